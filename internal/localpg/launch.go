@@ -1,0 +1,76 @@
+package localpg
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	loopback     = "127.0.0.1"
+	pollInterval = 5 * time.Millisecond
+)
+
+// launchOnFreePort tries again if another program takes the port between our choice and the server's bind.
+func (s *Server) launchOnFreePort(ctx context.Context) (err error) {
+	for range 3 {
+		if s.port, err = freePort(); err != nil {
+			return err
+		}
+		if err = s.launch(ctx); err == nil || !strings.Contains(err.Error(), "could not create any TCP/IP sockets") {
+			break
+		}
+	}
+	return err
+}
+
+func freePort() (int, error) {
+	l, err := net.Listen("tcp", net.JoinHostPort(loopback, "0"))
+	if err != nil {
+		return 0, fmt.Errorf("find a free port for PostgreSQL: %w", err)
+	}
+	defer l.Close()
+	return l.Addr().(*net.TCPAddr).Port, nil
+}
+
+// launch starts the postmaster and waits until it accepts connections.
+func (s *Server) launch(ctx context.Context) error {
+	lock, err := s.clearLeftovers(ctx)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+
+	args := []string{"-D", s.dir.data()}
+	for name, value := range s.settings {
+		args = append(args, "-c", name+"="+value)
+	}
+	// These come last, so they win.
+	args = append(args, "-h", loopback, "-p", strconv.Itoa(s.port), "-k", "")
+	p, err := s.spawn(lock, "postgres", args)
+	if err != nil {
+		return err
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			_ = p.stop(immediateShutdown)
+			return ctx.Err()
+		case <-p.done:
+			err := p.err
+			if err == nil {
+				err = errors.New("it was shut down")
+			}
+			return s.dir.explain("PostgreSQL did not start", err)
+		case <-time.After(pollInterval):
+		}
+		if _, ready := s.dir.postmasterStatus(); ready {
+			s.postmaster = p
+			return nil
+		}
+	}
+}

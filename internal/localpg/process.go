@@ -1,0 +1,82 @@
+package localpg
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// The signals that select PostgreSQL's shutdown modes.
+const (
+	fastShutdown      = syscall.SIGINT
+	immediateShutdown = syscall.SIGQUIT
+)
+
+// patience is how long a process gets to end.
+const patience = 30 * time.Second
+
+// process is a PostgreSQL program that we started.
+type process struct {
+	cmd  *exec.Cmd
+	done chan struct{}
+	err  error // how it ended; valid once done is closed
+}
+
+// spawn starts a program with its output in the log. It and its descendants inherit lock.
+func (s *Server) spawn(lock *os.File, program string, args []string) (*process, error) {
+	log, err := os.OpenFile(s.dir.logFile(), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+
+	cmd := exec.Command(filepath.Join(s.binDir, program), args...)
+	cmd.Dir = "/"
+	cmd.Env = environment()
+	cmd.Stdout, cmd.Stderr = log, log
+	cmd.ExtraFiles = []*os.File{lock}
+
+	p := &process{cmd: cmd, done: make(chan struct{})}
+	started := make(chan error)
+	go func() {
+		// Linux sends the parent-death signal when the starting thread ends, so the thread is kept until
+		// the program ends. It is never unlocked, because startAs may change its security bits.
+		runtime.LockOSThread()
+		err := startAs(cmd, s.account)
+		started <- err
+		if err == nil {
+			p.err = cmd.Wait()
+			close(p.done)
+		}
+	}()
+	if err := <-started; err != nil {
+		return nil, fmt.Errorf("run %s as user %d: %w", program, s.account.uid, err)
+	}
+	return p, nil
+}
+
+// environment is ours without the PG variables, which are meant for another server. It has a valid
+// locale, without which the postmaster refuses to start on macOS.
+func environment() []string {
+	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "PG") })
+	return append(env, "LC_ALL=C")
+}
+
+// stop signals the process and waits for it, with harsher signals if it does not end.
+func (p *process) stop(mode os.Signal) error {
+	for _, signal := range []os.Signal{mode, immediateShutdown, os.Kill} {
+		_ = p.cmd.Process.Signal(signal) // It may have ended already.
+		select {
+		case <-p.done:
+			return p.err
+		case <-time.After(patience):
+		}
+	}
+	return fmt.Errorf("process %d does not end", p.cmd.Process.Pid)
+}

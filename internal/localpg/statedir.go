@@ -1,0 +1,95 @@
+package localpg
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// stateDir is the absolute path of Dir/postgres, free of symbolic links.
+type stateDir string
+
+func (d stateDir) file(name string) string { return filepath.Join(string(d), name) }
+func (d stateDir) data() string            { return d.file("data") }
+func (d stateDir) passwordFile() string    { return d.file("password") }
+func (d stateDir) logFile() string         { return d.file("log") }
+func (d stateDir) pidFile() string         { return filepath.Join(d.data(), "postmaster.pid") }
+
+func openStateDir(dir string, a account) (stateDir, error) {
+	if dir == "" {
+		return "", errors.New("name a directory for PostgreSQL's data")
+	}
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	if _, err = os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		if err = os.MkdirAll(dir, 0o755); err == nil {
+			err = os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o644)
+		}
+	}
+	dir = filepath.Join(dir, "postgres")
+	if err == nil {
+		err = os.MkdirAll(dir, a.stateMode())
+	}
+	if err != nil {
+		return "", fmt.Errorf("make a directory for PostgreSQL's data: %w", err)
+	}
+	dir, err = filepath.EvalSymlinks(dir)
+	return stateDir(dir), err
+}
+
+// own takes the directory for this process, until the returned file is unlocked.
+func (d stateDir) own() (*os.File, error) {
+	f, err := tryLock(d.file("owner.lock"))
+	switch {
+	case errors.Is(err, errLocked):
+		return nil, fmt.Errorf("%s is in use by another running Sluice: stop that one, or choose another directory", d)
+	case errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("%w: run as the user who made %s, or choose another directory", err, d)
+	}
+	return f, err
+}
+
+// dataMajor returns the major version of the cluster, or anyMajor if there is none yet.
+// It refuses a cluster that a does not own, as PostgreSQL would.
+func (d stateDir) dataMajor(a account) (int, error) {
+	info, err := os.Stat(d.data())
+	if errors.Is(err, fs.ErrNotExist) {
+		return anyMajor, nil
+	} else if err != nil {
+		return 0, err
+	}
+	if uid := fileOwner(info); uid != a.uid {
+		return 0, fmt.Errorf("%s belongs to user %d, but PostgreSQL would run as user %d: "+
+			"run as the user who made it, or `chown -R %[3]d` it, or choose another directory", d.data(), uid, a.uid)
+	}
+	text, err := os.ReadFile(filepath.Join(d.data(), "PG_VERSION"))
+	major, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+	if err != nil || major < oldestMajor {
+		return 0, fmt.Errorf("%s is not a data directory of PostgreSQL %d or later: remove it to start empty", d.data(), oldestMajor)
+	}
+	return major, nil
+}
+
+// postmasterStatus reads postmaster.pid. A missing or unfinished file gives zero values.
+func (d stateDir) postmasterStatus() (pid int, ready bool) {
+	const statusLine = 7
+	text, _ := os.ReadFile(d.pidFile())
+	lines := strings.Split(string(text), "\n")
+	pid, _ = strconv.Atoi(lines[0])
+	return pid, len(lines) > statusLine && strings.TrimSpace(lines[statusLine]) == "ready"
+}
+
+// explain adds the end of the log to the failure of a PostgreSQL program.
+func (d stateDir) explain(what string, err error) error {
+	const shown = 8
+	text, _ := os.ReadFile(d.logFile())
+	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
+	tail := strings.Join(lines[max(0, len(lines)-shown):], "\n\t")
+	return fmt.Errorf("%s: %w; %s ends:\n\t%s", what, err, d.logFile(), tail)
+}

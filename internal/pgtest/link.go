@@ -1,0 +1,105 @@
+package pgtest
+
+import (
+	"bufio"
+	"context"
+	"net"
+	"sync"
+	"sync/atomic"
+)
+
+// receiveBuffer is small and fixed, so that the kernel does not soak up a stalled answer.
+const receiveBuffer = 64 << 10
+
+// link is one client's connection through a Proxy.
+type link struct {
+	client, server *net.TCPConn
+	cancel         context.CancelFunc
+	muted          atomic.Bool // answers are dropped
+	stall          sync.Mutex  // held while answers must wait
+}
+
+func (l *link) close() {
+	l.cancel()
+	l.client.Close()
+	l.server.Close()
+}
+
+// serve carries a client's traffic until the server hangs up, the proxy is cut or ctx ends.
+func (p *Proxy) serve(ctx context.Context, client *net.TCPConn) {
+	defer client.Close()
+	server, err := new(net.Dialer).DialContext(ctx, "tcp", p.upstream)
+	if err != nil {
+		return
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	l := &link{client: client, server: server.(*net.TCPConn), cancel: cancel}
+	defer l.close()
+	if l.server.SetReadBuffer(receiveBuffer) != nil || !p.admit(l) {
+		return
+	}
+	defer p.forget(l)
+
+	p.running.Go(func() {
+		p.carryRequests(ctx, l)
+		// The server works through what it has been sent, and then hangs up.
+		_ = l.server.CloseWrite()
+	})
+	p.running.Go(func() {
+		l.carryAnswers()
+		cancel()
+	})
+	<-ctx.Done()
+}
+
+func (p *Proxy) carryRequests(ctx context.Context, l *link) {
+	r := bufio.NewReaderSize(l.client, 64<<10)
+	for request, err := readStartup(r); err == nil; request, err = readRequest(r) {
+		fault, restored := p.spring(l, request)
+		awaitRestore := func() bool {
+			select {
+			case <-restored:
+				return true
+			case <-ctx.Done():
+				return false
+			}
+		}
+		switch fault {
+		case LoseAnswer:
+			l.muted.Store(true)
+			_, _ = l.server.Write(request)
+			return
+		case HoldRequest:
+			l.muted.Store(true)
+			l.client.Close()
+			if awaitRestore() {
+				_, _ = l.server.Write(request)
+			}
+			return
+		case StallAnswer:
+			l.stall.Lock()
+			_, _ = l.server.Write(request)
+			awaitRestore()
+			l.stall.Unlock()
+		default:
+			if _, err := l.server.Write(request); err != nil {
+				return
+			}
+		}
+	}
+}
+
+func (l *link) carryAnswers() {
+	buf := make([]byte, 32<<10)
+	for {
+		n, err := l.server.Read(buf)
+		l.stall.Lock()
+		if n > 0 && !l.muted.Load() {
+			_, err = l.client.Write(buf[:n])
+		}
+		l.stall.Unlock()
+		if err != nil {
+			return
+		}
+	}
+}
