@@ -1,0 +1,130 @@
+// Package push makes one signed HTTP attempt at a job and judges its result.
+// It knows no database.
+//
+// [Client.Do] hands a request to its target at most once. It tries again, at
+// once and briefly, only when the target can't have read it. Every other retry
+// is for the caller to queue, as [Policy.Judge] advises, so that it survives a
+// restart and holds no slot.
+//
+// Targets are not trusted: the address is checked as it is dialled, redirects
+// are not followed, and an answer is bounded in size and in time.
+package push
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"time"
+)
+
+// Options configures a Client.
+type Options struct {
+	// Allow lists networks that may be reached although they are not public.
+	Allow     []netip.Prefix
+	UserAgent string
+	// MaxIdle is how many idle connections are kept, in all and per host;
+	// 100 if zero. PublicOnly requests may keep as many again.
+	MaxIdle int
+}
+
+// Request describes one attempt.
+type Request struct {
+	JobID, Target        string
+	Attempt, MaxAttempts int
+	Method, URL          string
+	// ContentType and Traceparent are left out when empty.
+	ContentType, Traceparent string
+	// JobHeaders win over ContentType, Traceparent and the User-Agent, and
+	// TargetHeaders win over JobHeaders. Neither can replace a header that
+	// signs or describes the attempt. Names may be in any case.
+	JobHeaders, TargetHeaders map[string]string
+	// Body must not be changed, even after Do returns: a target may answer
+	// while it is still being written.
+	Body []byte
+	// Keys are decoded signing secrets. Each yields one signature.
+	Keys [][]byte
+	// Timeout covers the whole attempt, response included. It must be positive.
+	Timeout time.Duration
+	// PublicOnly ignores Options.Allow.
+	PublicOnly bool
+}
+
+// Result is what became of an attempt.
+type Result struct {
+	// Status is 0 if no answer came, and otherwise has three digits.
+	Status int
+	// Response is the first 4 KiB of the body as it came, or nil if it was empty.
+	Response []byte
+	// Error tells a person why no answer came, or why its body broke off. It is
+	// short, printable UTF-8, and never holds the URL's path or query or a
+	// header's value. A body that is merely too long to read is no error.
+	Error string
+	// RetryAfter is the wait that the answer asked for, at most 24 hours, or 0.
+	RetryAfter time.Duration
+	Duration   time.Duration
+	// TimedOut means that Request.Timeout ended the attempt, possibly after
+	// its status came.
+	TimedOut bool
+	// Interrupted means that the caller's context ended it before a status came.
+	Interrupted bool
+}
+
+// Client makes attempts over kept-alive connections. It is safe for concurrent use.
+type Client struct {
+	userAgent string
+	// The guard sees a connection only as it is dialled, so requests under
+	// different rules must not share any.
+	allowing, publicOnly *pool
+}
+
+// NewClient returns a Client, which the caller should Close.
+func NewClient(o Options) *Client {
+	return &Client{
+		userAgent:  o.UserAgent,
+		allowing:   newPool(guard{allow: o.Allow}, o.MaxIdle),
+		publicOnly: newPool(guard{publicOnly: true}, o.MaxIdle),
+	}
+}
+
+// Close closes idle connections. It does not disturb attempts under way.
+func (c *Client) Close() {
+	c.allowing.transport.CloseIdleConnections()
+	c.publicOnly.transport.CloseIdleConnections()
+}
+
+var errTimedOut = errors.New("timed out")
+
+// Do makes the attempt. Every failure is described in the Result.
+func (c *Client) Do(ctx context.Context, r *Request) Result {
+	start := time.Now()
+	p := c.allowing
+	if r.PublicOnly {
+		p = c.publicOnly
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, r.Timeout, errTimedOut)
+	defer cancel()
+	a := newAttempt(ctx, cancel, &p.protocolResets)
+
+	var res Result
+	req, err := newRequest(a, r, c.userAgent, start)
+	if err == nil {
+		res, err = p.exchange(req)
+	}
+	switch {
+	case err == nil:
+	case a.halted != nil:
+		res.Error = a.halted.Error()
+	case errors.Is(context.Cause(ctx), errTimedOut):
+		res.TimedOut = true
+		res.Error = "timed out after " + r.Timeout.String() + " " + a.stage(res.Status)
+	case ctx.Err() != nil:
+		res.Interrupted = res.Status == 0
+		res.Error = "interrupted " + a.stage(res.Status)
+	case res.Status != 0:
+		res.Error = "the response was cut short: " + reason(err)
+	default:
+		res.Error = reason(err)
+	}
+	res.Duration = time.Since(start)
+	return res
+}
