@@ -13,6 +13,8 @@ import (
 const (
 	loopback     = "127.0.0.1"
 	pollInterval = 5 * time.Millisecond
+	// portTaken is what the server logs when it cannot bind. Its exit status does not tell.
+	portTaken = "could not create any TCP/IP sockets"
 )
 
 // launchOnFreePort tries again if another program takes the port between our choice and the server's bind.
@@ -21,7 +23,7 @@ func (s *Server) launchOnFreePort(ctx context.Context) (err error) {
 		if s.port, err = freePort(); err != nil {
 			return err
 		}
-		if err = s.launch(ctx); err == nil || !strings.Contains(err.Error(), "could not create any TCP/IP sockets") {
+		if err = s.launch(ctx); err == nil || !strings.Contains(err.Error(), portTaken) {
 			break
 		}
 	}

@@ -93,6 +93,9 @@ func (s *Server) prepare(ctx context.Context, from sources) error {
 		return err
 	}
 	if s.binDir, err = from.programs(ctx, s.binDir, major, s.progress); err != nil {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
 		if major != anyMajor {
 			err = fmt.Errorf("the data in %s needs PostgreSQL %d (remove that directory to start empty): %w", s.dir, major, err)
 		}

@@ -61,15 +61,11 @@ func (from sources) programs(ctx context.Context, chosen string, want int, progr
 	if dir := from.installed(ctx, want); dir != "" {
 		return dir, nil
 	}
-	if err := ctx.Err(); err != nil {
-		return "", err
+	dir, err := from.download(ctx, cmp.Or(want, newestMajor), progress)
+	if err != nil {
+		return "", fmt.Errorf("%s is not installed, and downloading it failed: %w\n%s", describe(want), err, advice(want))
 	}
-	major := cmp.Or(want, newestMajor)
-	dir, err := from.download(ctx, major, progress)
-	if err != nil && ctx.Err() == nil {
-		err = fmt.Errorf("%s is not installed, and downloading it failed: %w\n%s", describe(want), err, advice(want))
-	}
-	return dir, err
+	return dir, nil
 }
 
 func (from sources) installed(ctx context.Context, want int) string {
