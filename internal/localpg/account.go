@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/user"
 	"strconv"
+	"strings"
 )
 
 // account is the user that PostgreSQL's programs run as.
@@ -49,4 +50,13 @@ func (a account) give(path string) error {
 		return nil
 	}
 	return os.Chown(path, int(a.uid), int(a.gid))
+}
+
+// advise says what to do if a borrowed user with no pass key was shut out. PostgreSQL tells that only in words.
+func (a account) advise(err error) error {
+	if a.borrowed && a.passKey == nil && strings.Contains(strings.ToLower(err.Error()), "permission denied") {
+		return fmt.Errorf("%w\nPostgreSQL refuses root and so runs as nobody: "+
+			"run as an ordinary user, or keep the data and the programs where any user may reach them", err)
+	}
+	return err
 }

@@ -81,7 +81,7 @@ func start(ctx context.Context, o Options, from sources) (*Server, error) {
 	}
 	if err != nil {
 		s.disown()
-		return nil, err
+		return nil, s.account.advise(err)
 	}
 	return s, nil
 }

@@ -113,3 +113,12 @@ func TestOrdinaryUser(t *testing.T) {
 	_, err = stateOf(dir).dataMajor(account{uid: a.uid + 1})
 	wantError(t, err, "belongs to user", "run as the user who made it")
 }
+
+func TestAdviceForRootWithoutPassKey(t *testing.T) {
+	t.Parallel()
+	denied := errors.New(`initdb: error: could not open file "password" for reading: Permission denied`)
+	wantError(t, account{borrowed: true}.advise(denied), denied.Error(), "run as an ordinary user")
+	if err := (account{}).advise(denied); err.Error() != denied.Error() {
+		t.Errorf("an ordinary user was told: %v", err)
+	}
+}
