@@ -5,51 +5,42 @@ import (
 	"errors"
 	"net"
 	"net/http/httptrace"
-	"sync/atomic"
 )
 
-// maxStreams bounds how often an attempt is offered to an HTTP/2 server that
-// turns it away unread. net/http alone would go on until the deadline.
-const maxStreams = 3
+// maxStreams stops an attempt from opening connection after connection to an
+// HTTP/2 server that turns it away unread. A few refusals are normal: a burst
+// can pass a new connection's stream limit before that limit is known.
+const maxStreams = 8
 
 var (
 	errClosed     = errors.New("the target closed the connection")
-	errReset      = errors.New("the target reset the HTTP/2 stream with PROTOCOL_ERROR")
 	errTurnedAway = errors.New("the target kept refusing the HTTP/2 stream")
 )
 
 // attempt is the context of one Do. It follows the request from connection to
 // connection, to tell whether the target may have read it.
 //
-// That is needed because net/http sends a request again by itself, with no
-// setting to stop it: over HTTP/1, a GET or any request with an Idempotency-Key
-// when a kept-alive connection closes; over HTTP/2, any request whose stream is
-// reset with PROTOCOL_ERROR.
+// That is needed because when a kept-alive HTTP/1 connection closes, net/http
+// resends a GET, or any request with an Idempotency-Key, and has no setting to
+// stop it.
 //
-// net/http calls the hooks that change an attempt on the goroutine of Do.
+// net/http calls gotConn and checkSend on the goroutine of Do.
 type attempt struct {
 	context.Context
-	cancel context.CancelFunc
-	trace  httptrace.ClientTrace
+	trace httptrace.ClientTrace
 
-	// conn is the HTTP/1 connection last taken, if the last was one.
+	// conn is the connection last taken, if that was for HTTP/1.
 	conn          *countingConn
 	reused        bool
 	writtenBefore int64
-
 	// streams counts the times that an HTTP/2 connection was taken.
-	streams        int
-	protocolResets *atomic.Uint64
-	resetsBefore   uint64
-
-	// halted is why the attempt was stopped from being sent again.
-	halted error
+	streams int
 }
 
 type attemptKey struct{}
 
-func newAttempt(ctx context.Context, cancel context.CancelFunc, protocolResets *atomic.Uint64) *attempt {
-	a := &attempt{cancel: cancel, protocolResets: protocolResets}
+func newAttempt(ctx context.Context) *attempt {
+	a := &attempt{}
 	a.trace.GotConn = a.gotConn
 	a.Context = httptrace.WithClientTrace(context.WithValue(ctx, attemptKey{}, a), &a.trace)
 	return a
@@ -60,38 +51,25 @@ func attemptFrom(ctx context.Context) *attempt {
 	return ctx.Value(attemptKey{}).(*attempt)
 }
 
-// gotConn runs just before each sending. HTTP/2 can resend without passing the
-// pool's check, but writes nothing once the context is canceled.
 func (a *attempt) gotConn(info httptrace.GotConnInfo) {
-	if a.haltIfSpent() != nil {
-		return
-	}
 	a.conn, _ = info.Conn.(*countingConn)
-	if a.conn != nil {
-		a.reused, a.writtenBefore = info.Reused, a.conn.written.Load()
+	if a.conn == nil {
+		a.streams++
 		return
 	}
-	a.streams++
-	a.resetsBefore = a.protocolResets.Load()
+	a.reused, a.writtenBefore = info.Reused, a.conn.written.Load()
 }
 
-// haltIfSpent cancels the attempt, and says why, if it must not be sent again.
-func (a *attempt) haltIfSpent() error {
+// checkSend returns what ended the attempt, if it must not be sent again.
+func (a *attempt) checkSend() error {
 	switch {
 	case a.wrote():
-		a.halted = errClosed
-	// HTTP/2 also resends after GOAWAY and REFUSED_STREAM, which promise that
-	// the request was not handled. It doesn't say which happened, so any
-	// PROTOCOL_ERROR in the pool meanwhile is taken to be this stream's.
-	case a.streams > 0 && a.protocolResets.Load() != a.resetsBefore:
-		a.halted = errReset
+		return errClosed
 	case a.streams >= maxStreams:
-		a.halted = errTurnedAway
+		return errTurnedAway
 	default:
 		return nil
 	}
-	a.cancel()
-	return a.halted
 }
 
 // wrote reports whether any of the request left over HTTP/1. The count is

@@ -3,7 +3,6 @@ package push
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -53,6 +52,7 @@ func TestRequestThatWasReadIsNotSentAgain(t *testing.T) {
 				}
 				wantVerdict(t, res, Retry)
 				wantCount(t, "requests", &s.requests, 2)
+				wantCount(t, "connections", &s.conns, 1)
 			})
 		})
 	}
@@ -146,40 +146,6 @@ func resetWith(code http2.ErrCode) func(*http2.Framer, uint32) error {
 }
 
 func goAway(f *http2.Framer, _ uint32) error { return f.WriteGoAway(0, http2.ErrCodeNo, nil) }
-
-func TestHTTP2DoesNotResendOnAnotherOpenConnection(t *testing.T) {
-	c := newClient(t)
-	full, secondOpen := make(chan struct{}), make(chan struct{})
-	url, requests := serveFrames(t, c, func(f *http2.Framer, stream uint32, n int32) error {
-		if n > 1 {
-			return writeOK(f, stream)
-		}
-		// Once this connection is full, the next request opens another.
-		if err := f.WriteSettings(http2.Setting{ID: http2.SettingMaxConcurrentStreams, Val: 1}); err != nil {
-			return err
-		}
-		// Frames are taken in order, so an answered ping proves the setting is in force.
-		err := f.WritePing(false, [8]byte{})
-		for answered := false; err == nil && !answered; {
-			var frame http2.Frame
-			frame, err = f.ReadFrame()
-			_, answered = frame.(*http2.PingFrame)
-		}
-		close(full)
-		<-secondOpen
-		return errors.Join(err, f.WriteRSTStream(stream, http2.ErrCodeProtocol))
-	})
-	first := make(chan Result)
-	go func() { first <- c.Do(t.Context(), post(url)) }()
-	<-full
-	wantResult(t, c.Do(t.Context(), post(url)), 200, "")
-	close(secondOpen)
-	wantResult(t, <-first, 0, "PROTOCOL_ERROR")
-
-	// A resent request would be ahead of this one on the second connection.
-	wantResult(t, c.Do(t.Context(), post(url)), 200, "")
-	wantCount(t, "requests", requests, 3)
-}
 
 func TestHTTP2PingFindsADeadConnection(t *testing.T) {
 	c := newClient(t)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
@@ -30,8 +29,6 @@ type pool struct {
 	dialer    *dialer
 	transport *http.Transport
 	client    *retryablehttp.Client
-	// protocolResets counts HTTP/2 streams that targets reset with PROTOCOL_ERROR.
-	protocolResets atomic.Uint64
 }
 
 func newPool(g guard, maxIdle int) *pool {
@@ -41,7 +38,7 @@ func newPool(g guard, maxIdle int) *pool {
 		// There is never a proxy, which would blind the guard. But this is the
 		// one hook that runs before each HTTP/1 sending and can forbid it.
 		Proxy: func(r *http.Request) (*url.URL, error) {
-			return nil, attemptFrom(r.Context()).haltIfSpent()
+			return nil, attemptFrom(r.Context()).checkSend()
 		},
 		DialContext:            p.dialer.dial,
 		DialTLSContext:         p.dialer.dialTLS,
@@ -56,7 +53,12 @@ func newPool(g guard, maxIdle int) *pool {
 			WriteByteTimeout: stallTimeout,
 		},
 	}
-	p.enableHTTP2()
+	// The HTTP/2 of x/net resends only after GOAWAY or REFUSED_STREAM, which
+	// promise that the request was not handled. The copy in Go 1.26 also does
+	// after PROTOCOL_ERROR, which promises nothing.
+	if err := http2.ConfigureTransport(p.transport); err != nil { //nolint:staticcheck // Its replacement selects that copy.
+		panic(err) // only for a transport that is already configured
+	}
 	p.client = &retryablehttp.Client{
 		HTTPClient:   &http.Client{Transport: roundTripper{p.transport}},
 		RetryMax:     quickRetries,
@@ -69,19 +71,6 @@ func newPool(g guard, maxIdle int) *pool {
 		ErrorHandler: retryablehttp.PassthroughErrorHandler,
 	}
 	return p
-}
-
-//nolint:staticcheck // The replacement, HTTP2Config.CountError, is never called by net/http's client in Go 1.26.
-func (p *pool) enableHTTP2() {
-	h2, err := http2.ConfigureTransports(p.transport)
-	if err != nil {
-		panic(err) // only for a transport that is already configured
-	}
-	h2.CountError = func(kind string) {
-		if kind == "recv_rststream_PROTOCOL_ERROR" {
-			p.protocolResets.Add(1)
-		}
-	}
 }
 
 // exchange sends req and reads its answer.

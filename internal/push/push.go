@@ -103,7 +103,7 @@ func (c *Client) Do(ctx context.Context, r *Request) Result {
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, r.Timeout, errTimedOut)
 	defer cancel()
-	a := newAttempt(ctx, cancel, &p.protocolResets)
+	a := newAttempt(ctx)
 
 	var res Result
 	req, err := newRequest(a, r, c.userAgent, start)
@@ -112,8 +112,6 @@ func (c *Client) Do(ctx context.Context, r *Request) Result {
 	}
 	switch {
 	case err == nil:
-	case a.halted != nil:
-		res.Error = a.halted.Error()
 	case errors.Is(context.Cause(ctx), errTimedOut):
 		res.TimedOut = true
 		res.Error = "timed out after " + r.Timeout.String() + " " + a.stage(res.Status)
