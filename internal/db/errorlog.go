@@ -1,0 +1,36 @@
+package db
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+)
+
+// ErrorLog logs at most one error a second. In an outage, every part of a process fails at once and often.
+type ErrorLog struct {
+	log *slog.Logger
+
+	mu      sync.Mutex
+	last    time.Time
+	skipped int
+}
+
+// NewErrorLog returns an ErrorLog that writes to log.
+func NewErrorLog(log *slog.Logger) *ErrorLog { return &ErrorLog{log: log} }
+
+// Report logs that err happened while doing something, unless we called that off ourselves.
+func (e *ErrorLog) Report(doing string, err error) {
+	if errors.Is(err, context.Canceled) {
+		return
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if time.Since(e.last) < time.Second {
+		e.skipped++
+		return
+	}
+	e.log.Error("database error", "while", doing, "error", err, "others_not_logged", e.skipped)
+	e.last, e.skipped = time.Now(), 0
+}

@@ -1,0 +1,94 @@
+package db
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"strconv"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+//go:embed begin.sql
+var beginSQL string
+
+const defaultLockTimeout = time.Second
+
+// Mode is how a transaction commits and waits. The zero value is a durable commit.
+type Mode struct {
+	// Lossy lets the commit return before it is on disk, so a crash may undo it.
+	Lossy bool
+	// LockTimeout is how long to wait for any one lock: a second by default.
+	LockTimeout time.Duration
+	// Timed, if set, is given the seconds from asking for a connection to the commit's answer.
+	Timed prometheus.Observer
+}
+
+// Tx is a READ COMMITTED transaction that is sent whole, with its COMMIT, in one
+// round trip. So it never stays open while the server waits for this process.
+type Tx struct {
+	pgx.Batch
+	timed prometheus.Observer
+}
+
+// Begin starts to compose a transaction. Queue its statements, then call Commit.
+func Begin(mode Mode) *Tx {
+	tx := &Tx{timed: mode.Timed}
+	tx.Queue("begin isolation level read committed")
+	tx.Queue(beginSQL, mode.lockTimeout(), !mode.Lossy)
+	return tx
+}
+
+func (m Mode) lockTimeout() string {
+	return strconv.FormatInt(cmp.Or(m.LockTimeout, defaultLockTimeout).Milliseconds(), 10)
+}
+
+// Commit runs the transaction. The statements' callbacks run before it is known
+// to have committed, so use what they read only if Commit returns nil.
+func (tx *Tx) Commit(ctx context.Context, pool *pgxpool.Pool) error {
+	began := time.Now()
+	conn, err := pool.Acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Release()
+	tx.Queue("commit")
+	err = conn.SendBatch(ctx, &tx.Batch).Close()
+	if err != nil && conn.Conn().PgConn().TxStatus() == 'E' {
+		// The pool closes a connection that comes back inside a transaction, also if this fails.
+		_, _ = conn.Exec(ctx, "rollback")
+	}
+	if err == nil && tx.timed != nil {
+		tx.timed.Observe(time.Since(began).Seconds())
+	}
+	return err
+}
+
+// Interact runs fn in a durable transaction with the same settings, for work that
+// must read before it knows what to write. It commits if fn returns nil.
+func Interact(ctx context.Context, pool *pgxpool.Pool, fn func(pgx.Tx) error) error {
+	return pgx.BeginTxFunc(ctx, pool, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, beginSQL, Mode{}.lockTimeout(), true); err != nil {
+			return err
+		}
+		if _, err := tx.Exec(ctx, "set local idle_in_transaction_session_timeout = '10s'"); err != nil {
+			return err
+		}
+		return fn(tx)
+	})
+}
+
+// Each returns a callback for a queued query that calls scan on every row.
+func Each(scan func(pgx.Rows) error) func(pgx.Rows) error {
+	return func(rows pgx.Rows) error {
+		for rows.Next() {
+			if err := scan(rows); err != nil {
+				return err
+			}
+		}
+		return rows.Err()
+	}
+}

@@ -1,0 +1,77 @@
+package input
+
+import (
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/sluice/sluice/internal/problem"
+)
+
+// Fields says, for each name that a T accepts, how to store its value.
+type Fields[T any] map[string]func(into *T, v Value) error
+
+// Read stores values in into. It refuses a name that is unknown or given twice.
+func (f Fields[T]) Read(into *T, values []Value) error {
+	for _, v := range values {
+		store, known := f[v.Key]
+		if !known {
+			names := slices.Sorted(maps.Keys(f))
+			if len(names) == 0 {
+				return v.Errorf("is unknown; this request takes no such options")
+			}
+			return v.Errorf("is an unknown field; did you mean %q?", Nearest(v.Key, names))
+		}
+		if err := store(into, v); err != nil {
+			return err
+		}
+	}
+	return checkUnique(values)
+}
+
+// Unsupported is the store function of a field in Sluice's contract that doesn't
+// work yet. To ignore it would be to break a promise in silence.
+func Unsupported[T any](_ *T, v Value) error {
+	if v.Null() {
+		return nil
+	}
+	return v.Errorf("is not supported by this version of Sluice")
+}
+
+func checkUnique(values []Value) error {
+	for i, v := range values {
+		if slices.ContainsFunc(values[:i], func(earlier Value) bool { return earlier.Key == v.Key }) {
+			return v.Errorf("is given twice")
+		}
+	}
+	return nil
+}
+
+// Query returns the parameters of a query string, sorted by name.
+func Query(raw string) ([]Value, error) {
+	if raw == "" {
+		return nil, nil
+	}
+	params, err := url.ParseQuery(raw)
+	if err != nil {
+		return nil, problem.Unreadable.Errorf("the query string can't be read: %v", err)
+	}
+	var values []Value
+	for _, key := range slices.Sorted(maps.Keys(params)) {
+		for _, text := range params[key] {
+			values = append(values, Bare(key, text))
+		}
+	}
+	return values, nil
+}
+
+// Nearest returns the name in known that name is most like, whatever their case.
+func Nearest(name string, known []string) string {
+	name = strings.ToLower(name[:min(len(name), 64)])
+	return slices.MinFunc(known, func(a, b string) int {
+		return levenshtein.ComputeDistance(name, strings.ToLower(a)) - levenshtein.ComputeDistance(name, strings.ToLower(b))
+	})
+}

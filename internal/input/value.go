@@ -1,0 +1,217 @@
+package input
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sluice/sluice/internal/problem"
+)
+
+// Value is a named value that has not been given a type yet.
+type Value struct {
+	// Key is its name in its object or query string.
+	Key    string
+	parent string
+	raw    []byte
+	// bare is set for text from a query string or a header, where nothing is quoted.
+	bare bool
+}
+
+// Bare returns the Value of a query parameter or a header.
+func Bare(key, text string) Value { return Value{Key: key, raw: []byte(text), bare: true} }
+
+// Raw returns the JSON exactly as it was written.
+func (v Value) Raw() []byte { return v.raw }
+
+// Null reports whether v is JSON's null.
+func (v Value) Null() bool { return !v.bare && v.raw[0] == 'n' }
+
+// Errorf returns a problem with this value, led by its name.
+func (v Value) Errorf(format string, args ...any) error {
+	return problem.Invalid.Errorf("%s: %s", v.path(), fmt.Sprintf(format, args...))
+}
+
+func (v Value) path() string {
+	key := v.Key
+	if quoted := problem.Quote(key); quoted[1:len(quoted)-1] != key || key == "" {
+		key = quoted
+	}
+	if v.parent == "" {
+		return key
+	}
+	return v.parent + "." + key
+}
+
+func (v Value) kind() string {
+	if v.bare {
+		return problem.Quote(string(v.raw))
+	}
+	switch v.raw[0] {
+	case '"':
+		return "a string"
+	case '{':
+		return "an object"
+	case '[':
+		return "an array"
+	case 't', 'f', 'n':
+		return string(v.raw)
+	}
+	return "a number"
+}
+
+// IsText reports whether v can be read as text.
+func (v Value) IsText() bool { return v.bare || v.raw[0] == '"' }
+
+// Bytes returns the content of a string, which may hold NUL.
+func (v Value) Bytes() ([]byte, error) {
+	if !v.IsText() {
+		return nil, v.Errorf("must be a string, not %s", v.kind())
+	}
+	if v.bare {
+		if !utf8.Valid(v.raw) {
+			return nil, v.Errorf("is not valid UTF-8")
+		}
+		return v.raw, nil
+	}
+	text, err := jsontext.AppendUnquote(make([]byte, 0, len(v.raw)), v.raw)
+	if err != nil {
+		return nil, v.Errorf(`has a \u escape that is half of a surrogate pair`)
+	}
+	return text, nil
+}
+
+// Text returns a string that PostgreSQL can store.
+func (v Value) Text() (string, error) {
+	text, err := v.Bytes()
+	if bytes.IndexByte(text, 0) >= 0 {
+		return "", v.Errorf("has a NUL character")
+	}
+	return string(text), err
+}
+
+// Bool returns true or false.
+func (v Value) Bool() (bool, error) {
+	switch string(v.raw) {
+	case "true":
+		return true, nil
+	case "false":
+		return false, nil
+	}
+	return false, v.Errorf("must be true or false, not %s", v.kind())
+}
+
+// Int returns a whole number. 5.0 and 1e3 count as whole.
+func (v Value) Int() (int64, error) {
+	if n, err := strconv.ParseInt(string(v.raw), 10, 64); err == nil {
+		return n, nil
+	}
+	if !number.Match(v.raw) {
+		return 0, v.Errorf("must be a whole number, not %s", v.kind())
+	}
+	f, err := strconv.ParseFloat(string(v.raw), 64)
+	if err != nil || math.Abs(f) > 1<<53 {
+		return 0, v.Errorf("is far too large")
+	}
+	if f != math.Trunc(f) {
+		return 0, v.Errorf("%v is not a whole number", f)
+	}
+	return int64(f), nil
+}
+
+// IntBetween returns a whole number from low to high.
+func (v Value) IntBetween(low, high int) (int, error) {
+	n, err := v.Int()
+	if err == nil && (n < int64(low) || n > int64(high)) {
+		return 0, v.Errorf("%d is not between %d and %d", n, low, high)
+	}
+	return int(n), err
+}
+
+// Duration returns a duration string or a number of seconds.
+func (v Value) Duration() (time.Duration, error) {
+	text := string(v.raw)
+	if v.IsText() {
+		var err error
+		if text, err = v.Text(); err != nil {
+			return 0, err
+		}
+	} else if !number.MatchString(text) {
+		return 0, v.Errorf(`must be a duration such as "5m" or 300, not %s`, v.kind())
+	}
+	d, err := ParseDuration(text)
+	if err != nil {
+		return 0, v.Errorf("%v", err)
+	}
+	return d, nil
+}
+
+// DurationBetween returns a duration from low to high.
+func (v Value) DurationBetween(low, high time.Duration) (Duration, error) {
+	d, err := v.Duration()
+	if err == nil && (d < low || d > high) {
+		return 0, v.Errorf("%s is not between %s and %s", Duration(d), Duration(low), Duration(high))
+	}
+	return Duration(d), err
+}
+
+// Time returns a time that has an offset.
+func (v Value) Time() (time.Time, error) {
+	if !v.IsText() {
+		return time.Time{}, v.Errorf(`must be a time such as "2030-01-31T09:00:00Z", not %s`, v.kind())
+	}
+	text, err := v.Text()
+	if err != nil {
+		return time.Time{}, err
+	}
+	t, err := ParseTime(text)
+	switch {
+	case err == nil:
+		return t, nil
+	case v.bare:
+		return t, v.Errorf("%v (in a query string, write + as %%2B)", err)
+	}
+	return t, v.Errorf("%v", err)
+}
+
+// Members returns the members of an object.
+func (v Value) Members() ([]Value, error) {
+	if v.bare || v.raw[0] != '{' {
+		return nil, v.Errorf("must be an object, not %s", v.kind())
+	}
+	members, err := newDocument(v.raw).Object(nil)
+	if err != nil {
+		return nil, v.Errorf("%v", err)
+	}
+	for i := range members {
+		members[i].parent = v.path()
+	}
+	return members, checkUnique(members)
+}
+
+// Items returns the items of an array.
+func (v Value) Items() ([]Value, error) {
+	if v.bare || v.raw[0] != '[' {
+		return nil, v.Errorf("must be an array, not %s", v.kind())
+	}
+	d := newDocument(v.raw)
+	d.Take('[')
+	var items []Value
+	for !d.Take(']') {
+		if len(items) == maxMembers {
+			return nil, v.Errorf("has more than %d items", maxMembers)
+		}
+		item, err := d.value()
+		if err != nil {
+			return nil, err
+		}
+		item.Key, item.parent = v.Key, v.parent
+		items = append(items, item)
+	}
+	return items, nil
+}

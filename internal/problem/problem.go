@@ -1,0 +1,53 @@
+// Package problem holds the errors that are a caller's to fix or to wait out.
+// Their text is safe to show, and the API turns their kind into a status.
+package problem
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Kind sorts problems by what the caller should do.
+type Kind int
+
+// The kinds of problem.
+const (
+	Unreadable Kind = iota + 1
+	Invalid
+	TooLarge
+	NotFound
+	Conflict
+	Busy
+)
+
+// Error is a problem and a sentence about it.
+type Error struct {
+	Kind   Kind
+	Detail string
+}
+
+func (e *Error) Error() string { return e.Detail }
+
+// Errorf returns a problem of this kind.
+func (k Kind) Errorf(format string, args ...any) error {
+	return &Error{Kind: k, Detail: fmt.Sprintf(format, args...)}
+}
+
+// KindOf returns the kind of problem that err is, or 0.
+func KindOf(err error) Kind {
+	if p, ok := errors.AsType[*Error](err); ok {
+		return p.Kind
+	}
+	return 0
+}
+
+// Quote makes a user's text fit to stand in a message: quoted, escaped and short.
+func Quote(text string) string {
+	const most = 64
+	if len(text) > most {
+		text = strings.ToValidUTF8(text[:most], "") + "..."
+	}
+	return strconv.Quote(text)
+}

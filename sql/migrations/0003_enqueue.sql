@@ -1,0 +1,222 @@
+-- Checks and stores a batch of jobs, all or nothing, and answers in the same order.
+-- Job i is element i of every array; an array that no job uses may be null.
+-- An error's DETAIL is "job i". new_target names an automatic target that is still to be made.
+--
+-- It locks and writes no shared row, so the caller may keep its transaction open.
+create function sluice.insert_jobs(
+    targets text[], urls text[], methods text[], header_sets jsonb[], content_types text[], bodies bytea[],
+    delays interval[], run_ats timestamptz[], priorities bigint[], keys text[], idempotency_keys text[],
+    attempt_limits bigint[], parents text[], traceparents text[]
+) returns table (id text, state text, duplicate boolean, new_target text)
+language plpgsql
+set search_path = pg_catalog, pg_temp
+set enable_seqscan = off
+set plan_cache_mode = force_generic_plan
+set standard_conforming_strings = on
+set jit = off
+as $$
+#variable_conflict use_column
+declare
+    total constant integer := cardinality(bodies);
+    moment constant timestamptz := clock_timestamp();
+    fault       text;
+    route       record;
+    earlier     record;
+    names       text[];
+    new_targets text[];
+    ids         bigint[];
+    nonces      uuid[];
+    dues        timestamptz[];
+    -- For a duplicate, the state of the job that it repeats.
+    states      text[];
+    unsettled   boolean[] := array_fill(true, array[total]);
+    fresh       boolean[] := unsettled;
+begin
+    if current_setting('synchronous_commit') = 'off' then
+        perform set_config('synchronous_commit', 'on', true);
+    end if;
+
+    for i in 1 .. total loop
+        if methods[i] is not null then
+            methods[i] := upper(methods[i] collate "C");
+        end if;
+        fault := sluice.options_fault(urls[i], methods[i], header_sets[i], content_types[i], delays[i], run_ats[i],
+            priorities[i], keys[i], idempotency_keys[i], attempt_limits[i], parents[i]);
+        if fault is not null then
+            raise using errcode = '22023', message = fault, detail = 'job ' || i;
+        end if;
+        if i = 1 or targets[i] is distinct from targets[i - 1] or urls[i] is distinct from urls[i - 1]
+            or methods[i] is distinct from methods[i - 1] then
+            route := sluice.route(targets[i], urls[i], methods[i]);
+            if route.fault is not null then
+                raise using errcode = route.code, message = route.fault, detail = 'job ' || i;
+            elsif route.missing then
+                new_targets[i] := route.name;
+            end if;
+        end if;
+        names[i] := route.name;
+        ids[i] := nextval('sluice.job_ids');
+        nonces[i] := gen_random_uuid();
+        -- Never in the past: a job must not jump the queue, or land among the dead index entries.
+        dues[i] := greatest(moment, run_ats[i], moment + delays[i]);
+    end loop;
+
+    -- A second round is needed only if a key is freed between our two looks at it.
+    loop
+        if cardinality(array_remove(idempotency_keys, null)) > 0 then
+            -- In sorted order, because two batches in opposite orders would deadlock.
+            with job as (
+                select * from unnest(ids, names, idempotency_keys, unsettled) with ordinality j (id, target, key, unsettled, n)
+            ), taken as (
+                insert into sluice.idempotency_keys (job_id, target, key)
+                select id, target, key from job where unsettled and key is not null
+                order by target collate "C", key collate "C", n
+                on conflict do nothing
+                returning job_id
+            )
+            select array_agg(unsettled and (key is null or id in (select job_id from taken)) order by n)
+            into fresh from job;
+        end if;
+
+        -- unnest in the select list streams. In FROM it would copy every body, to disk past work_mem.
+        with stored as (
+            insert into sluice.jobs (id, created_at, run_at, nonce, max_attempts, priority, target, key,
+                idempotency_key, parent, url, method, headers, traceparent, content_type, body)
+            select id, moment, nullif(due_at, moment), nonce, max_attempts, coalesce(priority, 0), target, coalesce(key, ''),
+                idempotency_key, parent, url, method, headers, traceparent, content_type, coalesce(body, '')
+            from (
+                select unnest(fresh) as is_fresh, unnest(ids) as id, unnest(dues) as due_at, unnest(nonces) as nonce,
+                    unnest(attempt_limits) as max_attempts, unnest(priorities) as priority, unnest(names) as target,
+                    unnest(keys) as key, unnest(idempotency_keys) as idempotency_key, unnest(parents) as parent,
+                    unnest(urls) as url, unnest(methods) as method, unnest(header_sets) as headers,
+                    unnest(traceparents) as traceparent, unnest(content_types) as content_type, unnest(bodies) as body
+            ) job
+            where is_fresh
+            returning id, coalesce(run_at, created_at) as due_at, octet_length(body) as body_size, priority, target, key
+        ), queued as (
+            insert into sluice.queue (job_id, due_at, body_size, priority, target, key)
+            select * from stored
+        )
+        insert into sluice.arrivals (target, key, priority, first_due, first_job, last_due)
+        select target, key, priority, min(due_at), min(id), max(due_at) from stored group by target, key, priority;
+
+        exit when fresh = unsettled;
+
+        for i in 1 .. total loop
+            if unsettled[i] and not fresh[i] then
+                select j.id, j.nonce,
+                    (j.url, j.method, j.body) is not distinct from (urls[i], methods[i], coalesce(bodies[i], '')) as same,
+                    sluice.job_state((select f.state from sluice.finished f where f.job_id = k.job_id), q.owner, q.due_at) as state
+                into earlier
+                from sluice.idempotency_keys k
+                left join lateral (select * from sluice.jobs where id = k.job_id limit 1) j on true
+                left join lateral (select * from sluice.queue where job_id = k.job_id limit 1) q on true
+                where k.target = names[i] and k.key = idempotency_keys[i];
+                continue when not found;
+                if not earlier.same then
+                    raise using errcode = '23505', detail = 'job ' || i, message = format(
+                        'idempotency_key: %s was used for a job with another url, method or body',
+                        sluice.quoted(idempotency_keys[i]));
+                end if;
+                ids[i] := earlier.id;
+                nonces[i] := earlier.nonce;
+                states[i] := earlier.state;
+            end if;
+            unsettled[i] := false;
+        end loop;
+        exit when true <> all (unsettled);
+    end loop;
+
+    for i in 1 .. total loop
+        id := sluice.job_ref(ids[i], nonces[i]);
+        state := coalesce(states[i], case when dues[i] > moment then 'scheduled' else 'ready' end);
+        duplicate := states[i] is not null;
+        new_target := new_targets[i];
+        return next;
+    end loop;
+end $$;
+
+-- Enqueues one job in the caller's transaction, and returns its id. See docs/sql.md.
+create function sluice.enqueue(
+    target          text default null,
+    body            anycompatible default null::text,
+    url             text default null,
+    body_bytes      bytea default null,
+    content_type    text default null,
+    method          text default null,
+    headers         jsonb default null,
+    delay           interval default null,
+    run_at          timestamptz default null,
+    priority        bigint default null,
+    key             text default null,
+    idempotency_key text default null,
+    max_attempts    bigint default null,
+    parent          text default null,
+    on_success      text default null,
+    on_dead         text default null
+) returns text
+language plpgsql
+security definer
+set search_path = pg_catalog, pg_temp
+as $$
+declare
+    body_type constant regtype := pg_typeof(body);
+    body_text text;
+    bytes     bytea := body_bytes;
+    max_body  bigint;
+    cause     text;
+begin
+    if on_success is not null or on_dead is not null then
+        raise using errcode = '22023', message = format('%s: is not supported by this version of Sluice',
+            case when on_success is null then 'on_dead' else 'on_success' end);
+    end if;
+
+    -- The cast of another type to text may be the caller's own code, which must not run as this function's owner.
+    if body_type <> all ('{text,varchar,bpchar,json,jsonb,boolean,smallint,integer,bigint,numeric}'::regtype[]) then
+        raise using errcode = '22023', message = format('body: is of type %s; %s', body_type,
+            case when body_type = 'bytea'::regtype then 'pass it as body_bytes' else 'pass text or JSON, such as to_jsonb(value)' end);
+    end if;
+    body_text := body::text;
+
+    if body_text is not null and bytes is not null then
+        raise using errcode = '22023', message = 'body, body_bytes: give one of them, not both';
+    elsif body_text is not null then
+        if content_type is null and body_type <> all ('{json,jsonb}'::regtype[]) then
+            begin
+                perform body_text::json;
+            exception when data_exception or statement_too_complex then
+                get stacked diagnostics cause = pg_exception_detail;
+                raise using errcode = '22023', detail = cause,
+                    message = 'body: is not JSON; set content_type to send other text';
+            end;
+        end if;
+        bytes := convert_to(body_text, 'UTF8');
+        content_type := coalesce(content_type, 'application/json');
+    elsif bytes is not null then
+        content_type := coalesce(content_type, 'application/octet-stream');
+    end if;
+
+    select s.max_body into max_body from sluice.settings s;
+    if octet_length(bytes) > max_body then
+        raise using errcode = '22023',
+            message = format('body: is %s bytes, over the limit of %s (SLUICE_MAX_BODY)', octet_length(bytes), max_body);
+    end if;
+
+    return (select id from sluice.insert_jobs(
+        array[target], array[url], array[method], array[nullif(headers, 'null')], array[content_type], array[bytes],
+        array[delay], array[run_at], array[priority], array[key], array[idempotency_key],
+        array[max_attempts], array[parent], null));
+end $$;
+
+-- Lets the idempotency keys of canceled jobs be used again.
+create function sluice.free_keys(job_ids bigint[]) returns void
+language plpgsql as $$
+declare
+    job record;
+begin
+    for job in select id, target, idempotency_key from sluice.jobs where id = any (job_ids) and idempotency_key is not null loop
+        delete from sluice.idempotency_keys where target = job.target and key = job.idempotency_key and job_id = job.id;
+    end loop;
+end $$;
+
+revoke all on all functions in schema sluice from public;
