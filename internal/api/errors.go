@@ -1,0 +1,72 @@
+package api
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/sluice/sluice/internal/db"
+	"github.com/sluice/sluice/internal/problem"
+)
+
+var statuses = map[problem.Kind]int{
+	problem.Unreadable: http.StatusBadRequest,
+	problem.Invalid:    http.StatusUnprocessableEntity,
+	problem.TooLarge:   http.StatusRequestEntityTooLarge,
+	problem.NotFound:   http.StatusNotFound,
+	problem.Conflict:   http.StatusConflict,
+	problem.Busy:       http.StatusServiceUnavailable,
+}
+
+// writeError is the one place where an error becomes a status.
+func (s *Server) writeError(err error, c echo.Context) {
+	if c.Response().Committed {
+		return
+	}
+	status, detail := s.describe(err, c)
+	WriteProblem(c.Response(), status, detail)
+}
+
+func (s *Server) describe(err error, c echo.Context) (status int, detail string) {
+	r := c.Request()
+	if kind := problem.KindOf(err); kind != 0 {
+		return statuses[kind], err.Error()
+	}
+	if routing, ok := errors.AsType[*echo.HTTPError](err); ok {
+		switch routing.Code {
+		case http.StatusNotFound:
+			return routing.Code, "there is no route " + problem.Quote(r.URL.Path)
+		case http.StatusMethodNotAllowed:
+			return routing.Code, "this route takes " + c.Response().Header().Get(echo.HeaderAllow)
+		}
+		return routing.Code, fmt.Sprint(routing.Message)
+	}
+	doing := r.Method + " " + c.Path()
+	if db.Unavailable(err) || db.LockTimedOut(err) {
+		s.trouble.Report(doing, err)
+		return http.StatusServiceUnavailable, "the database did not answer in time; try again. " +
+			"The request may have taken effect, so give jobs an idempotency_key"
+	}
+	s.Log.Error("a request failed", "route", doing, "error", err)
+	return http.StatusInternalServerError, "the server failed; its log has the cause"
+}
+
+// WriteProblem answers with an error in the form of RFC 9457.
+func WriteProblem(w http.ResponseWriter, status int, detail string) {
+	w.Header().Set(echo.HeaderContentType, "application/problem+json")
+	if status == http.StatusServiceUnavailable {
+		w.Header().Set(echo.HeaderRetryAfter, "1")
+	}
+	w.WriteHeader(status)
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(struct { // A client that has gone can't be told.
+		Type   string `json:"type"`
+		Title  string `json:"title"`
+		Status int    `json:"status"`
+		Detail string `json:"detail"`
+	}{"about:blank", http.StatusText(status), status, detail})
+}

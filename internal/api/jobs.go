@@ -1,0 +1,132 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/sluice/sluice/internal/input"
+	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/problem"
+	"github.com/sluice/sluice/internal/target"
+)
+
+// traceparent is the form that W3C Trace Context gives. It tells us to ignore a header that doesn't have it.
+var traceparent = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
+
+func (s *Server) postJobs(c echo.Context) error {
+	if err := noQuery(c); err != nil {
+		return err
+	}
+	return s.withJSON(c, batchLimit, func(body []byte) error {
+		lines := strings.HasPrefix(strings.ToLower(c.Request().Header.Get(echo.HeaderContentType)), "application/x-ndjson")
+		request, err := job.Parse(body, lines, s.MaxBody)
+		if err != nil {
+			return err
+		}
+		return s.enqueue(c, request)
+	})
+}
+
+func (s *Server) postRawJob(c echo.Context) error {
+	name, err := target.ParseName(param(c, "name"))
+	if err != nil {
+		return err
+	}
+	options, err := input.Query(c.QueryString())
+	if err != nil {
+		return err
+	}
+	err = s.withBody(c, s.rawLimit(), func(body []byte) error {
+		header := c.Request().Header
+		request, err := job.FromBytes(name, body, header.Get(echo.HeaderContentType), header.Get(echo.HeaderContentEncoding), options)
+		if err != nil {
+			return err
+		}
+		return s.enqueue(c, request)
+	})
+	if job.UnknownTarget(err) {
+		return problem.NotFound.Errorf("%v", err)
+	}
+	return err
+}
+
+func (s *Server) enqueue(c echo.Context, request *job.Request) error {
+	header := c.Request().Header
+	for _, key := range header.Values("Idempotency-Key") {
+		if request.Batch {
+			return problem.Invalid.Errorf("Idempotency-Key: is for a single job; in a batch, give each job an idempotency_key")
+		}
+		if err := request.Jobs[0].SetIdempotencyKey(key); err != nil {
+			return err
+		}
+	}
+	if trace := header.Get("Traceparent"); traceparent.MatchString(trace) {
+		for i := range request.Jobs {
+			request.Jobs[i].Traceparent = job.Text(trace)
+		}
+	}
+	receipts, err := s.enqueuer.Enqueue(c.Request().Context(), request)
+	if err != nil {
+		return err
+	}
+	s.makeTargets(c, receipts)
+	if request.Batch {
+		return c.JSON(http.StatusAccepted, struct {
+			Items []job.Receipt `json:"items"`
+		}{receipts})
+	}
+	return c.JSON(http.StatusAccepted, receipts[0])
+}
+
+// makeTargets makes the automatic targets of stored jobs, so that they can be read at once.
+// The jobs are safe if it fails or runs out of time: a dispatcher makes the rest.
+func (s *Server) makeTargets(c echo.Context, receipts []job.Receipt) {
+	if !slices.ContainsFunc(receipts, func(r job.Receipt) bool { return r.NewTarget != "" }) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(c.Request().Context(), dbTimeout/4)
+	defer cancel()
+	made := map[string]bool{"": true}
+	for _, r := range receipts {
+		if made[r.NewTarget] {
+			continue
+		}
+		if made[r.NewTarget] = true; s.targets.Resolve(ctx, r.NewTarget, 0) != nil {
+			return
+		}
+	}
+}
+
+func (s *Server) getJob(c echo.Context) error {
+	ctx, cancel := dbContext(c)
+	defer cancel()
+	j, err := job.Get(ctx, s.Pool, param(c, "id"))
+	if err != nil {
+		return err
+	}
+	if s.roleOf(c.Request()) != admin {
+		return c.JSON(http.StatusOK, j.Summary)
+	}
+	j.Headers = target.Mask(j.Headers)
+	return c.JSON(http.StatusOK, j)
+}
+
+func (s *Server) getJobBody(c echo.Context) error {
+	ctx, cancel := dbContext(c)
+	defer cancel()
+	id := param(c, "id")
+	body, contentType, err := job.Body(ctx, s.Pool, id)
+	if err != nil {
+		return err
+	}
+	// A body may be HTML, and must never run as a page of ours.
+	header := c.Response().Header()
+	header.Set(echo.HeaderContentDisposition, `attachment; filename="`+id+`"`)
+	header.Set(echo.HeaderContentSecurityPolicy, "sandbox; default-src 'none'")
+	return c.Blob(http.StatusOK, contentType, body)
+}

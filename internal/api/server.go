@@ -1,0 +1,133 @@
+// Package api is the HTTP API. It keeps no state of its own, so any number may run.
+package api
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/labstack/echo/v4"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/sluice/sluice/internal/db"
+	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/problem"
+	"github.com/sluice/sluice/internal/target"
+)
+
+// dbTimeout is how long a request may wait for the database before it gets a 503.
+const dbTimeout = 4 * time.Second
+
+// Config is what a Server needs.
+type Config struct {
+	Pool *pgxpool.Pool
+	// Ready reports whether the schema is in place.
+	Ready   func() bool
+	MaxBody int
+	Log     *slog.Logger
+
+	AdminTokens, EnqueueTokens, MetricsTokens []string
+	// NoTokens makes every caller an admin.
+	NoTokens bool
+}
+
+// Server answers the routes under /v1, and /metrics.
+type Server struct {
+	Config
+	echo     *echo.Echo
+	tokens   []token
+	targets  *target.Store
+	enqueuer *job.Enqueuer
+	trouble  *db.ErrorLog
+	// memory is the bytes of large request bodies that may be held at once.
+	memory *semaphore.Weighted
+}
+
+// New returns a Server. Keep Run going for as long as it serves.
+func New(config Config) *Server {
+	s := &Server{
+		Config:   config,
+		echo:     echo.New(),
+		tokens:   hashTokens(config),
+		targets:  target.NewStore(config.Pool),
+		enqueuer: job.NewEnqueuer(config.Pool),
+		trouble:  db.NewErrorLog(config.Log),
+		memory:   semaphore.NewWeighted(bodyMemory),
+	}
+	s.echo.HTTPErrorHandler = s.writeError
+	s.echo.Pre(trimSlash)
+	s.echo.Use(noSniff)
+
+	route := func(method, path string, allowed role, handler echo.HandlerFunc) {
+		s.echo.Add(method, path, handler, s.require(allowed), s.whenReady)
+	}
+	route(http.MethodPost, "/v1/jobs", enqueuer, s.postJobs)
+	route(http.MethodGet, "/v1/jobs/:id", enqueuer, s.getJob)
+	route(http.MethodGet, "/v1/jobs/:id/body", admin, s.getJobBody)
+	route(http.MethodPost, "/v1/targets/:name/jobs", enqueuer, s.postRawJob)
+
+	route(http.MethodGet, "/v1/targets", admin, s.listTargets)
+	route(http.MethodGet, "/v1/targets/:name", admin, s.onTarget(s.getTarget))
+	route(http.MethodPut, "/v1/targets/:name", admin, s.onTarget(s.putTarget))
+	route(http.MethodPatch, "/v1/targets/:name", admin, s.onTarget(s.patchTarget))
+	route(http.MethodDelete, "/v1/targets/:name", admin, s.onTarget(s.deleteTarget))
+	route(http.MethodPost, "/v1/targets/:name/pause", admin, s.onTarget(s.setPaused(true)))
+	route(http.MethodPost, "/v1/targets/:name/resume", admin, s.onTarget(s.setPaused(false)))
+	route(http.MethodGet, "/v1/targets/:name/secret", admin, s.onTarget(s.getSecret))
+	route(http.MethodPost, "/v1/targets/:name/secret/rotate", admin, s.onTarget(s.rotateSecret))
+
+	s.echo.GET("/metrics", echo.WrapHandler(promhttp.Handler()), s.require(monitor))
+	return s
+}
+
+// Run commits the enqueued jobs until ctx ends.
+func (s *Server) Run(ctx context.Context) { s.enqueuer.Run(ctx) }
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.echo.ServeHTTP(w, r) }
+
+func (s *Server) whenReady(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if !s.Ready() {
+			return problem.Busy.Errorf("the server is still waiting for its database; try again")
+		}
+		return next(c)
+	}
+}
+
+// noSniff keeps a browser from taking users' text for a page.
+func noSniff(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		c.Response().Header().Set(echo.HeaderXContentTypeOptions, "nosniff")
+		return next(c)
+	}
+}
+
+// trimSlash lets a path end in a slash.
+func trimSlash(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if u := c.Request().URL; len(u.Path) > 1 {
+			u.Path, u.RawPath = strings.TrimSuffix(u.Path, "/"), strings.TrimSuffix(u.RawPath, "/")
+		}
+		return next(c)
+	}
+}
+
+// param returns a part of the path. echo routes on the escaped path if there is one, and leaves the escapes in.
+func param(c echo.Context, name string) string {
+	value := c.Param(name)
+	if c.Request().URL.RawPath != "" {
+		if plain, err := url.PathUnescape(value); err == nil {
+			return plain
+		}
+	}
+	return value
+}
+
+func dbContext(c echo.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(c.Request().Context(), dbTimeout)
+}

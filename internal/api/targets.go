@@ -1,0 +1,208 @@
+package api
+
+import (
+	"context"
+	"encoding/base64"
+	"net/http"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/sluice/sluice/internal/input"
+	"github.com/sluice/sluice/internal/target"
+)
+
+// targetView is a target without its secrets.
+type targetView struct {
+	Name string `json:"name"`
+	target.Settings
+	Status targetStatus `json:"status"`
+}
+
+type targetStatus struct {
+	State  string     `json:"state"`
+	Reason *string    `json:"reason"`
+	Until  *time.Time `json:"until"`
+}
+
+func view(t *target.Target) targetView {
+	v := targetView{t.Name, t.Settings, targetStatus{State: "active"}}
+	v.Headers = target.Mask(t.Headers)
+	if t.Paused {
+		v.Status.State = "paused"
+	}
+	return v
+}
+
+// targetRequest is a request about the target in its path.
+type targetRequest struct {
+	echo.Context
+	name string
+	// fields are the members of the body, which may be blank.
+	fields []input.Value
+}
+
+type targetHandler func(context.Context, targetRequest) error
+
+func (s *Server) onTarget(handle targetHandler) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		name, err := target.ParseName(param(c, "name"))
+		if err != nil {
+			return err
+		}
+		return s.withJSON(c, settingsLimit, func(body []byte) error {
+			fields, err := input.Object(body)
+			if err != nil {
+				return err
+			}
+			ctx, cancel := dbContext(c)
+			defer cancel()
+			return handle(ctx, targetRequest{c, name, fields})
+		})
+	}
+}
+
+// options returns the body's fields and the query's parameters together, for a route that takes either.
+func (r targetRequest) options() ([]input.Value, error) {
+	params, err := input.Query(r.QueryString())
+	return append(params, r.fields...), err
+}
+
+func (r targetRequest) show(t *target.Target, err error) error {
+	if err != nil {
+		return err
+	}
+	return r.JSON(http.StatusOK, view(t))
+}
+
+func (r targetRequest) showSecret(t *target.Target, err error) error {
+	if err != nil {
+		return err
+	}
+	r.Response().Header().Set(echo.HeaderCacheControl, "no-store")
+	return r.JSON(http.StatusOK, struct {
+		Secret string `json:"secret"`
+	}{t.Secret})
+}
+
+func (s *Server) getTarget(ctx context.Context, r targetRequest) error {
+	return r.show(s.targets.Get(ctx, r.name))
+}
+
+func (s *Server) putTarget(ctx context.Context, r targetRequest) error {
+	if err := noQuery(r); err != nil {
+		return err
+	}
+	t, created, err := s.targets.Put(ctx, r.name, r.fields)
+	if err == nil && created {
+		return r.JSON(http.StatusCreated, view(t))
+	}
+	return r.show(t, err)
+}
+
+func (s *Server) patchTarget(ctx context.Context, r targetRequest) error {
+	if err := noQuery(r); err != nil {
+		return err
+	}
+	return r.show(s.targets.Patch(ctx, r.name, r.fields))
+}
+
+// readOptions stores the options that fields knows, and refuses the others.
+func readOptions[T any](r targetRequest, fields input.Fields[T], into *T) error {
+	options, err := r.options()
+	if err != nil {
+		return err
+	}
+	return fields.Read(into, options)
+}
+
+func (s *Server) setPaused(paused bool) targetHandler {
+	return func(ctx context.Context, r targetRequest) error {
+		if err := readOptions[struct{}](r, nil, nil); err != nil {
+			return err
+		}
+		return r.show(s.targets.SetPaused(ctx, r.name, paused))
+	}
+}
+
+func (s *Server) getSecret(ctx context.Context, r targetRequest) error {
+	return r.showSecret(s.targets.Get(ctx, r.name))
+}
+
+func (s *Server) rotateSecret(ctx context.Context, r targetRequest) error {
+	options, err := r.options()
+	if err != nil {
+		return err
+	}
+	return r.showSecret(s.targets.Rotate(ctx, r.name, options))
+}
+
+var deleteFields = input.Fields[bool]{
+	"force": func(force *bool, v input.Value) (err error) {
+		*force, err = v.Bool()
+		return err
+	},
+}
+
+func (s *Server) deleteTarget(ctx context.Context, r targetRequest) error {
+	var force bool
+	if err := readOptions(r, deleteFields, &force); err != nil {
+		return err
+	}
+	tombstone, err := s.targets.Delete(ctx, r.name, force)
+	if err != nil {
+		return err
+	}
+	// This takes as long as there are jobs, and goes on if the client leaves.
+	if err := s.targets.CancelOrphans(context.WithoutCancel(ctx), tombstone); err != nil {
+		return err
+	}
+	return r.NoContent(http.StatusNoContent)
+}
+
+type page struct {
+	limit int
+	after string
+}
+
+var pageFields = input.Fields[page]{
+	"limit": func(p *page, v input.Value) (err error) {
+		p.limit, err = v.IntBetween(1, 1000)
+		return err
+	},
+	"cursor": func(p *page, v input.Value) error {
+		name, err := base64.RawURLEncoding.DecodeString(string(v.Raw()))
+		if err == nil && len(name) > 0 {
+			p.after, err = target.ParseName(string(name))
+		}
+		if err != nil {
+			return v.Errorf(`is not the "next" of an earlier answer`)
+		}
+		return nil
+	},
+}
+
+func (s *Server) listTargets(c echo.Context) error {
+	p := page{limit: 100}
+	if err := readQuery(c, pageFields, &p); err != nil {
+		return err
+	}
+	ctx, cancel := dbContext(c)
+	defer cancel()
+	targets, err := s.targets.List(ctx, p.after, p.limit+1)
+	if err != nil {
+		return err
+	}
+	list := struct {
+		Items []targetView `json:"items"`
+		Next  *string      `json:"next"`
+	}{Items: []targetView{}}
+	if len(targets) > p.limit {
+		targets = targets[:p.limit]
+		list.Next = new(base64.RawURLEncoding.EncodeToString([]byte(targets[p.limit-1].Name)))
+	}
+	for _, t := range targets {
+		list.Items = append(list.Items, view(t))
+	}
+	return c.JSON(http.StatusOK, list)
+}

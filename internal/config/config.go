@@ -1,0 +1,182 @@
+// Package config reads the settings from the environment. Every error names its variable, and none quotes a secret.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caarlos0/env/v11"
+
+	"github.com/sluice/sluice/internal/db"
+	"github.com/sluice/sluice/internal/input"
+)
+
+// Settings are all that the programs read. docs/settings.md describes them.
+type Settings struct {
+	DatabaseURL string `env:"DATABASE_URL"`
+	Connections int    `env:"SLUICE_DB_CONNECTIONS" envDefault:"8"`
+	AutoMigrate bool   `env:"SLUICE_AUTO_MIGRATE" envDefault:"true"`
+
+	// Port is nil if unset: each program has its own default. 0 takes any free port.
+	Port     *int       `env:"PORT"`
+	Host     string     `env:"SLUICE_LISTEN_HOST"`
+	LogLevel slog.Level `env:"SLUICE_LOG_LEVEL" envDefault:"info"`
+
+	AdminTokens   Tokens `env:"SLUICE_ADMIN_TOKENS"`
+	EnqueueTokens Tokens `env:"SLUICE_ENQUEUE_TOKENS"`
+	MetricsTokens Tokens `env:"SLUICE_METRICS_TOKENS"`
+	MaxBody       Size   `env:"SLUICE_MAX_BODY" envDefault:"1MiB"`
+
+	AllowNetworks    Networks      `env:"SLUICE_ALLOW_NETWORKS"`
+	MaxInFlight      int           `env:"SLUICE_MAX_IN_FLIGHT" envDefault:"2000"`
+	MaxInFlightBytes Size          `env:"SLUICE_MAX_IN_FLIGHT_BYTES" envDefault:"128MiB"`
+	Lease            time.Duration `env:"SLUICE_LEASE" envDefault:"15s"`
+	ShutdownGrace    time.Duration `env:"SLUICE_SHUTDOWN_GRACE" envDefault:"8s"`
+
+	// PostgresBin is where `sluice dev` finds PostgreSQL's programs.
+	PostgresBin string `env:"SLUICE_PG_BIN"`
+
+	// Warnings are about variables that have no effect.
+	Warnings []string `env:"-"`
+}
+
+// secrets may also be given as a file, in NAME_FILE.
+var secrets = []string{"DATABASE_URL", "SLUICE_ADMIN_TOKENS", "SLUICE_ENQUEUE_TOKENS", "SLUICE_METRICS_TOKENS"}
+
+// reserved are in Sluice's contract, for features that this version lacks.
+var reserved = []string{"SLUICE_RETENTION", "SLUICE_DEAD_RETENTION", "SLUICE_CONFIG", "SLUICE_HORIZON_WARN", "SLUICE_URL", "SLUICE_TOKEN"}
+
+// Load reads settings from environ, which is in the form of os.Environ. An empty variable counts as unset.
+func Load(environ []string) (*Settings, error) {
+	vars := env.ToMap(environ)
+	for name, value := range vars {
+		if vars[name] = strings.TrimSpace(value); vars[name] == "" {
+			delete(vars, name)
+		}
+	}
+	if err := readFiles(vars); err != nil {
+		return nil, err
+	}
+	s := new(Settings)
+	if err := env.ParseWithOptions(s, env.Options{Environment: vars, FuncMap: parsers}); err != nil {
+		return nil, nameVariables(err)
+	}
+	if err := s.check(); err != nil {
+		return nil, err
+	}
+	var err error
+	s.Warnings, err = warnings(vars)
+	return s, err
+}
+
+func readFiles(vars map[string]string) error {
+	for _, name := range secrets {
+		path, given := vars[name+"_FILE"]
+		if !given {
+			continue
+		}
+		if _, both := vars[name]; both {
+			return fmt.Errorf("%s and %[1]s_FILE are both set; give one of them", name)
+		}
+		content, err := os.ReadFile(path)
+		if err != nil {
+			// Without the path: it may be the secret itself, put in the wrong variable.
+			return fmt.Errorf("%s_FILE: the file can't be read: %w", name, errors.Unwrap(err))
+		}
+		if vars[name] = strings.TrimSpace(strings.TrimPrefix(string(content), "\uFEFF")); vars[name] == "" {
+			return fmt.Errorf("%s_FILE: the file is empty", name)
+		}
+	}
+	return nil
+}
+
+// nameVariables rewrites env's errors, which name the Go field.
+func nameVariables(err error) error {
+	all, ok := errors.AsType[env.AggregateError](err)
+	if !ok {
+		return err
+	}
+	named := slices.Clone(all.Errors)
+	for i, one := range named {
+		if parse, ok := errors.AsType[env.ParseError](one); ok {
+			field, _ := reflect.TypeFor[Settings]().FieldByName(parse.Name)
+			named[i] = fmt.Errorf("%s: %w", field.Tag.Get("env"), parse.Err)
+		}
+	}
+	return errors.Join(named...)
+}
+
+func (s *Settings) check() error {
+	problems := []error{
+		between("SLUICE_DB_CONNECTIONS", s.Connections, 2, 1000),
+		between("SLUICE_MAX_BODY", s.MaxBody, 1, 32*MiB),
+		between("SLUICE_MAX_IN_FLIGHT", s.MaxInFlight, 1, 1_000_000),
+		between("SLUICE_MAX_IN_FLIGHT_BYTES", s.MaxInFlightBytes, MiB, 1024*GiB),
+		between("SLUICE_LEASE", input.Duration(s.Lease), input.Duration(2*time.Second), input.Duration(time.Hour)),
+		between("SLUICE_SHUTDOWN_GRACE", input.Duration(s.ShutdownGrace), 0, input.Duration(input.Day)),
+	}
+	if s.Port != nil {
+		problems = append(problems, between("PORT", *s.Port, 0, 65535))
+	}
+	if s.DatabaseURL != "" {
+		if err := db.CheckURL(s.DatabaseURL); err != nil {
+			problems = append(problems, fmt.Errorf("DATABASE_URL: %w", err))
+		}
+	}
+	kinds := map[string]string{}
+	for i, tokens := range []Tokens{s.AdminTokens, s.EnqueueTokens, s.MetricsTokens} {
+		name := secrets[i+1]
+		for _, token := range tokens {
+			if other, taken := kinds[token]; taken && other != name {
+				problems = append(problems, fmt.Errorf("%s: has a token that is also in %s; each kind needs its own", name, other))
+			}
+			kinds[token] = name
+		}
+	}
+	return errors.Join(problems...)
+}
+
+func between[T ~int | ~int64](name string, value, low, high T) error {
+	if value < low || value > high {
+		return fmt.Errorf("%s: %v is not between %v and %v", name, value, low, high)
+	}
+	return nil
+}
+
+func warnings(vars map[string]string) (warnings []string, err error) {
+	fields, err := env.GetFieldParams(new(Settings))
+	if err != nil {
+		return nil, err
+	}
+	known := slices.Clone(reserved)
+	for _, field := range fields {
+		known = append(known, field.Key)
+	}
+	for _, name := range secrets {
+		known = append(known, name+"_FILE")
+	}
+	for _, name := range slices.Sorted(maps.Keys(vars)) {
+		switch {
+		case slices.Contains(reserved, name):
+			warnings = append(warnings, name+" has no effect in this version of Sluice")
+		case strings.HasPrefix(name, "SLUICE_") && !slices.Contains(known, name):
+			warnings = append(warnings, fmt.Sprintf("%s is not a setting; did you mean %s?", name, nearest(name, known)))
+		}
+	}
+	return warnings, nil
+}
+
+// nearest also knows that SLUICE_PORT means PORT.
+func nearest(name string, known []string) string {
+	if bare := strings.TrimPrefix(name, "SLUICE_"); slices.Contains(known, bare) {
+		return bare
+	}
+	return input.Nearest(name, known)
+}

@@ -1,0 +1,119 @@
+package config
+
+import (
+	"fmt"
+	"net/netip"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/caarlos0/env/v11"
+
+	"github.com/sluice/sluice/internal/input"
+	"github.com/sluice/sluice/internal/problem"
+)
+
+// parsers replace env's own for the built-in types, to read Sluice's durations and to fail in plain words.
+var parsers = map[reflect.Type]env.ParserFunc{
+	reflect.TypeFor[time.Duration](): func(text string) (any, error) { return input.ParseDuration(text) },
+	reflect.TypeFor[int](): func(text string) (any, error) {
+		n, err := strconv.Atoi(text)
+		if err != nil {
+			return nil, fmt.Errorf("%s is not a whole number", problem.Quote(text))
+		}
+		return n, nil
+	},
+	reflect.TypeFor[bool](): func(text string) (any, error) {
+		b, err := strconv.ParseBool(text)
+		if err != nil {
+			return nil, fmt.Errorf("%s is not true or false", problem.Quote(text))
+		}
+		return b, nil
+	},
+}
+
+// split divides a list at its commas and line breaks, and drops empty items.
+func split(list []byte) (items []string) {
+	for item := range strings.FieldsFuncSeq(string(list), func(r rune) bool { return r == ',' || r == '\n' }) {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+const minToken = 16
+
+// Tokens is a list of bearer tokens.
+type Tokens []string
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (t *Tokens) UnmarshalText(list []byte) error {
+	*t = split(list)
+	for i, token := range *t {
+		if len(token) < minToken {
+			return fmt.Errorf("token %d is shorter than %d characters; make one with `openssl rand -hex 24`", i+1, minToken)
+		}
+		if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII }) {
+			return fmt.Errorf("token %d has a space or a character that is not ASCII; separate tokens with commas", i+1)
+		}
+	}
+	return nil
+}
+
+// Networks is a list of CIDRs. A bare address is a network of one.
+type Networks []netip.Prefix
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (n *Networks) UnmarshalText(list []byte) error {
+	for _, item := range split(list) {
+		prefix, err := netip.ParsePrefix(item)
+		if address, bareErr := netip.ParseAddr(item); bareErr == nil {
+			prefix, err = address.Prefix(address.BitLen())
+		}
+		if err != nil {
+			return fmt.Errorf("%s is not a network; write CIDRs such as 10.0.0.0/8,fd00::/8", problem.Quote(item))
+		}
+		*n = append(*n, prefix.Masked())
+	}
+	return nil
+}
+
+// Size is a number of bytes.
+type Size int64
+
+// Units of Size.
+const (
+	KiB Size = 1 << (10 * (iota + 1))
+	MiB
+	GiB
+)
+
+var (
+	sizePattern = regexp.MustCompile(`^(\d{1,10}(?:\.\d+)?) ?([a-z]*)$`)
+	sizeUnits   = map[string]Size{"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": KiB, "mib": MiB, "gib": GiB}
+)
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *Size) UnmarshalText(text []byte) error {
+	match := sizePattern.FindStringSubmatch(strings.ToLower(string(text)))
+	if match == nil || sizeUnits[match[2]] == 0 {
+		return fmt.Errorf("%s is not a size; write 1MiB, 256KiB or a number of bytes", problem.Quote(string(text)))
+	}
+	count, err := strconv.ParseFloat(match[1], 64)
+	*s = Size(min(count*float64(sizeUnits[match[2]]), 1<<60))
+	return err
+}
+
+func (s Size) String() string {
+	switch {
+	case s >= GiB && s%GiB == 0:
+		return fmt.Sprintf("%dGiB", s/GiB)
+	case s >= MiB && s%MiB == 0:
+		return fmt.Sprintf("%dMiB", s/MiB)
+	}
+	return fmt.Sprintf("%dB", int64(s))
+}

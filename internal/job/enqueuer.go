@@ -1,0 +1,198 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/sluice/sluice/internal/db"
+	"github.com/sluice/sluice/internal/problem"
+)
+
+const (
+	// committers is how many shared commits may be under way. With two, one
+	// gathers requests while the other waits for the disk.
+	committers = 2
+	// A request with more jobs or bytes than these is large, and commits alone.
+	smallJobs, smallBytes = 50, 128 << 10
+	// A shared commit stops growing at these.
+	groupJobs, groupBytes = 500, 1 << 20
+
+	// A small request holds a connection only this long while another transaction has its idempotency key.
+	briefLockTimeout = 20 * time.Millisecond
+	largeLockTimeout = time.Second
+
+	// storeTimeout is how long a small request may take. A large one gets more for its size.
+	storeTimeout = 4 * time.Second
+)
+
+// errAlone tells a request to leave its group and try by itself.
+var errAlone = errors.New("commit alone")
+
+// Enqueuer stores jobs. Small requests that come at the same time share a commit.
+type Enqueuer struct {
+	pool  *pgxpool.Pool
+	small chan *member
+	// large keeps large requests from taking every connection.
+	large chan struct{}
+}
+
+// member is a request that waits for a shared commit.
+type member struct {
+	jobs     []Spec
+	bytes    int
+	receipts []Receipt
+	done     chan error
+}
+
+// NewEnqueuer returns an Enqueuer on pool. Call Run before Enqueue.
+func NewEnqueuer(pool *pgxpool.Pool) *Enqueuer {
+	return &Enqueuer{pool: pool, small: make(chan *member), large: make(chan struct{}, max(1, pool.Config().MaxConns/2))}
+}
+
+// Run makes the shared commits until ctx ends.
+func (e *Enqueuer) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	for range committers {
+		running.Go(func() {
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case first := <-e.small:
+					e.commit(ctx, e.gather(first))
+				}
+			}
+		})
+	}
+	running.Wait()
+}
+
+// Enqueue stores all of a request's jobs durably, or none. If the database was
+// unavailable, either may have happened.
+func (e *Enqueuer) Enqueue(ctx context.Context, request *Request) ([]Receipt, error) {
+	if len(request.Jobs) == 0 {
+		return []Receipt{}, nil
+	}
+	m := &member{jobs: request.Jobs, done: make(chan error, 1)}
+	for i := range m.jobs {
+		m.bytes += len(m.jobs[i].Body)
+	}
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout+time.Duration(len(m.jobs)/1000+m.bytes>>20)*time.Second)
+	defer cancel()
+
+	store := e.storeSmall
+	if len(m.jobs) > smallJobs || m.bytes > smallBytes {
+		store = e.storeLarge
+	}
+	receipts, err := store(ctx, m)
+	if r, ok := errors.AsType[*refusal](err); ok {
+		return nil, request.at(r.position, r)
+	}
+	return receipts, err
+}
+
+func (e *Enqueuer) storeLarge(ctx context.Context, m *member) ([]Receipt, error) {
+	select {
+	case e.large <- struct{}{}:
+		defer func() { <-e.large }()
+		return e.storeAlone(ctx, m.jobs, largeLockTimeout)
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (e *Enqueuer) storeSmall(ctx context.Context, m *member) ([]Receipt, error) {
+	select {
+	case e.small <- m:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	select {
+	case err := <-m.done:
+		if errors.Is(err, errAlone) {
+			return e.storeAlone(ctx, m.jobs, briefLockTimeout)
+		}
+		return m.receipts, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// storeAlone waits for a held idempotency key between tries, where it costs no connection.
+func (e *Enqueuer) storeAlone(ctx context.Context, jobs []Spec, lockTimeout time.Duration) ([]Receipt, error) {
+	deadline, _ := ctx.Deadline()
+	for pause := briefLockTimeout; ; pause = min(2*pause, 500*time.Millisecond) {
+		receipts, err := insert(ctx, e.pool, jobs, lockTimeout)
+		if !db.LockTimedOut(err) {
+			return receipts, err
+		}
+		if time.Until(deadline) < 2*(pause+lockTimeout) {
+			return nil, problem.Busy.Errorf("another transaction is still open with the same idempotency_key, " +
+				"or holds a lock on Sluice's tables; nothing was stored, so try again")
+		}
+		if err := db.Sleep(ctx, pause); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// gather adds to first the requests that are already waiting. It never waits for more.
+func (e *Enqueuer) gather(first *member) []*member {
+	group := []*member{first}
+	for jobs, bytes := len(first.jobs), first.bytes; jobs < groupJobs && bytes < groupBytes; {
+		select {
+		case m := <-e.small:
+			group = append(group, m)
+			jobs, bytes = jobs+len(m.jobs), bytes+m.bytes
+		default:
+			return group
+		}
+	}
+	return group
+}
+
+// commit stores a group and answers its members. A member that is refused is sent
+// off to get its own answer, and the rest try again without it.
+func (e *Enqueuer) commit(ctx context.Context, group []*member) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	for {
+		var jobs []Spec
+		for _, m := range group {
+			jobs = append(jobs, m.jobs...)
+		}
+		receipts, err := insert(ctx, e.pool, jobs, briefLockTimeout)
+		r, refused := errors.AsType[*refusal](err)
+		if refused && len(group) > 1 {
+			at := holder(group, r.position)
+			group[at].done <- errAlone
+			group = slices.Delete(group, at, at+1)
+			continue
+		}
+		// The server raised it, so nothing was stored and another try makes no duplicate.
+		if db.Code(err) != "" && !db.Unavailable(err) {
+			err = errAlone
+		}
+		for _, m := range group {
+			if err == nil {
+				m.receipts, receipts = receipts[:len(m.jobs)], receipts[len(m.jobs):]
+			}
+			m.done <- err
+		}
+		return
+	}
+}
+
+// holder returns the index of the member that has the job at this position in the group.
+func holder(group []*member, position int) (at int) {
+	for position > len(group[at].jobs) {
+		position -= len(group[at].jobs)
+		at++
+	}
+	return at
+}

@@ -1,0 +1,113 @@
+package job
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/sluice/sluice/internal/db"
+	"github.com/sluice/sluice/internal/metrics"
+	"github.com/sluice/sluice/internal/problem"
+)
+
+//go:embed sql/insert.sql
+var insertSQL string
+
+// Receipt is the answer for one stored job.
+type Receipt struct {
+	ID        string `json:"id"`
+	State     string `json:"state"`
+	Duplicate bool   `json:"duplicate"`
+	// NewTarget names the job's automatic target, if that has yet to be made.
+	NewTarget string `json:"-"`
+}
+
+// refusal is the database's objection to one job of an insert.
+type refusal struct {
+	// position counts from 1.
+	position int
+	code     string
+	message  string
+}
+
+func (r *refusal) Error() string { return r.message }
+
+// Unwrap gives the problem to show.
+func (r *refusal) Unwrap() error {
+	kind := problem.Invalid
+	if r.code == "23505" {
+		kind = problem.Conflict
+	}
+	return &problem.Error{Kind: kind, Detail: r.message}
+}
+
+// UnknownTarget reports whether a job was refused because its target doesn't exist.
+func UnknownTarget(err error) bool {
+	r, ok := errors.AsType[*refusal](err)
+	return ok && r.code == "23503"
+}
+
+// insert stores jobs in one transaction.
+func insert(ctx context.Context, pool *pgxpool.Pool, jobs []Spec, lockTimeout time.Duration) ([]Receipt, error) {
+	text := func(field func(*Spec) pgtype.Text) []pgtype.Text {
+		return column(jobs, func(s *Spec) (pgtype.Text, bool) { return field(s), field(s).Valid })
+	}
+	receipts := make([]Receipt, 0, len(jobs))
+	tx := db.Begin(db.Mode{LockTimeout: lockTimeout, Timed: metrics.Enqueue})
+	tx.Queue(insertSQL,
+		text(func(s *Spec) pgtype.Text { return s.Target }),
+		text(func(s *Spec) pgtype.Text { return s.URL }),
+		text(func(s *Spec) pgtype.Text { return s.Method }),
+		column(jobs, func(s *Spec) ([]byte, bool) { return s.Headers, s.Headers != nil }),
+		text(func(s *Spec) pgtype.Text { return s.ContentType }),
+		column(jobs, func(s *Spec) ([]byte, bool) { return s.Body, true }),
+		column(jobs, func(s *Spec) (pgtype.Interval, bool) { return s.Delay, s.Delay.Valid }),
+		column(jobs, func(s *Spec) (pgtype.Timestamptz, bool) { return s.RunAt, s.RunAt.Valid }),
+		column(jobs, func(s *Spec) (pgtype.Int8, bool) { return s.Priority, s.Priority.Valid }),
+		text(func(s *Spec) pgtype.Text { return s.Key }),
+		text(func(s *Spec) pgtype.Text { return s.IdempotencyKey }),
+		column(jobs, func(s *Spec) (pgtype.Int8, bool) { return s.MaxAttempts, s.MaxAttempts.Valid }),
+		text(func(s *Spec) pgtype.Text { return s.Parent }),
+		text(func(s *Spec) pgtype.Text { return s.Traceparent }),
+	).Query(db.Each(func(rows pgx.Rows) error {
+		receipts = append(receipts, Receipt{})
+		r := &receipts[len(receipts)-1]
+		return rows.Scan(&r.ID, &r.State, &r.Duplicate, &r.NewTarget)
+	}))
+	err := tx.Commit(ctx, pool)
+	if server, ok := errors.AsType[*pgconn.PgError](err); ok {
+		r := &refusal{code: server.Code, message: server.Message}
+		if _, scanErr := fmt.Sscanf(server.Detail, "job %d", &r.position); scanErr == nil {
+			return nil, r
+		}
+	}
+	return receipts, err
+}
+
+// column returns one field of all the jobs, or nil if none of them gives it.
+func column[T any](jobs []Spec, field func(*Spec) (value T, given bool)) []T {
+	var values []T
+	for i := range jobs {
+		if value, given := field(&jobs[i]); given {
+			if values == nil {
+				values = make([]T, len(jobs))
+			}
+			values[i] = value
+		}
+	}
+	return values
+}
+
+// StoreMaxBody publishes the body limit for sluice.enqueue.
+func StoreMaxBody(ctx context.Context, pool *pgxpool.Pool, maxBody int) error {
+	tx := db.Begin(db.Mode{})
+	tx.Queue("update sluice.settings set max_body = $1 where only_row and max_body <> $1", maxBody)
+	return tx.Commit(ctx, pool)
+}

@@ -1,0 +1,80 @@
+package job
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/sluice/sluice/internal/input"
+	"github.com/sluice/sluice/internal/problem"
+)
+
+// MaxBatch is the most jobs that one request may hold.
+const MaxBatch = 10_000
+
+// Request is the jobs of one request, which are stored all or not at all.
+type Request struct {
+	Jobs []Spec
+	// Batch is set if they came as an array or as JSON Lines, however many there are.
+	Batch bool
+}
+
+// at says which job of the request err is about. The first is 1.
+func (r *Request) at(position int, err error) error {
+	if !r.Batch {
+		return err
+	}
+	return fmt.Errorf("job %d: %w", position, err)
+}
+
+// Parse reads one job, an array of jobs, or jobs one after another. With lines set,
+// a single object counts as a batch of one. The jobs' bodies are slices of raw.
+func Parse(raw []byte, lines bool, maxBody int) (*Request, error) {
+	doc, err := input.NewDocument(raw)
+	if err != nil {
+		return nil, err
+	}
+	if doc.Done() {
+		return nil, problem.Unreadable.Errorf(`the request body is empty; send a job such as {"target": "email", "body": {}}`)
+	}
+	array := doc.Take('[')
+	request := &Request{Batch: array || lines}
+	var members []input.Value
+	for array && !doc.Take(']') || !array && !doc.Done() {
+		position := len(request.Jobs) + 1
+		if position > MaxBatch {
+			return nil, problem.TooLarge.Errorf("the request has more than %d jobs; split it", MaxBatch)
+		}
+		if members, err = doc.Object(members[:0]); err != nil {
+			return nil, request.at(position, err)
+		}
+		request.Batch = request.Batch || !doc.Done()
+		request.Jobs = append(request.Jobs, Spec{})
+		if err := request.Jobs[position-1].read(members, maxBody); err != nil {
+			return nil, request.at(position, err)
+		}
+	}
+	return request, doc.End()
+}
+
+// FromBytes makes a request for one job whose body is given as it is, with options from a query string.
+func FromBytes(target string, body []byte, contentType, contentEncoding string, options []input.Value) (*Request, error) {
+	spec := Spec{Target: Text(target), Body: body}
+	if err := optionFields.Read(&spec, options); err != nil {
+		return nil, err
+	}
+	contentType, err := input.Bare("Content-Type", contentType).Text()
+	if err != nil {
+		return nil, err
+	}
+	if contentType == "" && len(body) > 0 {
+		contentType = octetStream
+	}
+	spec.ContentType = Text(contentType)
+	// Without this header, the target could not read compressed bytes.
+	if contentEncoding != "" {
+		if spec.Headers, err = json.Marshal(map[string]string{"Content-Encoding": contentEncoding}); err != nil {
+			return nil, err
+		}
+	}
+	return &Request{Jobs: []Spec{spec}}, nil
+}

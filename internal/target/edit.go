@@ -1,0 +1,242 @@
+package target
+
+import (
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/internal/input"
+	"github.com/sluice/sluice/internal/problem"
+)
+
+const (
+	// Masked stands for a header's value in answers. Put back, it keeps the value.
+	Masked = "***"
+
+	maxConcurrency = 1_000_000
+	maxAttempts    = 10_000
+)
+
+// Mask returns headers with their values hidden.
+func Mask(headers map[string]string) map[string]string {
+	masked := make(map[string]string, len(headers))
+	for name := range headers {
+		masked[name] = Masked
+	}
+	return masked
+}
+
+// edit is a target being changed by a PUT or a PATCH.
+type edit struct {
+	*Target
+	oldHeaders map[string]string
+}
+
+// replace gives t the settings in fields, and the defaults for the rest.
+func (t *Target) replace(fields []input.Value) error {
+	e := edit{t, t.Headers}
+	t.Settings = defaults()
+	return e.apply(fields)
+}
+
+// merge changes only the settings in fields, as a JSON merge patch does.
+func (t *Target) merge(fields []input.Value) error {
+	e := edit{t, maps.Clone(t.Headers)}
+	return e.apply(fields)
+}
+
+func (e *edit) apply(fields []input.Value) error {
+	if err := settingFields.Read(e, fields); err != nil {
+		return err
+	}
+	if IsAuto(e.Name) {
+		own := autoURL(e.Name)
+		if e.URL != "" && strings.TrimSuffix(e.URL, "/") != own {
+			return problem.Invalid.Errorf("url: an automatic target's url is its origin, %s; leave it out", own)
+		}
+		if len(e.Headers) > 0 {
+			return problem.Invalid.Errorf("headers: an automatic target has none, since any job may choose its path; make a named target")
+		}
+		e.URL = own
+	}
+	if e.URL == "" {
+		return problem.Invalid.Errorf("url: is required")
+	}
+	if e.Secret == "" {
+		e.Secret = newSecret()
+	}
+	return checkHeaders(e.Headers)
+}
+
+// set stores what read makes of v, or the default if v is null.
+func set[T any](field *T, byDefault T, v input.Value, read func(input.Value) (T, error)) (err error) {
+	if v.Null() {
+		*field = byDefault
+		return nil
+	}
+	*field, err = read(v)
+	return err
+}
+
+func intUpTo(high int) func(input.Value) (int, error) {
+	return func(v input.Value) (int, error) { return v.IntBetween(1, high) }
+}
+
+func durationUpTo(high time.Duration) func(input.Value) (input.Duration, error) {
+	return func(v input.Value) (input.Duration, error) { return v.DurationBetween(time.Millisecond, high) }
+}
+
+var settingFields = input.Fields[edit]{
+	"url":     func(e *edit, v input.Value) error { return set(&e.URL, "", v, readURL) },
+	"method":  func(e *edit, v input.Value) error { return set(&e.Method, defaults().Method, v, readMethod) },
+	"headers": (*edit).mergeHeaders,
+	"timeout": func(e *edit, v input.Value) error {
+		return set(&e.Timeout, defaults().Timeout, v, durationUpTo(12*time.Hour))
+	},
+	"concurrency": func(e *edit, v input.Value) error {
+		return set(&e.Concurrency, defaults().Concurrency, v, readConcurrency)
+	},
+	"concurrency_per_replica": func(e *edit, v input.Value) error { return set(&e.PerReplica, 0, v, intUpTo(maxConcurrency)) },
+	"retry":                   (*edit).mergeRetry,
+	"allow_overrides":         func(e *edit, v input.Value) error { return set(&e.AllowOverrides, false, v, input.Value.Bool) },
+	"public_only":             func(e *edit, v input.Value) error { return set(&e.PublicOnly, false, v, input.Value.Bool) },
+	"secret":                  (*edit).setSecret,
+
+	// These two let what a GET answered be put back.
+	"name":   (*edit).checkName,
+	"status": func(*edit, input.Value) error { return nil },
+
+	"rate":       input.Unsupported[edit],
+	"per_key":    input.Unsupported[edit],
+	"breaker":    input.Unsupported[edit],
+	"auth":       input.Unsupported[edit],
+	"on_success": input.Unsupported[edit],
+	"on_dead":    input.Unsupported[edit],
+}
+
+var retryFields = input.Fields[Retry]{
+	"max_attempts": func(r *Retry, v input.Value) error {
+		return set(&r.MaxAttempts, defaults().Retry.MaxAttempts, v, intUpTo(maxAttempts))
+	},
+	"min_backoff": func(r *Retry, v input.Value) error {
+		return set(&r.MinBackoff, defaults().Retry.MinBackoff, v, durationUpTo(30*input.Day))
+	},
+	"max_backoff": func(r *Retry, v input.Value) error {
+		return set(&r.MaxBackoff, defaults().Retry.MaxBackoff, v, durationUpTo(30*input.Day))
+	},
+	"give_up_on": func(r *Retry, v input.Value) error {
+		return set(&r.GiveUpOn, defaults().Retry.GiveUpOn, v, readStatuses)
+	},
+}
+
+func (e *edit) mergeRetry(v input.Value) error {
+	if v.Null() {
+		e.Retry = defaults().Retry
+		return nil
+	}
+	fields, err := v.Members()
+	if err != nil {
+		return err
+	}
+	if err := retryFields.Read(&e.Retry, fields); err != nil {
+		return err
+	}
+	if e.Retry.MinBackoff <= e.Retry.MaxBackoff {
+		return nil
+	}
+	// A small max_backoff alone is clear enough: no wait may pass it.
+	for _, field := range fields {
+		if field.Key == "min_backoff" && !field.Null() {
+			return field.Errorf("%s is more than max_backoff, which is %s", e.Retry.MinBackoff, e.Retry.MaxBackoff)
+		}
+	}
+	e.Retry.MinBackoff = e.Retry.MaxBackoff
+	return nil
+}
+
+func (e *edit) mergeHeaders(v input.Value) error {
+	if v.Null() {
+		clear(e.Headers)
+		return nil
+	}
+	headers, err := v.Members()
+	if err != nil {
+		return err
+	}
+	seen := map[string]bool{}
+	for _, header := range headers {
+		lower := lowerASCII(header.Key)
+		if seen[lower] {
+			return header.Errorf("is given twice")
+		}
+		seen[lower] = true
+		maps.DeleteFunc(e.Headers, func(name, _ string) bool { return lowerASCII(name) == lower })
+		if header.Null() {
+			continue
+		}
+		if e.Headers[header.Key], err = e.headerValue(header); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *edit) headerValue(header input.Value) (string, error) {
+	value, err := header.Text()
+	if err != nil || value != Masked {
+		return value, err
+	}
+	for name, old := range e.oldHeaders {
+		if lowerASCII(name) == lowerASCII(header.Key) {
+			return old, nil
+		}
+	}
+	return "", header.Errorf("%s keeps a stored value, and this header has none; give the value", Masked)
+}
+
+func (e *edit) setSecret(v input.Value) error {
+	if v.Null() {
+		return nil
+	}
+	secret, err := readSecret(v)
+	if err == nil && secret != e.Secret {
+		e.Secret, e.OldSecrets = secret, nil
+	}
+	return err
+}
+
+func (e *edit) checkName(v input.Value) error {
+	if v.Null() {
+		return nil
+	}
+	name, err := v.Text()
+	if err == nil && lowerASCII(name) != e.Name {
+		return v.Errorf("%s is not the name in the path; a target can't be renamed", problem.Quote(name))
+	}
+	return err
+}
+
+func readConcurrency(v input.Value) (Concurrency, error) {
+	if !v.IsText() {
+		n, err := v.IntBetween(1, maxConcurrency)
+		return Concurrency(n), err
+	}
+	if text, err := v.Text(); err != nil || text != "unlimited" {
+		return 0, v.Errorf(`must be a number or "unlimited"`)
+	}
+	return Unlimited, nil
+}
+
+func readStatuses(v input.Value) ([]int, error) {
+	items, err := v.Items()
+	if err != nil {
+		return nil, err
+	}
+	statuses := make([]int, len(items))
+	for i, item := range items {
+		if statuses[i], err = item.IntBetween(300, 599); err != nil {
+			return nil, err
+		}
+	}
+	return statuses, nil
+}

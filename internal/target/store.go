@@ -1,0 +1,155 @@
+package target
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/sluice/sluice/internal/db"
+	"github.com/sluice/sluice/internal/input"
+	"github.com/sluice/sluice/internal/problem"
+)
+
+const selectSQL = `select name, settings, secret, old_secrets, paused, deleted, last_orphan from sluice.targets `
+
+// Store keeps targets in the database. Names passed to it have been through ParseName.
+type Store struct{ pool *pgxpool.Pool }
+
+// NewStore returns a Store on pool.
+func NewStore(pool *pgxpool.Pool) *Store { return &Store{pool} }
+
+func scan(row pgx.CollectableRow) (*Target, error) {
+	t := &Target{Settings: defaults()}
+	var settings []byte
+	if err := row.Scan(&t.Name, &settings, &t.Secret, &t.OldSecrets, &t.Paused, &t.Deleted, &t.LastOrphan); err != nil {
+		return nil, err
+	}
+	return t, json.Unmarshal(settings, &t.Settings)
+}
+
+func notFound(name string) error {
+	return problem.NotFound.Errorf("there is no target %s", problem.Quote(name))
+}
+
+func (s *Store) collect(ctx context.Context, tx *db.Tx, query *pgx.QueuedQuery) (targets []*Target, err error) {
+	query.Query(func(rows pgx.Rows) (err error) {
+		targets, err = pgx.CollectRows(rows, scan)
+		return err
+	})
+	err = tx.Commit(ctx, s.pool)
+	return targets, err
+}
+
+// Load returns those of the named targets that exist or have a tombstone.
+func (s *Store) Load(ctx context.Context, names []string) ([]*Target, error) {
+	tx := db.Begin(db.Mode{})
+	return s.collect(ctx, tx, tx.Queue(selectSQL+"where name = any ($1)", names))
+}
+
+// List returns up to limit targets whose names come after the given one.
+func (s *Store) List(ctx context.Context, after string, limit int) ([]*Target, error) {
+	tx := db.Begin(db.Mode{})
+	return s.collect(ctx, tx, tx.Queue(selectSQL+"where name > $1 and not deleted order by name limit $2", after, limit))
+}
+
+// Get returns one target.
+func (s *Store) Get(ctx context.Context, name string) (*Target, error) {
+	targets, err := s.Load(ctx, []string{name})
+	if err != nil {
+		return nil, err
+	}
+	if len(targets) == 0 || targets[0].Deleted {
+		return nil, notFound(name)
+	}
+	return targets[0], nil
+}
+
+// Put creates or replaces a target. A replaced one keeps its secret, and stays paused if it was.
+func (s *Store) Put(ctx context.Context, name string, fields []input.Value) (t *Target, created bool, err error) {
+	t, err = s.write(ctx, name, func(_ pgx.Tx, t *Target) error {
+		created, t.Deleted = t.Deleted, false
+		return t.replace(fields)
+	})
+	return t, created, err
+}
+
+// Resolve deals with a job whose target was seen to be missing or deleted. An automatic
+// target is made, with the defaults. Otherwise the job joins the orphans, to be canceled.
+func (s *Store) Resolve(ctx context.Context, name string, job int64) error {
+	_, err := s.write(ctx, name, func(_ pgx.Tx, t *Target) error {
+		switch {
+		case !t.Deleted:
+			return nil
+		case IsAuto(name):
+			t.Deleted = false
+			return t.replace(nil)
+		}
+		t.LastOrphan = max(t.LastOrphan, job)
+		return nil
+	})
+	return err
+}
+
+// Patch merges fields into a target's settings.
+func (s *Store) Patch(ctx context.Context, name string, fields []input.Value) (*Target, error) {
+	return s.change(ctx, name, func(_ pgx.Tx, t *Target) error { return t.merge(fields) })
+}
+
+// SetPaused stops or restarts deliveries.
+func (s *Store) SetPaused(ctx context.Context, name string, paused bool) (*Target, error) {
+	return s.change(ctx, name, func(_ pgx.Tx, t *Target) error {
+		t.Paused = paused
+		return nil
+	})
+}
+
+// Rotate gives a target a new secret. The old one signs too until the overlap ends.
+func (s *Store) Rotate(ctx context.Context, name string, fields []input.Value) (*Target, error) {
+	return s.change(ctx, name, func(tx pgx.Tx, t *Target) error {
+		var now time.Time
+		if err := tx.QueryRow(ctx, "select clock_timestamp()").Scan(&now); err != nil {
+			return err
+		}
+		return t.rotate(fields, now)
+	})
+}
+
+// change is write for a target that must exist.
+func (s *Store) change(ctx context.Context, name string, fn func(pgx.Tx, *Target) error) (*Target, error) {
+	return s.write(ctx, name, func(tx pgx.Tx, t *Target) error {
+		if t.Deleted {
+			return notFound(name)
+		}
+		return fn(tx, t)
+	})
+}
+
+// write lets fn change a target under its row's lock. A name that was never used
+// comes to fn as a tombstone, so that making a target is one more kind of change.
+func (s *Store) write(ctx context.Context, name string, fn func(pgx.Tx, *Target) error) (t *Target, err error) {
+	err = db.Interact(ctx, s.pool, func(tx pgx.Tx) error {
+		_, err := tx.Exec(ctx, `
+			with made as (insert into sluice.targets (name, deleted) values ($1, true) on conflict do nothing returning name)
+			insert into sluice.shares (target) select name from made`, name)
+		if err != nil {
+			return err
+		}
+		rows, _ := tx.Query(ctx, selectSQL+"where name = $1 for update", name) // CollectOneRow reports the error.
+		if t, err = pgx.CollectOneRow(rows, scan); err != nil {
+			return err
+		}
+		if err := fn(tx, t); err != nil {
+			return err
+		}
+		_, err = tx.Exec(ctx, `
+			update sluice.targets
+			set settings = $2, secret = $3, old_secrets = coalesce($4::jsonb, '[]'), paused = $5, deleted = $6,
+				last_orphan = $7, xid = pg_current_xact_id()
+			where name = $1`, name, t.Settings, t.Secret, t.OldSecrets, t.Paused, t.Deleted, t.LastOrphan)
+		return err
+	})
+	return t, err
+}

@@ -1,0 +1,147 @@
+// Package target knows what a target is, an endpoint and the rules for calling it, and stores targets.
+package target
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/internal/input"
+	"github.com/sluice/sluice/internal/problem"
+)
+
+// Target is a target as it is stored.
+type Target struct {
+	Name string
+	Settings
+	Secret     string
+	OldSecrets []OldSecret
+	Paused     bool
+	// Deleted marks a tombstone.
+	Deleted bool
+	// LastOrphan is the last id of a job that was meant for a deleted target of this name.
+	LastOrphan int64
+}
+
+// Settings are what a user sets, in the form in which they are both shown and stored.
+type Settings struct {
+	URL            string            `json:"url"`
+	Method         string            `json:"method"`
+	Headers        map[string]string `json:"headers"`
+	Timeout        input.Duration    `json:"timeout"`
+	Concurrency    Concurrency       `json:"concurrency"`
+	PerReplica     int               `json:"concurrency_per_replica,omitempty"`
+	Retry          Retry             `json:"retry"`
+	AllowOverrides bool              `json:"allow_overrides"`
+	PublicOnly     bool              `json:"public_only"`
+}
+
+// Retry says when a failed job is tried again.
+type Retry struct {
+	MaxAttempts int            `json:"max_attempts"`
+	MinBackoff  input.Duration `json:"min_backoff"`
+	MaxBackoff  input.Duration `json:"max_backoff"`
+	GiveUpOn    []int          `json:"give_up_on"`
+}
+
+func defaults() Settings {
+	return Settings{
+		Method:      http.MethodPost,
+		Headers:     map[string]string{},
+		Timeout:     input.Duration(30 * time.Second),
+		Concurrency: 64,
+		Retry: Retry{
+			MaxAttempts: 25,
+			MinBackoff:  input.Duration(time.Second),
+			MaxBackoff:  input.Duration(6 * time.Hour),
+			GiveUpOn:    []int{http.StatusGone},
+		},
+	}
+}
+
+// Concurrency is a number of requests, or Unlimited.
+type Concurrency int
+
+// Unlimited is the Concurrency that is written "unlimited".
+const Unlimited Concurrency = 0
+
+const unlimitedJSON = `"unlimited"`
+
+// MarshalJSON implements json.Marshaler.
+func (c Concurrency) MarshalJSON() ([]byte, error) {
+	if c == Unlimited {
+		return []byte(unlimitedJSON), nil
+	}
+	return json.Marshal(int(c))
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (c *Concurrency) UnmarshalJSON(raw []byte) error {
+	if string(raw) == unlimitedJSON {
+		*c = Unlimited
+		return nil
+	}
+	return json.Unmarshal(raw, (*int)(c))
+}
+
+const (
+	autoPrefix = "auto:"
+	maxName    = 255
+)
+
+var plainName = regexp.MustCompile(`^[a-z0-9._:-]+$`)
+
+// ParseName checks a target's name and folds its case.
+func ParseName(text string) (string, error) {
+	name := lowerASCII(text)
+	switch {
+	case len(name) > maxName:
+		return "", problem.Invalid.Errorf("name: is longer than %d characters", maxName)
+	case IsAuto(name):
+		if originName(autoURL(name)) != strings.TrimPrefix(name, autoPrefix) || name == autoPrefix {
+			return "", problem.Invalid.Errorf("name: %s is not of the form auto:<scheme>:<host>[:<port>], without a default port; "+
+				"other names can't begin with auto:", problem.Quote(text))
+		}
+	case !plainName.MatchString(name) || strings.Trim(name, ".") == "":
+		return "", problem.Invalid.Errorf("name: %s must be made of a-z 0-9 . _ : - and not of dots alone", problem.Quote(text))
+	}
+	return name, nil
+}
+
+// IsAuto reports whether name belongs to a target that is made from a job's bare url.
+func IsAuto(name string) bool { return strings.HasPrefix(name, autoPrefix) }
+
+func autoURL(name string) string {
+	return strings.Replace(strings.TrimPrefix(name, autoPrefix), ":", "://", 1)
+}
+
+// Endpoint returns the method and URL for a job that gives these, or leaves them empty.
+// They were checked when the job came, but the target may have changed since.
+func (t *Target) Endpoint(jobMethod, jobURL string) (method, address string, err error) {
+	if jobMethod == "" && jobURL == "" {
+		return t.Method, t.URL, nil
+	}
+	if !t.AllowOverrides && !IsAuto(t.Name) {
+		return "", "", errors.New("the job sets its own url or method, and the target no longer has allow_overrides")
+	}
+	method, address = cmp.Or(jobMethod, t.Method), t.URL
+	if jobURL == "" {
+		return method, address, nil
+	}
+	base, err := url.Parse(t.URL)
+	if err == nil {
+		base, err = base.Parse(jobURL)
+	}
+	if err != nil {
+		return "", "", errors.New("the job's url can't be read as a URL")
+	}
+	if address = base.String(); originName(address) != originName(t.URL) {
+		return "", "", errors.New("the job's url no longer has the target's scheme, host and port")
+	}
+	return method, address, nil
+}
