@@ -1,0 +1,137 @@
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"github.com/sluice/sluice/internal/lease"
+	"github.com/sluice/sluice/internal/push"
+	"github.com/sluice/sluice/internal/target"
+)
+
+// startWaiting starts a worker for each waiting job that has a slot. The caller holds mu.
+func (s *session) startWaiting(ctx context.Context, o *outlet) {
+	for d := s.next(ctx, o); d != nil; d = s.next(ctx, o) {
+		t := o.target
+		s.working.Go(func() { s.work(ctx, o, t, d) })
+	}
+}
+
+// next takes the first waiting job if it may start now. The caller holds mu.
+func (s *session) next(ctx context.Context, o *outlet) *delivery {
+	// After the process has stood still, this may run before the lease's own timer does.
+	if len(o.waiting) == 0 || o.waiting[0].payload == nil || s.stopping || ctx.Err() != nil || !s.lease.Valid() || !o.gate.Start() {
+		return nil
+	}
+	d := o.waiting[0]
+	o.waiting[0], o.waiting = nil, o.waiting[1:]
+	return d
+}
+
+// work delivers d, and then whatever waits for its slot.
+func (s *session) work(ctx context.Context, o *outlet, t *target.Target, d *delivery) {
+	for d != nil {
+		outcome, timedOut := s.deliver(ctx, t, d)
+		now := time.Now()
+
+		s.mu.Lock()
+		if t.Deleted && outcome.Fate == lease.Released {
+			o.unresolved = max(o.unresolved, d.ID)
+		}
+		if t = o.target; outcome.Fate == lease.Retry && d.ID <= t.LastOrphan {
+			outcome.Fate = lease.Canceled
+		}
+		s.recorder.Add(outcome)
+		o.gate.Finish(now, d.BodySize, outcome.Attempt.Duration, timedOut)
+		if d = s.next(ctx, o); d == nil || !o.gate.Stocked(now) {
+			s.markReadyLocked(o)
+		}
+		s.mu.Unlock()
+	}
+}
+
+// deliver makes one attempt at d, if its target still exists, and judges it.
+func (s *session) deliver(ctx context.Context, t *target.Target, d *delivery) (outcome lease.Outcome, timedOut bool) {
+	if d.ID <= t.LastOrphan {
+		return lease.Outcome{Ref: d.Ref, Fate: lease.Canceled}, false
+	}
+	if t.Deleted {
+		// The job is newer than the tombstone, and the target may have been made again since we read it.
+		return lease.Outcome{Ref: d.Ref, Fate: lease.Released}, false
+	}
+	policy := push.Policy{
+		MaxAttempts: cmp.Or(int(d.payload.MaxAttempts), t.Retry.MaxAttempts),
+		MinBackoff:  time.Duration(t.Retry.MinBackoff),
+		MaxBackoff:  time.Duration(t.Retry.MaxBackoff),
+		GiveUpOn:    t.Retry.GiveUpOn,
+	}
+	started := time.Now()
+	result := s.attempt(ctx, t, d, policy.MaxAttempts)
+	verdict, wait := policy.Judge(result, d.Attempt, rand.Float64())
+	if verdict == push.Interrupted {
+		result.Error = "interrupted: its dispatcher shut down"
+		if errors.Is(context.Cause(ctx), lease.ErrLost) {
+			result.Error = "interrupted: its dispatcher lost its lease"
+		}
+	}
+	outcome = lease.Outcome{Ref: d.Ref, Fate: fates[verdict], Wait: wait, Attempt: lease.Attempt{
+		Number: d.Attempt, Started: started, Duration: result.Duration,
+		Status: result.Status, Error: result.Error, Response: result.Response,
+	}}
+	s.logAttempt(ctx, t, d, outcome)
+	return outcome, result.TimedOut
+}
+
+var fates = [...]lease.Fate{
+	push.Succeeded:   lease.Succeeded,
+	push.Retry:       lease.Retry,
+	push.Dead:        lease.Dead,
+	push.Interrupted: lease.Released,
+}
+
+func (s *session) attempt(ctx context.Context, t *target.Target, d *delivery, maxAttempts int) push.Result {
+	p := d.payload
+	method, url, err := t.Endpoint(p.Method, p.URL)
+	if err != nil {
+		return push.Result{Error: err.Error()}
+	}
+	return s.client.Do(ctx, &push.Request{
+		JobID: p.PublicID, Target: t.Name, Attempt: d.Attempt, MaxAttempts: maxAttempts,
+		Method: method, URL: url, ContentType: p.ContentType, Traceparent: p.Traceparent,
+		JobHeaders: p.Headers, TargetHeaders: t.Headers, Body: p.Body,
+		Keys: t.Keys(s.feed.Now()), Timeout: time.Duration(t.Timeout), PublicOnly: t.PublicOnly,
+	})
+}
+
+// logAttempt writes one line. Successes are many, so they are for the debug level.
+func (s *session) logAttempt(ctx context.Context, t *target.Target, d *delivery, o lease.Outcome) {
+	level, message := slog.LevelWarn, "attempt failed"
+	switch o.Fate {
+	case lease.Succeeded:
+		level, message = slog.LevelDebug, "delivered"
+	case lease.Dead:
+		message = "job is dead"
+	case lease.Released:
+		message = "attempt interrupted"
+	default:
+	}
+	if !s.Log.Enabled(ctx, level) {
+		return
+	}
+	attrs := []slog.Attr{slog.String("job", d.payload.PublicID), slog.String("target", t.Name), slog.Int("attempt", d.Attempt)}
+	if o.Attempt.Status != 0 {
+		attrs = append(attrs, slog.Int("status", o.Attempt.Status))
+	}
+	attrs = append(attrs, slog.Int64("duration_ms", o.Attempt.Duration.Milliseconds()))
+	if o.Attempt.Error != "" {
+		attrs = append(attrs, slog.String("error", o.Attempt.Error))
+	}
+	if o.Fate == lease.Retry {
+		attrs = append(attrs, slog.String("retry_in", o.Wait.Round(time.Millisecond).String()))
+	}
+	s.Log.LogAttrs(ctx, level, message, attrs...)
+}

@@ -1,0 +1,166 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/internal/db"
+	"github.com/sluice/sluice/internal/lease"
+	"github.com/sluice/sluice/internal/limits"
+)
+
+// session is a dispatcher's life under one lease.
+type session struct {
+	*Dispatcher
+	lease    *lease.Lease
+	feed     *lease.Feed
+	recorder *lease.Recorder
+	// working counts the goroutines that load payloads or make requests.
+	working sync.WaitGroup
+	// Loads of light and of heavy bodies take turns apart, so that neither waits for the other.
+	lightLoads, heavyLoads chan struct{}
+	wake                   chan struct{}
+
+	// These are the loop's alone.
+	outlets map[string]*outlet
+	// staleTargets and staleLedgers are what must be read before the next claim.
+	staleTargets, staleLedgers map[string]*outlet
+	// starved outlets have due jobs and no slot. They get the first that come free.
+	starved            []*outlet
+	lastPoll, lastNews time.Time
+
+	// mu guards these, and the outlets' fields that say so. It is never held during I/O.
+	mu       sync.Mutex
+	pool     *limits.Pool
+	ready    []*outlet
+	pollSoon bool
+	stopping bool
+}
+
+func newSession(d *Dispatcher, l *lease.Lease) *session {
+	s := &session{
+		Dispatcher:   d,
+		lease:        l,
+		lightLoads:   make(chan struct{}, 2),
+		heavyLoads:   make(chan struct{}, 1),
+		wake:         make(chan struct{}, 1),
+		outlets:      map[string]*outlet{},
+		staleTargets: map[string]*outlet{},
+		staleLedgers: map[string]*outlet{},
+		pool:         limits.NewPool(d.MaxInFlight, d.MaxBodyBytes),
+	}
+	s.feed = lease.NewFeed(l, s.arrive)
+	s.recorder = lease.NewRecorder(l, s.requestPoll, func(err error) { d.trouble.Report("recording outcomes", err) })
+	return s
+}
+
+// run returns when the lease is lost or the shutdown is over.
+func (s *session) run(until stages) {
+	s.Log.Info("took a lease", "dispatcher", s.lease.ID)
+	requests, cut := context.WithCancelCause(until.requests)
+	defer cut(nil)
+	renewals, stopRenewals := context.WithCancel(until.writes)
+	defer stopRenewals()
+	defer context.AfterFunc(until.claiming, s.stop)()
+
+	var background sync.WaitGroup
+	background.Go(func() {
+		if err := s.lease.Keep(renewals); errors.Is(err, lease.ErrLost) {
+			cut(err)
+			s.Log.Error("cutting open requests", "dispatcher", s.lease.ID, "error", err)
+		}
+	})
+	background.Go(func() { s.recoverOthers(requests) })
+	background.Go(func() { s.prune(requests) })
+	recorded := make(chan error, 1)
+	go func() { recorded <- s.recorder.Run(until.writes) }()
+
+	s.loop(requests)
+
+	s.stop()
+	cut(nil)
+	s.working.Wait()
+	s.releaseAll()
+	s.recorder.Close()
+	if err := <-recorded; err != nil {
+		s.Log.Error("some outcomes could not be written; their jobs will be sent again when the lease lapses")
+	}
+	stopRenewals()
+	background.Wait()
+
+	ctx, cancel := context.WithTimeout(until.writes, dbTimeout)
+	defer cancel()
+	if err := s.lease.Resign(ctx); err != nil {
+		s.trouble.Report("giving up the lease", err)
+	}
+}
+
+// stop ends claiming, and the starting of requests.
+func (s *session) stop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stopping = true
+	s.signal()
+}
+
+func (s *session) releaseAll() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, o := range s.outlets {
+		o.timer.Stop()
+		s.release(o, func(*delivery) bool { return true })
+	}
+}
+
+// requestPoll makes the loop poll at once, for something that we have committed ourselves.
+func (s *session) requestPoll() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pollSoon = true
+	s.signal()
+}
+
+func (s *session) signal() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// recoverOthers hands on the jobs of each dispatcher whose lease expires, as it does.
+func (s *session) recoverOthers(ctx context.Context) {
+	// No lease is shorter than this, so one that we have not seen yet can't expire sooner.
+	const longestPause = 2 * time.Second
+	s.repeat(ctx, "recovering lapsed leases", func(ctx context.Context) (time.Duration, error) {
+		recovered, next, err := lease.Recover(ctx, s.Pool)
+		for _, r := range recovered {
+			s.Log.Info("handed on the jobs of a lapsed lease", "dispatcher", r.Dispatcher, "jobs", r.Jobs)
+			s.requestPoll()
+		}
+		return min(next, longestPause), err
+	})
+}
+
+func (s *session) prune(ctx context.Context) {
+	var pruner lease.Pruner
+	s.repeat(ctx, "pruning arrivals", func(ctx context.Context) (time.Duration, error) {
+		return s.Lease, pruner.Prune(ctx, s.Pool)
+	})
+}
+
+// repeat does a chore until ctx ends, pausing as long as the chore says.
+func (s *session) repeat(ctx context.Context, doing string, chore func(context.Context) (time.Duration, error)) {
+	patience := db.Patience{Least: dbTimeout}
+	for pause := time.Duration(0); db.Sleep(ctx, pause) == nil; {
+		err := patience.Try(ctx, func(ctx context.Context) (err error) {
+			pause, err = chore(ctx)
+			return err
+		})
+		if err != nil {
+			s.trouble.Report(doing, err)
+			pause = errorPause
+		}
+	}
+}

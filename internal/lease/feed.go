@@ -1,0 +1,123 @@
+package lease
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/sluice/sluice/internal/db"
+)
+
+const lanesPerPage = 2000
+
+// bookmark is how far a Feed has read: all that this snapshot saw, in this epoch.
+type bookmark struct{ epoch, snapshot string }
+
+// Feed tells a dispatcher, exactly, what has been committed since it last asked.
+type Feed struct {
+	lease *Lease
+	add   func(Lane, Range)
+	clock atomic.Pointer[reading]
+}
+
+// reading says that the database's clock read theirs no later than our monotonic one read ours.
+type reading struct{ theirs, ours time.Time }
+
+// News is what a poll found.
+type News struct {
+	// Arrivals counts the ranges that were added.
+	Arrivals int
+	// Targets and Ledgers name the targets whose settings or shares have changed.
+	Targets, Ledgers []string
+	// Reset is set at first, and after a crash, a restart or a failover of the
+	// database. Nothing that was read from it before can be trusted.
+	Reset bool
+}
+
+// NewFeed returns a Feed that calls add for each range that may hold new unowned rows.
+func NewFeed(l *Lease, add func(Lane, Range)) *Feed { return &Feed{lease: l, add: add} }
+
+// Now is the database's time, a little late if anything. Any goroutine may call it after the first poll.
+func (f *Feed) Now() time.Time {
+	clock := f.clock.Load()
+	return clock.theirs.Add(time.Since(clock.ours))
+}
+
+// Poll reads what is new. After an error, the next call reads it again.
+func (f *Feed) Poll(ctx context.Context) (News, error) {
+	if err := f.lease.settleDoubt(ctx); err != nil {
+		return News{}, err
+	}
+	before := f.lease.read.Load()
+	news, here, err := f.read(ctx, before)
+	for err == nil && here.epoch == "" {
+		tx := db.Begin(db.Mode{})
+		tx.Queue("insert into sluice.epoch default values on conflict do nothing")
+		if err = tx.Commit(ctx, f.lease.Pool); err == nil {
+			news, here, err = f.read(ctx, before)
+		}
+	}
+	if err == nil && here.epoch != before.epoch {
+		// The snapshot came first, so whatever the rebuild misses is an arrival after it.
+		news.Reset, err = true, f.rebuild(ctx)
+	}
+	if err != nil {
+		return News{}, err
+	}
+	if news.Reset && f.lease.lastClaim > 0 {
+		// A failover may have undone outcomes that we took for written.
+		f.lease.doubt = 1
+	}
+	f.lease.read.Store(&here)
+	return news, nil
+}
+
+// read must write nothing: a transaction's own id is not among its snapshot's open ones,
+// so the next poll would take it for read.
+func (f *Feed) read(ctx context.Context, before *bookmark) (news News, here bookmark, err error) {
+	tx := db.Begin(db.Mode{})
+	tx.Queue(pollSQL, before.snapshot, before.epoch).Query(db.Each(func(rows pgx.Rows) error {
+		if isArrival := rows.RawValues()[1] == nil; isArrival {
+			var lane Lane
+			var r Range
+			err := rows.Scan(nil, nil, nil, nil, nil, &lane.Target, &lane.Key, &lane.Priority, &r.First.Due, &r.First.Job, &r.LastDue)
+			if err == nil {
+				f.add(lane, r)
+				news.Arrivals++
+			}
+			return err
+		}
+		clock := reading{ours: time.Now()}
+		err := rows.Scan(&here.epoch, &here.snapshot, &clock.theirs, &news.Targets, &news.Ledgers, nil, nil, nil, nil, nil, nil)
+		if err == nil {
+			f.clock.Store(&clock)
+		}
+		return err
+	}))
+	err = tx.Commit(ctx, f.lease.Pool)
+	return news, here, err
+}
+
+// rebuild adds a range for every lane that has unowned rows. Under an old snapshot it
+// passes the dead entries once.
+func (f *Feed) rebuild(ctx context.Context) error {
+	var lane Lane // No target has an empty name, so every lane comes after this one.
+	for {
+		count := 0
+		tx := db.Begin(db.Mode{})
+		tx.Queue(lanesSQL, lane.Target, lane.Key, lane.Priority, lanesPerPage).Query(db.Each(func(rows pgx.Rows) error {
+			var r Range
+			if err := rows.Scan(&lane.Target, &lane.Key, &lane.Priority, &r.First.Due, &r.First.Job, &r.LastDue); err != nil {
+				return err
+			}
+			f.add(lane, r)
+			count++
+			return nil
+		}))
+		if err := tx.Commit(ctx, f.lease.Pool); err != nil || count < lanesPerPage {
+			return err
+		}
+	}
+}

@@ -1,0 +1,87 @@
+package lease
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/sluice/sluice/internal/db"
+	"github.com/sluice/sluice/internal/metrics"
+)
+
+// Fate is what becomes of a claimed job.
+type Fate string
+
+// The first three end the job, and are its state from then on.
+const (
+	Succeeded Fate = "succeeded"
+	Dead      Fate = "dead"
+	Canceled  Fate = "canceled"
+	// Retry counts a failed attempt, and makes the job due after the Outcome's Wait.
+	Retry Fate = "retry"
+	// Released puts the job back in its place. An attempt, if there was one, is recorded as interrupted.
+	Released Fate = "released"
+)
+
+func (f Fate) final() bool { return f != Retry && f != Released }
+
+// Outcome is the end of one claim on one job.
+type Outcome struct {
+	Ref
+	Fate Fate
+	// Wait counts from the end of the attempt.
+	Wait    time.Duration
+	Attempt Attempt
+}
+
+// Attempt is one request. Its Number is 0 if none was made.
+type Attempt struct {
+	Number int
+	// Started is by our monotonic clock. It is stored as an age, so that our wall clock doesn't matter.
+	Started  time.Time
+	Duration time.Duration
+	Status   int
+	Error    string
+	Response []byte
+}
+
+// write stores outcomes whose fates are all final or all not, in one transaction.
+// One whose job is no longer under its claim changes nothing, so it is safe to repeat.
+func (l *Lease) write(ctx context.Context, outcomes []Outcome) error {
+	slices.SortFunc(outcomes, func(a, b Outcome) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Claim, b.Claim)) })
+	n := len(outcomes)
+	ids, claims, ages, durations := make([]int64, n), make([]int64, n), make([]int64, n), make([]int64, n)
+	numbers, statuses := make([]int32, n), make([]int16, n)
+	states, failures, responses := make([]string, n), make([]string, n), make([][]byte, n)
+	waits := make([]pgtype.Int8, n)
+	now := time.Now()
+	for i := range outcomes {
+		o, a := &outcomes[i], &outcomes[i].Attempt
+		age := now.Sub(a.Started)
+		ids[i], claims[i], states[i] = o.ID, o.Claim, string(o.Fate)
+		numbers[i], statuses[i], failures[i], responses[i] = int32(a.Number), int16(a.Status), a.Error, a.Response
+		ages[i], durations[i] = age.Microseconds(), a.Duration.Microseconds()
+		if o.Fate == Retry {
+			waits[i] = pgtype.Int8{Int64: max(0, o.Wait-(age-a.Duration)).Microseconds(), Valid: true}
+		}
+	}
+
+	tx := l.begin(db.Mode{Timed: metrics.Outcome})
+	if outcomes[0].Fate.final() {
+		tx.Queue(finishSQL, l.ID, ids, claims, states, numbers, ages, durations, statuses, failures, responses)
+	} else {
+		tx.Queue(requeueSQL, l.ID, ids, claims, waits, numbers, ages, durations, statuses, failures, responses)
+	}
+	if err := tx.Commit(ctx, l.Pool); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for i := range outcomes {
+		delete(l.held, outcomes[i].Ref)
+	}
+	return nil
+}

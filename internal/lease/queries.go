@@ -1,0 +1,36 @@
+package lease
+
+import _ "embed"
+
+var (
+	//go:embed sql/claim.sql
+	claimSQL string
+	//go:embed sql/evict.sql
+	evictSQL string
+	//go:embed sql/finish.sql
+	finishSQL string
+	//go:embed sql/lanes.sql
+	lanesSQL string
+	//go:embed sql/lapse.sql
+	lapseSQL string
+	//go:embed sql/ledgers.sql
+	ledgersSQL string
+	//go:embed sql/payloads.sql
+	payloadsSQL string
+	//go:embed sql/poll.sql
+	pollSQL string
+	//go:embed sql/prune.sql
+	pruneSQL string
+	//go:embed sql/recover.sql
+	recoverSQL string
+	//go:embed sql/release_strays.sql
+	releaseStraysSQL string
+	//go:embed sql/remaining.sql
+	remainingSQL string
+	//go:embed sql/renew.sql
+	renewSQL string
+	//go:embed sql/requeue.sql
+	requeueSQL string
+	//go:embed sql/write_ledgers.sql
+	writeLedgersSQL string
+)

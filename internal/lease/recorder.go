@@ -1,0 +1,163 @@
+package lease
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/internal/db"
+)
+
+const (
+	// linger is how long outcomes gather before they are written.
+	linger   = 10 * time.Millisecond
+	maxWrite = 1000
+	// With maxUnwritten outcomes waiting, claiming stops.
+	maxUnwritten = 4000
+
+	writeTimeout = 5 * time.Second
+	writeRetry   = 100 * time.Millisecond
+	rejectRetry  = time.Second
+)
+
+// Recorder writes outcomes in batches, off the delivery path, and tries until each has landed.
+type Recorder struct {
+	lease *Lease
+	// requeued is called when jobs have gone back to the queue, and failed with each error.
+	requeued func()
+	failed   func(error)
+	wake     chan struct{}
+
+	mu        sync.Mutex
+	pending   []Outcome
+	unwritten int
+	closed    bool
+}
+
+// NewRecorder returns a Recorder for the jobs claimed under l.
+func NewRecorder(l *Lease, requeued func(), failed func(error)) *Recorder {
+	return &Recorder{lease: l, requeued: requeued, failed: failed, wake: make(chan struct{}, 1)}
+}
+
+// Add queues an outcome. It never blocks.
+func (r *Recorder) Add(o Outcome) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.pending = append(r.pending, o)
+	r.unwritten++
+	if len(r.pending) == 1 {
+		r.signal()
+	}
+}
+
+// Backlogged reports whether outcomes are piling up.
+func (r *Recorder) Backlogged() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.unwritten >= maxUnwritten
+}
+
+// Close makes Run return once all outcomes have landed.
+func (r *Recorder) Close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.closed = true
+	r.signal()
+}
+
+func (r *Recorder) signal() {
+	select {
+	case r.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Run writes outcomes until it is closed and done, or ctx ends.
+func (r *Recorder) Run(ctx context.Context) error {
+	var rejected []Outcome
+	var retry <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-retry:
+			rejected, retry = r.writeAll(ctx, rejected), nil
+		case <-r.wake:
+			if !r.Backlogged() {
+				_ = db.Sleep(ctx, linger) // The writes see an ended ctx too.
+			}
+			r.mu.Lock()
+			batch := r.pending
+			r.pending = nil
+			r.mu.Unlock()
+			rejected = append(rejected, r.writeAll(ctx, batch)...)
+		}
+		if len(rejected) > 0 && retry == nil {
+			retry = time.After(rejectRetry)
+		}
+		r.mu.Lock()
+		done := r.closed && r.unwritten == 0
+		r.mu.Unlock()
+		if done {
+			return nil
+		}
+	}
+}
+
+// writeAll returns the outcomes that the database rejects.
+func (r *Recorder) writeAll(ctx context.Context, outcomes []Outcome) (rejected []Outcome) {
+	var back []Outcome
+	final := slices.DeleteFunc(outcomes, func(o Outcome) bool {
+		if !o.Fate.final() {
+			back = append(back, o)
+		}
+		return !o.Fate.final()
+	})
+	for _, kind := range [][]Outcome{final, back} {
+		for batch := range slices.Chunk(kind, maxWrite) {
+			rejected = append(rejected, r.writeOrSplit(ctx, batch)...)
+		}
+	}
+	if len(back) > 0 {
+		r.requeued()
+	}
+	return rejected
+}
+
+// writeOrSplit halves a batch that the database rejects, so that one bad row stops nothing else.
+func (r *Recorder) writeOrSplit(ctx context.Context, batch []Outcome) (rejected []Outcome) {
+	err := r.writeThroughOutage(ctx, batch)
+	switch {
+	case err == nil:
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.unwritten -= len(batch)
+		return nil
+	case ctx.Err() != nil:
+		return batch
+	case len(batch) > 1:
+		half := len(batch) / 2
+		return slices.Concat(r.writeOrSplit(ctx, batch[:half]), r.writeOrSplit(ctx, batch[half:]))
+	}
+	r.failed(err)
+	if a := &batch[0].Attempt; a.Number > 0 && !db.LockTimedOut(err) {
+		// The job's fate matters more than what its target said.
+		a.Response, a.Error = nil, "the database refused to store this attempt's response"
+	}
+	return batch
+}
+
+func (r *Recorder) writeThroughOutage(ctx context.Context, batch []Outcome) error {
+	patience := db.Patience{Least: writeTimeout}
+	for {
+		err := patience.Try(ctx, func(ctx context.Context) error { return r.lease.write(ctx, batch) })
+		if err == nil || ctx.Err() != nil || !db.Unavailable(err) {
+			return err
+		}
+		r.failed(err)
+		if err := db.Sleep(ctx, writeRetry); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,69 @@
+package lease
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/sluice/sluice/internal/db"
+)
+
+// maxLapses is how many lapsed leases in a row make a job dead: it may be what kills the dispatchers.
+const maxLapses = 5
+
+// Recovery is one lapsed lease whose jobs and shares were handed on.
+type Recovery struct {
+	Dispatcher int64
+	Jobs       int
+}
+
+// Recover hands on the jobs and shares of every expired lease, and says how long it
+// is until another could expire. Any number of dispatchers may call it at once.
+func Recover(ctx context.Context, pool *pgxpool.Pool) (recovered []Recovery, next time.Duration, err error) {
+	// The lapse commits first. A claim that comes after that takes nothing, and
+	// one that came before has ended by the time we have the exclusive lock.
+	var lapsed []int64
+	tx := db.Begin(db.Mode{})
+	tx.Queue(lapseSQL).QueryRow(func(row pgx.Row) error { return row.Scan(&lapsed, &next) })
+	if err := tx.Commit(ctx, pool); err != nil {
+		return nil, 0, err
+	}
+	for _, id := range lapsed {
+		jobs, failure := recoverOne(ctx, pool, id)
+		if failure == nil {
+			recovered = append(recovered, Recovery{id, jobs})
+		}
+		err = errors.Join(err, failure)
+	}
+	return recovered, next, err
+}
+
+func recoverOne(ctx context.Context, pool *pgxpool.Pool, id int64) (jobs int, err error) {
+	err = exclusively(ctx, pool, id, func(tx *db.Tx) {
+		tx.Queue(recoverSQL, id, maxLapses).QueryRow(func(row pgx.Row) error { return row.Scan(&jobs) })
+	})
+	return jobs, err
+}
+
+// exclusively runs a transaction while no write under the lease id can. A write that
+// is stuck half way, behind a frozen process or a silent link, has its session ended.
+func exclusively(ctx context.Context, pool *pgxpool.Pool, id int64, compose func(*db.Tx)) error {
+	try := func() error {
+		tx := db.Begin(db.Mode{})
+		tx.Queue("select pg_advisory_xact_lock($1)", id)
+		compose(tx)
+		return tx.Commit(ctx, pool)
+	}
+	if err := try(); !db.LockTimedOut(err) {
+		return err
+	}
+	tx := db.Begin(db.Mode{})
+	tx.Queue(evictSQL, id)
+	if err := tx.Commit(ctx, pool); err != nil {
+		return err
+	}
+	return try()
+}

@@ -1,0 +1,14 @@
+-- Marks expired leases as lapsed, for good. Returns all that are still to be
+-- recovered, and the time until the next one could expire.
+with lapsed as (
+    update sluice.dispatchers set expires_at = '-infinity'
+    where ctid = any (array(
+        select ctid from sluice.dispatchers
+        where expires_at <= statement_timestamp() and expires_at > '-infinity'
+        for update skip locked))
+    returning id
+)
+select
+    array(select id from lapsed) || array_agg(id) filter (where expires_at = '-infinity'),
+    coalesce(min(expires_at) filter (where expires_at > statement_timestamp()) - statement_timestamp(), '1 hour')
+from sluice.dispatchers

@@ -1,0 +1,4 @@
+select id, sluice.job_ref(id, nonce), coalesce(max_attempts, 0), coalesce(url, ''), coalesce(method, ''), headers,
+    coalesce(traceparent, ''), coalesce(content_type, ''), body
+from sluice.jobs
+where id = any ($1)
