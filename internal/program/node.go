@@ -1,0 +1,168 @@
+package program
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/db"
+	"github.com/sluice/sluice/internal/dispatch"
+	"github.com/sluice/sluice/internal/job"
+)
+
+const (
+	readyTimeout = 2 * time.Second
+	closeTimeout = 250 * time.Millisecond
+)
+
+// node is one process: an API, a dispatcher, or under `sluice dev` both.
+type node struct {
+	name     string
+	settings *config.Settings
+	log      *slog.Logger
+	pools    []*pgxpool.Pool
+	// ready is set once the schema is in place.
+	ready atomic.Bool
+
+	api        *api.Server
+	dispatcher *dispatch.Dispatcher
+}
+
+func (n *node) open(connections int) (*pgxpool.Pool, error) {
+	pool, err := db.Open(n.settings.DatabaseURL, n.name, connections)
+	if err == nil {
+		n.pools = append(n.pools, pool)
+	}
+	return pool, err
+}
+
+// close doesn't wait long: pgx spends up to 15 s on a connection that has gone silent.
+func (n *node) close() {
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		for _, pool := range n.pools {
+			pool.Close()
+		}
+	}()
+	select {
+	case <-closed:
+	case <-time.After(closeTimeout):
+	}
+}
+
+func (n *node) addAPI(noTokens bool) error {
+	s := n.settings
+	pool, err := n.open(s.Connections)
+	if err != nil {
+		return err
+	}
+	n.api = api.New(api.Config{
+		Pool: pool, Ready: n.ready.Load, MaxBody: int(s.MaxBody), Log: n.log,
+		AdminTokens: s.AdminTokens, EnqueueTokens: s.EnqueueTokens, MetricsTokens: s.MetricsTokens, NoTokens: noTokens,
+	})
+	return nil
+}
+
+func (n *node) addDispatcher() error {
+	s := n.settings
+	pool, err := n.open(s.Connections - 1)
+	if err != nil {
+		return err
+	}
+	renewals, err := n.open(1)
+	if err != nil {
+		return err
+	}
+	n.dispatcher = dispatch.New(dispatch.Config{
+		Pool: pool, Renewals: renewals, Lease: s.Lease, ShutdownGrace: s.ShutdownGrace,
+		MaxInFlight: s.MaxInFlight, MaxBodyBytes: int(s.MaxInFlightBytes), AllowNetworks: s.AllowNetworks,
+		Version: Version(), Log: n.log,
+	})
+	return nil
+}
+
+// withProbes answers /healthz and /readyz, and leaves the other paths to next.
+func (n *node) withProbes(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/readyz":
+			ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
+			defer cancel()
+			if !n.ready.Load() || n.pools[0].Ping(ctx) != nil {
+				api.WriteProblem(w, http.StatusServiceUnavailable, "the database does not answer")
+				return
+			}
+			fallthrough
+		case "/healthz":
+			_, _ = w.Write([]byte("ok\n")) // A client that has gone can't be told.
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+// run serves HTTP at once, and starts work when the database is ready, after calling started.
+// When ctx ends, the dispatcher drains first, then the HTTP server, and the API's commits last.
+func (n *node) run(ctx context.Context, listener net.Listener, handler http.Handler, started func()) error {
+	var committing sync.WaitGroup
+	defer committing.Wait()
+	commits, stopCommits := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopCommits()
+	if n.api != nil {
+		committing.Go(func() { n.api.Run(commits) })
+	}
+
+	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopServing()
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return serve(serving, listener, handler, n.settings.ShutdownGrace, n.log) })
+	group.Go(func() error {
+		defer stopServing()
+		if err := n.prepare(ctx); err != nil {
+			return err
+		}
+		n.ready.Store(true)
+		started()
+		if n.dispatcher != nil {
+			n.dispatcher.Run(ctx)
+		}
+		<-ctx.Done()
+		return nil
+	})
+	if err := group.Wait(); !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
+}
+
+func (n *node) prepare(ctx context.Context) error {
+	pool := n.pools[0]
+	return db.Await(ctx, n.log, func(ctx context.Context) error {
+		if n.settings.AutoMigrate {
+			applied, err := db.Migrate(ctx, pool)
+			if err != nil {
+				return err
+			}
+			if len(applied) > 0 {
+				n.log.Info("migrated the database", "to", applied[len(applied)-1])
+			}
+		} else if err := db.CheckSchema(ctx, pool); err != nil {
+			return err
+		}
+		if n.api == nil {
+			return nil
+		}
+		return job.StoreMaxBody(ctx, pool, int(n.settings.MaxBody))
+	})
+}

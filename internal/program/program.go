@@ -1,0 +1,71 @@
+// Package program puts Sluice's parts together as its three programs.
+package program
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/sluice/sluice/internal/config"
+)
+
+// version is set by the linker in a release build.
+var version string
+
+// Version is the release, or "dev".
+func Version() string {
+	if info, ok := debug.ReadBuildInfo(); version == "" && ok && strings.HasPrefix(info.Main.Version, "v") {
+		return strings.TrimPrefix(info.Main.Version, "v")
+	}
+	return cmp.Or(version, "dev")
+}
+
+// Process is a program's surroundings.
+type Process struct {
+	// Args leaves out the program's name.
+	Args, Environ  []string
+	Stdout, Stderr io.Writer
+}
+
+// Main runs a program and exits. The first SIGINT or SIGTERM ends its context; a second kills it.
+func Main(run func(context.Context, Process) error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	err := run(ctx, Process{os.Args[1:], os.Environ(), os.Stdout, os.Stderr})
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", filepath.Base(os.Args[0]), err)
+		os.Exit(1)
+	}
+}
+
+// serviceSettings reads the settings of a program that needs a database, and makes its log.
+func serviceSettings(p Process) (*config.Settings, *slog.Logger, error) {
+	if len(p.Args) > 0 {
+		return nil, nil, errors.New("takes no arguments; it is set up by DATABASE_URL and the other variables in docs/settings.md")
+	}
+	settings, err := config.Load(p.Environ)
+	if err != nil {
+		return nil, nil, err
+	}
+	log := slog.New(slog.NewJSONHandler(p.Stderr, &slog.HandlerOptions{Level: settings.LogLevel}))
+	warn(log, settings)
+	if settings.DatabaseURL == "" {
+		return nil, nil, errors.New("DATABASE_URL: is required, such as postgres://user:password@host:5432/database")
+	}
+	return settings, log, nil
+}
+
+func warn(log *slog.Logger, settings *config.Settings) {
+	for _, warning := range settings.Warnings {
+		log.Warn(warning)
+	}
+}
