@@ -1,0 +1,10 @@
+package sql_test
+
+import (
+	"os"
+	"testing"
+
+	"github.com/sluice/sluice/internal/sluicetest"
+)
+
+func TestMain(m *testing.M) { os.Exit(sluicetest.Main(m)) }
