@@ -20,14 +20,15 @@ type Gate struct {
 	open, slots, held int
 	bytes             int
 
-	// window is how many slots the target has earned while the pool is down to its reserve.
+	// window is how many slots the target has earned while the pool is down to its reserve. It
+	// doubles with each round of answers, and falls back when there is not the work to fill it.
 	window   int
 	cramped  bool
 	timedOut bool
 
-	// quick is the number of quick answers in about the last horizon, as of quickAt.
-	quick   float64
-	quickAt time.Time
+	// quick is the number of quick answers in about the last horizon, as of lastFinish.
+	quick      float64
+	lastFinish time.Time
 
 	// nextSize is our guess at the next body's size. It is certain if that body was refused.
 	nextSize int
@@ -61,6 +62,9 @@ func (g *Gate) Reach() int { return g.slots + min(g.slotRoom(), g.byteRoom()) }
 // Reserve returns how many jobs to claim, at most most, and holds that many.
 // Follow it with Admit for each job that comes, and Unreserve for the rest.
 func (g *Gate) Reserve(now time.Time, most int) int {
+	if g.held == 0 && now.Sub(g.lastFinish) > horizon {
+		g.window = 1
+	}
 	wanted := min(g.limit-g.slots, g.held+most-g.slots)
 	slotRoom, byteRoom := g.slotRoom(), g.byteRoom()
 	grow := max(0, min(wanted, slotRoom))
@@ -90,7 +94,7 @@ func (g *Gate) ahead(now time.Time) int {
 }
 
 func (g *Gate) pace(now time.Time) float64 {
-	return g.quick * math.Exp(-float64(max(0, now.Sub(g.quickAt)))/float64(horizon))
+	return g.quick * math.Exp(-float64(max(0, now.Sub(g.lastFinish)))/float64(horizon))
 }
 
 func (g *Gate) slotRoom() int {
@@ -135,14 +139,16 @@ func (g *Gate) Admit(size int) bool {
 
 // Unreserve lets go of n jobs that were reserved and not admitted.
 func (g *Gate) Unreserve(n int) {
-	g.hold(-n)
-	g.trim()
+	g.letGo(n)
+	if n > 0 {
+		g.window = min(g.window, 2*g.held+1)
+	}
 }
 
 // Drop lets go of an admitted job that was not started.
 func (g *Gate) Drop(size int) {
 	g.weigh(-weight(size))
-	g.Unreserve(1)
+	g.letGo(1)
 }
 
 // Start opens a request for a held job, if a slot is free.
@@ -161,11 +167,10 @@ func (g *Gate) Finish(now time.Time, size int, took time.Duration, timedOut bool
 		g.window = 1
 	case g.cramped:
 		g.window = max(g.window, g.open) + 1
-	case g.open < g.window/2:
-		g.window--
 	}
+	g.quick, g.lastFinish = g.pace(now), now
 	if !timedOut && took < horizon {
-		g.quick, g.quickAt = g.pace(now)+1, now
+		g.quick++
 	}
 	g.open--
 	g.Drop(size)
@@ -174,6 +179,11 @@ func (g *Gate) Finish(now time.Time, size int, took time.Duration, timedOut bool
 func (g *Gate) hold(n int) {
 	g.held += n
 	g.pool.jobs += n
+}
+
+func (g *Gate) letGo(n int) {
+	g.hold(-n)
+	g.trim()
 }
 
 func (g *Gate) weigh(bytes int) {

@@ -29,19 +29,21 @@ func Main(m *testing.M) int {
 // Binary returns the path of one of the programs in cmd/, which are built on first use.
 func Binary(t testing.TB, name string) string {
 	t.Helper()
-	binaries.once.Do(func() {
-		if binaries.dir, binaries.err = os.MkdirTemp("", "sluice-bin-"); binaries.err != nil {
-			return
-		}
-		out, err := exec.Command("go", "build", "-o", binaries.dir, "github.com/sluice/sluice/cmd/...").CombinedOutput()
-		if err != nil {
-			binaries.err = fmt.Errorf("go build: %w\n%s", err, out)
-		}
-	})
+	binaries.once.Do(build)
 	if binaries.err != nil {
 		t.Fatal(binaries.err)
 	}
 	return filepath.Join(binaries.dir, name)
+}
+
+func build() {
+	if binaries.dir, binaries.err = os.MkdirTemp("", "sluice-bin-"); binaries.err != nil {
+		return
+	}
+	out, err := exec.Command("go", "build", "-o", binaries.dir, "github.com/sluice/sluice/cmd/...").CombinedOutput()
+	if err != nil {
+		binaries.err = fmt.Errorf("go build: %w\n%s", err, out)
+	}
 }
 
 // Process is a Service in a process of its own, which can be killed or frozen.

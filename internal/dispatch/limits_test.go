@@ -1,0 +1,203 @@
+package dispatch_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/pgtest"
+	"github.com/sluice/sluice/internal/sluicetest"
+)
+
+// work is a handler that takes this long.
+func work(d time.Duration) http.HandlerFunc {
+	return func(http.ResponseWriter, *http.Request) { time.Sleep(d) }
+}
+
+func startDispatchers(c *sluicetest.Cluster, n int, env ...string) {
+	for range n {
+		c.Dispatcher(env...)
+	}
+}
+
+func expectPeak(t *testing.T, r *sluicetest.Receiver, want int) {
+	t.Helper()
+	if _, peak := r.Open(); peak != want {
+		t.Errorf("at most %d requests were open at once, want %d", peak, want)
+	}
+}
+
+// holders counts the dispatchers that have slots of the target "t".
+const holders = "select count(*) from sluice.shares, jsonb_each(holders) h where target = 't' and (h.value ->> 'slots')::int > 0"
+
+func TestConcurrencyOneIsNeverPassedAsDispatchersComeAndGo(t *testing.T) {
+	c, r := setup(t, `"concurrency": 1`, work(2*time.Millisecond))
+	c.EnqueueMany(300, plain)
+	running := c.Dispatcher("SLUICE_SHUTDOWN_GRACE=30s")
+	for i := range 5 {
+		next := c.Dispatcher("SLUICE_SHUTDOWN_GRACE=30s")
+		r.Await(40 * (i + 1))
+		running.Stop()
+		running = next
+	}
+	c.AwaitDrained()
+	if expectPeak(t, r, 1); len(r.Deliveries()) != 300 {
+		t.Errorf("%d deliveries, want 300", len(r.Deliveries()))
+	}
+}
+
+func TestConcurrencyIsFullyUsedAndSharedByThreeDispatchers(t *testing.T) {
+	release := make(chan struct{})
+	c, r := setup(t, `"concurrency": 5`, sluicetest.Hold(release))
+	startDispatchers(c, 3)
+	c.EnqueueMany(40, plain)
+	// Each request that ends is replaced, whichever dispatcher had it.
+	for ended := range 30 {
+		r.Await(5 + ended)
+		release <- struct{}{}
+	}
+	r.Await(35)
+	c.AwaitCount(3, holders)
+	close(release)
+	c.AwaitDrained()
+	expectPeak(t, r, 5)
+}
+
+func TestConcurrencyPerReplica(t *testing.T) {
+	for _, tc := range []struct {
+		concurrency string
+		want        int
+	}{{`"unlimited"`, 6}, {"64", 6}, {"5", 5}} {
+		t.Run(tc.concurrency, func(t *testing.T) {
+			release := make(chan struct{})
+			c, r := setup(t, `"concurrency_per_replica": 2, "concurrency": `+tc.concurrency, sluicetest.Hold(release))
+			c.EnqueueMany(50, plain)
+			startDispatchers(c, 3)
+			r.AwaitOpen(tc.want)
+			if most := c.Count("select max(n) from (select count(owner) n from sluice.queue group by owner) owners"); most != 2 {
+				t.Errorf("a dispatcher has %d jobs, want 2", most)
+			}
+			close(release)
+			c.AwaitDrained()
+			expectPeak(t, r, tc.want)
+		})
+	}
+}
+
+func TestAChangedConcurrencyTakesHoldAndOpenRequestsFinish(t *testing.T) {
+	release := make(chan struct{})
+	c, r := setup(t, `"concurrency": 2`, sluicetest.Hold(release))
+	startDispatchers(c, 2)
+	c.EnqueueMany(100, plain)
+	r.AwaitOpen(2)
+	c.Call(200, "PATCH", "/v1/targets/t", `{"concurrency": 8}`)
+	r.AwaitOpen(8)
+
+	c.Call(200, "PATCH", "/v1/targets/t", `{"concurrency": 1}`)
+	c.AwaitCount(1, "select max((h.value ->> 'want')::int) from sluice.shares, jsonb_each(holders) h")
+	for range 8 {
+		release <- struct{}{}
+	}
+	r.Await(9)
+	c.AwaitCount(1, "select sum((h.value ->> 'slots')::int) from sluice.shares, jsonb_each(holders) h")
+	r.AwaitOpen(1)
+	if n := c.Count("select count(*) from sluice.attempts where interrupted"); n != 0 {
+		t.Errorf("%d requests were cut", n)
+	}
+}
+
+func TestAFullDispatcherLeavesItsShareToAnother(t *testing.T) {
+	c, r := setup(t, `"concurrency": 40`, sluicetest.Hold(nil))
+	small := sluicetest.NewReceiver(t, sluicetest.Hold(nil))
+	c.Target("filler", small.URL, `"concurrency": 80`)
+	c.EnqueueMany(80, func(int) string { return `{"target": "filler"}` })
+	c.Dispatcher("SLUICE_MAX_IN_FLIGHT=100")
+	small.AwaitOpen(80)
+	c.EnqueueMany(100, plain)
+	r.AwaitOpen(1)
+	c.Dispatcher()
+	r.AwaitOpen(40)
+}
+
+func TestWaitingCostsNoAttemptsAndNoWrites(t *testing.T) {
+	release := make(chan struct{})
+	c, r := setup(t, `"concurrency": 4`, sluicetest.Hold(release))
+	c.EnqueueMany(10_000, plain)
+	c.EnqueueMany(10_000, plain)
+	startDispatchers(c, 2)
+	r.AwaitOpen(4)
+	for range 5 {
+		awaitRound(t, c)
+	}
+	// A row that was ever locked or updated has an xmax, or another transaction's xmin.
+	untouched := c.Count(`select count(*) from sluice.queue q join sluice.jobs j on j.id = q.job_id
+		where q.xmax = '0' and q.xmin = j.xmin`)
+	if attempts := len(r.Deliveries()); untouched != 20_000-4 || attempts != 4 {
+		t.Errorf("%d rows are untouched after %d attempts, want all but 4", untouched, attempts)
+	}
+}
+
+func TestHangingTargetsThatCouldFillTheDispatcherDelayNoOther(t *testing.T) {
+	c, quick := setup(t, "", nil)
+	hanging := sluicetest.NewReceiver(t, sluicetest.Hold(nil))
+	c.Dispatcher("SLUICE_MAX_IN_FLIGHT=50")
+	for i := range 6 {
+		c.Target(fmt.Sprint("hang", i), hanging.URL, `"concurrency": "unlimited", "timeout": "1h"`)
+		c.EnqueueMany(100, func(int) string { return fmt.Sprintf(`{"target": "hang%d"}`, i) })
+		hanging.AwaitOpen(40 + i)
+	}
+	c.EnqueueMany(500, plain)
+	quick.Await(500)
+	expectPeak(t, hanging, 45)
+}
+
+func TestMoreTargetsThanSlotsAreAllServed(t *testing.T) {
+	c, r := setup(t, "", work(time.Millisecond))
+	for i := range 40 {
+		c.Target(fmt.Sprint("t", i), r.URL, "")
+	}
+	c.EnqueueMany(400, func(i int) string { return fmt.Sprintf(`{"target": "t%d"}`, i%40) })
+	c.Dispatcher("SLUICE_MAX_IN_FLIGHT=5")
+	c.AwaitDrained()
+	if _, peak := r.Open(); peak > 5 || len(r.Deliveries()) != 400 {
+		t.Errorf("%d deliveries, %d at once; want 400, at most 5 at once", len(r.Deliveries()), peak)
+	}
+}
+
+func TestBodiesInMemoryAreBoundedInBytes(t *testing.T) {
+	release := make(chan struct{})
+	c, r := setup(t, "", sluicetest.Hold(release))
+	big := `{"target": "t", "body_text": "` + strings.Repeat("x", 256<<10) + `"}`
+	c.EnqueueMany(40, func(int) string { return big })
+	c.Dispatcher("SLUICE_MAX_IN_FLIGHT_BYTES=2560KiB")
+	r.AwaitOpen(8)
+	c.AwaitCount(8, "select count(owner) from sluice.queue")
+	awaitRound(t, c)
+	close(release)
+	c.AwaitDrained()
+	if expectPeak(t, r, 8); c.Count("select count(*) from sluice.attempts") != 41 {
+		t.Error("waiting for memory used attempts")
+	}
+}
+
+func TestJobsClaimedAheadGoBackWhenTheirTargetStalls(t *testing.T) {
+	c, r := setup(t, `"concurrency": 2`, func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("X-Stall") != "" {
+			sluicetest.Hold(nil)(w, r)
+		}
+	})
+	c.EnqueueMany(2000, func(i int) string {
+		if i < 500 {
+			return plainJob
+		}
+		return `{"target": "t", "headers": {"X-Stall": "1"}}`
+	})
+	c.Dispatcher()
+	r.Await(502)
+	pgtest.Eventually(t, "only the open requests' jobs to be running", func() bool {
+		return c.Count("select count(owner) from sluice.queue") == 2
+	})
+	c.AwaitCount(500, "select count(*) from sluice.attempts")
+}
