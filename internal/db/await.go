@@ -7,7 +7,9 @@ import (
 	"time"
 )
 
-// Await calls prepare until it succeeds. It waits out a database that is away,
+const deadlock = "40P01"
+
+// Await calls prepare until it succeeds. It waits out a database that is away or locked,
 // and fails on what waiting won't cure, such as a wrong password.
 func Await(ctx context.Context, log *slog.Logger, prepare func(context.Context) error) error {
 	for {
@@ -19,7 +21,7 @@ func Await(ctx context.Context, log *slog.Logger, prepare func(context.Context) 
 			return ctx.Err()
 		case refused(err):
 			return fmt.Errorf("DATABASE_URL: %w", err)
-		case !Unavailable(err) && !LockTimedOut(err):
+		case !Unavailable(err) && !LockTimedOut(err) && Code(err) != deadlock:
 			return err
 		}
 		log.Warn("waiting for the database", "error", err)

@@ -3,11 +3,13 @@ package db
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"net"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -21,6 +23,13 @@ const (
 	pingTimeout    = time.Second
 )
 
+var (
+	// afterUserinfo splits a URL as pgx does, and captures its hosts and database.
+	afterUserinfo = regexp.MustCompile(`^postgres(?:ql)?://(?:[^@/]*@)?([^?]*)`)
+	parameterName = regexp.MustCompile(`^[\w.]+$`)
+	credentials   = regexp.MustCompile(`(?i)(password|pwd)\s*=|://`)
+)
+
 // CheckURL says whether url can be read, without quoting it: it holds a password.
 func CheckURL(url string) error {
 	_, err := parse(url)
@@ -29,14 +38,33 @@ func CheckURL(url string) error {
 
 func parse(url string) (*pgxpool.Config, error) {
 	config, err := pgxpool.ParseConfig(url)
-	if err == nil {
-		return config, nil
-	}
-	const example = "write it as postgres://user:password@host:5432/database"
 	if file, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, fmt.Errorf("a file that it names can't be read: %w", file)
+		return nil, fmt.Errorf("a certificate, key or service file that it names can't be read: %w", file.Err)
 	}
-	return nil, errors.New("is not a valid PostgreSQL connection string; " + example)
+	if err != nil || misread(url, &config.ConnConfig.Config) {
+		return nil, errors.New("is not a valid PostgreSQL connection string; write it as " +
+			"postgres://user:password@host:5432/database, without quotes, and with @ / ? % in a name or password as %40 %2F %3F %25")
+	}
+	return config, nil
+}
+
+// misread reports whether some of the password may have been taken for a host, a user, a database or
+// a parameter, all of which connection errors quote. pgx accepts nearly any text that has a "=".
+func misread(url string, config *pgconn.Config) bool {
+	if match := afterUserinfo.FindStringSubmatch(url); match != nil && strings.Contains(match[1], "@") {
+		return true
+	}
+	quoted := []string{config.Host, config.User, config.Database}
+	for _, fallback := range config.Fallbacks {
+		quoted = append(quoted, fallback.Host)
+	}
+	for name, value := range config.RuntimeParams {
+		if !parameterName.MatchString(name) || name != "application_name" && strings.Contains(value, "@") {
+			return true
+		}
+		quoted = append(quoted, value)
+	}
+	return slices.ContainsFunc(quoted, credentials.MatchString)
 }
 
 // Open returns a pool of at most conns connections. It connects on first use.
@@ -78,15 +106,22 @@ func Unavailable(err error) bool {
 	}
 	if code := Code(err); code != "" {
 		// Connection trouble, lack of resources, shutdown, I/O errors; a standby.
-		return slices.Contains([]string{"08", "53", "57", "58"}, code[:min(2, len(code))]) || code == "25006"
+		return inClass(err, "08", "53", "57", "58") || code == "25006"
 	}
 	_, network := errors.AsType[net.Error](err)
 	return network || pgconn.SafeToRetry(err) || errors.Is(err, pgconn.ErrConnClosed) ||
 		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.Canceled)
 }
 
-// refused reports whether the server turned down the role, the password or the database's name.
+// refused reports whether connecting failed for a reason that lies in the connection string.
 func refused(err error) bool {
+	_, connecting := errors.AsType[*pgconn.ConnectError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	// A parameter's value; the role or password; the database; a parameter's name or the right to connect.
+	return connecting && (untrusted || inClass(err, "22", "28", "3D", "42"))
+}
+
+func inClass(err error, classes ...string) bool {
 	code := Code(err)
-	return strings.HasPrefix(code, "28") || code == "3D000"
+	return slices.Contains(classes, code[:min(2, len(code))])
 }

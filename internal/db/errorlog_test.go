@@ -1,0 +1,30 @@
+package db_test
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/sluice/sluice/internal/db"
+)
+
+func TestErrorLogWritesALineASecond(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		var out strings.Builder
+		log := db.NewErrorLog(slog.New(slog.NewTextHandler(&out, nil)))
+		log.Report("stopping", context.Canceled)
+		for range 100 {
+			log.Report("claiming", io.EOF)
+		}
+		<-time.After(time.Second)
+		log.Report("claiming", io.EOF)
+		if text := out.String(); strings.Count(text, "\n") != 2 || strings.Contains(text, "stopping") || !strings.HasSuffix(text, "others_not_logged=99\n") {
+			t.Errorf("got:\n%s", text)
+		}
+	})
+}
