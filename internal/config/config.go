@@ -2,9 +2,9 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"os"
 	"reflect"
@@ -25,9 +25,9 @@ type Settings struct {
 	AutoMigrate bool   `env:"SLUICE_AUTO_MIGRATE" envDefault:"true"`
 
 	// Port is nil if unset: each program has its own default. 0 takes any free port.
-	Port     *int       `env:"PORT"`
-	Host     string     `env:"SLUICE_LISTEN_HOST"`
-	LogLevel slog.Level `env:"SLUICE_LOG_LEVEL" envDefault:"info"`
+	Port     *int   `env:"PORT"`
+	Host     string `env:"SLUICE_LISTEN_HOST"`
+	LogLevel Level  `env:"SLUICE_LOG_LEVEL" envDefault:"info"`
 
 	AdminTokens   Tokens `env:"SLUICE_ADMIN_TOKENS"`
 	EnqueueTokens Tokens `env:"SLUICE_ENQUEUE_TOKENS"`
@@ -51,15 +51,22 @@ type Settings struct {
 var secrets = []string{"DATABASE_URL", "SLUICE_ADMIN_TOKENS", "SLUICE_ENQUEUE_TOKENS", "SLUICE_METRICS_TOKENS"}
 
 // reserved are in Sluice's contract, for features that this version lacks.
-var reserved = []string{"SLUICE_RETENTION", "SLUICE_DEAD_RETENTION", "SLUICE_CONFIG", "SLUICE_HORIZON_WARN", "SLUICE_URL", "SLUICE_TOKEN"}
+var reserved = []string{
+	"SLUICE_RETENTION", "SLUICE_DEAD_RETENTION", "SLUICE_CONFIG", "SLUICE_HORIZON_WARN",
+	"SLUICE_URL", "SLUICE_TOKEN", "SLUICE_TOKEN_FILE",
+}
 
 // Load reads settings from environ, which is in the form of os.Environ. An empty variable counts as unset.
-func Load(environ []string) (*Settings, error) {
+// defaults are in the same form, and replace the usual ones.
+func Load(environ []string, defaults ...string) (*Settings, error) {
 	vars := env.ToMap(environ)
 	for name, value := range vars {
 		if vars[name] = strings.TrimSpace(value); vars[name] == "" {
 			delete(vars, name)
 		}
+	}
+	for name, value := range env.ToMap(defaults) {
+		vars[name] = cmp.Or(vars[name], value)
 	}
 	if err := readFiles(vars); err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"log/slog"
 	"net/netip"
 	"reflect"
 	"regexp"
@@ -27,13 +28,35 @@ var parsers = map[reflect.Type]env.ParserFunc{
 		return n, nil
 	},
 	reflect.TypeFor[bool](): func(text string) (any, error) {
-		b, err := strconv.ParseBool(text)
-		if err != nil {
-			return nil, fmt.Errorf("%s is not true or false", problem.Quote(text))
+		switch strings.ToLower(text) {
+		case "true", "t", "yes", "on", "1":
+			return true, nil
+		case "false", "f", "no", "off", "0":
+			return false, nil
 		}
-		return b, nil
+		return nil, fmt.Errorf("%s is not true or false", problem.Quote(text))
 	},
 }
+
+// Level is the least severe kind of line to log. It is a slog.Leveler.
+type Level slog.Level
+
+var levels = map[string]slog.Level{
+	"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "warning": slog.LevelWarn, "error": slog.LevelError,
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (l *Level) UnmarshalText(text []byte) error {
+	level, known := levels[strings.ToLower(string(text))]
+	if !known {
+		return fmt.Errorf("%s is not debug, info, warn or error", problem.Quote(string(text)))
+	}
+	*l = Level(level)
+	return nil
+}
+
+// Level implements slog.Leveler.
+func (l Level) Level() slog.Level { return slog.Level(l) }
 
 // split divides a list at its commas and line breaks, and drops empty items.
 func split(list []byte) (items []string) {
@@ -59,6 +82,10 @@ func (t *Tokens) UnmarshalText(list []byte) error {
 		}
 		if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII }) {
 			return fmt.Errorf("token %d has a space or a character that is not ASCII; separate tokens with commas", i+1)
+		}
+		// Docker's --env-file keeps quotes, and a client would never send them.
+		if strings.ContainsAny(token, `"'`) {
+			return fmt.Errorf("token %d has a quotation mark; write the tokens bare, with commas between them", i+1)
 		}
 	}
 	return nil
@@ -93,8 +120,11 @@ const (
 )
 
 var (
-	sizePattern = regexp.MustCompile(`^(\d{1,10}(?:\.\d+)?) ?([a-z]*)$`)
-	sizeUnits   = map[string]Size{"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": KiB, "mib": MiB, "gib": GiB}
+	sizePattern = regexp.MustCompile(`^(\d{1,15}(?:\.\d+)?) ?([a-z]*)$`)
+	sizeUnits   = map[string]Size{
+		"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9,
+		"kib": KiB, "mib": MiB, "gib": GiB, "ki": KiB, "mi": MiB, "gi": GiB,
+	}
 )
 
 // UnmarshalText implements encoding.TextUnmarshaler.
