@@ -34,8 +34,7 @@ Send it a job:
 `
 
 func runDev(ctx context.Context, p Process, data string) (err error) {
-	// The first is a default: a later entry wins. Deliveries are logged at this level.
-	settings, err := config.Load(append([]string{"SLUICE_LOG_LEVEL=debug"}, p.Environ...))
+	settings, err := config.Load(p.Environ, "SLUICE_LOG_LEVEL=debug") // Deliveries are logged at this level.
 	if err != nil {
 		return err
 	}
@@ -52,7 +51,9 @@ func runDev(ctx context.Context, p Process, data string) (err error) {
 	storage := "the database at DATABASE_URL"
 	if settings.DatabaseURL == "" {
 		server, startErr := localpg.Start(ctx, localpg.Options{Dir: data, BinDir: settings.PostgresBin, Progress: p.Stderr})
-		if startErr != nil {
+		if errors.Is(startErr, context.Canceled) {
+			return nil
+		} else if startErr != nil {
 			return startErr
 		}
 		defer func() { err = errors.Join(err, server.Stop()) }()
@@ -73,7 +74,7 @@ func runDev(ctx context.Context, p Process, data string) (err error) {
 }
 
 // devLog is for a person at a terminal.
-func devLog(w io.Writer, level slog.Level) *slog.Logger {
+func devLog(w io.Writer, level slog.Leveler) *slog.Logger {
 	return slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{Level: level, ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
 		switch a.Key {
 		case slog.TimeKey:

@@ -8,6 +8,8 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"strings"
+	"syscall"
 	"time"
 )
 
@@ -16,9 +18,13 @@ func listen(ctx context.Context, host string, port *int, byDefault int) (net.Lis
 	if port == nil {
 		port = &byDefault
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, strconv.Itoa(*port)))
-	if err != nil {
-		return nil, fmt.Errorf("PORT: can't listen on port %d; set PORT to another, and check SLUICE_LISTEN_HOST if it is set: %w", *port, err)
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(strings.Trim(host, "[]"), strconv.Itoa(*port)))
+	_, unresolved := errors.AsType[*net.DNSError](err)
+	switch {
+	case unresolved, errors.Is(err, syscall.EADDRNOTAVAIL):
+		return nil, fmt.Errorf("SLUICE_LISTEN_HOST: write an address of this machine, without a port: %w", err)
+	case err != nil:
+		return nil, fmt.Errorf("PORT: can't listen on port %d; set PORT to another: %w", *port, err)
 	}
 	return listener, nil
 }
@@ -49,6 +55,8 @@ func serve(ctx context.Context, listener net.Listener, handler http.Handler, gra
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = server.Close()
 	}
-	<-served
+	if stopped := <-served; !errors.Is(stopped, http.ErrServerClosed) {
+		return stopped
+	}
 	return err
 }

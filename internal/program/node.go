@@ -22,6 +22,7 @@ import (
 
 const (
 	readyTimeout = 2 * time.Second
+	storeTimeout = 5 * time.Second
 	closeTimeout = 250 * time.Millisecond
 )
 
@@ -163,6 +164,8 @@ func (n *node) prepare(ctx context.Context) error {
 		if n.api == nil {
 			return nil
 		}
+		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+		defer cancel()
 		return job.StoreMaxBody(ctx, pool, int(n.settings.MaxBody))
 	})
 }
