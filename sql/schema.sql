@@ -1,0 +1,608 @@
+-- The schema that the files in migrations/ add up to, for reading. They have the comments and
+-- the first rows, so install with `sluice migrate`. Written by `go test ./sql -update`: don't edit.
+
+SET check_function_bodies = false;
+
+CREATE SCHEMA sluice;
+
+CREATE FUNCTION sluice.enqueue(
+    target text DEFAULT NULL::text,
+    body anycompatible DEFAULT NULL::text,
+    url text DEFAULT NULL::text,
+    body_bytes bytea DEFAULT NULL::bytea,
+    content_type text DEFAULT NULL::text,
+    method text DEFAULT NULL::text,
+    headers jsonb DEFAULT NULL::jsonb,
+    delay interval DEFAULT NULL::interval,
+    run_at timestamp with time zone DEFAULT NULL::timestamp with time zone,
+    priority bigint DEFAULT NULL::bigint,
+    key text DEFAULT NULL::text,
+    idempotency_key text DEFAULT NULL::text,
+    max_attempts bigint DEFAULT NULL::bigint,
+    parent text DEFAULT NULL::text,
+    on_success text DEFAULT NULL::text,
+    on_dead text DEFAULT NULL::text
+) RETURNS text
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+declare
+    body_type constant regtype := pg_typeof(body);
+    body_text text;
+    bytes     bytea := body_bytes;
+    max_body  bigint;
+    cause     text;
+begin
+    if on_success is not null or on_dead is not null then
+        raise using errcode = '22023', message = format('%s: is not supported by this version of Sluice',
+            case when on_success is null then 'on_dead' else 'on_success' end);
+    end if;
+
+    -- The cast of another type to text may be the caller's own code, which must not run as this function's owner.
+    if body_type <> all ('{text,varchar,bpchar,json,jsonb,boolean,smallint,integer,bigint,numeric}'::regtype[]) then
+        raise using errcode = '22023', message = format('body: is of type %s; %s', body_type,
+            case when body_type = 'bytea'::regtype then 'pass it as body_bytes' else 'pass text or JSON, such as to_jsonb(value)' end);
+    end if;
+    body_text := body::text;
+
+    if body_text is not null and bytes is not null then
+        raise using errcode = '22023', message = 'body, body_bytes: give one of them, not both';
+    elsif body_text is not null then
+        if content_type is null and body_type <> all ('{json,jsonb}'::regtype[]) then
+            begin
+                perform body_text::json;
+            exception when data_exception or statement_too_complex then
+                get stacked diagnostics cause = pg_exception_detail;
+                raise using errcode = '22023', detail = cause,
+                    message = 'body: is not JSON; set content_type to send other text';
+            end;
+        end if;
+        bytes := convert_to(body_text, 'UTF8');
+        content_type := coalesce(content_type, 'application/json');
+    elsif bytes is not null then
+        content_type := coalesce(content_type, 'application/octet-stream');
+    end if;
+
+    select s.max_body into max_body from sluice.settings s;
+    if octet_length(bytes) > max_body then
+        raise using errcode = '22023',
+            message = format('body: is %s bytes, over the limit of %s (SLUICE_MAX_BODY)', octet_length(bytes), max_body);
+    end if;
+
+    return (select id from sluice.insert_jobs(
+        array[target], array[url], array[method], array[nullif(headers, 'null')], array[content_type], array[bytes],
+        array[delay], array[run_at], array[priority], array[key], array[idempotency_key],
+        array[max_attempts], array[parent], null));
+end $$;
+
+CREATE FUNCTION sluice.free_keys(job_ids bigint[]) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+declare
+    job record;
+begin
+    for job in select id, target, idempotency_key from sluice.jobs where id = any (job_ids) and idempotency_key is not null loop
+        delete from sluice.idempotency_keys where target = job.target and key = job.idempotency_key and job_id = job.id;
+    end loop;
+end $$;
+
+CREATE FUNCTION sluice.headers_fault(headers jsonb) RETURNS text
+    LANGUAGE plpgsql STABLE
+    AS $_$
+declare
+    header record;
+    name   text;
+    seen   text[] := '{}';
+    size   bigint := 0;
+begin
+    if jsonb_typeof(headers) <> 'object' then
+        return 'headers: must be an object, such as {"X-Tenant": "7"}';
+    end if;
+    for header in select key, jsonb_typeof(value) as type, value #>> '{}' as value from jsonb_each(headers) loop
+        name := lower(header.key collate "C");
+        size := size + octet_length(name) + coalesce(octet_length(header.value), 0);
+        if size > 16384 then
+            return 'headers: are larger than 16 KiB';
+        elsif name !~ '^[a-z0-9!#$%&''*+.^_`|~-]+$' then
+            return format('headers: %s is not a header name', sluice.quoted(header.key));
+        elsif name like 'webhook-%' or name like 'sluice-%' or name in (
+            'connection', 'content-length', 'expect', 'host', 'keep-alive', 'proxy-authenticate',
+            'proxy-authorization', 'proxy-connection', 'te', 'trailer', 'transfer-encoding', 'upgrade') then
+            return format('headers: %s is reserved', sluice.quoted(header.key));
+        elsif name = any (seen) then
+            return format('headers: %s is given twice', sluice.quoted(header.key));
+        elsif header.type <> 'string' then
+            return format('headers: the value of %s must be a string', sluice.quoted(header.key));
+        elsif header.value ~ '[\u0001-\u0008\u000a-\u001f\u007f]' then
+            return format('headers: the value of %s has a line break or a control character', sluice.quoted(header.key));
+        end if;
+        seen := seen || name;
+    end loop;
+    return null;
+end $_$;
+
+CREATE FUNCTION sluice.insert_jobs(
+    targets text[],
+    urls text[],
+    methods text[],
+    header_sets jsonb[],
+    content_types text[],
+    bodies bytea[],
+    delays interval[],
+    run_ats timestamp with time zone[],
+    priorities bigint[],
+    keys text[],
+    idempotency_keys text[],
+    attempt_limits bigint[],
+    parents text[],
+    traceparents text[]
+) RETURNS TABLE(id text, state text, duplicate boolean, new_target text)
+    LANGUAGE plpgsql
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET standard_conforming_strings TO 'on'
+    SET jit TO 'off'
+    AS $$
+#variable_conflict use_column
+declare
+    total constant integer := cardinality(bodies);
+    moment constant timestamptz := clock_timestamp();
+    fault       text;
+    route       record;
+    earlier     record;
+    names       text[];
+    new_targets text[];
+    ids         bigint[];
+    nonces      uuid[];
+    dues        timestamptz[];
+    -- For a duplicate, the state of the job that it repeats.
+    states      text[];
+    unsettled   boolean[] := array_fill(true, array[total]);
+    fresh       boolean[] := unsettled;
+begin
+    if current_setting('synchronous_commit') = 'off' then
+        perform set_config('synchronous_commit', 'on', true);
+    end if;
+
+    for i in 1 .. total loop
+        if methods[i] is not null then
+            methods[i] := upper(methods[i] collate "C");
+        end if;
+        fault := sluice.options_fault(urls[i], methods[i], header_sets[i], content_types[i], delays[i], run_ats[i],
+            priorities[i], keys[i], idempotency_keys[i], attempt_limits[i], parents[i]);
+        if fault is not null then
+            raise using errcode = '22023', message = fault, detail = 'job ' || i;
+        end if;
+        if i = 1 or targets[i] is distinct from targets[i - 1] or urls[i] is distinct from urls[i - 1]
+            or methods[i] is distinct from methods[i - 1] then
+            route := sluice.route(targets[i], urls[i], methods[i]);
+            if route.fault is not null then
+                raise using errcode = route.code, message = route.fault, detail = 'job ' || i;
+            elsif route.missing then
+                new_targets[i] := route.name;
+            end if;
+        end if;
+        names[i] := route.name;
+        ids[i] := nextval('sluice.job_ids');
+        nonces[i] := gen_random_uuid();
+        -- Never in the past: a job must not jump the queue, or land among the dead index entries.
+        dues[i] := greatest(moment, run_ats[i], moment + delays[i]);
+    end loop;
+
+    -- A second round is needed only if a key is freed between our two looks at it.
+    loop
+        if cardinality(array_remove(idempotency_keys, null)) > 0 then
+            -- In sorted order, because two batches in opposite orders would deadlock.
+            with job as (
+                select * from unnest(ids, names, idempotency_keys, unsettled) with ordinality j (id, target, key, unsettled, n)
+            ), taken as (
+                insert into sluice.idempotency_keys (job_id, target, key)
+                select id, target, key from job where unsettled and key is not null
+                order by target collate "C", key collate "C", n
+                on conflict do nothing
+                returning job_id
+            )
+            select array_agg(unsettled and (key is null or id in (select job_id from taken)) order by n)
+            into fresh from job;
+        end if;
+
+        -- unnest in the select list streams. In FROM it would copy every body, to disk past work_mem.
+        with stored as (
+            insert into sluice.jobs (id, created_at, run_at, nonce, max_attempts, priority, target, key,
+                idempotency_key, parent, url, method, headers, traceparent, content_type, body)
+            select id, moment, nullif(due_at, moment), nonce, max_attempts, coalesce(priority, 0), target, coalesce(key, ''),
+                idempotency_key, parent, url, method, headers, traceparent, content_type, coalesce(body, '')
+            from (
+                select unnest(fresh) as is_fresh, unnest(ids) as id, unnest(dues) as due_at, unnest(nonces) as nonce,
+                    unnest(attempt_limits) as max_attempts, unnest(priorities) as priority, unnest(names) as target,
+                    unnest(keys) as key, unnest(idempotency_keys) as idempotency_key, unnest(parents) as parent,
+                    unnest(urls) as url, unnest(methods) as method, unnest(header_sets) as headers,
+                    unnest(traceparents) as traceparent, unnest(content_types) as content_type, unnest(bodies) as body
+            ) job
+            where is_fresh
+            returning id, coalesce(run_at, created_at) as due_at, octet_length(body) as body_size, priority, target, key
+        ), queued as (
+            insert into sluice.queue (job_id, due_at, body_size, priority, target, key)
+            select * from stored
+        )
+        insert into sluice.arrivals (target, key, priority, first_due, first_job, last_due)
+        select target, key, priority, min(due_at), min(id), max(due_at) from stored group by target, key, priority;
+
+        exit when fresh = unsettled;
+
+        for i in 1 .. total loop
+            if unsettled[i] and not fresh[i] then
+                select j.id, j.nonce,
+                    (j.url, j.method, j.body) is not distinct from (urls[i], methods[i], coalesce(bodies[i], '')) as same,
+                    sluice.job_state((select f.state from sluice.finished f where f.job_id = k.job_id), q.owner, q.due_at) as state
+                into earlier
+                from sluice.idempotency_keys k
+                left join lateral (select * from sluice.jobs where id = k.job_id limit 1) j on true
+                left join lateral (select * from sluice.queue where job_id = k.job_id limit 1) q on true
+                where k.target = names[i] and k.key = idempotency_keys[i];
+                continue when not found;
+                if not earlier.same then
+                    raise using errcode = '23505', detail = 'job ' || i, message = format(
+                        'idempotency_key: %s was used for a job with another url, method or body',
+                        sluice.quoted(idempotency_keys[i]));
+                end if;
+                ids[i] := earlier.id;
+                nonces[i] := earlier.nonce;
+                states[i] := earlier.state;
+            end if;
+            unsettled[i] := false;
+        end loop;
+        exit when true <> all (unsettled);
+    end loop;
+
+    for i in 1 .. total loop
+        id := sluice.job_ref(ids[i], nonces[i]);
+        state := coalesce(states[i], case when dues[i] > moment then 'scheduled' else 'ready' end);
+        duplicate := states[i] is not null;
+        new_target := new_targets[i];
+        return next;
+    end loop;
+end $$;
+
+CREATE FUNCTION sluice.is_ipv6(address text) RETURNS boolean
+    LANGUAGE plpgsql IMMUTABLE
+    AS $_$
+begin
+    return address ~ '(::|:[0-9a-f]+|:[0-9]+(\.[0-9]+){3})$' and address::inet is not null;
+exception when invalid_text_representation then
+    return false;
+end $_$;
+
+CREATE FUNCTION sluice.job_ref(id bigint, nonce uuid) RETURNS text
+    LANGUAGE sql IMMUTABLE
+    RETURN ('job_'::text || encode((int8send(id) || uuid_send(nonce)), 'hex'::text));
+
+CREATE FUNCTION sluice.job_state(finished text, owner bigint, due_at timestamp with time zone) RETURNS text
+    LANGUAGE sql
+    RETURN CASE WHEN (finished IS NOT NULL) THEN finished WHEN (owner IS NOT NULL) THEN 'running'::text WHEN (due_at > clock_timestamp()) THEN 'scheduled'::text ELSE 'ready'::text END;
+
+CREATE FUNCTION sluice.options_fault(
+    url text,
+    method text,
+    headers jsonb,
+    content_type text,
+    delay interval,
+    run_at timestamp with time zone,
+    priority bigint,
+    key text,
+    idempotency_key text,
+    max_attempts bigint,
+    parent text
+) RETURNS text
+    LANGUAGE plpgsql STABLE
+    AS $_$
+declare
+    fault text;
+begin
+    if content_type !~ '^[\u0021-\u007e][\u0020-\u007e]*$' or length(content_type) > 255 then
+        return 'content_type: must be 1 to 255 printable ASCII characters';
+    end if;
+    if num_nonnulls(url, method, headers, delay, run_at, priority, key, idempotency_key, max_attempts, parent) = 0 then
+        return null;
+    end if;
+    if url is not null then
+        fault := sluice.url_fault(url);
+    end if;
+    if headers is not null then
+        fault := coalesce(fault, sluice.headers_fault(headers));
+    end if;
+    return coalesce(fault, case
+        when method not in ('GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE', 'OPTIONS') then
+            format('method: %s is not one of GET, HEAD, POST, PUT, PATCH, DELETE, OPTIONS', sluice.quoted(method))
+        when delay is not null and run_at is not null then 'delay, run_at: give one of them, not both'
+        when delay < interval '0' then 'delay: must not be negative'
+        when delay > interval '3653 days' then 'delay: must be at most 10 years'
+        when run_at > statement_timestamp() + interval '3653 days' then 'run_at: must be at most 10 years ahead'
+        when priority not between -100 and 100 then format('priority: %s is not between -100 and 100', priority)
+        when octet_length(key) > 255 then 'key: is longer than 255 bytes'
+        when idempotency_key = '' then 'idempotency_key: is empty; leave it out if the job has none'
+        when octet_length(idempotency_key) > 255 then 'idempotency_key: is longer than 255 bytes'
+        when max_attempts not between 1 and 10000 then format('max_attempts: %s is not between 1 and 10000', max_attempts)
+        when parent !~ '^job_[0-9a-f]{48}$' then format('parent: %s is not a job id', sluice.quoted(parent))
+    end);
+end $_$;
+
+CREATE FUNCTION sluice.origin(url text) RETURNS text
+    LANGUAGE plpgsql IMMUTABLE
+    AS $_$
+declare
+    part constant text[] := regexp_match(lower(url collate "C"),
+        '^(https?)://([a-z0-9._-]+|\[[0-9a-f:.]+\])(?::([0-9]{1,5}))?(?:[/?#]|$)');
+    port constant integer := part[3];
+begin
+    if port not between 1 and 65535 then
+        return null;
+    end if;
+    if part[2] like '[%' then
+        if not sluice.is_ipv6(btrim(part[2], '[]')) then
+            return null;
+        end if;
+    end if;
+    return part[1] || ':' || part[2]
+        || coalesce(':' || nullif(port, case part[1] when 'http' then 80 else 443 end)::text, '');
+end $_$;
+
+CREATE FUNCTION sluice.quoted(value text) RETURNS text
+    LANGUAGE sql STABLE
+    RETURN (to_json(CASE WHEN (length(value) > 64) THEN ("left"(value, 64) || '...'::text) ELSE value END))::text;
+
+CREATE FUNCTION sluice.route(
+    target text,
+    url text,
+    method text,
+    OUT name text,
+    OUT missing boolean,
+    OUT fault text,
+    OUT code text
+) RETURNS record
+    LANGUAGE plpgsql STABLE
+    AS $$
+declare
+    settings jsonb;
+begin
+    name := coalesce(lower(target collate "C"), 'auto:' || sluice.origin(url));
+    select t.settings into settings from sluice.targets t where t.name = route.name and not t.deleted;
+    missing := not found;
+    code := '22023';
+
+    if target is null then
+        fault := case
+            when url is null then 'target, url: give one of them'
+            when name is null then 'url: must begin with http:// or https:// and a host name in ASCII, such as https://example.com/hook'
+            when length(name) > 255 then 'url: its host name is too long; make a target for it'
+        end;
+    elsif missing then
+        code := '23503';
+        fault := format('target: there is no target %s', sluice.quoted(name));
+    elsif url is null and method is null then
+        return;
+    elsif name not like 'auto:%' and not (settings ->> 'allow_overrides')::boolean then
+        fault := format('%s: target %s does not allow overrides; set allow_overrides on it',
+            case when url is null then 'method' else 'url' end, sluice.quoted(name));
+    elsif url ~ '^([^/?#]*:|//)' and sluice.origin(settings ->> 'url') is distinct from
+        sluice.origin(case when url like '//%' then split_part(settings ->> 'url', '//', 1) else '' end || url) then
+        fault := format('url: must keep the scheme, host and port of target %s', sluice.quoted(name));
+    end if;
+end $$;
+
+CREATE FUNCTION sluice.url_fault(url text) RETURNS text
+    LANGUAGE plpgsql IMMUTABLE
+    AS $$
+begin
+    return case
+        when url = '' then 'url: is empty'
+        when octet_length(url) > 8192 then 'url: is longer than 8192 bytes'
+        when url ~ '[\u0001-\u0020\u007f]' then 'url: has a space or a control character; percent-encode it'
+        when url ~ '%(?![0-9a-fA-F]{2})' then 'url: has a % without two hex digits after it; write %25'
+        when url ~ '^[^/?#]*//[^/?#]*@' then 'url: has a user name or password; send an Authorization header instead'
+    end;
+end $$;
+
+CREATE TABLE sluice.arrivals (
+    xid xid8 DEFAULT pg_current_xact_id() NOT NULL,
+    first_due timestamp with time zone NOT NULL,
+    first_job bigint NOT NULL,
+    last_due timestamp with time zone NOT NULL,
+    priority smallint NOT NULL,
+    target text NOT NULL COLLATE pg_catalog."C",
+    key text NOT NULL COLLATE pg_catalog."C"
+)
+WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='10000', autovacuum_vacuum_cost_delay='0', vacuum_truncate=off);
+
+ALTER TABLE ONLY sluice.arrivals REPLICA IDENTITY FULL;
+
+CREATE TABLE sluice.attempts (
+    job_id bigint NOT NULL,
+    started_at timestamp with time zone NOT NULL,
+    duration_us bigint NOT NULL,
+    number integer NOT NULL,
+    status smallint,
+    interrupted boolean NOT NULL,
+    error text,
+    response bytea
+)
+WITH (vacuum_truncate=off);
+
+ALTER TABLE ONLY sluice.attempts REPLICA IDENTITY FULL;
+
+CREATE UNLOGGED TABLE sluice.epoch (
+    only_row boolean DEFAULT true NOT NULL,
+    value uuid DEFAULT gen_random_uuid() NOT NULL,
+    CONSTRAINT epoch_only_row_check CHECK (only_row)
+);
+
+CREATE VIEW sluice.current_epoch AS
+ SELECT concat_ws('/'::text, epoch.value, epoch.tableoid, EXTRACT(epoch FROM pg_postmaster_start_time())) AS epoch
+   FROM sluice.epoch
+  WHERE epoch.only_row;
+
+CREATE TABLE sluice.dispatchers (
+    id bigint NOT NULL,
+    expires_at timestamp with time zone NOT NULL,
+    first_claim bigint DEFAULT 0 NOT NULL,
+    read_below xid8,
+    epoch text,
+    started_at timestamp with time zone DEFAULT now() NOT NULL,
+    version text NOT NULL
+)
+WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='200', vacuum_truncate=off);
+
+CREATE TABLE sluice.finished (
+    job_id bigint NOT NULL,
+    finished_at timestamp with time zone NOT NULL,
+    state text NOT NULL
+)
+WITH (vacuum_truncate=off);
+
+CREATE TABLE sluice.idempotency_keys (
+    job_id bigint NOT NULL,
+    target text NOT NULL COLLATE pg_catalog."C",
+    key text NOT NULL COLLATE pg_catalog."C"
+);
+
+CREATE TABLE sluice.jobs (
+    id bigint NOT NULL,
+    created_at timestamp with time zone NOT NULL,
+    run_at timestamp with time zone,
+    nonce uuid NOT NULL,
+    max_attempts integer,
+    priority smallint NOT NULL,
+    target text NOT NULL COLLATE pg_catalog."C",
+    key text NOT NULL COLLATE pg_catalog."C",
+    idempotency_key text COLLATE pg_catalog."C",
+    parent text COLLATE pg_catalog."C",
+    url text,
+    method text,
+    headers jsonb,
+    traceparent text,
+    content_type text,
+    body bytea NOT NULL
+);
+
+CREATE SEQUENCE sluice.job_ids
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
+
+ALTER SEQUENCE sluice.job_ids OWNED BY sluice.jobs.id;
+
+CREATE TABLE sluice.migrations (
+    version integer NOT NULL,
+    name text NOT NULL,
+    oldest_program integer NOT NULL,
+    applied_at timestamp with time zone DEFAULT now() NOT NULL
+);
+
+CREATE TABLE sluice.queue (
+    job_id bigint NOT NULL,
+    due_at timestamp with time zone NOT NULL,
+    owner bigint,
+    claim bigint,
+    claimed_at timestamp with time zone,
+    body_size integer NOT NULL,
+    failures integer DEFAULT 0 NOT NULL,
+    lapses smallint DEFAULT 0 NOT NULL,
+    priority smallint NOT NULL,
+    target text NOT NULL COLLATE pg_catalog."C",
+    key text NOT NULL COLLATE pg_catalog."C"
+)
+WITH (autovacuum_vacuum_scale_factor='0.02', autovacuum_vacuum_threshold='10000', autovacuum_vacuum_cost_delay='0', vacuum_truncate=off);
+
+CREATE TABLE sluice.settings (
+    only_row boolean DEFAULT true NOT NULL,
+    max_body bigint NOT NULL,
+    CONSTRAINT settings_only_row_check CHECK (only_row)
+);
+
+CREATE TABLE sluice.shares (
+    version bigint DEFAULT 0 NOT NULL,
+    xid xid8 DEFAULT pg_current_xact_id() NOT NULL,
+    target text NOT NULL COLLATE pg_catalog."C",
+    holders jsonb DEFAULT '{}'::jsonb NOT NULL
+)
+WITH (autovacuum_vacuum_scale_factor='0.2', autovacuum_vacuum_threshold='200', vacuum_truncate=off);
+
+CREATE TABLE sluice.targets (
+    name text NOT NULL COLLATE pg_catalog."C",
+    settings jsonb DEFAULT '{}'::jsonb NOT NULL,
+    secret text DEFAULT ''::text NOT NULL,
+    old_secrets jsonb DEFAULT '[]'::jsonb NOT NULL,
+    paused boolean DEFAULT false NOT NULL,
+    deleted boolean NOT NULL,
+    last_orphan bigint DEFAULT 0 NOT NULL,
+    xid xid8 DEFAULT pg_current_xact_id() NOT NULL
+);
+
+ALTER TABLE ONLY sluice.dispatchers
+    ADD CONSTRAINT dispatchers_pkey PRIMARY KEY (id, expires_at);
+
+ALTER TABLE ONLY sluice.epoch
+    ADD CONSTRAINT epoch_pkey PRIMARY KEY (only_row);
+
+ALTER TABLE ONLY sluice.finished
+    ADD CONSTRAINT finished_pkey PRIMARY KEY (job_id);
+
+ALTER TABLE ONLY sluice.idempotency_keys
+    ADD CONSTRAINT idempotency_keys_pkey PRIMARY KEY (target, key);
+
+ALTER TABLE ONLY sluice.jobs
+    ADD CONSTRAINT jobs_pkey PRIMARY KEY (id);
+
+ALTER TABLE ONLY sluice.migrations
+    ADD CONSTRAINT migrations_pkey PRIMARY KEY (version);
+
+ALTER TABLE ONLY sluice.queue
+    ADD CONSTRAINT queue_pkey PRIMARY KEY (job_id);
+
+ALTER TABLE ONLY sluice.settings
+    ADD CONSTRAINT settings_pkey PRIMARY KEY (only_row);
+
+ALTER TABLE ONLY sluice.shares
+    ADD CONSTRAINT shares_pkey PRIMARY KEY (target, version);
+
+ALTER TABLE ONLY sluice.targets
+    ADD CONSTRAINT targets_pkey PRIMARY KEY (name);
+
+CREATE INDEX arrivals_by_xid ON sluice.arrivals USING btree (xid);
+
+CREATE INDEX attempts_by_job ON sluice.attempts USING btree (job_id);
+
+CREATE INDEX queue_claimable ON sluice.queue USING btree (target, key, priority, due_at, job_id) WHERE (owner IS NULL);
+
+CREATE INDEX queue_owned ON sluice.queue USING btree (owner, claim) WHERE (owner IS NOT NULL);
+
+CREATE INDEX shares_changes ON sluice.shares USING btree (xid);
+
+CREATE INDEX targets_changes ON sluice.targets USING btree (xid);
+
+REVOKE ALL ON FUNCTION sluice.enqueue(target text, body anycompatible, url text, body_bytes bytea, content_type text, method text, headers jsonb, delay interval, run_at timestamp with time zone, priority bigint, key text, idempotency_key text, max_attempts bigint, parent text, on_success text, on_dead text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.free_keys(job_ids bigint[]) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.headers_fault(headers jsonb) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.insert_jobs(targets text[], urls text[], methods text[], header_sets jsonb[], content_types text[], bodies bytea[], delays interval[], run_ats timestamp with time zone[], priorities bigint[], keys text[], idempotency_keys text[], attempt_limits bigint[], parents text[], traceparents text[]) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.is_ipv6(address text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.job_ref(id bigint, nonce uuid) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.job_state(finished text, owner bigint, due_at timestamp with time zone) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.options_fault(url text, method text, headers jsonb, content_type text, delay interval, run_at timestamp with time zone, priority bigint, key text, idempotency_key text, max_attempts bigint, parent text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.origin(url text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.quoted(value text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.route(target text, url text, method text, OUT name text, OUT missing boolean, OUT fault text, OUT code text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.url_fault(url text) FROM PUBLIC;
