@@ -9,6 +9,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/sluice/sluice/internal/input"
+	"github.com/sluice/sluice/internal/problem"
 	"github.com/sluice/sluice/internal/target"
 )
 
@@ -38,8 +39,9 @@ func view(t *target.Target) targetView {
 type targetRequest struct {
 	echo.Context
 	name string
-	// fields are the members of the body, which may be blank.
+	// fields are the members of the body, unless that is blank.
 	fields []input.Value
+	blank  bool
 }
 
 type targetHandler func(context.Context, targetRequest) error
@@ -51,13 +53,13 @@ func (s *Server) onTarget(handle targetHandler) echo.HandlerFunc {
 			return err
 		}
 		return s.withJSON(c, settingsLimit, func(body []byte) error {
-			fields, err := input.Object(body)
+			fields, blank, err := input.Object(body)
 			if err != nil {
 				return err
 			}
 			ctx, cancel := dbContext(c)
 			defer cancel()
-			return handle(ctx, targetRequest{c, name, fields})
+			return handle(ctx, targetRequest{c, name, fields, blank})
 		})
 	}
 }
@@ -66,6 +68,15 @@ func (s *Server) onTarget(handle targetHandler) echo.HandlerFunc {
 func (r targetRequest) options() ([]input.Value, error) {
 	params, err := input.Query(r.QueryString())
 	return append(params, r.fields...), err
+}
+
+// needSettings is for a route that takes settings, in its body alone. A blank body is a
+// mistake, such as a file that was not found, and must not pass for "no change" or "all defaults".
+func (r targetRequest) needSettings() error {
+	if err := noQuery(r); err != nil || !r.blank {
+		return err
+	}
+	return problem.Unreadable.Errorf("the request body is empty; send the target's settings as a JSON object")
 }
 
 func (r targetRequest) show(t *target.Target, err error) error {
@@ -90,7 +101,7 @@ func (s *Server) getTarget(ctx context.Context, r targetRequest) error {
 }
 
 func (s *Server) putTarget(ctx context.Context, r targetRequest) error {
-	if err := noQuery(r); err != nil {
+	if err := r.needSettings(); err != nil {
 		return err
 	}
 	t, created, err := s.targets.Put(ctx, r.name, r.fields)
@@ -101,7 +112,7 @@ func (s *Server) putTarget(ctx context.Context, r targetRequest) error {
 }
 
 func (s *Server) patchTarget(ctx context.Context, r targetRequest) error {
-	if err := noQuery(r); err != nil {
+	if err := r.needSettings(); err != nil {
 		return err
 	}
 	return r.show(s.targets.Patch(ctx, r.name, r.fields))

@@ -5,9 +5,6 @@ package input
 
 import (
 	"bytes"
-	"errors"
-	"io"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -60,16 +57,18 @@ func firstInvalid(text []byte) (at int) {
 }
 
 // Object reads a document that is one object, or blank, and returns its members.
-func Object(raw []byte) ([]Value, error) {
+func Object(raw []byte) (members []Value, blank bool, err error) {
 	d, err := NewDocument(raw)
-	if err != nil || d.Done() {
-		return nil, err
-	}
-	members, err := d.Object(nil)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	return members, d.End()
+	if d.Done() {
+		return nil, true, nil
+	}
+	if members, err = d.Object(nil); err != nil {
+		return nil, false, err
+	}
+	return members, false, d.End()
 }
 
 // Done reports whether only white space is left.
@@ -87,9 +86,12 @@ func (d *Document) next() int {
 	return len(d.text) - len(bytes.TrimLeft(d.text[d.decoder.InputOffset():], " \t\r\n"))
 }
 
+// At reports whether the next token is this bracket.
+func (d *Document) At(bracket jsontext.Kind) bool { return d.decoder.PeekKind() == bracket }
+
 // Take consumes the next token if it is this bracket.
 func (d *Document) Take(bracket jsontext.Kind) bool {
-	if d.decoder.PeekKind() != bracket {
+	if !d.At(bracket) {
 		return false
 	}
 	_, err := d.decoder.ReadToken()
@@ -134,29 +136,4 @@ func (d *Document) value() (Value, error) {
 	}
 	end := int(d.decoder.InputOffset())
 	return Value{raw: d.text[end-len(raw) : end : end]}, nil
-}
-
-func (d *Document) syntaxError(err error) error {
-	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
-	if !ok || errors.Is(err, io.ErrUnexpectedEOF) {
-		return d.errorAt(len(d.text), "the text ends before the JSON value does")
-	}
-	at := min(int(syntax.ByteOffset), len(d.text))
-	cause := syntax.Err.Error()
-	switch rest := string(d.text[at:min(at+3, len(d.text))]); {
-	case strings.HasPrefix(rest, "'"), rest == "“", rest == "”":
-		cause += `; JSON needs plain double quotes (")`
-	case strings.HasPrefix(rest, "/"), strings.HasPrefix(rest, "#"):
-		cause += "; JSON has no comments"
-	case strings.HasPrefix(rest, ","):
-		cause += "; remove the comma"
-	}
-	return d.errorAt(at, cause)
-}
-
-func (d *Document) errorAt(offset int, cause string) error {
-	before := d.text[:offset]
-	line := bytes.Count(before, []byte("\n")) + 1
-	column := utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:]) + 1
-	return problem.Unreadable.Errorf("invalid JSON at line %d, column %d: %s", line, column, cause)
 }

@@ -19,17 +19,25 @@ func (f Fields[T]) Read(into *T, values []Value) error {
 	for _, v := range values {
 		store, known := f[v.Key]
 		if !known {
-			names := slices.Sorted(maps.Keys(f))
-			if len(names) == 0 {
-				return v.Errorf("is unknown; this request takes no such options")
-			}
-			return v.Errorf("is an unknown field; did you mean %q?", Nearest(v.Key, names))
+			return unknown(v, slices.Sorted(maps.Keys(f)))
 		}
 		if err := store(into, v); err != nil {
 			return err
 		}
 	}
 	return checkUnique(values)
+}
+
+func unknown(v Value, names []string) error {
+	if len(names) == 0 {
+		return v.Errorf("is unknown; this request takes no such options")
+	}
+	nearest := Nearest(v.Key, names)
+	if distance(v.Key, nearest) <= max(2, len(nearest)/3) {
+		return v.Errorf("is an unknown field; did you mean %q?", nearest)
+	}
+	// It is another word, not a slip of the hand, so the nearest name alone would mislead.
+	return v.Errorf("is an unknown field; the nearest is %q, out of %s", nearest, strings.Join(names, ", "))
 }
 
 // Unsupported is the store function of a field in Sluice's contract that doesn't
@@ -70,8 +78,9 @@ func Query(raw string) ([]Value, error) {
 
 // Nearest returns the name in known that name is most like, whatever their case.
 func Nearest(name string, known []string) string {
-	name = strings.ToLower(name[:min(len(name), 64)])
-	return slices.MinFunc(known, func(a, b string) int {
-		return levenshtein.ComputeDistance(name, strings.ToLower(a)) - levenshtein.ComputeDistance(name, strings.ToLower(b))
-	})
+	return slices.MinFunc(known, func(a, b string) int { return distance(name, a) - distance(name, b) })
+}
+
+func distance(name, known string) int {
+	return levenshtein.ComputeDistance(strings.ToLower(name[:min(len(name), 64)]), strings.ToLower(known))
 }

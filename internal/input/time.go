@@ -36,7 +36,7 @@ func ParseDuration(text string) (time.Duration, error) {
 		return 0, err
 	}
 	rest, err := time.ParseDuration("0s" + match[3])
-	if err != nil || rest > longest {
+	if err != nil || rest > longest-days {
 		return 0, tooLong(text)
 	}
 	if match[1] == "-" {

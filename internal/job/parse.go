@@ -44,7 +44,12 @@ func Parse(raw []byte, lines bool, maxBody int) (*Request, error) {
 		if position > MaxBatch {
 			return nil, problem.TooLarge.Errorf("the request has more than %d jobs; split it", MaxBatch)
 		}
+		begun := doc.At('{')
 		if members, err = doc.Object(members[:0]); err != nil {
+			// A stray comma or a missing bracket is in no job, and has its line and column.
+			if !begun && problem.KindOf(err) == problem.Unreadable {
+				return nil, err
+			}
 			return nil, request.at(position, err)
 		}
 		request.Batch = request.Batch || !doc.Done()
@@ -64,6 +69,9 @@ func FromBytes(target string, body []byte, contentType, contentEncoding string, 
 	}
 	contentType, err := input.Bare("Content-Type", contentType).Text()
 	if err != nil {
+		return nil, err
+	}
+	if contentEncoding, err = input.Bare("Content-Encoding", contentEncoding).Text(); err != nil {
 		return nil, err
 	}
 	if contentType == "" && len(body) > 0 {
