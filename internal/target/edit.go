@@ -57,6 +57,9 @@ func (e *edit) apply(fields []input.Value) error {
 		if len(e.Headers) > 0 {
 			return problem.Invalid.Errorf("headers: an automatic target has none, since any job may choose its path; make a named target")
 		}
+		if e.Method != defaults().Method {
+			return problem.Invalid.Errorf("method: an automatic target's is %s, for all who use the origin; set it on the job", defaults().Method)
+		}
 		e.URL = own
 	}
 	if e.URL == "" {
@@ -167,7 +170,7 @@ func (e *edit) mergeHeaders(v input.Value) error {
 	for _, header := range headers {
 		lower := lowerASCII(header.Key)
 		if seen[lower] {
-			return header.Errorf("is given twice")
+			return v.Errorf("%s is given twice", problem.Quote(header.Key))
 		}
 		seen[lower] = true
 		maps.DeleteFunc(e.Headers, func(name, _ string) bool { return lowerASCII(name) == lower })

@@ -1,6 +1,8 @@
 package target
 
 import (
+	"maps"
+	"net/netip"
 	"net/url"
 	"regexp"
 	"slices"
@@ -28,7 +30,7 @@ var (
 		"proxy-authorization", "proxy-connection", "te", "trailer", "transfer-encoding", "upgrade",
 	}
 
-	originPattern = regexp.MustCompile(`^(https?)://([a-z0-9._-]+|\[[0-9a-f.]*:[0-9a-f:.]*\])(?::([0-9]{1,5}))?(?:[/?#]|$)`)
+	originPattern = regexp.MustCompile(`^(https?)://([a-z0-9._-]+|\[[0-9a-f:.]+\])(?::([0-9]{1,5}))?(?:[/?#]|$)`)
 	userInfo      = regexp.MustCompile(`^[^/?#]*//[^/?#]*@`)
 )
 
@@ -47,6 +49,11 @@ func originName(address string) string {
 	match := originPattern.FindStringSubmatch(lowerASCII(address))
 	if match == nil {
 		return ""
+	}
+	if literal, bracketed := strings.CutPrefix(match[2], "["); bracketed {
+		if ip, err := netip.ParseAddr(strings.TrimSuffix(literal, "]")); err != nil || !ip.Is6() {
+			return ""
+		}
 	}
 	scheme, origin := match[1], match[1]+":"+match[2]
 	switch port, _ := strconv.Atoi(match[3]); {
@@ -67,6 +74,8 @@ func readURL(v input.Value) (string, error) {
 	_, escapeErr := url.PathUnescape(address)
 	_, parseErr := url.Parse(address)
 	switch {
+	case address == "":
+		return "", v.Errorf("is empty")
 	case len(address) > maxURL:
 		return "", v.Errorf("is longer than %d bytes", maxURL)
 	case strings.ContainsFunc(address, func(r rune) bool { return r <= ' ' || r == 0x7f }):
@@ -95,8 +104,8 @@ func readMethod(v input.Value) (string, error) {
 
 func checkHeaders(headers map[string]string) error {
 	size := 0
-	for name, value := range headers {
-		lower := lowerASCII(name)
+	for _, name := range slices.Sorted(maps.Keys(headers)) {
+		lower, value := lowerASCII(name), headers[name]
 		switch size += len(name) + len(value); {
 		case size > maxHeaders:
 			return problem.Invalid.Errorf("headers: are larger than 16 KiB")

@@ -19,16 +19,30 @@ create function sluice.quoted(value text) returns text
 language sql stable
 return to_json(case when length(value) > 64 then left(value, 64) || '...' else value end)::text;
 
+-- The pattern refuses what inet alone lets pass: IPv4, whole or cut short, and a colon at the end.
+create function sluice.is_ipv6(address text) returns boolean
+language plpgsql immutable as $$
+begin
+    return address ~ '(::|:[0-9a-f]+|:[0-9]+(\.[0-9]+){3})$' and address::inet is not null;
+exception when invalid_text_representation then
+    return false;
+end $$;
+
 -- scheme:host[:port] of an absolute http or https URL, without a default port. Null for anything else.
 create function sluice.origin(url text) returns text
 language plpgsql immutable as $$
 declare
     part constant text[] := regexp_match(lower(url collate "C"),
-        '^(https?)://([a-z0-9._-]+|\[[0-9a-f.]*:[0-9a-f:.]*\])(?::([0-9]{1,5}))?(?:[/?#]|$)');
+        '^(https?)://([a-z0-9._-]+|\[[0-9a-f:.]+\])(?::([0-9]{1,5}))?(?:[/?#]|$)');
     port constant integer := part[3];
 begin
     if port not between 1 and 65535 then
         return null;
+    end if;
+    if part[2] like '[%' then
+        if not sluice.is_ipv6(btrim(part[2], '[]')) then
+            return null;
+        end if;
     end if;
     return part[1] || ':' || part[2]
         || coalesce(':' || nullif(port, case part[1] when 'http' then 80 else 443 end)::text, '');
@@ -103,7 +117,7 @@ begin
         fault := coalesce(fault, sluice.headers_fault(headers));
     end if;
     return coalesce(fault, case
-        when method not in ('GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE', 'OPTIONS') then
+        when upper(method collate "C") not in ('GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE', 'OPTIONS') then
             format('method: %s is not one of GET, HEAD, POST, PUT, PATCH, DELETE, OPTIONS', sluice.quoted(method))
         when delay is not null and run_at is not null then 'delay, run_at: give one of them, not both'
         when delay < interval '0' then 'delay: must not be negative'

@@ -37,13 +37,13 @@ begin
     end if;
 
     for i in 1 .. total loop
-        if methods[i] is not null then
-            methods[i] := upper(methods[i] collate "C");
-        end if;
         fault := sluice.options_fault(urls[i], methods[i], header_sets[i], content_types[i], delays[i], run_ats[i],
             priorities[i], keys[i], idempotency_keys[i], attempt_limits[i], parents[i]);
         if fault is not null then
             raise using errcode = '22023', message = fault, detail = 'job ' || i;
+        end if;
+        if methods[i] is not null then
+            methods[i] := upper(methods[i] collate "C");
         end if;
         if i = 1 or targets[i] is distinct from targets[i - 1] or urls[i] is distinct from urls[i - 1]
             or methods[i] is distinct from methods[i - 1] then
