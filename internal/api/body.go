@@ -60,13 +60,15 @@ func (s *Server) withBody(c echo.Context, limit bodyLimit, use func([]byte) erro
 			size = limit.bytes
 		}
 	}
+	var reserved int64
 	if size > smallBody {
 		ctx, cancel := context.WithTimeout(r.Context(), memoryWait)
 		defer cancel()
 		if s.memory.Acquire(ctx, size) != nil {
 			return problem.Busy.Errorf("the server is full of large requests; nothing was stored, so try again")
 		}
-		defer s.memory.Release(size)
+		reserved = size
+		defer func() { s.memory.Release(reserved) }()
 	}
 	if r.ContentLength > 0 {
 		body.Grow(int(size) + bytes.MinRead)
@@ -76,6 +78,11 @@ func (s *Server) withBody(c echo.Context, limit bodyLimit, use func([]byte) erro
 	}
 	if int64(body.Len()) > limit.bytes {
 		return tooLarge()
+	}
+	// Now that its length is known, it need not count as the largest while it waits for the database.
+	if spare := reserved - int64(body.Cap()); spare > 0 {
+		s.memory.Release(spare)
+		reserved -= spare
 	}
 	return use(body.Bytes())
 }

@@ -24,10 +24,14 @@ const (
 
 	// A small request holds a connection only this long while another transaction has its idempotency key.
 	briefLockTimeout = 20 * time.Millisecond
-	largeLockTimeout = time.Second
+	// A large one waits longer, but well under PostgreSQL's default deadlock_timeout.
+	largeLockTimeout = 250 * time.Millisecond
 
 	// storeTimeout is how long a small request may take. A large one gets more for its size.
 	storeTimeout = 4 * time.Second
+
+	// An application's transaction takes idempotency keys in any order, so it can deadlock with a batch.
+	deadlockDetected = "40P01"
 )
 
 // errAlone tells a request to leave its group and try by itself.
@@ -80,7 +84,7 @@ func (e *Enqueuer) Enqueue(ctx context.Context, request *Request) ([]Receipt, er
 	}
 	m := &member{jobs: request.Jobs, done: make(chan error, 1)}
 	for i := range m.jobs {
-		m.bytes += len(m.jobs[i].Body)
+		m.bytes += m.jobs[i].size()
 	}
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout+time.Duration(len(m.jobs)/1000+m.bytes>>20)*time.Second)
 	defer cancel()
@@ -128,7 +132,7 @@ func (e *Enqueuer) storeAlone(ctx context.Context, jobs []Spec, lockTimeout time
 	deadline, _ := ctx.Deadline()
 	for pause := briefLockTimeout; ; pause = min(2*pause, 500*time.Millisecond) {
 		receipts, err := insert(ctx, e.pool, jobs, lockTimeout)
-		if !db.LockTimedOut(err) {
+		if !db.LockTimedOut(err) && db.Code(err) != deadlockDetected {
 			return receipts, err
 		}
 		if time.Until(deadline) < 2*(pause+lockTimeout) {

@@ -33,6 +33,15 @@ type Spec struct {
 	bodyField, bodyType string
 }
 
+// size is about how many bytes s sends to the database. Any field may be huge: its limit is checked there.
+func (s *Spec) size() int {
+	size := len(s.Body) + len(s.Headers)
+	for _, text := range []pgtype.Text{s.Target, s.URL, s.Method, s.ContentType, s.Key, s.IdempotencyKey, s.Parent} {
+		size += len(text.String)
+	}
+	return size
+}
+
 // Text returns a field's value, which is null if s is empty.
 func Text(s string) pgtype.Text { return pgtype.Text{String: s, Valid: s != ""} }
 
