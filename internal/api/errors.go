@@ -1,7 +1,6 @@
 package api
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -11,6 +10,8 @@ import (
 	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/problem"
 )
+
+const untranslatableCharacter = "22P05"
 
 var statuses = map[problem.Kind]int{
 	problem.Unreadable: http.StatusBadRequest,
@@ -44,6 +45,10 @@ func (s *Server) describe(err error, c echo.Context) (status int, detail string)
 		}
 		return routing.Code, fmt.Sprint(routing.Message)
 	}
+	if db.Code(err) == untranslatableCharacter {
+		return http.StatusUnprocessableEntity, "a field has a character that the database's encoding lacks; " +
+			"only a job's body may hold any character, unless the database is UTF8"
+	}
 	doing := r.Method + " " + c.Path()
 	if db.Unavailable(err) || db.LockTimedOut(err) {
 		s.trouble.Report(doing, err)
@@ -61,9 +66,7 @@ func WriteProblem(w http.ResponseWriter, status int, detail string) {
 		w.Header().Set(echo.HeaderRetryAfter, "1")
 	}
 	w.WriteHeader(status)
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(struct { // A client that has gone can't be told.
+	_ = newEncoder(w).Encode(struct { // A client that has gone can't be told.
 		Type   string `json:"type"`
 		Title  string `json:"title"`
 		Status int    `json:"status"`

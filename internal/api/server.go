@@ -60,6 +60,7 @@ func New(config Config) *Server {
 		memory:   semaphore.NewWeighted(bodyMemory),
 	}
 	s.echo.HTTPErrorHandler = s.writeError
+	s.echo.JSONSerializer = plainJSON{}
 	s.echo.Pre(trimSlash)
 	s.echo.Use(noSniff)
 
