@@ -1,0 +1,106 @@
+package api_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/pgtest"
+	"github.com/sluice/sluice/internal/sluicetest"
+)
+
+func TestRequestsInASharedCommitEachGetTheirOwnAnswer(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	c.Enqueue(keyed("taken"))
+	// A slow disk makes requests gather.
+	c.exec(`create function slow() returns trigger language plpgsql as $$ begin perform pg_sleep(0.02); return null; end $$;
+		create trigger slow before insert on sluice.jobs execute function slow()`)
+	var bodies []string
+	for i := range 20 {
+		mine := email(fmt.Sprintf(`"body": %d`, i))
+		bodies = append(bodies, array(mine, mine), array(mine, email(`"priority": 999`)), mine, email(`"idempotency_key": "taken", "body": 1`))
+	}
+	for i, answer := range c.postAtOnce(bodies...) {
+		var stored []job.Receipt
+		switch i % 4 {
+		case 0:
+			stored = receipts(t, answer)
+		case 1:
+			wantProblem(t, answer, 422, "job 2: priority: 999 is not between")
+		case 2:
+			stored = append(stored, sluicetest.Decode[job.Receipt](t, answer))
+		case 3:
+			wantProblem(t, answer, 409, `idempotency_key: "taken" was used`)
+		}
+		for _, receipt := range stored {
+			body, _ := c.body(receipt.ID)
+			equal(t, "body", body, fmt.Sprint(i/4))
+		}
+	}
+	equal(t, "jobs", c.Count(countJobs), 1+60)
+	if commits := c.Count("select count(distinct xmin::text) from sluice.jobs"); commits >= 1+40 {
+		t.Errorf("41 requests took %d commits, so none was shared", commits)
+	}
+}
+
+func TestRequestsThatWaitForAKeyHoldUpNoOthers(t *testing.T) {
+	t.Parallel()
+	c := start(t, "SLUICE_DB_CONNECTIONS=2")
+	tx, id := c.holdKey("held")
+	var blocked []func() sluicetest.Answer
+	for range 4 {
+		blocked = append(blocked, c.postLater(keyed("held")))
+	}
+	c.awaitLockWait()
+	for _, answer := range c.postAtOnce(keyedJobs(10)...) {
+		equal(t, answer.Body, answer.Status, 202)
+	}
+	// Had the others been served only after these gave up, these would now answer 503.
+	if err := tx.Commit(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	for _, wait := range blocked {
+		equal(t, "receipt", sluicetest.Decode[job.Receipt](t, wait()), job.Receipt{ID: id, State: "ready", Duplicate: true})
+	}
+}
+
+func TestKeyHeldTooLongAnswers503(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	tx, _ := c.holdKey("held")
+	answer := c.refuses(503, "another transaction is still open with the same idempotency_key", post, "/v1/jobs", keyed("held"))
+	equal(t, "Retry-After", answer.Header.Get("Retry-After"), "1")
+	if err := tx.Rollback(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "duplicate", c.receipt("/v1/jobs", keyed("held")).Duplicate, false)
+}
+
+func TestEveryRouteAnswers503WhileTheDatabaseIsAway(t *testing.T) {
+	t.Parallel()
+	proxy := pgtest.NewProxy(t, pgtest.Database(t))
+	c := startOn(t, proxy.URL())
+	id := c.Enqueue(keyed("k"))
+	proxy.Cut()
+	for _, route := range [][3]string{
+		{post, "/v1/jobs", keyed("k")}, {post, "/v1/jobs", array(keyedJobs(100)...)}, {post, rawRoute},
+		{get, "/v1/jobs/" + id}, {get, "/v1/jobs/" + id + "/body"}, {get, "/v1/targets"}, {get, "/v1/targets/email"},
+		{put, "/v1/targets/email", "{}"}, {del, "/v1/targets/email"}, {post, "/v1/targets/email/pause"},
+	} {
+		answer := c.refuses(503, "the database did not answer", route[0], route[1], route[2])
+		equal(t, "Retry-After", answer.Header.Get("Retry-After"), "1")
+	}
+	proxy.Restore()
+	pgtest.Eventually(t, "the API to recover", func() bool { return c.postLater(keyed("k"))().Status == 202 })
+}
+
+func TestCommitWhoseAnswerIsLostIsNotRepeated(t *testing.T) {
+	t.Parallel()
+	proxy := pgtest.NewProxy(t, pgtest.Database(t))
+	c := startOn(t, proxy.URL())
+	proxy.Intercept([]byte("marker"), pgtest.LoseAnswer)
+	answer := c.refuses(503, "the database did not answer", post, rawRoute, "marker")
+	contains(t, answer.Body, "may have taken effect")
+	equal(t, "jobs", c.Count(countJobs), 1)
+}
