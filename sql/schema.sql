@@ -166,13 +166,13 @@ begin
     end if;
 
     for i in 1 .. total loop
-        if methods[i] is not null then
-            methods[i] := upper(methods[i] collate "C");
-        end if;
         fault := sluice.options_fault(urls[i], methods[i], header_sets[i], content_types[i], delays[i], run_ats[i],
             priorities[i], keys[i], idempotency_keys[i], attempt_limits[i], parents[i]);
         if fault is not null then
             raise using errcode = '22023', message = fault, detail = 'job ' || i;
+        end if;
+        if methods[i] is not null then
+            methods[i] := upper(methods[i] collate "C");
         end if;
         if i = 1 or targets[i] is distinct from targets[i - 1] or urls[i] is distinct from urls[i - 1]
             or methods[i] is distinct from methods[i - 1] then
@@ -190,7 +190,7 @@ begin
         dues[i] := greatest(moment, run_ats[i], moment + delays[i]);
     end loop;
 
-    -- A second round is needed only if a key is freed between our two looks at it.
+    -- A second round is needed only if a key that was taken is freed.
     loop
         if cardinality(array_remove(idempotency_keys, null)) > 0 then
             -- In sorted order, because two batches in opposite orders would deadlock.
@@ -242,6 +242,11 @@ begin
                 left join lateral (select * from sluice.queue where job_id = k.job_id limit 1) q on true
                 where k.target = names[i] and k.key = idempotency_keys[i];
                 continue when not found;
+                -- A job that was meant for a deleted target of this name keeps no key.
+                if earlier.id <= (select t.last_orphan from sluice.targets t where t.name = names[i]) then
+                    perform sluice.free_keys(array[earlier.id]);
+                    continue;
+                end if;
                 if not earlier.same then
                     raise using errcode = '23505', detail = 'job ' || i, message = format(
                         'idempotency_key: %s was used for a job with another url, method or body',
@@ -313,7 +318,7 @@ begin
         fault := coalesce(fault, sluice.headers_fault(headers));
     end if;
     return coalesce(fault, case
-        when method not in ('GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE', 'OPTIONS') then
+        when upper(method collate "C") not in ('GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE', 'OPTIONS') then
             format('method: %s is not one of GET, HEAD, POST, PUT, PATCH, DELETE, OPTIONS', sluice.quoted(method))
         when delay is not null and run_at is not null then 'delay, run_at: give one of them, not both'
         when delay < interval '0' then 'delay: must not be negative'

@@ -46,7 +46,7 @@ func TestRequestsInASharedCommitEachGetTheirOwnAnswer(t *testing.T) {
 
 func TestRequestsThatWaitForAKeyHoldUpNoOthers(t *testing.T) {
 	t.Parallel()
-	c := start(t, "SLUICE_DB_CONNECTIONS=2")
+	c := start(t, "SLUICE_DB_CONNECTIONS=3")
 	tx, id := c.holdKey("held")
 	var blocked []func() sluicetest.Answer
 	for range 4 {

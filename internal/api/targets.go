@@ -32,6 +32,9 @@ func view(t *target.Target) targetView {
 	if t.Paused {
 		v.Status.State = "paused"
 	}
+	if t.Unreadable {
+		v.Status = targetStatus{State: "paused", Reason: new("this version of Sluice can't read its settings; replace them with PUT")}
+	}
 	return v
 }
 

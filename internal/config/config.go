@@ -122,7 +122,7 @@ func nameVariables(err error) error {
 
 func (s *Settings) check() error {
 	problems := []error{
-		between("SLUICE_DB_CONNECTIONS", s.Connections, 2, 1000),
+		between("SLUICE_DB_CONNECTIONS", s.Connections, 3, 1000),
 		between("SLUICE_MAX_BODY", s.MaxBody, 1, 32*MiB),
 		between("SLUICE_MAX_IN_FLIGHT", s.MaxInFlight, 1, 1_000_000),
 		between("SLUICE_MAX_IN_FLIGHT_BYTES", s.MaxInFlightBytes, MiB, 1024*GiB),

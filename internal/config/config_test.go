@@ -102,7 +102,7 @@ func TestBadValueNamesItsVariable(t *testing.T) {
 	for name, values := range map[string][]string{
 		"DATABASE_URL":               {"localhost", "postgres://u:hunter2@localhost:port/app"},
 		"PORT":                       {"http", ":8080", "-1", "65536"},
-		"SLUICE_DB_CONNECTIONS":      {"1", "1001", "many"},
+		"SLUICE_DB_CONNECTIONS":      {"2", "1001", "many"},
 		"SLUICE_AUTO_MIGRATE":        {"maybe", `"false"`},
 		"SLUICE_LOG_LEVEL":           {"verbose"},
 		"SLUICE_ADMIN_TOKENS":        tokens,

@@ -16,4 +16,6 @@ select
         when not $2 then 'off'
         when pg_catalog.current_setting('synchronous_commit') = 'off' then 'on'
         else pg_catalog.current_setting('synchronous_commit')
-    end, true)
+    end, true),
+    -- With a null key this does nothing.
+    pg_catalog.pg_advisory_xact_lock_shared($3::bigint)

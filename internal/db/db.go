@@ -74,6 +74,7 @@ func Open(url, application string, conns int) (*pgxpool.Pool, error) {
 		return nil, fmt.Errorf("DATABASE_URL: %w", err)
 	}
 	config.MaxConns = int32(conns)
+	config.AfterConnect = noteIsolation
 	config.PingTimeout = pingTimeout
 	config.MaxConnLifetimeJitter = config.MaxConnLifetime / 10
 	if config.ConnConfig.ConnectTimeout == 0 {

@@ -1,6 +1,8 @@
 package db_test
 
 import (
+	"context"
+	"errors"
 	"strings"
 	"testing"
 
@@ -68,5 +70,21 @@ func TestConnectionsAreNamedUnlessTheURLNamesThem(t *testing.T) {
 		if got := selected[string](t, open(t, url+suffix, 1), "show application_name"); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestAListenerHearsAWakeUp(t *testing.T) {
+	t.Parallel()
+	pool, err := db.Open(pgtest.Database(t), "test", 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer pool.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	ended := make(chan error, 1)
+	go func() { ended <- db.Listen(ctx, pool, cancel) }()
+	pgtest.Eventually(t, "the listener to be woken", func() bool { return db.Wake(t.Context(), pool) == nil && ctx.Err() != nil })
+	if err := <-ended; !errors.Is(err, context.Canceled) {
+		t.Errorf("Listen returned %v", err)
 	}
 }

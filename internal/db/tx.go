@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/prometheus/client_golang/prometheus"
 )
@@ -23,22 +24,28 @@ type Mode struct {
 	Lossy bool
 	// LockTimeout is how long to wait for any one lock: a second by default.
 	LockTimeout time.Duration
+	// Under, if not 0, is an advisory lock to hold, shared. It is taken in a statement
+	// of its own, so that the next one's snapshot comes after any wait for it.
+	Under int64
+	// Read marks one statement that writes nothing. Where the server's default
+	// isolation is READ COMMITTED, that needs no BEGIN and no COMMIT.
+	Read bool
 	// Timed, if set, is given the seconds from asking for a connection to the commit's answer.
 	Timed prometheus.Observer
 }
 
 // Tx is a READ COMMITTED transaction that is sent whole, with its COMMIT, in one
-// round trip. So it never stays open while the server waits for this process.
+// round trip. So it stays open for this process only while a large result waits to be read.
 type Tx struct {
 	pgx.Batch
-	timed prometheus.Observer
+	mode Mode
 }
 
 // Begin starts to compose a transaction. Queue its statements, then call Commit.
 func Begin(mode Mode) *Tx {
-	tx := &Tx{timed: mode.Timed}
+	tx := &Tx{mode: mode}
 	tx.Queue("begin isolation level read committed")
-	tx.Queue(beginSQL, mode.lockTimeout(), !mode.Lossy)
+	tx.Queue(beginSQL, mode.lockTimeout(), !mode.Lossy, pgtype.Int8{Int64: mode.Under, Valid: mode.Under != 0})
 	return tx
 }
 
@@ -55,15 +62,31 @@ func (tx *Tx) Commit(ctx context.Context, pool *pgxpool.Pool) error {
 		return err
 	}
 	defer conn.Release()
-	tx.Queue("commit")
+	if tx.mode.Read && conn.Conn().PgConn().CustomData()[defaultIsolation] == "read committed" {
+		// A batch is one transaction anyway.
+		tx.QueuedQueries = tx.QueuedQueries[1:]
+	} else {
+		tx.Queue("commit")
+	}
 	err = conn.SendBatch(ctx, &tx.Batch).Close()
 	if err != nil && conn.Conn().PgConn().TxStatus() == 'E' {
 		// The pool closes a connection that comes back inside a transaction, also if this fails.
 		_, _ = conn.Exec(ctx, "rollback")
 	}
-	if err == nil && tx.timed != nil {
-		tx.timed.Observe(time.Since(began).Seconds())
+	if err == nil && tx.mode.Timed != nil {
+		tx.mode.Timed.Observe(time.Since(began).Seconds())
 	}
+	return err
+}
+
+const defaultIsolation = "default_transaction_isolation"
+
+func noteIsolation(ctx context.Context, conn *pgx.Conn) error {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	var level string
+	err := conn.QueryRow(ctx, "show "+defaultIsolation, pgx.QueryExecModeExec).Scan(&level)
+	conn.PgConn().CustomData()[defaultIsolation] = level
 	return err
 }
 
@@ -71,7 +94,7 @@ func (tx *Tx) Commit(ctx context.Context, pool *pgxpool.Pool) error {
 // must read before it knows what to write. It commits if fn returns nil.
 func Interact(ctx context.Context, pool *pgxpool.Pool, fn func(pgx.Tx) error) error {
 	return pgx.BeginTxFunc(ctx, pool, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, beginSQL, Mode{}.lockTimeout(), true); err != nil {
+		if _, err := tx.Exec(ctx, beginSQL, Mode{}.lockTimeout(), true, nil); err != nil {
 			return err
 		}
 		if _, err := tx.Exec(ctx, "set local idle_in_transaction_session_timeout = '10s'"); err != nil {

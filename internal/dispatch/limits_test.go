@@ -116,7 +116,7 @@ func TestAFullDispatcherLeavesItsShareToAnother(t *testing.T) {
 	c.Dispatcher("SLUICE_MAX_IN_FLIGHT=100")
 	small.AwaitOpen(80)
 	c.EnqueueMany(100, plain)
-	r.AwaitOpen(1)
+	r.Await(1)
 	c.Dispatcher()
 	r.AwaitOpen(40)
 }
@@ -146,11 +146,13 @@ func TestHangingTargetsThatCouldFillTheDispatcherDelayNoOther(t *testing.T) {
 	for i := range 6 {
 		c.Target(fmt.Sprint("hang", i), hanging.URL, `"concurrency": "unlimited", "timeout": "1h"`)
 		c.EnqueueMany(100, func(int) string { return fmt.Sprintf(`{"target": "hang%d"}`, i) })
-		hanging.AwaitOpen(40 + i)
+		c.AwaitCount(i+1, "select count(distinct target) from sluice.queue where owner is not null")
 	}
 	c.EnqueueMany(500, plain)
 	quick.Await(500)
-	expectPeak(t, hanging, 45)
+	if open, _ := hanging.Open(); open < 45 || open >= 50 {
+		t.Errorf("the hanging targets have %d of the 50 slots, want the common 40 and a few more", open)
+	}
 }
 
 func TestMoreTargetsThanSlotsAreAllServed(t *testing.T) {

@@ -83,7 +83,7 @@ func (s *session) applyLimits(o *outlet, now time.Time) {
 	if t.PerReplica > 0 {
 		ceiling = t.PerReplica
 	}
-	if t.Paused || s.stopping || now.Sub(o.lastBusy) >= keepIdle {
+	if t.Paused || t.Unreadable || s.stopping || now.Sub(o.lastBusy) >= keepIdle {
 		ceiling = 0
 	}
 	if !o.shared() {

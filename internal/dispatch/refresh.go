@@ -3,10 +3,10 @@ package dispatch
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"time"
 
+	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/limits"
 	"github.com/sluice/sluice/internal/target"
 )
@@ -80,9 +80,16 @@ func (s *session) refreshTargets(ctx context.Context, names []string) error {
 	}
 	for _, name := range names {
 		o := s.staleTargets[name]
+		wasShared := o.target != nil && o.shared()
 		if o.target = found[name]; o.target == nil {
 			// An automatic target that sluice.enqueue left for us to make.
 			o.target, o.unresolved = &target.Target{Name: name, Deleted: true}, max(o.unresolved, 1)
+		}
+		if o.shared() && !wasShared {
+			o.gate.SetLimit(0) // Until it has a share.
+		}
+		if o.target.Unreadable {
+			s.Log.Error("holding a target's jobs, because this version can't read its settings", "target", name)
 		}
 		s.markReadyLocked(o)
 		delete(s.staleTargets, name)
@@ -98,7 +105,8 @@ func (s *session) refreshLedgers(ctx context.Context, names []string) error {
 	for _, stored := range ledgers {
 		var ledger limits.Ledger
 		if err := json.Unmarshal(stored.Holders, &ledger); err != nil {
-			return fmt.Errorf("the shares of target %s: %w", stored.Target, err)
+			// Our next write mends it, and the others then write their entries again.
+			s.trouble.Report("reading the shares of target "+stored.Target, err)
 		}
 		o := s.staleLedgers[stored.Target]
 		o.share.Observe(stored.Version, ledger)
@@ -119,8 +127,10 @@ func (s *session) resolveTargets(ctx context.Context, visits []*visit) error {
 		if job == 0 {
 			continue
 		}
-		if err := s.targets.Resolve(ctx, v.name, job); err != nil {
+		if err := s.targets.Resolve(ctx, v.name, job); db.Unavailable(err) {
 			return err
+		} else if err != nil {
+			s.trouble.Report("making target "+v.name, err)
 		}
 		s.mu.Lock()
 		if v.unresolved == job {

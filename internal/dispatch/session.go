@@ -74,6 +74,7 @@ func (s *session) run(until stages) {
 	})
 	background.Go(func() { s.recoverOthers(requests) })
 	background.Go(func() { s.prune(requests) })
+	background.Go(func() { s.listen(requests) })
 	recorded := make(chan error, 1)
 	go func() { recorded <- s.recorder.Run(until.writes) }()
 
@@ -85,7 +86,7 @@ func (s *session) run(until stages) {
 	s.releaseAll()
 	s.recorder.Close()
 	if err := <-recorded; err != nil {
-		s.Log.Error("some outcomes could not be written; their jobs will be sent again when the lease lapses")
+		s.Log.Error("some outcomes could not be written; their jobs will be sent again when the lease ends", "error", err)
 	}
 	stopRenewals()
 	background.Wait()
@@ -114,7 +115,7 @@ func (s *session) releaseAll() {
 	}
 }
 
-// requestPoll makes the loop poll at once, for something that we have committed ourselves.
+// requestPoll makes the loop poll at once, for something that we know to have been committed.
 func (s *session) requestPoll() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -148,6 +149,17 @@ func (s *session) prune(ctx context.Context) {
 	s.repeat(ctx, "pruning arrivals", func(ctx context.Context) (time.Duration, error) {
 		return s.Lease, pruner.Prune(ctx, s.Pool)
 	})
+}
+
+// listen makes the loop poll when an API says that jobs have come.
+func (s *session) listen(ctx context.Context) {
+	// The loop reports an outage, and does without wake-ups meanwhile.
+	for !errors.Is(db.Listen(ctx, s.Pool, s.requestPoll), db.ErrPooler) {
+		if db.Sleep(ctx, time.Second) != nil {
+			return
+		}
+	}
+	s.Log.Info("the database is behind a pooler, so new jobs are found by polling alone")
 }
 
 // repeat does a chore until ctx ends, pausing as long as the chore says.

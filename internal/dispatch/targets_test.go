@@ -138,3 +138,33 @@ func TestARunningJobOfADeletedTargetIsNotRetried(t *testing.T) {
 	close(release)
 	expectAttempts(t, c.Await(id, "canceled"), "1:500")
 }
+
+func TestATargetThatCannotBeReadHoldsUpNoOther(t *testing.T) {
+	c, r := setup(t, "", nil)
+	id := c.Enqueue(plainJob)
+	_, err := c.DB.Exec(t.Context(), `update sluice.targets set settings = settings || '{"concurrency": {"from": "the future"}}'`)
+	check(t, err)
+	c.Dispatcher().AwaitText(`can't read its settings","target":"t"`)
+	awaitRound(t, c)
+	if status := c.Call(200, "GET", "/v1/targets/t", "").Body; !strings.Contains(status, `"paused"`) || len(r.Deliveries()) != 0 {
+		t.Fatalf("%d deliveries to %s", len(r.Deliveries()), status)
+	}
+	c.Call(409, "PATCH", "/v1/targets/t", `{"timeout": 5}`)
+	c.Call(200, "PUT", "/v1/targets/t", `{"url": "`+r.URL+`"}`)
+	c.Await(id, "succeeded")
+}
+
+func TestANewTargetInheritsNoIdempotencyKey(t *testing.T) {
+	c, r := setup(t, "", nil)
+	tx, orphan := enqueueUncommitted(t, c, "'t', idempotency_key => 'k', delay => '1 day'")
+	c.Call(204, "DELETE", "/v1/targets/t", "")
+	check(t, tx.Commit(t.Context()))
+	c.Target("t", r.URL, "")
+	c.Dispatcher()
+	const spec = `{"target": "t", "idempotency_key": "k"}`
+	id := c.Enqueue(spec)
+	if again := c.Enqueue(spec); id == orphan || again != id {
+		t.Fatalf("got the ids %s and %s after the orphan %s", id, again, orphan)
+	}
+	c.Await(id, "succeeded")
+}

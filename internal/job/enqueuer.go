@@ -43,6 +43,8 @@ type Enqueuer struct {
 	small chan *member
 	// large keeps large requests from taking every connection.
 	large chan struct{}
+	// stored signals that jobs have been committed.
+	stored chan struct{}
 }
 
 // member is a request that waits for a shared commit.
@@ -55,7 +57,12 @@ type member struct {
 
 // NewEnqueuer returns an Enqueuer on pool. Call Run before Enqueue.
 func NewEnqueuer(pool *pgxpool.Pool) *Enqueuer {
-	return &Enqueuer{pool: pool, small: make(chan *member), large: make(chan struct{}, max(1, pool.Config().MaxConns/2))}
+	return &Enqueuer{
+		pool:   pool,
+		small:  make(chan *member),
+		large:  make(chan struct{}, max(1, pool.Config().MaxConns/2)),
+		stored: make(chan struct{}, 1),
+	}
 }
 
 // Run makes the shared commits until ctx ends.
@@ -73,7 +80,23 @@ func (e *Enqueuer) Run(ctx context.Context) {
 			}
 		})
 	}
+	running.Go(func() { e.wakeDispatchers(ctx) })
 	running.Wait()
+}
+
+// wakeDispatchers sends a wake-up for the first jobs after a lull. While jobs keep coming, the dispatchers poll quickly.
+func (e *Enqueuer) wakeDispatchers(ctx context.Context) {
+	const lull = 10 * time.Millisecond
+	for last := (time.Time{}); ; last = time.Now() {
+		select {
+		case <-ctx.Done():
+			return
+		case <-e.stored:
+		}
+		if time.Since(last) > lull {
+			_ = db.Wake(ctx, e.pool) // Nothing depends on it.
+		}
+	}
 }
 
 // Enqueue stores all of a request's jobs durably, or none. If the database was
@@ -96,6 +119,12 @@ func (e *Enqueuer) Enqueue(ctx context.Context, request *Request) ([]Receipt, er
 	receipts, err := store(ctx, m)
 	if r, ok := errors.AsType[*refusal](err); ok {
 		return nil, request.at(r.position, r)
+	}
+	if err == nil {
+		select {
+		case e.stored <- struct{}{}:
+		default:
+		}
 	}
 	return receipts, err
 }

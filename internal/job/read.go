@@ -104,7 +104,7 @@ func readRow(ctx context.Context, pool *pgxpool.Pool, id, query string, scan fun
 	if !ok || err != nil || len(parts) != 8+16 || digits != strings.ToLower(digits) {
 		return notFound
 	}
-	tx := db.Begin(db.Mode{})
+	tx := db.Begin(db.Mode{Read: true})
 	tx.Queue(query, int64(binary.BigEndian.Uint64(parts)), [16]byte(parts[8:])).QueryRow(scan)
 	if err = tx.Commit(ctx, pool); errors.Is(err, pgx.ErrNoRows) {
 		return notFound

@@ -21,6 +21,8 @@ type Backlog struct {
 	turns turnHeap
 	// unprobed grows with each key that is added, and falls as keys are looked at.
 	unprobed int
+	// stale is set when a key turned out to have been served by others. More may have been.
+	stale bool
 }
 
 // keyLanes is the lanes of one key, the highest priority first.
@@ -129,6 +131,11 @@ func (b *Backlog) Offer(target string, now time.Time, room int) []*Offer {
 			offer.Room++
 		}
 	}
+	if b.stale && len(offers) > 0 {
+		// Otherwise each would cost a claim of its own.
+		offers = append(offers, b.take(target, now, probeBatch)...)
+	}
+	b.stale = false
 	return offers
 }
 
@@ -176,11 +183,14 @@ func (k *keyLanes) takeDue(now time.Time) (due []offeredRange) {
 
 // giveBack returns the ranges that are not spent to the backlog.
 func (o *Offer) giveBack() {
+	empty := len(o.Jobs) == 0
 	for _, r := range o.ranges {
 		if !r.spent {
 			o.from.add(o.Key, r.priority, r.Range, o.at)
+			empty = false
 		}
 	}
+	o.from.stale = o.from.stale || empty
 }
 
 // turnHeap is a heap.Interface with the earliest turn on top.

@@ -157,3 +157,17 @@ func TestAFrozenClientLeavesNoClaimOpen(t *testing.T) {
 	proxy.Restore()
 	check(t, <-claimed)
 }
+
+func TestKeysThatOthersHaveServedCostFewClaims(t *testing.T) {
+	q := newQueue(t)
+	c := q.claimer()
+	q.exec("select count(sluice.enqueue('t', key => i::text)) from generate_series(1, 1000) i")
+	c.poll()
+	q.exec("delete from sluice.queue where job_id < 1000")
+	for claims := 1; q.count("select count(owner) from sluice.queue") == 0; claims++ {
+		_, err := c.tryClaim(t.Context(), 1)
+		if check(t, err); claims > 10 {
+			t.Fatal("ten claims of one job have not reached the one key that has a job")
+		}
+	}
+}

@@ -77,7 +77,7 @@ func (f *Feed) Poll(ctx context.Context) (News, error) {
 // read must write nothing: a transaction's own id is not among its snapshot's open ones,
 // so the next poll would take it for read.
 func (f *Feed) read(ctx context.Context, before *bookmark) (news News, here bookmark, err error) {
-	tx := db.Begin(db.Mode{})
+	tx := f.lease.begin(db.Mode{Read: true})
 	tx.Queue(pollSQL, before.snapshot, before.epoch).Query(db.Each(func(rows pgx.Rows) error {
 		if isArrival := rows.RawValues()[1] == nil; isArrival {
 			var lane Lane
@@ -106,7 +106,7 @@ func (f *Feed) rebuild(ctx context.Context) error {
 	var lane Lane // No target has an empty name, so every lane comes after this one.
 	for {
 		count := 0
-		tx := db.Begin(db.Mode{})
+		tx := f.lease.begin(db.Mode{Read: true})
 		tx.Queue(lanesSQL, lane.Target, lane.Key, lane.Priority, lanesPerPage).Query(db.Each(func(rows pgx.Rows) error {
 			var r Range
 			if err := rows.Scan(&lane.Target, &lane.Key, &lane.Priority, &r.First.Due, &r.First.Job, &r.LastDue); err != nil {

@@ -8,7 +8,7 @@
 //
 //	Every unowned row lies in a range of its lane, or in an arrival still to be read.
 //
-// Every write under a lease takes a shared advisory lock on the lease's id. Whoever
+// Every transaction under a lease takes a shared advisory lock on the lease's id. Whoever
 // takes jobs away from a lease does so under the exclusive lock, and so races with none.
 package lease
 
@@ -147,10 +147,9 @@ func (l *Lease) Resign(ctx context.Context) error {
 	return err
 }
 
-// begin starts a write under the lease. The lock has a statement of its own, so that
-// the snapshot of the next one is taken after any wait for it.
+// begin starts a transaction under the lease. Reads are among them, so that
+// recovery ends one that a frozen process has left holding a snapshot.
 func (l *Lease) begin(mode db.Mode) *db.Tx {
-	tx := db.Begin(mode)
-	tx.Queue("select pg_advisory_xact_lock_shared($1)", l.ID)
-	return tx
+	mode.Under = l.ID
+	return db.Begin(mode)
 }

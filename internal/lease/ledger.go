@@ -18,7 +18,7 @@ type Ledger struct {
 
 // Ledgers returns the newest ledgers of the targets.
 func (l *Lease) Ledgers(ctx context.Context, targets []string) (ledgers []Ledger, err error) {
-	tx := db.Begin(db.Mode{})
+	tx := l.begin(db.Mode{Read: true})
 	tx.Queue(ledgersSQL, targets).Query(func(rows pgx.Rows) (err error) {
 		ledgers, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Ledger])
 		return err

@@ -23,7 +23,7 @@ type Payload struct {
 // frozen client would hold that open while the server waited to send it the bodies.
 func (l *Lease) Payloads(ctx context.Context, ids []int64) (map[int64]*Payload, error) {
 	payloads := make(map[int64]*Payload, len(ids))
-	tx := db.Begin(db.Mode{})
+	tx := l.begin(db.Mode{Read: true})
 	tx.Queue(payloadsSQL, ids).Query(db.Each(func(rows pgx.Rows) error {
 		var id int64
 		p := new(Payload)

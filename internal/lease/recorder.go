@@ -2,6 +2,7 @@ package lease
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -58,7 +59,7 @@ func (r *Recorder) Backlogged() bool {
 	return r.unwritten >= maxUnwritten
 }
 
-// Close makes Run return once all outcomes have landed.
+// Close makes Run return once all outcomes have landed, but for those that the database rejects.
 func (r *Recorder) Close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -97,11 +98,16 @@ func (r *Recorder) Run(ctx context.Context) error {
 			retry = time.After(rejectRetry)
 		}
 		r.mu.Lock()
-		done := r.closed && r.unwritten == 0
+		done := r.closed && r.unwritten == len(rejected)
 		r.mu.Unlock()
-		if done {
-			return nil
+		if !done {
+			continue
 		}
+		// To wait for these would keep the dispatcher from taking a new lease.
+		if left := len(r.writeAll(ctx, rejected)); left > 0 {
+			return fmt.Errorf("%d outcomes were not accepted", left)
+		}
+		return nil
 	}
 }
 

@@ -124,3 +124,22 @@ func TestOutcomesThatPileUpAreReported(t *testing.T) {
 	}
 	q.expect(maxUnwritten, "select count(*) from sluice.finished")
 }
+
+func TestAnOutcomeThatIsAlwaysRejectedDoesNotKeepAClosedRecorder(t *testing.T) {
+	q := newQueue(t)
+	c := q.claimer()
+	q.enqueue(2, 0)
+	c.poll()
+	q.exec("alter table sluice.finished add check (job_id <> 1)")
+	r := NewRecorder(c.Lease, func() {}, func(error) {})
+	for _, o := range outcomes(c.claim(2, 2), Succeeded) {
+		r.Add(o)
+	}
+	r.Close()
+	if err := r.Run(t.Context()); err == nil {
+		t.Error("the recorder reported no loss")
+	}
+	check(t, c.Resign(t.Context()))
+	q.expect(2, "select sum(job_id) from sluice.finished")
+	q.expect(1, "select sum(job_id) from sluice.queue where owner is null")
+}

@@ -48,7 +48,7 @@ func recoverOne(ctx context.Context, pool *pgxpool.Pool, id int64) (jobs int, er
 	return jobs, err
 }
 
-// exclusively runs a transaction while no write under the lease id can. A write that
+// exclusively runs a transaction while none under the lease id can. One that
 // is stuck half way, behind a frozen process or a silent link, has its session ended.
 func exclusively(ctx context.Context, pool *pgxpool.Pool, id int64, compose func(*db.Tx)) error {
 	try := func() error {

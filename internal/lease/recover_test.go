@@ -160,3 +160,30 @@ func TestALeaseThatCannotBeRenewedEndsBeforeOthersMayRecoverIt(t *testing.T) {
 		t.Errorf("got %v, want ErrLost", err)
 	}
 }
+
+func TestRecoveryEndsAReadOfBodiesThatAFrozenClientLeftOpen(t *testing.T) {
+	q := newQueue(t)
+	q.exec("update sluice.settings set max_body = 1e9")
+	c, proxy, _ := proxied(q, "repeat('x', 8000000)::bytea")
+	wanted := append(ids(c.claim(3, 3)), 0x6d61726b65722121)
+	stalled := proxy.Intercept([]byte("marker!!"), pgtest.StallAnswer)
+	read := make(chan error)
+	go func() {
+		_, err := c.Payloads(t.Context(), wanted)
+		read <- err
+	}()
+	<-stalled
+	stuck := func(n int) func() bool {
+		return func() bool {
+			return q.count("select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'ClientWrite'") == n
+		}
+	}
+	pgtest.Eventually(t, "the server to wait for the client", stuck(1))
+	c.expire()
+	q.recover()
+	pgtest.Eventually(t, "that session to end", stuck(0))
+	proxy.Restore()
+	if <-read == nil {
+		t.Error("the read went on")
+	}
+}

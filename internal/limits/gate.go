@@ -20,23 +20,18 @@ type Gate struct {
 	open, slots, held int
 	bytes             int
 
-	// window is how many slots the target has earned while the pool is down to its reserve. It
-	// doubles with each round of answers, and falls back when there is not the work to fill it.
-	window   int
-	cramped  bool
-	timedOut bool
+	cramped, timedOut bool
 
 	// quick is the number of quick answers in about the last horizon, as of lastFinish.
 	quick      float64
 	lastFinish time.Time
 
-	// nextSize is our guess at the next body's size. It is certain if that body was refused.
+	// nextSize is our guess at the size of the next body: that of the last one seen.
 	nextSize int
-	refused  bool
 }
 
 // NewGate returns a gate that is closed until SetLimit opens it.
-func (p *Pool) NewGate() *Gate { return &Gate{pool: p, window: 1} }
+func (p *Pool) NewGate() *Gate { return &Gate{pool: p} }
 
 // SetLimit sets how many requests may be open. Those over it finish.
 func (g *Gate) SetLimit(limit int) {
@@ -62,9 +57,6 @@ func (g *Gate) Reach() int { return g.slots + min(g.slotRoom(), g.byteRoom()) }
 // Reserve returns how many jobs to claim, at most most, and holds that many.
 // Follow it with Admit for each job that comes, and Unreserve for the rest.
 func (g *Gate) Reserve(now time.Time, most int) int {
-	if g.held == 0 && now.Sub(g.lastFinish) > horizon {
-		g.window = 1
-	}
 	wanted := min(g.limit-g.slots, g.held+most-g.slots)
 	slotRoom, byteRoom := g.slotRoom(), g.byteRoom()
 	grow := max(0, min(wanted, slotRoom))
@@ -99,56 +91,51 @@ func (g *Gate) pace(now time.Time) float64 {
 
 func (g *Gate) slotRoom() int {
 	pool := g.pool.slots
-	free := pool.free()
+	room, floor := pool.room(g.slots), 0
 	if g.timedOut {
-		// The lower half of the reserve is for targets that aren't known to hang.
-		free -= (pool.reserve() + 1) / 2
+		// A target that is known to hang gets one slot of the reserve, from its upper half.
+		room, floor = max(0, pool.common()), pool.reserve()/2
 	}
-	earned := min(g.window-g.slots, (free-g.slots+1)/2)
-	return max(0, pool.common(), earned)
+	if g.slots == 0 && pool.free() > floor {
+		return max(room, 1)
+	}
+	return room
 }
 
-// byteRoom is how many more bodies would fit, going by the last one seen.
+// byteRoom is how many more bodies of nextSize fit.
 func (g *Gate) byteRoom() int {
-	switch fit := g.pool.bytes.common() / max(1, g.nextSize); {
-	case !Heavy(g.nextSize):
+	if !Heavy(g.nextSize) {
 		return math.MaxInt32
-	case fit > 0:
-		return fit
-	case g.refused && !g.fits(g.nextSize):
-		return 0
 	}
-	return 1
-}
-
-func (g *Gate) fits(size int) bool {
 	pool := g.pool.bytes
+	fit := pool.room(g.bytes) / g.nextSize
 	// A body larger than the whole pool goes alone.
-	return !Heavy(size) || size <= pool.common() || g.bytes == 0 && size <= pool.free() || pool.used == 0
+	if g.bytes == 0 && g.nextSize <= pool.free() || pool.used == 0 {
+		return max(fit, 1)
+	}
+	return fit
 }
 
 // Admit takes the bytes for a claimed job's body, if there is room. If there isn't,
 // give back that job and those after it, and Unreserve them.
 func (g *Gate) Admit(size int) bool {
-	g.nextSize, g.refused = size, !g.fits(size)
-	if !g.refused {
-		g.weigh(weight(size))
+	if g.nextSize = size; g.byteRoom() == 0 {
+		return false
 	}
-	return !g.refused
+	g.weigh(weight(size))
+	return true
 }
 
 // Unreserve lets go of n jobs that were reserved and not admitted.
 func (g *Gate) Unreserve(n int) {
-	g.letGo(n)
-	if n > 0 {
-		g.window = min(g.window, 2*g.held+1)
-	}
+	g.hold(-n)
+	g.trim()
 }
 
 // Drop lets go of an admitted job that was not started.
 func (g *Gate) Drop(size int) {
 	g.weigh(-weight(size))
-	g.letGo(1)
+	g.Unreserve(1)
 }
 
 // Start opens a request for a held job, if a slot is free.
@@ -162,13 +149,7 @@ func (g *Gate) Start() bool {
 
 // Finish ends a started job, whose request took this long.
 func (g *Gate) Finish(now time.Time, size int, took time.Duration, timedOut bool) {
-	switch g.timedOut = timedOut; {
-	case timedOut:
-		g.window = 1
-	case g.cramped:
-		g.window = max(g.window, g.open) + 1
-	}
-	g.quick, g.lastFinish = g.pace(now), now
+	g.quick, g.lastFinish, g.timedOut = g.pace(now), now, timedOut
 	if !timedOut && took < horizon {
 		g.quick++
 	}
@@ -179,11 +160,6 @@ func (g *Gate) Finish(now time.Time, size int, took time.Duration, timedOut bool
 func (g *Gate) hold(n int) {
 	g.held += n
 	g.pool.jobs += n
-}
-
-func (g *Gate) letGo(n int) {
-	g.hold(-n)
-	g.trim()
 }
 
 func (g *Gate) weigh(bytes int) {

@@ -65,26 +65,22 @@ func TestOnlyAQuickTargetIsClaimedForAhead(t *testing.T) {
 	}
 }
 
-func TestHangingTargetsLeaveSlotsForOneThatAnswers(t *testing.T) {
-	p := NewPool(2000, mib)
-	for range 300 {
-		fill(gate(p, 1000), t0, 10)
-	}
-	quick := gate(p, 32)
-	var open []int
-	for range 7 {
-		fill(quick, t0, 10)
-		open = append(open, quick.Open())
-		for quick.Open() > 0 {
-			quick.Finish(t0, 10, 2*time.Second, false)
+func TestHangingTargetsLeaveSlotsForAnother(t *testing.T) {
+	// Twenty-five targets with the default concurrency fill the common part of the default pool.
+	for hanging, want := range map[int]int{25: 55, 30: 15, 50: 2, 150: 1} {
+		p := NewPool(2000, mib)
+		for range hanging {
+			// Each has been answering, as a target usually has before it hangs.
+			g := gate(p, 64)
+			for fill(g, t0, 10); g.Open() > 0; {
+				g.Finish(t0, 10, time.Second, false)
+			}
+			fill(g, t0, 10)
 		}
-	}
-	if open[0] != 1 || open[6] != 32 {
-		t.Errorf("the target that answers had %v open in its rounds, want from 1 up to its 32", open)
-	}
-	// What it earned doesn't keep: it may be the next to hang.
-	if fill(quick, t0.Add(time.Second), 10); quick.Open() != 1 {
-		t.Errorf("%d open after a pause, want 1", quick.Open())
+		other := gate(p, 64)
+		if fill(other, t0, 10); other.Open() < want {
+			t.Errorf("beside %d hanging targets another opens %d requests, want %d or more", hanging, other.Open(), want)
+		}
 	}
 }
 
@@ -119,12 +115,13 @@ func TestEvenTheSmallestPoolServes(t *testing.T) {
 
 func TestLargeBodiesAreBoundedInBytesAndHoldUpNoOtherTarget(t *testing.T) {
 	p := NewPool(2000, 20*mib)
-	hanging, large, small := gate(p, 1000), gate(p, 1000), gate(p, 50)
+	hanging, large, medium, small := gate(p, 1000), gate(p, 1000), gate(p, 20), gate(p, 50)
 	fill(hanging, t0, mib)
+	fill(medium, t0, 20<<10)
 	fill(large, t0, mib)
 	fill(small, t0, 1000)
-	if hanging.Open() != 16 || large.Open() != 1 || small.Open() != 50 {
-		t.Errorf("%d, %d and %d open; want 16, 1 and 50", hanging.Open(), large.Open(), small.Open())
+	if got, want := []int{hanging.Open(), medium.Open(), large.Open(), small.Open()}, []int{16, 20, 1, 50}; !slices.Equal(got, want) {
+		t.Errorf("%v open, want %v", got, want)
 	}
 	if n := hanging.Reserve(t0, 1000); n != 0 || !hanging.Cramped() {
 		t.Errorf("%d more jobs reserved whose bodies can't fit", n)

@@ -11,16 +11,14 @@ package limits
 const lightBody = 16 << 10
 
 // Pool is the slots and the body bytes of one process.
-//
-// A fifth of each is a reserve, so that targets that hang can't take it all. Any target
-// may draw on the rest. Of the reserve, a target gets one request to show that it answers,
-// and more only as it does.
 type Pool struct {
 	slots, bytes budget
 	// jobs counts what all the gates hold.
 	jobs int
 }
 
+// budget is something that targets which hang must not use up. Four fifths of it are
+// common, for whoever comes first. The rest is a reserve, for those that hold little.
 type budget struct{ size, used int }
 
 func (b budget) free() int    { return b.size - b.used }
@@ -28,6 +26,17 @@ func (b budget) reserve() int { return min((b.size+4)/5, b.size-1) }
 
 // common is what is free above the reserve. It is negative while the reserve is in use.
 func (b budget) common() int { return b.free() - b.reserve() }
+
+// room is how much more a target that holds this much may take now.
+//
+// A target may draw on the reserve until it holds a quarter of it, and that allowance falls with
+// the cube of what is left. So the first few get plenty, and it takes very many to empty it.
+func (b budget) room(held int) int {
+	left := min(1, float64(b.free())/float64(max(1, b.reserve())))
+	allowance := int(float64(b.reserve()) / 4 * left * left * left)
+	// Half the way, because taking lowers the allowance.
+	return max(0, b.common(), (allowance-held+1)/2)
+}
 
 // NewPool returns a pool of this many slots and bytes.
 func NewPool(slots, bytes int) *Pool {

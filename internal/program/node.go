@@ -77,7 +77,8 @@ func (n *node) addAPI(noTokens bool) error {
 
 func (n *node) addDispatcher() error {
 	s := n.settings
-	pool, err := n.open(s.Connections - 1)
+	// One is for the lease, and one for wake-ups.
+	pool, err := n.open(s.Connections - 2)
 	if err != nil {
 		return err
 	}

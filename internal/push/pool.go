@@ -80,7 +80,13 @@ func (p *pool) exchange(req *retryablehttp.Request) (Result, error) {
 		return Result{}, err
 	}
 	defer resp.Body.Close()
-	return readResponse(resp)
+	// Closing a TLS connection warns the target first. A handler that then gives
+	// up can get an answer to us that says nothing of the job, often a bare 200.
+	if err := req.Context().Err(); err != nil {
+		return Result{}, err
+	}
+	res, err := readResponse(resp)
+	return res, cmp.Or(err, req.Context().Err())
 }
 
 // roundTripper hides the transport's CloseIdleConnections, which

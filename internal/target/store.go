@@ -23,11 +23,13 @@ func NewStore(pool *pgxpool.Pool) *Store { return &Store{pool} }
 
 func scan(row pgx.CollectableRow) (*Target, error) {
 	t := &Target{Settings: defaults()}
-	var settings []byte
-	if err := row.Scan(&t.Name, &settings, &t.Secret, &t.OldSecrets, &t.Paused, &t.Deleted, &t.LastOrphan); err != nil {
+	var settings, oldSecrets []byte
+	if err := row.Scan(&t.Name, &settings, &t.Secret, &oldSecrets, &t.Paused, &t.Deleted, &t.LastOrphan); err != nil {
 		return nil, err
 	}
-	return t, json.Unmarshal(settings, &t.Settings)
+	// json's errors can quote a value, which may be a secret.
+	t.Unreadable = json.Unmarshal(settings, &t.Settings) != nil || json.Unmarshal(oldSecrets, &t.OldSecrets) != nil
+	return t, nil
 }
 
 func notFound(name string) error {
@@ -45,13 +47,13 @@ func (s *Store) collect(ctx context.Context, tx *db.Tx, query *pgx.QueuedQuery) 
 
 // Load returns those of the named targets that exist or have a tombstone.
 func (s *Store) Load(ctx context.Context, names []string) ([]*Target, error) {
-	tx := db.Begin(db.Mode{})
+	tx := db.Begin(db.Mode{Read: true})
 	return s.collect(ctx, tx, tx.Queue(selectSQL+"where name = any ($1)", names))
 }
 
 // List returns up to limit targets whose names come after the given one.
 func (s *Store) List(ctx context.Context, after string, limit int) ([]*Target, error) {
-	tx := db.Begin(db.Mode{})
+	tx := db.Begin(db.Mode{Read: true})
 	return s.collect(ctx, tx, tx.Queue(selectSQL+"where name > $1 and not deleted order by name limit $2", after, limit))
 }
 
@@ -70,7 +72,7 @@ func (s *Store) Get(ctx context.Context, name string) (*Target, error) {
 // Put creates or replaces a target. A replaced one keeps its secret, and stays paused if it was.
 func (s *Store) Put(ctx context.Context, name string, fields []input.Value) (t *Target, created bool, err error) {
 	t, err = s.write(ctx, name, func(_ pgx.Tx, t *Target) error {
-		created, t.Deleted = t.Deleted, false
+		created, t.Deleted, t.Unreadable = t.Deleted, false, false
 		return t.replace(fields)
 	})
 	return t, created, err
@@ -123,7 +125,11 @@ func (s *Store) change(ctx context.Context, name string, fn func(pgx.Tx, *Target
 		if t.Deleted {
 			return notFound(name)
 		}
-		return fn(tx, t)
+		if err := fn(tx, t); err != nil || !t.Unreadable {
+			return err
+		}
+		// To write it back would put defaults in place of what could not be read.
+		return problem.Conflict.Errorf("target %s has settings that this version of Sluice can't read; replace them with PUT", problem.Quote(name))
 	})
 }
 

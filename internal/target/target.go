@@ -22,6 +22,8 @@ type Target struct {
 	Secret     string
 	OldSecrets []OldSecret
 	Paused     bool
+	// Unreadable marks stored settings that this version can't read in full. It counts as paused until they are put anew.
+	Unreadable bool
 	// Deleted marks a tombstone.
 	Deleted bool
 	// LastOrphan is the last id of a job that was meant for a deleted target of this name.

@@ -61,7 +61,7 @@ begin
         dues[i] := greatest(moment, run_ats[i], moment + delays[i]);
     end loop;
 
-    -- A second round is needed only if a key is freed between our two looks at it.
+    -- A second round is needed only if a key that was taken is freed.
     loop
         if cardinality(array_remove(idempotency_keys, null)) > 0 then
             -- In sorted order, because two batches in opposite orders would deadlock.
@@ -113,6 +113,11 @@ begin
                 left join lateral (select * from sluice.queue where job_id = k.job_id limit 1) q on true
                 where k.target = names[i] and k.key = idempotency_keys[i];
                 continue when not found;
+                -- A job that was meant for a deleted target of this name keeps no key.
+                if earlier.id <= (select t.last_orphan from sluice.targets t where t.name = names[i]) then
+                    perform sluice.free_keys(array[earlier.id]);
+                    continue;
+                end if;
                 if not earlier.same then
                     raise using errcode = '23505', detail = 'job ' || i, message = format(
                         'idempotency_key: %s was used for a job with another url, method or body',
