@@ -9,12 +9,8 @@ import (
 	"github.com/sluice/sluice/internal/lease"
 )
 
-const (
-	// Polls come this close together while jobs arrive, and spread out to the longest when none do.
-	shortestPoll, longestPoll = 3 * time.Millisecond, 80 * time.Millisecond
-	// maxVisits is the most outlets in one round.
-	maxVisits = 100
-)
+// maxVisits is the most outlets in one round.
+const maxVisits = 100
 
 // loop runs rounds until ctx ends, or the session is stopping and holds no job.
 func (s *session) loop(ctx context.Context) {
@@ -52,11 +48,6 @@ func (s *session) loop(ctx context.Context) {
 		}
 		pollTimer.Reset(s.untilPoll())
 	}
-}
-
-func (s *session) untilPoll() time.Duration {
-	quiet := s.lastPoll.Sub(s.lastNews)
-	return min(max(quiet/2, shortestPoll), longestPoll) - time.Since(s.lastPoll)
 }
 
 // round brings the session up to date, and serves the outlets that are ready.

@@ -14,7 +14,7 @@ const (
 	// keepIdle is how long a target with nothing to do keeps its share and its outlet.
 	keepIdle = time.Minute
 	// maxWait is how long a claimed job may wait for a slot before it is given back.
-	maxWait = 500 * time.Millisecond
+	maxWait = time.Second
 	// recheck is how often an outlet is visited while it waits for something that sends no signal.
 	recheck = 100 * time.Millisecond
 )

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/internal/db"
@@ -22,6 +23,7 @@ type session struct {
 	// Loads of light and of heavy bodies take turns apart, so that neither waits for the other.
 	lightLoads, heavyLoads chan struct{}
 	wake                   chan struct{}
+	fleetSize              atomic.Int64
 
 	// These are the loop's alone.
 	outlets map[string]*outlet
@@ -52,7 +54,11 @@ func newSession(d *Dispatcher, l *lease.Lease) *session {
 		pool:         limits.NewPool(d.MaxInFlight, d.MaxBodyBytes),
 	}
 	s.feed = lease.NewFeed(l, s.arrive)
-	s.recorder = lease.NewRecorder(l, s.requestPoll, func(err error) { d.trouble.Report("recording outcomes", err) })
+	s.recorder = lease.NewRecorder(l, lease.Hooks{
+		Linger:   s.linger,
+		Requeued: s.requestPoll,
+		Failed:   func(err error) { d.trouble.Report("recording outcomes", err) },
+	})
 	return s
 }
 
@@ -135,12 +141,13 @@ func (s *session) recoverOthers(ctx context.Context) {
 	// No lease is shorter than this, so one that we have not seen yet can't expire sooner.
 	const longestPause = 2 * time.Second
 	s.repeat(ctx, "recovering lapsed leases", func(ctx context.Context) (time.Duration, error) {
-		recovered, next, err := lease.Recover(ctx, s.Pool)
-		for _, r := range recovered {
+		fleet, err := lease.Recover(ctx, s.Pool)
+		s.fleetSize.Store(int64(fleet.Live))
+		for _, r := range fleet.Recovered {
 			s.Log.Info("handed on the jobs of a lapsed lease", "dispatcher", r.Dispatcher, "jobs", r.Jobs)
 			s.requestPoll()
 		}
-		return min(next, longestPause), err
+		return min(fleet.NextExpiry, longestPause), err
 	})
 }
 

@@ -172,9 +172,9 @@ func (c *claimer) expire() {
 
 func (q *queue) recover() (jobs int) {
 	q.t.Helper()
-	recovered, _, err := Recover(q.t.Context(), q.pool)
+	fleet, err := Recover(q.t.Context(), q.pool)
 	check(q.t, err)
-	for _, r := range recovered {
+	for _, r := range fleet.Recovered {
 		jobs += r.Jobs
 	}
 	return jobs

@@ -57,6 +57,7 @@ func (l *Lease) write(ctx context.Context, outcomes []Outcome) error {
 	numbers, statuses := make([]int32, n), make([]int16, n)
 	states, failures, responses := make([]string, n), make([]string, n), make([][]byte, n)
 	waits := make([]pgtype.Int8, n)
+	var canceled []int64
 	now := time.Now()
 	for i := range outcomes {
 		o, a := &outcomes[i], &outcomes[i].Attempt
@@ -67,6 +68,9 @@ func (l *Lease) write(ctx context.Context, outcomes []Outcome) error {
 		if o.Fate == Retry {
 			waits[i] = pgtype.Int8{Int64: max(0, o.Wait-(age-a.Duration)).Microseconds(), Valid: true}
 		}
+		if o.Fate == Canceled {
+			canceled = append(canceled, o.ID)
+		}
 	}
 
 	tx := l.begin(db.Mode{Timed: metrics.Outcome})
@@ -74,6 +78,10 @@ func (l *Lease) write(ctx context.Context, outcomes []Outcome) error {
 		tx.Queue(finishSQL, l.ID, ids, claims, states, numbers, ages, durations, statuses, failures, responses)
 	} else {
 		tx.Queue(requeueSQL, l.ID, ids, claims, waits, numbers, ages, durations, statuses, failures, responses)
+	}
+	if canceled != nil {
+		tx.Queue(`select sluice.free_keys(array(
+			select job_id from sluice.finished where job_id = any ($1) and state = 'canceled'))`, canceled)
 	}
 	if err := tx.Commit(ctx, l.Pool); err != nil {
 		return err

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// linger is how long outcomes gather before they are written.
-	linger   = 10 * time.Millisecond
 	maxWrite = 1000
+	// After a write of busyBatch outcomes or more, the next ones gather for at least busyLinger.
+	busyBatch, busyLinger = 50, 25 * time.Millisecond
 	// With maxUnwritten outcomes waiting, claiming stops.
 	maxUnwritten = 4000
 
@@ -25,10 +25,8 @@ const (
 // Recorder writes outcomes in batches, off the delivery path, and tries until each has landed.
 type Recorder struct {
 	lease *Lease
-	// requeued is called when jobs have gone back to the queue, and failed with each error.
-	requeued func()
-	failed   func(error)
-	wake     chan struct{}
+	hooks Hooks
+	wake  chan struct{}
 
 	mu        sync.Mutex
 	pending   []Outcome
@@ -36,9 +34,18 @@ type Recorder struct {
 	closed    bool
 }
 
+// Hooks join a Recorder to its dispatcher.
+type Hooks struct {
+	// Linger says how long outcomes may gather before they are written.
+	Linger func() time.Duration
+	// Requeued is called when jobs have gone back to the queue, and Failed with each error.
+	Requeued func()
+	Failed   func(error)
+}
+
 // NewRecorder returns a Recorder for the jobs claimed under l.
-func NewRecorder(l *Lease, requeued func(), failed func(error)) *Recorder {
-	return &Recorder{lease: l, requeued: requeued, failed: failed, wake: make(chan struct{}, 1)}
+func NewRecorder(l *Lease, hooks Hooks) *Recorder {
+	return &Recorder{lease: l, hooks: hooks, wake: make(chan struct{}, 1)}
 }
 
 // Add queues an outcome. It never blocks.
@@ -78,6 +85,7 @@ func (r *Recorder) signal() {
 func (r *Recorder) Run(ctx context.Context) error {
 	var rejected []Outcome
 	var retry <-chan time.Time
+	var linger time.Duration
 	for {
 		select {
 		case <-ctx.Done():
@@ -86,12 +94,15 @@ func (r *Recorder) Run(ctx context.Context) error {
 			rejected, retry = r.writeAll(ctx, rejected), nil
 		case <-r.wake:
 			if !r.Backlogged() {
-				_ = db.Sleep(ctx, linger) // The writes see an ended ctx too.
+				_ = db.Sleep(ctx, max(linger, r.hooks.Linger())) // The writes see an ended ctx too.
 			}
 			r.mu.Lock()
 			batch := r.pending
 			r.pending = nil
 			r.mu.Unlock()
+			if linger = 0; len(batch) >= busyBatch {
+				linger = busyLinger
+			}
 			rejected = append(rejected, r.writeAll(ctx, batch)...)
 		}
 		if len(rejected) > 0 && retry == nil {
@@ -126,7 +137,7 @@ func (r *Recorder) writeAll(ctx context.Context, outcomes []Outcome) (rejected [
 		}
 	}
 	if len(back) > 0 {
-		r.requeued()
+		r.hooks.Requeued()
 	}
 	return rejected
 }
@@ -146,7 +157,7 @@ func (r *Recorder) writeOrSplit(ctx context.Context, batch []Outcome) (rejected 
 		half := len(batch) / 2
 		return slices.Concat(r.writeOrSplit(ctx, batch[:half]), r.writeOrSplit(ctx, batch[half:]))
 	}
-	r.failed(err)
+	r.hooks.Failed(err)
 	if a := &batch[0].Attempt; a.Number > 0 && !db.LockTimedOut(err) {
 		// The job's fate matters more than what its target said.
 		a.Response, a.Error = nil, "the database refused to store this attempt's response"
@@ -161,7 +172,7 @@ func (r *Recorder) writeThroughOutage(ctx context.Context, batch []Outcome) erro
 		if err == nil || ctx.Err() != nil || !db.Unavailable(err) {
 			return err
 		}
-		r.failed(err)
+		r.hooks.Failed(err)
 		if err := db.Sleep(ctx, writeRetry); err != nil {
 			return err
 		}

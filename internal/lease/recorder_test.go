@@ -8,10 +8,14 @@ import (
 	"github.com/sluice/sluice/internal/pgtest"
 )
 
+func hooks(failures *atomic.Int64) Hooks {
+	return Hooks{Linger: func() time.Duration { return 0 }, Requeued: func() {}, Failed: func(error) { failures.Add(1) }}
+}
+
 // record starts a Recorder on the outcomes. wait closes it and returns how many errors it met.
 func (c *claimer) record(all []Outcome) (r *Recorder, wait func() int64) {
 	var failures atomic.Int64
-	r = NewRecorder(c.Lease, func() {}, func(error) { failures.Add(1) })
+	r = NewRecorder(c.Lease, hooks(&failures))
 	for _, o := range all {
 		r.Add(o)
 	}
@@ -131,7 +135,7 @@ func TestAnOutcomeThatIsAlwaysRejectedDoesNotKeepAClosedRecorder(t *testing.T) {
 	q.enqueue(2, 0)
 	c.poll()
 	q.exec("alter table sluice.finished add check (job_id <> 1)")
-	r := NewRecorder(c.Lease, func() {}, func(error) {})
+	r := NewRecorder(c.Lease, hooks(new(atomic.Int64)))
 	for _, o := range outcomes(c.claim(2, 2), Succeeded) {
 		r.Add(o)
 	}

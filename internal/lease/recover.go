@@ -20,25 +20,32 @@ type Recovery struct {
 	Jobs       int
 }
 
-// Recover hands on the jobs and shares of every expired lease, and says how long it
-// is until another could expire. Any number of dispatchers may call it at once.
-func Recover(ctx context.Context, pool *pgxpool.Pool) (recovered []Recovery, next time.Duration, err error) {
+// Fleet is what Recover found.
+type Fleet struct {
+	Recovered []Recovery
+	// Live counts the leases that have not expired, and NextExpiry is the time until one could.
+	Live       int
+	NextExpiry time.Duration
+}
+
+// Recover hands on the jobs and shares of every expired lease. Any number of dispatchers may call it at once.
+func Recover(ctx context.Context, pool *pgxpool.Pool) (fleet Fleet, err error) {
 	// The lapse commits first. A claim that comes after that takes nothing, and
 	// one that came before has ended by the time we have the exclusive lock.
 	var lapsed []int64
 	tx := db.Begin(db.Mode{})
-	tx.Queue(lapseSQL).QueryRow(func(row pgx.Row) error { return row.Scan(&lapsed, &next) })
+	tx.Queue(lapseSQL).QueryRow(func(row pgx.Row) error { return row.Scan(&lapsed, &fleet.NextExpiry, &fleet.Live) })
 	if err := tx.Commit(ctx, pool); err != nil {
-		return nil, 0, err
+		return Fleet{}, err
 	}
 	for _, id := range lapsed {
 		jobs, failure := recoverOne(ctx, pool, id)
 		if failure == nil {
-			recovered = append(recovered, Recovery{id, jobs})
+			fleet.Recovered = append(fleet.Recovered, Recovery{id, jobs})
 		}
 		err = errors.Join(err, failure)
 	}
-	return recovered, next, err
+	return fleet, err
 }
 
 func recoverOne(ctx context.Context, pool *pgxpool.Pool, id int64) (jobs int, err error) {

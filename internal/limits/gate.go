@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// horizon is how far ahead a gate claims for a target that answers faster than this.
-// Without it, slots would stand empty during each claim.
-const horizon = 100 * time.Millisecond
+// For a target that answers within the horizon, a gate claims as many jobs ahead as it expects to start
+// in that time, up to maxAhead. Otherwise slots would stand empty during each claim, and claims be small.
+const horizon, maxAhead = 200 * time.Millisecond, 1500
 
 // Gate counts one target's jobs in one process, from before their claim to their end.
 //
@@ -82,7 +82,7 @@ func (g *Gate) ahead(now time.Time) int {
 	if g.limit == 0 || g.slots != g.limit || g.pool.slots.common() < 0 {
 		return 0
 	}
-	return int(g.pace(now))
+	return min(int(g.pace(now)), maxAhead)
 }
 
 func (g *Gate) pace(now time.Time) float64 {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -36,6 +37,9 @@ type Process struct {
 	Stdout, Stderr io.Writer
 }
 
+// Ballast is how many bytes of garbage may gather, at least, between two collections.
+const Ballast = 32 << 20
+
 // Main runs a program and exits. The first SIGINT or SIGTERM ends its context; a second kills it.
 func Main(run func(context.Context, Process) error) {
 	signaled, stopCatching := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -44,6 +48,9 @@ func Main(run func(context.Context, Process) error) {
 		stopCatching()
 		cancel()
 	})
+	// The live heap is a few MB, so under load the collector would run every few milliseconds.
+	// This counts as live, but is never touched, and so takes no memory itself.
+	defer runtime.KeepAlive(make([]byte, Ballast))
 	err := run(ctx, Process{os.Args[1:], os.Environ(), os.Stdout, os.Stderr})
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", filepath.Base(os.Args[0]), err)

@@ -48,12 +48,20 @@ func readSecret(v input.Value) (string, error) {
 	return secret, err
 }
 
-// Keys returns the keys that sign at the given time, the newest first.
-func (t *Target) Keys(now time.Time) [][]byte {
-	keys := [][]byte{decodeSecret(t.Secret)}
+// decodeKeys fills t.keys from the secrets.
+func (t *Target) decodeKeys() {
+	t.keys = [][]byte{decodeSecret(t.Secret)}
 	for _, old := range t.OldSecrets {
+		t.keys = append(t.keys, decodeSecret(old.Secret))
+	}
+}
+
+// Keys returns the keys of a loaded target that sign at the given time, the newest first.
+func (t *Target) Keys(now time.Time) [][]byte {
+	keys := t.keys[:1:1]
+	for i, old := range t.OldSecrets {
 		if old.Until.After(now) {
-			keys = append(keys, decodeSecret(old.Secret))
+			keys = append(keys, t.keys[i+1])
 		}
 	}
 	return keys

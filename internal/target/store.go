@@ -29,6 +29,7 @@ func scan(row pgx.CollectableRow) (*Target, error) {
 	}
 	// json's errors can quote a value, which may be a secret.
 	t.Unreadable = json.Unmarshal(settings, &t.Settings) != nil || json.Unmarshal(oldSecrets, &t.OldSecrets) != nil
+	t.decodeKeys()
 	return t, nil
 }
 

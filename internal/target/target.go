@@ -28,6 +28,9 @@ type Target struct {
 	Deleted bool
 	// LastOrphan is the last id of a job that was meant for a deleted target of this name.
 	LastOrphan int64
+
+	// keys are Secret and OldSecrets as they were read, decoded.
+	keys [][]byte
 }
 
 // Settings are what a user sets, in the form in which they are both shown and stored.

@@ -19,6 +19,8 @@ as $$
 declare
     total constant integer := cardinality(bodies);
     moment constant timestamptz := clock_timestamp();
+    any_options constant boolean := num_nonnulls(
+        urls, methods, header_sets, delays, run_ats, priorities, keys, idempotency_keys, attempt_limits, parents) > 0;
     fault       text;
     route       record;
     earlier     record;
@@ -37,13 +39,14 @@ begin
     end if;
 
     for i in 1 .. total loop
-        fault := sluice.options_fault(urls[i], methods[i], header_sets[i], content_types[i], delays[i], run_ats[i],
-            priorities[i], keys[i], idempotency_keys[i], attempt_limits[i], parents[i]);
-        if fault is not null then
-            raise using errcode = '22023', message = fault, detail = 'job ' || i;
-        end if;
-        if methods[i] is not null then
-            methods[i] := upper(methods[i] collate "C");
+        if any_options or i = 1 or content_types[i] is distinct from content_types[i - 1] then
+            fault := sluice.options_fault(urls[i], methods[i], header_sets[i], content_types[i], delays[i], run_ats[i],
+                priorities[i], keys[i], idempotency_keys[i], attempt_limits[i], parents[i]);
+            if fault is not null then
+                raise using errcode = '22023', message = fault, detail = 'job ' || i;
+            elsif methods[i] is not null then
+                methods[i] := upper(methods[i] collate "C");
+            end if;
         end if;
         if i = 1 or targets[i] is distinct from targets[i - 1] or urls[i] is distinct from urls[i - 1]
             or methods[i] is distinct from methods[i - 1] then

@@ -10,17 +10,18 @@ with gone as (
       and (owner, claim) is not distinct from ($1::bigint, ($3::bigint[])[width_bucket(job_id, $2)])
     returning width_bucket(job_id, $2) as n
 ), outcome as materialized (
-    select *
-    from unnest($2, $4::text[], $5::int[], $6::bigint[], $7::bigint[], $8::smallint[], $9::text[], $10::bytea[])
-        with ordinality o (job_id, state, number, age_us, duration_us, status, error, response, n)
-    where (n::int in (select n from gone)) is true
+    -- In FROM, unnest would copy each array into a store of its own.
+    select * from (
+        select generate_series(1, cardinality($2)) as n, unnest($2) as job_id, unnest($4::text[]) as state,
+            unnest($5::int[]) as number, unnest($6::bigint[]) as age_us, unnest($7::bigint[]) as duration_us,
+            unnest($8::smallint[]) as status, unnest($9::text[]) as error, unnest($10::bytea[]) as response
+    ) given
+    where (n in (select n from gone)) is true
 ), attempt as (
     insert into sluice.attempts (job_id, started_at, duration_us, number, status, interrupted, error, response)
     select job_id, statement_timestamp() - age_us * interval '1 microsecond', duration_us, number,
         nullif(status, 0), false, nullif(error, ''), response
     from outcome where number > 0
-), finished as (
-    insert into sluice.finished (job_id, finished_at, state)
-    select job_id, statement_timestamp(), state from outcome
 )
-select sluice.free_keys(array_agg(job_id)) from outcome where state = 'canceled' having count(*) > 0
+insert into sluice.finished (job_id, finished_at, state)
+select job_id, statement_timestamp(), state from outcome

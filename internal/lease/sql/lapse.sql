@@ -1,5 +1,5 @@
 -- Marks expired leases as lapsed, for good. Returns all that are still to be
--- recovered, and the time until the next one could expire.
+-- recovered, the time until the next one could expire, and how many are live.
 with lapsed as (
     update sluice.dispatchers set expires_at = '-infinity'
     where ctid = any (array(
@@ -10,5 +10,6 @@ with lapsed as (
 )
 select
     array(select id from lapsed) || array_agg(id) filter (where expires_at = '-infinity'),
-    coalesce(min(expires_at) filter (where expires_at > statement_timestamp()) - statement_timestamp(), '1 hour')
+    coalesce(min(expires_at) filter (where expires_at > statement_timestamp()) - statement_timestamp(), '1 hour'),
+    count(*) filter (where expires_at > statement_timestamp())
 from sluice.dispatchers

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"strconv"
+)
+
+const (
+	token = "benchmark-admin-token"
+	// sluiceConcurrency is the fleet-wide limit, unless a scenario sets its own. It is the default.
+	sluiceConcurrency = 64
+)
+
+// sluice is the real binaries, with signing, attempt history and a fleet-wide concurrency.
+type sluice struct {
+	// Each is 1, or sluiceConcurrency, if left out.
+	dispatchers, targets, concurrency int
+	// delay, if set, is given to each job.
+	delay string
+
+	rig *rig
+	api *child
+}
+
+func (s *sluice) open(ctx context.Context, r *rig) (err error) {
+	s.rig, s.targets = r, max(1, s.targets)
+	if s.api, err = r.spawn(ctx, filepath.Join(r.bin, "enqueue-api"), "SLUICE_ADMIN_TOKENS="+token); err != nil {
+		return err
+	}
+	settings := fmt.Appendf(nil, `{"url": %q, "concurrency": %d}`, r.target.url, cmp.Or(s.concurrency, sluiceConcurrency))
+	return inParallel(ctx, s.targets, 4, func(ctx context.Context, i int) error {
+		return s.call(ctx, http.MethodPut, fmt.Sprint("/v1/targets/t", i), settings)
+	})
+}
+
+func (s *sluice) call(ctx context.Context, method, path string, body []byte) error {
+	return send(ctx, method, s.api.url+path, body, "Authorization", "Bearer "+token)
+}
+
+func (s *sluice) enqueue(ctx context.Context, first, count int) error {
+	lines := make([]byte, 0, count*(bodySize+64))
+	for n := first; n < first+count; n++ {
+		lines = strconv.AppendInt(append(lines, `{"target":"t`...), int64(n%s.targets), 10)
+		if s.delay != "" {
+			lines = append(append(lines, `","delay":"`...), s.delay...)
+		}
+		lines = append(appendBody(append(lines, `","body":`...), n), "}\n"...)
+	}
+	return s.call(ctx, http.MethodPost, "/v1/jobs", lines)
+}
+
+func (s *sluice) enqueueBySQL(ctx context.Context, n int) error {
+	_, err := s.rig.db.Exec(ctx, "select sluice.enqueue('t0', $1::text)", string(appendBody(nil, n)))
+	return err
+}
+
+func (s *sluice) start(ctx context.Context) ([]*child, error) {
+	dispatchers := make([]*child, max(1, s.dispatchers))
+	err := inParallel(ctx, len(dispatchers), len(dispatchers), func(ctx context.Context, i int) (err error) {
+		dispatchers[i], err = s.rig.spawn(ctx, filepath.Join(s.rig.bin, "dispatcher"), "SLUICE_ALLOW_NETWORKS=127.0.0.1")
+		return err
+	})
+	return dispatchers, err
+}

@@ -1,0 +1,156 @@
+// Command bench measures Sluice beside River, DBOS and a textbook queue.
+//
+// Every run has a new PostgreSQL with fsync on. This process is the load and the target.
+// Sluice runs as its real binaries, and each peer's workers as a child of this program.
+// docs/performance.md has the method and the figures.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/sluice/sluice/internal/program"
+)
+
+type scenario struct {
+	name, about string
+	run         func(context.Context, *bench) error
+}
+
+var scenarios = []scenario{
+	{"drain", "Drain 200,000 jobs", drainScenario},
+	{"snapshot", "Drain 300,000 jobs under an old snapshot", snapshotScenario},
+	{"steady", "3,000 jobs/s for 5 minutes under an old snapshot", steadyScenario},
+	{"reports", "800 jobs/s for 15 minutes beside three staggered 120 s queries", reportsScenario},
+	{"latency", "Transactions and delay at 800 jobs/s, and from idle", latencyScenario},
+	{"enqueue", "Single jobs from 128 clients, and batches of 1,000", enqueueScenario},
+	{"fleet", "1, 4 and 16 dispatchers", fleetScenario},
+	{"slots", "5,000 requests of 1 s open at once, over 4 dispatchers", slotsScenario},
+	{"scale", "Ten times the work", scaleScenario},
+	{"idle", "Idle, with 10,000 targets", idleScenario},
+	{"ladder", "The textbook queue, step by step", ladderScenario},
+}
+
+// bench is one invocation.
+type bench struct {
+	// size shrinks every count and duration. At 1 the scenarios are as described.
+	size float64
+	runs int
+	// engines, if not empty, names the only peers to run.
+	engines       []string
+	bin, plots    string
+	out, progress io.Writer
+	rows          []row
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// The peers and the target get the same help from the collector as Sluice gives itself.
+	defer runtime.KeepAlive(make([]byte, program.Ballast))
+	run := func() error { return run(ctx, os.Args[1:], os.Stdout, os.Stderr) }
+	if config := os.Getenv(workerVariable); config != "" {
+		run = func() error { return runWorker(ctx, config) }
+	}
+	err := run()
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, args []string, out, progress io.Writer) error {
+	b := &bench{out: out, progress: progress}
+	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
+	flags.SetOutput(progress)
+	flags.Float64Var(&b.size, "size", 1, "multiply every count and duration by this")
+	flags.IntVar(&b.runs, "runs", 3, "take the median of this many runs of each short measurement")
+	flags.StringVar(&b.plots, "plots", "", "write SVG plots to this `directory`")
+	flags.Func("peers", "run only these `peers`, by commas: river, dbos, textbook, direct; or none", func(list string) error {
+		b.engines = strings.Split(list, ",")
+		for _, name := range b.engines {
+			if !slices.Contains([]string{"river", "dbos", "textbook", "direct", "none"}, name) {
+				return fmt.Errorf("there is no peer %q", name)
+			}
+		}
+		return nil
+	})
+	flags.Usage = func() {
+		fmt.Fprintln(progress, "usage: bench [flags] [scenario ...]\n\nScenarios, all by default:")
+		for _, s := range scenarios {
+			fmt.Fprintf(progress, "  %-9s %s\n", s.name, s.about)
+		}
+		fmt.Fprintln(progress, "\nFlags:")
+		flags.PrintDefaults()
+	}
+	if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if b.size <= 0 || b.runs < 1 {
+		return errors.New("-size and -runs must be more than 0")
+	}
+	chosen, err := choose(flags.Args())
+	if err != nil {
+		return err
+	}
+
+	if b.bin, err = os.MkdirTemp("", "sluice-bench-"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(b.bin)
+	// From the product's own module, so that it has its own versions of the libraries.
+	build := exec.CommandContext(ctx, "go", "build", "-C", "..", "-o", b.bin, "./cmd/dispatcher", "./cmd/enqueue-api")
+	if output, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("building Sluice (run this in bench/): %w\n%s", err, output)
+	}
+	for _, s := range chosen {
+		b.say("== %s", s.about)
+		b.rows = nil
+		if err := s.run(ctx, b); err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+		b.printTable(s)
+	}
+	return nil
+}
+
+func choose(names []string) (chosen []scenario, err error) {
+	if len(names) == 0 {
+		return scenarios, nil
+	}
+	for _, name := range names {
+		at := slices.IndexFunc(scenarios, func(s scenario) bool { return s.name == name })
+		if at < 0 {
+			return nil, fmt.Errorf("there is no scenario %q; -help lists them", name)
+		}
+		chosen = append(chosen, scenarios[at])
+	}
+	return chosen, nil
+}
+
+func (b *bench) say(format string, args ...any) {
+	fmt.Fprintf(b.progress, time.Now().Format(time.TimeOnly)+" "+format+"\n", args...)
+}
+
+func (b *bench) count(full int) int { return max(1, int(float64(full)*b.size)) }
+
+func (b *bench) duration(full time.Duration) time.Duration {
+	return max(500*time.Millisecond, time.Duration(float64(full)*b.size))
+}
+
+func (b *bench) wants(peer string) bool {
+	return len(b.engines) == 0 || slices.Contains(b.engines, peer)
+}
