@@ -57,13 +57,14 @@ type bench struct {
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The peers and the target get the same help from the collector as Sluice gives itself.
-	defer runtime.KeepAlive(make([]byte, program.Ballast))
+	ballast := make([]byte, program.Ballast)
 	run := func() error { return run(ctx, os.Args[1:], os.Stdout, os.Stderr) }
 	if config := os.Getenv(workerVariable); config != "" {
 		run = func() error { return runWorker(ctx, config) }
 	}
 	err := run()
 	stop()
+	runtime.KeepAlive(ballast)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)

@@ -66,8 +66,8 @@ func (s *stream) flow(ctx context.Context, r *rig) (figures, error) {
 	defer stopReports()
 	var reports errgroup.Group
 	if s.report > 0 {
-		for i := range time.Duration(3) {
-			reports.Go(func() error { return s.runReports(reporting, r, i*s.report/3) })
+		for i := range 3 {
+			reports.Go(func() error { return s.runReports(reporting, r, time.Duration(i)*s.report/3) })
 		}
 	}
 
@@ -103,9 +103,9 @@ func (s *stream) produce(ctx context.Context, start time.Duration) error {
 }
 
 func (s *stream) watch(ctx context.Context, r *rig, start time.Duration) error {
-	for i := range time.Duration(samplesPerRun) {
+	for i := range samplesPerRun {
 		var next sample
-		for end := start + (i+1)*s.length/samplesPerRun; clock() < end; {
+		for end := start + time.Duration(i+1)*s.length/samplesPerRun; clock() < end; {
 			if err := sleep(ctx, min(50*time.Millisecond, end-clock())); err != nil {
 				return err
 			}
@@ -121,7 +121,7 @@ func (s *stream) watch(ctx context.Context, r *rig, start time.Duration) error {
 			return err
 		}
 		if i%6 == 5 {
-			r.say("  minute %.1f: backlog %.0f, median claim %.2f ms", next.minute, next.backlog, s.claim(int(i)-5, int(i)+1))
+			r.say("  minute %.1f: backlog %.0f, median claim %.2f ms", next.minute, next.backlog, s.claim(i-5, i+1))
 		}
 	}
 	return nil

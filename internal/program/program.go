@@ -50,8 +50,9 @@ func Main(run func(context.Context, Process) error) {
 	})
 	// The live heap is a few MB, so under load the collector would run every few milliseconds.
 	// This counts as live, but is never touched, and so takes no memory itself.
-	defer runtime.KeepAlive(make([]byte, Ballast))
+	ballast := make([]byte, Ballast)
 	err := run(ctx, Process{os.Args[1:], os.Environ(), os.Stdout, os.Stderr})
+	runtime.KeepAlive(ballast)
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", filepath.Base(os.Args[0]), err)
 		os.Exit(1)

@@ -27,11 +27,13 @@ func scan(row pgx.CollectableRow) (*Target, error) {
 	if err := row.Scan(&t.Name, &settings, &t.Secret, &oldSecrets, &t.Paused, &t.Deleted, &t.LastOrphan); err != nil {
 		return nil, err
 	}
-	// json's errors can quote a value, which may be a secret.
-	t.Unreadable = json.Unmarshal(settings, &t.Settings) != nil || json.Unmarshal(oldSecrets, &t.OldSecrets) != nil
+	t.Unreadable = !decodes(settings, &t.Settings) || !decodes(oldSecrets, &t.OldSecrets)
 	t.decodeKeys()
 	return t, nil
 }
+
+// decodes drops json's error, which can quote a value, and so a secret.
+func decodes[T any](stored []byte, into *T) bool { return json.Unmarshal(stored, into) == nil }
 
 func notFound(name string) error {
 	return problem.NotFound.Errorf("there is no target %s", problem.Quote(name))
