@@ -128,11 +128,7 @@ func (s *Store) change(ctx context.Context, name string, fn func(pgx.Tx, *Target
 		if t.Deleted {
 			return notFound(name)
 		}
-		if err := fn(tx, t); err != nil || !t.Unreadable {
-			return err
-		}
-		// To write it back would put defaults in place of what could not be read.
-		return problem.Conflict.Errorf("target %s has settings that this version of Sluice can't read; replace them with PUT", problem.Quote(name))
+		return fn(tx, t)
 	})
 }
 
@@ -152,6 +148,10 @@ func (s *Store) write(ctx context.Context, name string, fn func(pgx.Tx, *Target)
 		}
 		if err := fn(tx, t); err != nil {
 			return err
+		}
+		if t.Unreadable {
+			// To write it back would put defaults in place of what could not be read.
+			return problem.Conflict.Errorf("target %s has settings that this version of Sluice can't read; replace them with PUT", problem.Quote(name))
 		}
 		_, err = tx.Exec(ctx, `
 			update sluice.targets
