@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/sluice/sluice/internal/db"
 )
 
 // drain measures how fast an engine works off jobs that are already there.
@@ -124,7 +126,7 @@ func (d drain) checkSluice(ctx context.Context, r *rig, f figures) error {
 			f["disk"] = size / float64(finished+waiting)
 			return err
 		}
-		if err := sleep(ctx, 20*time.Millisecond); err != nil {
+		if err := db.Sleep(ctx, 20*time.Millisecond); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/metrics"
 )
 
@@ -116,7 +117,7 @@ func (w *worker) textbookRound(ctx context.Context) error {
 	}
 	metrics.Claim.Observe(time.Since(began).Seconds())
 	if len(jobs) == 0 {
-		return sleep(ctx, 50*time.Millisecond)
+		return db.Sleep(ctx, 50*time.Millisecond)
 	}
 
 	ids := make([]int64, len(jobs))

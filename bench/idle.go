@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/sluice/sluice/internal/db"
 )
 
 func idleScenario(ctx context.Context, b *bench) error {
@@ -42,7 +44,7 @@ func measureIdle(ctx context.Context, r *rig) (figures, error) {
 	}
 
 	read := func(after time.Duration) (figures, error) {
-		err := sleep(ctx, r.duration(after))
+		err := db.Sleep(ctx, r.duration(after))
 		ours, ourErr := cpuTime(dispatchers[0].pid)
 		theirs, theirErr := cpuTime(r.postgres)
 		statements, queryErr := r.number(ctx, "select sum(calls)::float8 from pg_stat_statements")

@@ -4,6 +4,8 @@ import (
 	"context"
 	"math/rand/v2"
 	"time"
+
+	"github.com/sluice/sluice/internal/db"
 )
 
 var transactionKinds = []string{"enqueue", "claim", "outcome"}
@@ -52,7 +54,7 @@ func measureLatency(ctx context.Context, r *rig) (figures, error) {
 	} {
 		for range singles {
 			// Long enough for the polls to be at their slowest, and out of step with them.
-			if err := sleep(ctx, 300*time.Millisecond+rand.N(200*time.Millisecond)); err != nil {
+			if err := db.Sleep(ctx, 300*time.Millisecond+rand.N(200*time.Millisecond)); err != nil {
 				return nil, err
 			}
 			s.sent[n] = clock()

@@ -148,12 +148,3 @@ func (r *rig) hold(ctx context.Context, s snapshot) error {
 	})
 	return err
 }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
-}

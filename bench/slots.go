@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"time"
+
+	"github.com/sluice/sluice/internal/db"
 )
 
 func slotsScenario(ctx context.Context, b *bench) error {
@@ -38,7 +40,7 @@ func measureSlots(ctx context.Context, r *rig) (figures, error) {
 	for deadline := clock() + stallLimit; r.target.arrived() < slots*rounds && clock() < deadline; samples++ {
 		used := 100 * float64(r.target.open.Load()) / float64(slots)
 		f["mean"], f["most"] = f["mean"]+used, max(f["most"], used)
-		if err := sleep(ctx, 5*time.Millisecond); err != nil {
+		if err := db.Sleep(ctx, 5*time.Millisecond); err != nil {
 			return nil, err
 		}
 	}

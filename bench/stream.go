@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/sluice/sluice/internal/db"
 )
 
 // stream enqueues at a steady rate, whether or not the engine keeps up.
@@ -106,7 +108,7 @@ func (s *stream) watch(ctx context.Context, r *rig, start time.Duration) error {
 	for i := range samplesPerRun {
 		var next sample
 		for end := start + time.Duration(i+1)*s.length/samplesPerRun; clock() < end; {
-			if err := sleep(ctx, min(50*time.Millisecond, end-clock())); err != nil {
+			if err := db.Sleep(ctx, min(50*time.Millisecond, end-clock())); err != nil {
 				return err
 			}
 			next.backlog = max(next.backlog, float64(int(s.accepted.Load())-r.target.arrived()))
@@ -137,7 +139,7 @@ func (s *stream) claim(first, end int) float64 {
 
 // runReports holds a snapshot as a long query would, but leaves the processors to the queue.
 func (s *stream) runReports(ctx context.Context, r *rig, offset time.Duration) error {
-	err := sleep(ctx, offset)
+	err := db.Sleep(ctx, offset)
 	for err == nil {
 		_, err = r.db.Exec(ctx, "select /* report */ pg_sleep($1) from (select count(*) from pg_class) c", s.report.Seconds())
 	}

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/sluice/sluice/internal/db"
 )
 
 const (
@@ -92,7 +94,7 @@ func (t *target) arrived() int { return int(t.distinct.Load()) }
 func (t *target) await(ctx context.Context, b *bench, n int) error {
 	seen, moved, said := t.arrived(), clock(), clock()
 	for t.arrived() < n {
-		if err := sleep(ctx, 10*time.Millisecond); err != nil {
+		if err := db.Sleep(ctx, 10*time.Millisecond); err != nil {
 			return err
 		}
 		if now := t.arrived(); now > seen {

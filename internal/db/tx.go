@@ -24,8 +24,8 @@ type Mode struct {
 	Lossy bool
 	// LockTimeout is how long to wait for any one lock: a second by default.
 	LockTimeout time.Duration
-	// Under, if not 0, is an advisory lock to hold, shared. It is taken in a statement
-	// of its own, so that the next one's snapshot comes after any wait for it.
+	// Under, if not 0, is an advisory lock to hold, shared. It is taken with the
+	// settings, so that the first queued statement's snapshot comes after any wait for it.
 	Under int64
 	// Read marks one statement that writes nothing. Where the server's default
 	// isolation is READ COMMITTED, that needs no BEGIN and no COMMIT.
