@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/internal/db"
@@ -69,7 +70,12 @@ func (s *stream) flow(ctx context.Context, r *rig) (figures, error) {
 	var reports errgroup.Group
 	if s.report > 0 {
 		for i := range 3 {
-			reports.Go(func() error { return s.runReports(reporting, r, time.Duration(i)*s.report/3) })
+			// Not from the pool, where it would wait behind a peer's enqueues.
+			conn, err := pgx.Connect(ctx, r.url)
+			if err != nil {
+				return nil, err
+			}
+			reports.Go(func() error { return s.runReports(reporting, conn, time.Duration(i)*s.report/3) })
 		}
 	}
 
@@ -138,10 +144,15 @@ func (s *stream) claim(first, end int) float64 {
 }
 
 // runReports holds a snapshot as a long query would, but leaves the processors to the queue.
-func (s *stream) runReports(ctx context.Context, r *rig, offset time.Duration) error {
+// The server repeats it, so that no pause of this process leaves a gap. Each commit lets the snapshot go.
+func (s *stream) runReports(ctx context.Context, conn *pgx.Conn, offset time.Duration) error {
+	defer conn.Close(ctx)
 	err := db.Sleep(ctx, offset)
-	for err == nil {
-		_, err = r.db.Exec(ctx, "select /* report */ pg_sleep($1) from (select count(*) from pg_class) c", s.report.Seconds())
+	if err == nil {
+		_, err = conn.Exec(ctx, fmt.Sprintf(`/* report */ do $$ begin loop
+			perform pg_sleep(%f) from (select count(*) from pg_class) c;
+			commit;
+		end loop; end $$`, s.report.Seconds()))
 	}
 	if ctx.Err() == nil {
 		return err
@@ -154,7 +165,7 @@ func (s *stream) checkReports(ctx context.Context, r *rig, elapsed time.Duration
 		return nil
 	}
 	// One of the three may be between two runs.
-	held, err := r.number(ctx, "select count(backend_xmin)::float8 from pg_stat_activity where query like 'select /* report */%'")
+	held, err := r.number(ctx, "select count(backend_xmin)::float8 from pg_stat_activity where query like '/* report */%'")
 	if err == nil && int(held) < r.count(2) {
 		return fmt.Errorf("only %v reports hold a snapshot", held)
 	}
