@@ -1,0 +1,123 @@
+package check
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// RecoveryMargin is how long after its lease a killed dispatcher's jobs may take to be sent again.
+const RecoveryMargin = 2 * time.Second
+
+// Figures say what a round did, and how much the rules' exceptions let through.
+type Figures struct {
+	Accepted, Succeeded, Dead, RolledBack int
+	// InDoubt counts the jobs whose commit got no answer, and Duplicates those that a repeated request found stored.
+	InDoubt, Duplicates int
+	Requests, Sightings int
+	Faults              map[Kind]int
+	// Repeats are counted by their cause.
+	Repeats map[Kind]int
+	// Excusable counts the requests whose repeat would have been excused, whether it came or not.
+	Excusable int
+	// Lapses counts the leases that living dispatchers lost, and Unexplained those that no fault accounts for.
+	Lapses, Unexplained int
+	// Peaks has the most requests that counted as open at once, by target.
+	Peaks map[string]int
+	// UnderLapse counts the requests that were left open under a lapsed lease.
+	UnderLapse int
+	// Recoveries has, for each kill with no other fault near it, the time until the last of its repeats.
+	Recoveries []time.Duration
+}
+
+func (e *evidence) figures() Figures {
+	f := Figures{
+		Requests: len(e.Requests), Sightings: len(e.Sightings), Lapses: len(e.Lapses), Recoveries: e.recoveries(),
+		Faults: map[Kind]int{}, Repeats: map[Kind]int{}, Peaks: map[string]int{},
+	}
+	for _, j := range e.Jobs {
+		f.Accepted += count(j.Accepted)
+		f.RolledBack += count(!j.Accepted)
+		f.Succeeded += count(j.Final.State == Succeeded)
+		f.Dead += count(j.Final.State == Dead)
+		f.InDoubt += count(j.InDoubt)
+		f.Duplicates += count(j.Duplicate)
+	}
+	for _, fault := range e.Faults {
+		f.Faults[fault.Kind]++
+	}
+	for _, lapse := range e.Lapses {
+		f.Unexplained += count(!e.explains(lapse))
+	}
+	for r := range e.repeats() {
+		f.Repeats[e.cause(r.first)]++
+	}
+	for target, requests := range e.toTarget {
+		for _, r := range requests {
+			f.Excusable += count(e.cause(r) != "")
+			f.UnderLapse += count(e.lapsed(r) < r.End)
+		}
+		for _, open := range e.crowd(requests) {
+			f.Peaks[target] = max(f.Peaks[target], open)
+		}
+	}
+	return f
+}
+
+func count(it bool) int {
+	if it {
+		return 1
+	}
+	return 0
+}
+
+// recoveries chooses kills by the time that they are allowed, not by the time that they
+// took. Otherwise a slow recovery would run into the next fault, and be left out.
+func (e *evidence) recoveries() (times []time.Duration) {
+	lastRepeat := map[string]time.Duration{}
+	for r := range e.repeats() {
+		if e.cause(r.first) == Kill {
+			lastRepeat[r.first.Sender] = max(lastRepeat[r.first.Sender], r.again.Start)
+		}
+	}
+	for _, kill := range e.Faults {
+		allowed := Span{kill.Start, kill.Start + e.Lease + RecoveryMargin}
+		disturbed := slices.ContainsFunc(e.Faults, func(f Fault) bool { return f != kill && f.overlaps(allowed) })
+		if last, ok := lastRepeat[kill.Victim]; ok && kill.Kind == Kill && !disturbed {
+			times = append(times, last-kill.Start)
+		}
+	}
+	return times
+}
+
+func (f Figures) String() string {
+	recovery := "no kill was clear of other faults"
+	if len(f.Recoveries) > 0 {
+		recovery = fmt.Sprintf("at worst %v, over %d kills with no other fault", slices.Max(f.Recoveries).Round(time.Millisecond), len(f.Recoveries))
+	}
+	return strings.Join([]string{
+		fmt.Sprintf("jobs:        %d accepted, %d succeeded, %d dead; %d rolled back", f.Accepted, f.Succeeded, f.Dead, f.RolledBack),
+		fmt.Sprintf("no answer:   %d jobs in doubt after a commit, %d found again by their idempotency key", f.InDoubt, f.Duplicates),
+		"faults:      " + list(f.Faults),
+		fmt.Sprintf("lost leases: %d, %d of them with no fault to blame", f.Lapses, f.Unexplained),
+		fmt.Sprintf("requests:    %d; a repeat would have been excused for %.1f%%", f.Requests, 100*float64(f.Excusable)/float64(f.Requests)),
+		"repeats:     " + list(f.Repeats),
+		fmt.Sprintf("most open:   %s; %d more requests were open under a lapsed lease", list(f.Peaks), f.UnderLapse),
+		fmt.Sprintf("sightings:   %d jobs were seen finished, and read again at the end", f.Sightings),
+		"recovery:    " + recovery,
+	}, "\n")
+}
+
+func list[Name ~string](counts map[Name]int) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		label := string(name)
+		if label == "" {
+			label = "no cause"
+		}
+		parts = append(parts, fmt.Sprintf("%s %d", label, counts[name]))
+	}
+	return strings.Join(parts, ", ")
+}

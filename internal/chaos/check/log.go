@@ -1,0 +1,129 @@
+package check
+
+import "time"
+
+// Log is all that a round saw. Its times count from the round's start.
+type Log struct {
+	// Lease and Grace are the dispatchers' settings.
+	Lease, Grace time.Duration
+	Targets      []Target
+	// Jobs is the producers' log. A job's number is its place here.
+	Jobs []Job
+	// Requests is the target's own log.
+	Requests  []Request
+	Faults    []Fault
+	Lapses    []Lapse
+	Sightings []Sighting
+}
+
+// Span is a stretch of time.
+type Span struct{ Start, End time.Duration }
+
+func (s Span) overlaps(other Span) bool { return s.Start <= other.End && other.Start <= s.End }
+
+// Target is a target's limits.
+type Target struct {
+	Name        string
+	Concurrency int
+}
+
+// Job is what a producer knows of a job, and what the API said of it at the end.
+type Job struct {
+	// ID is empty if the job's transaction broke before it got one.
+	ID, Target, Key string
+	Delay           time.Duration
+	MaxAttempts     int
+	// Enqueue runs from the producer's first try to its last answer.
+	Enqueue Span
+	// Accepted means a 202 or a commit. Any other job was rolled back.
+	Accepted bool
+	// InDoubt means that the commit got no answer, so Accepted comes from the application's table.
+	InDoubt bool
+	// Duplicate means that a try with no answer had stored the job already.
+	Duplicate bool
+	Final     Reading
+}
+
+// Reading is the API's word on a job. State is empty if it has no such job.
+type Reading struct {
+	State      string
+	FinishedAt time.Duration
+	Attempts   []Attempt
+}
+
+// The states that the rules tell apart.
+const (
+	Running   = "running"
+	Succeeded = "succeeded"
+	Dead      = "dead"
+)
+
+// Finished reports whether the job has ended as an accepted one must.
+func (r Reading) Finished() bool { return r.State == Succeeded || r.State == Dead }
+
+// Attempt is an entry in a job's history. Status is 0 if none came.
+type Attempt struct {
+	Number, Status int
+	Interrupted    bool
+}
+
+// Sighting is a job that the API showed as finished while the round ran.
+type Sighting struct {
+	Job int
+	Reading
+}
+
+// Request is one request as the target saw it.
+type Request struct {
+	Job             int
+	ID, Target, Key string
+	// Sequence is Sluice's own number for the job, which gives the order of enqueueing.
+	Sequence int64
+	Attempt  int
+	// Sender is the process that sent it, and Loaded is when that read the job, just after claiming it.
+	Sender string
+	Loaded time.Duration
+	// Span ends before the answer is sent, or when the target notices that the sender has left.
+	Span
+	Abandoned bool
+	// Status is 0 if the target gave none.
+	Status int
+	// Sabotage is the fault that the target did to this request, if any.
+	Sabotage Kind
+}
+
+// Kind is a kind of fault.
+type Kind string
+
+// The kinds of fault. docs/reliability.md says what each does.
+const (
+	Kill       Kind = "kill"
+	Freeze     Kind = "freeze"
+	Stop       Kind = "stop"
+	Rolling    Kind = "rolling restart"
+	Crash      Kind = "crash"
+	Terminate  Kind = "terminate"
+	Silence    Kind = "silence"
+	Partition  Kind = "partition"
+	LostAnswer Kind = "lost answer"
+	Slow       Kind = "slow link"
+	Reset      Kind = "reset"
+	Hang       Kind = "hang"
+	Drip       Kind = "drip"
+	// Stall is not planned: the machine or its disk stood still for longer than Slack.
+	Stall Kind = "stall"
+)
+
+// Fault is one fault, from its start until it was mended.
+type Fault struct {
+	Kind Kind
+	// Victim is a process or a target. It is empty for a crash, a stall and a rolling restart, whose stops are logged apart.
+	Victim string
+	Span
+}
+
+// Lapse is the moment at which a dispatcher said that it had lost its lease.
+type Lapse struct {
+	Process string
+	At      time.Duration
+}

@@ -1,0 +1,149 @@
+//go:build unix
+
+package chaos
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/chaos/check"
+	"github.com/sluice/sluice/internal/db"
+)
+
+// script is a job's body. It tells the receiver how to answer.
+type script struct {
+	Job int    `json:"job"`
+	Key string `json:"key,omitempty"`
+	// Fails is how many attempts get a 500. The later ones get Status.
+	Fails   int           `json:"fails,omitempty"`
+	Status  int           `json:"status"`
+	Work    time.Duration `json:"work,omitempty"`
+	Padding string        `json:"padding,omitempty"`
+}
+
+// receiver serves all the targets, and keeps their log.
+type receiver struct {
+	t         testing.TB
+	clock     clock
+	server    *httptest.Server
+	endpoints map[string]*endpoint
+	requests  journal[check.Request]
+	// answered offers each request that has just ended to whoever is waiting for one.
+	answered chan check.Request
+}
+
+// endpoint is one target's part of the receiver.
+type endpoint struct {
+	// busy is held by the fault that it suffers.
+	busy    sync.Mutex
+	trouble atomic.Pointer[trouble]
+	// sabotaged counts the open requests that a fault has caught.
+	sabotaged atomic.Int64
+}
+
+func newReceiver(t testing.TB, clock clock) *receiver {
+	rc := &receiver{t: t, clock: clock, endpoints: map[string]*endpoint{}, answered: make(chan check.Request)}
+	for _, name := range targetNames() {
+		rc.endpoints[name] = new(endpoint)
+	}
+	rc.server = httptest.NewServer(rc)
+	t.Cleanup(rc.server.Close)
+	return rc
+}
+
+func (rc *receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	start := rc.clock.now()
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return // The sender left before the job had arrived.
+	}
+	entry, s, err := readRequest(r.Header, body)
+	endpoint := rc.endpoints[entry.Target]
+	if err != nil || endpoint == nil {
+		rc.t.Errorf("a request to %q is none that was enqueued: %v: %.200s", entry.Target, err, body)
+		return
+	}
+	entry.Start = start
+	if entry.Sabotage = endpoint.trouble.Load().sabotage(); entry.Sabotage != "" {
+		endpoint.sabotaged.Add(1)
+		defer endpoint.sabotaged.Add(-1)
+	}
+
+	status := s.Status
+	if entry.Attempt <= s.Fails {
+		status = http.StatusInternalServerError
+	}
+	switch entry.Sabotage {
+	case check.Reset:
+		defer reset(w)
+	case check.Hang:
+		<-r.Context().Done()
+	case check.Drip:
+		entry.Status = status
+		drip(r.Context(), w, status)
+	default:
+		if s.Work == 0 || db.Sleep(r.Context(), s.Work) == nil {
+			entry.Status = status
+			w.WriteHeader(status)
+		}
+	}
+	// The answer leaves only when we return, so the sender's slot is still taken.
+	entry.End, entry.Abandoned = rc.clock.now(), r.Context().Err() != nil
+	rc.requests.add(entry)
+	select {
+	case rc.answered <- entry:
+	default:
+	}
+}
+
+func readRequest(header http.Header, body []byte) (entry check.Request, s script, err error) {
+	entry.ID, entry.Target = header.Get("Webhook-Id"), header.Get("Sluice-Target")
+	var errs [4]error
+	errs[0] = json.Unmarshal(body, &s)
+	entry.Job, entry.Key = s.Job, s.Key
+	entry.Attempt, errs[1] = strconv.Atoi(header.Get("Sluice-Attempt"))
+	entry.Sender, entry.Loaded, errs[2] = readStamp(header.Get(stampHeader))
+	entry.Sequence, errs[3] = sequence(entry.ID)
+	return entry, s, errors.Join(errs[:]...)
+}
+
+// sequence returns the number that a job's id begins with.
+func sequence(id string) (int64, error) {
+	const from, to = len("job_"), len("job_") + 16
+	if len(id) < to {
+		return 0, errors.New("the id is too short")
+	}
+	return strconv.ParseInt(id[from:to], 16, 64)
+}
+
+func reset(w http.ResponseWriter) {
+	conn, _, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		panic(http.ErrAbortHandler) // Anything but a 200.
+	}
+	_ = conn.(*net.TCPConn).SetLinger(0) // If this fails, the connection just closes.
+	conn.Close()
+}
+
+// drip sends the status at once, and then a body that never ends.
+func drip(ctx context.Context, w http.ResponseWriter, status int) {
+	w.WriteHeader(status)
+	for {
+		// A failed write ends ctx.
+		_, _ = io.WriteString(w, ".")
+		_ = http.NewResponseController(w).Flush()
+		if db.Sleep(ctx, 100*time.Millisecond) != nil {
+			return
+		}
+	}
+}

@@ -1,0 +1,50 @@
+//go:build unix
+
+package chaos
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/sluice/sluice/internal/chaos/check"
+)
+
+// target is one of a round's targets, and the load that it gets.
+type target struct {
+	check.Target
+	// perSecond is its jobs each second, whatever the round's size, so that a small limit is busy
+	// and not swamped. The one that gives none takes the rest.
+	perSecond float64
+	// keys is how many keys its jobs are spread over, if any.
+	keys int
+	// work is the longest that a request takes.
+	work time.Duration
+}
+
+var targets = []target{
+	{Target: check.Target{Name: "bulk", Concurrency: 64}},
+	{Target: check.Target{Name: "one", Concurrency: 1}, perSecond: 30, work: 10 * time.Millisecond},
+	{Target: check.Target{Name: "four", Concurrency: 4}, perSecond: 60, work: 30 * time.Millisecond},
+	{Target: check.Target{Name: "keyed", Concurrency: 8}, perSecond: 60, keys: 20, work: 20 * time.Millisecond},
+	// Its requests are open when a fault comes, and some outlast the grace.
+	{Target: check.Target{Name: "long", Concurrency: 12}, perSecond: 5, work: grace + grace/2},
+}
+
+const (
+	maxAttempts = 25
+	// timeoutMargin keeps a busy machine from timing out a request that was answered.
+	timeoutMargin = 2 * time.Second
+)
+
+// settings is the body of the target's PUT.
+func (t target) settings(url string) string {
+	return fmt.Sprintf(`{"url": %q, "concurrency": %d, "timeout": %g, "retry": {"max_attempts": %d, "min_backoff": "20ms", "max_backoff": "200ms"}}`,
+		url, t.Concurrency, (t.work + timeoutMargin).Seconds(), maxAttempts)
+}
+
+func targetNames() (names []string) {
+	for _, t := range targets {
+		names = append(names, t.Name)
+	}
+	return names
+}
