@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"log/slog"
+	"math"
 	"net/netip"
 	"reflect"
 	"regexp"
@@ -104,6 +105,10 @@ func (n *Networks) UnmarshalText(list []byte) error {
 		if err != nil {
 			return fmt.Errorf("%s is not a network; write CIDRs such as 10.0.0.0/8,fd00::/8", problem.Quote(item))
 		}
+		// The guard unmaps each address first, so such a network would match none.
+		if prefix.Addr().Is4In6() {
+			return fmt.Errorf("%s is an IPv4 network in IPv6's form; write it as IPv4, such as 10.0.0.0/8", problem.Quote(item))
+		}
 		*n = append(*n, prefix.Masked())
 	}
 	return nil
@@ -134,7 +139,7 @@ func (s *Size) UnmarshalText(text []byte) error {
 		return fmt.Errorf("%s is not a size; write 1MiB, 256KiB or a number of bytes", problem.Quote(string(text)))
 	}
 	count, err := strconv.ParseFloat(match[1], 64)
-	*s = Size(min(count*float64(sizeUnits[match[2]]), 1<<60))
+	*s = Size(min(math.Round(count*float64(sizeUnits[match[2]])), 1<<60))
 	return err
 }
 
