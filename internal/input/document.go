@@ -21,12 +21,9 @@ type Document struct {
 
 // NewDocument reads raw as UTF-8, or as UTF-16 if a byte-order mark says so.
 func NewDocument(raw []byte) (*Document, error) {
-	text := bytes.TrimPrefix(raw, []byte("\xef\xbb\xbf"))
-	if bytes.HasPrefix(raw, []byte("\xff\xfe")) || bytes.HasPrefix(raw, []byte("\xfe\xff")) {
-		var err error
-		if text, err = unicode.UTF16(unicode.BigEndian, unicode.ExpectBOM).NewDecoder().Bytes(raw); err != nil {
-			return nil, problem.Unreadable.Errorf("the request body is not valid UTF-16; save it as UTF-8")
-		}
+	text, err := toUTF8(raw)
+	if err != nil {
+		return nil, err
 	}
 	d := newDocument(text)
 	if at := bytes.IndexByte(text, 0); at >= 0 {
@@ -36,6 +33,26 @@ func NewDocument(raw []byte) (*Document, error) {
 		return nil, d.errorAt(firstInvalid(text), "the text is not UTF-8; save it as UTF-8")
 	}
 	return d, nil
+}
+
+func toUTF8(raw []byte) ([]byte, error) {
+	order := unicode.BigEndian
+	if bytes.HasPrefix(raw, []byte("\xff\xfe")) {
+		order = unicode.LittleEndian
+	} else if !bytes.HasPrefix(raw, []byte("\xfe\xff")) {
+		return bytes.TrimPrefix(raw, []byte("\xef\xbb\xbf")), nil
+	}
+	utf16 := unicode.UTF16(order, unicode.ExpectBOM)
+	text, err := utf16.NewDecoder().Bytes(raw)
+	// The decoder puts U+FFFD for what it can't read, which would change a body in silence.
+	again := raw
+	if err == nil && bytes.Contains(text, []byte("\uFFFD")) {
+		again, err = utf16.NewEncoder().Bytes(text)
+	}
+	if err != nil || !bytes.Equal(again, raw) {
+		return nil, problem.Unreadable.Errorf("the request body is not valid UTF-16; save it as UTF-8")
+	}
+	return text, nil
 }
 
 func newDocument(text []byte) *Document {

@@ -35,6 +35,7 @@ func TestAlmostJSONIsPlacedAndExplained(t *testing.T) {
 		{`{"a": True}`, "line 1, column 7", "JSON's words are true, false and null"},
 		{`{target:email}`, "line 1, column 2", "need double quotes, which a shell may have removed"},
 		{`{"a": email}`, "line 1, column 7", "need double quotes, which a shell may have removed"},
+		{"{\u00a0}", "line 1, column 2", "this only looks like a space; remove it"},
 		{`{"a": "b`, "line 1, column 9", "the text ends before the JSON value does"},
 		{"{\x00}\x00", "line 1, column 2", "if this is UTF-16 or UTF-32, save it as UTF-8"},
 		{"{\"caf\xe9\": 1}", "line 1, column 6", "the text is not UTF-8; save it as UTF-8"},

@@ -50,10 +50,12 @@ func Unsupported[T any](_ *T, v Value) error {
 }
 
 func checkUnique(values []Value) error {
-	for i, v := range values {
-		if slices.ContainsFunc(values[:i], func(earlier Value) bool { return earlier.Key == v.Key }) {
+	seen := map[string]bool{}
+	for _, v := range values {
+		if seen[v.Key] {
 			return v.Errorf("is given twice")
 		}
+		seen[v.Key] = true
 	}
 	return nil
 }

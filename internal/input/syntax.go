@@ -19,6 +19,8 @@ var slips = []struct {
 	advice string
 }{
 	{regexp.MustCompile(`^['‘’“”]`), `JSON needs plain double quotes (")`},
+	{regexp.MustCompile(`^\x{feff}`), "remove this byte-order mark, which may be left from joining files"},
+	{regexp.MustCompile(`^[\x{a0}\x{2000}-\x{200b}\x{202f}\x{3000}]`), "this only looks like a space; remove it"},
 	{regexp.MustCompile(`^[/#]`), "JSON has no comments"},
 	{regexp.MustCompile(`^,`), "remove the comma"},
 	{regexp.MustCompile("^```"), "remove the Markdown fence"},
@@ -33,6 +35,9 @@ func (d *Document) syntaxError(err error) error {
 		return d.errorAt(len(d.text), "the text ends before the JSON value does")
 	}
 	at, cause := min(int(syntax.ByteOffset), len(d.text)), syntax.Err.Error()
+	if cause == "exceeded max depth" {
+		return d.errorAt(at, "arrays and objects are nested more than 10000 deep; send such a body as body_text")
+	}
 	// The decoder takes any word that begins with t, f or n for a misspelled true, false or null.
 	if strings.Contains(cause, " in literal ") {
 		at, cause = len(bytes.TrimRight(d.text[:at], "truefalsn")), "a word without quotes"

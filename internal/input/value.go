@@ -188,8 +188,9 @@ func (v Value) Members() ([]Value, error) {
 	if err != nil {
 		return nil, v.Errorf("%v", err)
 	}
+	path := v.path()
 	for i := range members {
-		members[i].parent = v.path()
+		members[i].parent = path
 	}
 	return members, checkUnique(members)
 }
