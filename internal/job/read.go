@@ -96,18 +96,28 @@ func Body(ctx context.Context, pool *pgxpool.Pool, id string) (body []byte, cont
 	return body, cmp.Or(contentType, octetStream), err
 }
 
-// readRow runs a query whose parameters are the two parts of a public id, as sluice.job_ref joins them.
+// readRow runs a query whose parameters are the two parts of a public id.
 func readRow(ctx context.Context, pool *pgxpool.Pool, id, query string, scan func(pgx.Row) error) error {
 	notFound := problem.NotFound.Errorf("there is no job %s", problem.Quote(id))
-	digits, ok := strings.CutPrefix(id, "job_")
-	parts, err := hex.DecodeString(digits)
-	if !ok || err != nil || len(parts) != 8+16 || digits != strings.ToLower(digits) {
+	number, nonce, ok := parseID(id)
+	if !ok {
 		return notFound
 	}
 	tx := db.Begin(db.Mode{Read: true})
-	tx.Queue(query, int64(binary.BigEndian.Uint64(parts)), [16]byte(parts[8:])).QueryRow(scan)
-	if err = tx.Commit(ctx, pool); errors.Is(err, pgx.ErrNoRows) {
+	tx.Queue(query, number, nonce).QueryRow(scan)
+	err := tx.Commit(ctx, pool)
+	if errors.Is(err, pgx.ErrNoRows) {
 		return notFound
 	}
 	return err
+}
+
+// parseID undoes sluice.job_ref.
+func parseID(id string) (number int64, nonce [16]byte, ok bool) {
+	digits, ok := strings.CutPrefix(id, "job_")
+	parts, err := hex.DecodeString(digits)
+	if !ok || err != nil || len(parts) != 8+16 || digits != strings.ToLower(digits) {
+		return 0, nonce, false
+	}
+	return int64(binary.BigEndian.Uint64(parts)), [16]byte(parts[8:]), true
 }

@@ -7,11 +7,11 @@ package job
 import (
 	"bytes"
 	"encoding/base64"
-	"encoding/json"
 	"maps"
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/sluice/sluice/internal/input"
@@ -88,7 +88,7 @@ var optionFields = input.Fields[Spec]{
 
 var jobFields = func() input.Fields[Spec] {
 	fields := input.Fields[Spec]{
-		"target":       textField(func(s *Spec) *pgtype.Text { return &s.Target }),
+		"target":       optional((*Spec).setTarget),
 		"content_type": textField(func(s *Spec) *pgtype.Text { return &s.ContentType }),
 		"headers":      optional((*Spec).setHeaders),
 		"body":         func(s *Spec, v input.Value) error { return s.setBody(v, v.Raw(), "application/json") },
@@ -98,6 +98,16 @@ var jobFields = func() input.Fields[Spec] {
 	maps.Copy(fields, optionFields)
 	return fields
 }()
+
+func (s *Spec) setTarget(v input.Value) error {
+	name, err := v.Text()
+	// The error for an unknown target would quote it, query and all.
+	if strings.ContainsAny(name, "/?") {
+		return v.Errorf("must be a target's name; give an address as url")
+	}
+	s.Target = pgtype.Text{String: name, Valid: true}
+	return err
+}
 
 func (s *Spec) setDelay(v input.Value) error {
 	delay, err := v.Duration()
@@ -117,17 +127,21 @@ func (s *Spec) setHeaders(v input.Value) error {
 	if err != nil {
 		return err
 	}
-	headers := make(map[string]string, len(members))
 	for _, member := range members {
 		if strings.ContainsRune(member.Key, 0) {
 			return member.Errorf("is not a header name")
 		}
-		if headers[member.Key], err = member.Text(); err != nil {
+		if _, err := member.Text(); err != nil {
 			return err
 		}
 	}
-	s.Headers, err = json.Marshal(headers)
-	return err
+	// The values are sound, so this finds a name that PostgreSQL could not read.
+	if !jsontext.Value(v.Raw()).IsValid() {
+		return v.Errorf(`a name has a \u escape that is half of a surrogate pair`)
+	}
+	// As written: encoding/json would make six bytes of every <.
+	s.Headers = v.Raw()
+	return nil
 }
 
 func (s *Spec) setBody(v input.Value, body []byte, contentType string) error {
