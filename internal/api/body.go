@@ -6,30 +6,34 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
-	"os"
 	"time"
 
 	"github.com/labstack/echo/v4"
 
 	"github.com/sluice/sluice/internal/input"
+	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/problem"
 )
 
+// A large request passes through two budgets, and a small one through neither.
 const (
-	// A body up to smallBody is read at once. A larger one first waits for its part of bodyMemory.
-	smallBody  = 64 << 10
-	bodyMemory = 64 << 20
-	memoryWait = 2 * time.Second
+	smallBody = 64 << 10
 
-	// A body must arrive within readTimeout, and a second more for each slowestRate bytes.
-	readTimeout = 10 * time.Second
-	slowestRate = 256 << 10
+	// A body counts against the first as its bytes come, so to announce many holds nothing.
+	arrivingBytes = 64 << 20
+	arrivingWait  = 2 * time.Second
+
+	// It counts against the second while it is parsed and stored, which takes several times its size.
+	// That has room for one of the largest, and for lesser ones beside it.
+	workingBytes = 48 << 20
+	workingWait  = 10 * time.Second
+	// jobWeight is what a job costs there beyond its text, which may be just {}.
+	jobWeight = 512
 )
 
 // bodyLimit is the most bytes that a route reads, and what to say of more.
 type bodyLimit struct {
-	bytes  int64
+	bytes  int
 	advice string
 }
 
@@ -39,69 +43,80 @@ var (
 )
 
 func (s *Server) rawLimit() bodyLimit {
-	return bodyLimit{int64(s.MaxBody), fmt.Sprintf("%d bytes (SLUICE_MAX_BODY)", s.MaxBody)}
+	return bodyLimit{s.MaxBody, fmt.Sprintf("%d bytes (SLUICE_MAX_BODY)", s.MaxBody)}
+}
+
+func (l bodyLimit) passed() error {
+	return problem.TooLarge.Errorf("the request body is over the limit of %s", l.advice)
 }
 
 // withBody reads the request's body, and counts it against the server's memory until use returns.
+// So use must not write a long answer, which takes as long as the client likes.
 func (s *Server) withBody(c echo.Context, limit bodyLimit, use func([]byte) error) error {
 	r := c.Request()
-	tooLarge := func() error { return problem.TooLarge.Errorf("the request body is over the limit of %s", limit.advice) }
-	if r.ContentLength > limit.bytes {
-		return tooLarge()
+	if r.ContentLength > int64(limit.bytes) {
+		return limit.passed()
 	}
-	size := r.ContentLength
-	var body bytes.Buffer
-	if size < 0 {
-		// A body of unknown length is small if it ends soon, and otherwise counts as the largest.
-		if err := read(c, &body, smallBody+1); err != nil {
+	most := int(r.ContentLength)
+	if most < 0 {
+		most = limit.bytes + 1
+	}
+	arriving := loan{from: s.arriving, patience: arrivingWait}
+	defer arriving.repay()
+	upload := newUpload(c)
+	pieces, size, err := receive(r.Context(), upload, most, &arriving)
+	if err != nil {
+		return err
+	}
+	if size > limit.bytes {
+		return limit.passed()
+	}
+	if err := upload.finish(c); err != nil {
+		return err
+	}
+
+	working := loan{from: s.working, patience: workingWait}
+	defer working.repay()
+	if weight := size + jobWeight*mostJobs(pieces); weight > 2*smallBody {
+		if err := working.grow(r.Context(), weight, weight); err != nil {
 			return err
 		}
-		if size = int64(body.Len()); size > smallBody {
-			size = limit.bytes
-		}
 	}
-	var reserved int64
-	if size > smallBody {
-		ctx, cancel := context.WithTimeout(r.Context(), memoryWait)
-		defer cancel()
-		if s.memory.Acquire(ctx, size) != nil {
-			return problem.Busy.Errorf("the server is full of large requests; nothing was stored, so try again")
-		}
-		reserved = size
-		defer func() { s.memory.Release(reserved) }()
+	arriving.repay()
+	if len(pieces) == 1 {
+		return use(pieces[0])
 	}
-	if r.ContentLength > 0 {
-		body.Grow(int(size) + bytes.MinRead)
-	}
-	if err := read(c, &body, size+1-int64(body.Len())); err != nil {
-		return err
-	}
-	if int64(body.Len()) > limit.bytes {
-		return tooLarge()
-	}
-	// Now that its length is known, it need not count as the largest while it waits for the database.
-	if spare := reserved - int64(body.Cap()); spare > 0 {
-		s.memory.Release(spare)
-		reserved -= spare
-	}
-	return use(body.Bytes())
+	return use(bytes.Join(pieces, nil))
 }
 
-// read appends up to n more bytes of the request's body.
-func read(c echo.Context, body *bytes.Buffer, n int64) error {
-	control := http.NewResponseController(c.Response())
-	if err := control.SetReadDeadline(time.Now().Add(readTimeout + time.Duration(n/slowestRate)*time.Second)); err != nil {
-		return err
+// receive reads up to most bytes, in pieces, so that it never holds much more than has come.
+func receive(ctx context.Context, body io.Reader, most int, memory *loan) (pieces [][]byte, size int, err error) {
+	const firstPiece = 4 << 10
+	for size < most {
+		n := min(max(size, firstPiece), smallBody, most-size)
+		if size+n > smallBody {
+			if err := memory.grow(ctx, n, most-size); err != nil {
+				return nil, 0, err
+			}
+		}
+		piece := make([]byte, n)
+		n, err := io.ReadFull(body, piece)
+		pieces, size = append(pieces, piece[:n]), size+n
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			break
+		} else if err != nil {
+			return nil, 0, err
+		}
 	}
-	_, err := body.ReadFrom(io.LimitReader(c.Request().Body, n))
-	switch {
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return echo.NewHTTPError(http.StatusRequestTimeout, "the request body came too slowly; nothing was stored")
-	case err != nil:
-		return problem.Unreadable.Errorf("the request body broke off; nothing was stored")
+	return pieces, size, nil
+}
+
+// mostJobs is how many jobs a body can hold, at most.
+func mostJobs(pieces [][]byte) (braces int) {
+	for _, piece := range pieces {
+		braces += bytes.Count(piece, []byte("{"))
 	}
-	// Left in place, the deadline would cancel the request's context.
-	return control.SetReadDeadline(time.Time{})
+	return min(braces, job.MaxBatch)
 }
 
 // withJSON is withBody for the routes that read the body themselves.

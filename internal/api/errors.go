@@ -1,9 +1,12 @@
 package api
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
+	"strings"
 
 	"github.com/labstack/echo/v4"
 
@@ -28,6 +31,10 @@ func (s *Server) writeError(err error, c echo.Context) {
 		return
 	}
 	status, detail := s.describe(err, c)
+	if stillUploading(c) {
+		refuseUpload(c, status, detail)
+		return
+	}
 	WriteProblem(c.Response(), status, detail)
 }
 
@@ -55,21 +62,34 @@ func (s *Server) describe(err error, c echo.Context) (status int, detail string)
 		return http.StatusServiceUnavailable, "the database did not answer in time; try again. " +
 			"The request may have taken effect, so give jobs an idempotency_key"
 	}
-	s.Log.Error("a request failed", "route", doing, "error", err)
+	s.Log.Error("a request failed", "route", doing, "error", withoutValues(err))
 	return http.StatusInternalServerError, "the server failed; its log has the cause"
+}
+
+// withoutValues drops the message of a database error that may quote a value, and so a secret: a data
+// exception, or one that a trigger raised. The others quote rows only in their detail, which is never logged.
+func withoutValues(err error) error {
+	if code := db.Code(err); strings.HasPrefix(code, "22") || strings.HasPrefix(code, "P0") {
+		return fmt.Errorf("the database raised SQLSTATE %s; its own log has the message", code)
+	}
+	return err
 }
 
 // WriteProblem answers with an error in the form of RFC 9457.
 func WriteProblem(w http.ResponseWriter, status int, detail string) {
-	w.Header().Set(echo.HeaderContentType, "application/problem+json")
-	if status == http.StatusServiceUnavailable {
-		w.Header().Set(echo.HeaderRetryAfter, "1")
-	}
-	w.WriteHeader(status)
-	_ = newEncoder(w).Encode(struct { // A client that has gone can't be told.
+	var body bytes.Buffer
+	_ = newEncoder(&body).Encode(struct { // Strings and a number can't fail.
 		Type   string `json:"type"`
 		Title  string `json:"title"`
 		Status int    `json:"status"`
 		Detail string `json:"detail"`
 	}{"about:blank", http.StatusText(status), status, detail})
+	w.Header().Set(echo.HeaderContentType, "application/problem+json")
+	// With a length, the answer is whole before its handler returns.
+	w.Header().Set(echo.HeaderContentLength, strconv.Itoa(body.Len()))
+	if status == http.StatusServiceUnavailable {
+		w.Header().Set(echo.HeaderRetryAfter, "1")
+	}
+	w.WriteHeader(status)
+	_, _ = body.WriteTo(w) // A client that has gone can't be told.
 }

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -15,6 +16,9 @@ import (
 	"github.com/sluice/sluice/internal/target"
 )
 
+// receiptsTimeout is enough for the 1 MB of a full batch at slowestRate.
+const receiptsTimeout = 2 * maxLag
+
 // traceparent is the form that W3C Trace Context gives. It tells us to ignore a header that doesn't have it.
 var traceparent = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
 
@@ -22,14 +26,22 @@ func (s *Server) postJobs(c echo.Context) error {
 	if err := noQuery(c); err != nil {
 		return err
 	}
-	return s.withJSON(c, batchLimit, func(body []byte) error {
+	var receipts []job.Receipt
+	var batch bool
+	err := s.withJSON(c, batchLimit, func(body []byte) error {
 		lines := strings.HasPrefix(strings.ToLower(c.Request().Header.Get(echo.HeaderContentType)), "application/x-ndjson")
 		request, err := job.Parse(body, lines, s.MaxBody)
 		if err != nil {
 			return err
 		}
-		return s.enqueue(c, request)
+		batch = request.Batch
+		receipts, err = s.enqueue(c, request)
+		return err
 	})
+	if err != nil {
+		return err
+	}
+	return s.accept(c, receipts, batch)
 }
 
 func (s *Server) postRawJob(c echo.Context) error {
@@ -41,28 +53,33 @@ func (s *Server) postRawJob(c echo.Context) error {
 	if err != nil {
 		return err
 	}
+	var receipts []job.Receipt
 	err = s.withBody(c, s.rawLimit(), func(body []byte) error {
 		header := c.Request().Header
 		request, err := job.FromBytes(name, body, header.Get(echo.HeaderContentType), header.Get(echo.HeaderContentEncoding), options)
 		if err != nil {
 			return err
 		}
-		return s.enqueue(c, request)
+		receipts, err = s.enqueue(c, request)
+		return err
 	})
 	if job.UnknownTarget(err) {
 		return problem.NotFound.Errorf("%v", err)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return s.accept(c, receipts, false)
 }
 
-func (s *Server) enqueue(c echo.Context, request *job.Request) error {
+func (s *Server) enqueue(c echo.Context, request *job.Request) ([]job.Receipt, error) {
 	header := c.Request().Header
 	for _, key := range header.Values("Idempotency-Key") {
 		if request.Batch {
-			return problem.Invalid.Errorf("Idempotency-Key: is for a single job; in a batch, give each job an idempotency_key")
+			return nil, problem.Invalid.Errorf("Idempotency-Key: is for a single job; in a batch, give each job an idempotency_key")
 		}
 		if err := request.Jobs[0].SetIdempotencyKey(key); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	if trace := header.Get("Traceparent"); traceparent.MatchString(trace) {
@@ -70,12 +87,17 @@ func (s *Server) enqueue(c echo.Context, request *job.Request) error {
 			request.Jobs[i].Traceparent = job.Text(trace)
 		}
 	}
-	receipts, err := s.enqueuer.Enqueue(c.Request().Context(), request)
-	if err != nil {
-		return err
-	}
+	return s.enqueuer.Enqueue(c.Request().Context(), request)
+}
+
+// accept answers for stored jobs.
+func (s *Server) accept(c echo.Context, receipts []job.Receipt, batch bool) error {
 	s.makeTargets(c, receipts)
-	if request.Batch {
+	if batch {
+		// Receipts take memory too, so a client that doesn't read them must not keep them for long.
+		if err := http.NewResponseController(c.Response()).SetWriteDeadline(time.Now().Add(receiptsTimeout)); err != nil {
+			return err
+		}
 		return c.JSON(http.StatusAccepted, struct {
 			Items []job.Receipt `json:"items"`
 		}{receipts})

@@ -1,49 +1,13 @@
 package api_test
 
 import (
-	"bufio"
 	"encoding/base64"
 	"fmt"
-	"io"
-	"net"
-	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/sluice/sluice/internal/sluicetest"
 )
-
-// postWire sends a POST whose further headers and body are exactly rest.
-func (c cluster) postWire(path, rest string, thenClose bool) sluicetest.Answer {
-	c.t.Helper()
-	conn, err := net.Dial("tcp", strings.TrimPrefix(c.URL, "http://"))
-	if err != nil {
-		c.t.Fatal(err)
-	}
-	defer conn.Close()
-	_, err = io.WriteString(conn, "POST "+path+" HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer "+sluicetest.AdminToken+"\r\n"+rest)
-	if err == nil && thenClose {
-		err = conn.(*net.TCPConn).CloseWrite()
-	}
-	if err != nil {
-		c.t.Fatal(err)
-	}
-	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
-	if err != nil {
-		c.t.Fatal(err)
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err != nil {
-		c.t.Fatal(err)
-	}
-	return sluicetest.Answer{Status: response.StatusCode, Header: response.Header, Body: string(body)}
-}
-
-func (c cluster) postChunked(path, body string) sluicetest.Answer {
-	c.t.Helper()
-	return c.postWire(path, fmt.Sprintf("Transfer-Encoding: chunked\r\n\r\n1\r\n%s\r\n%x\r\n%s\r\n0\r\n\r\n", body[:1], len(body)-1, body[1:]), false)
-}
 
 func wantProblem(t *testing.T, answer sluicetest.Answer, status int, detail string) {
 	t.Helper()
@@ -70,10 +34,33 @@ func TestRequestHolds32MiB(t *testing.T) {
 	c.refuses(400, "invalid JSON at line 1, column 1", post, "/v1/jobs", full)
 	wantProblem(t, c.postChunked("/v1/jobs", full+" "), 413, detail)
 	wantProblem(t, c.postWire("/v1/jobs", fmt.Sprintf("Content-Length: %d\r\nExpect: 100-continue\r\n\r\n", len(full)+1), false), 413, detail)
-	// Each of these reserves half of the memory for bodies, so none may keep it.
-	for range 3 {
-		equal(t, "status", c.postChunked("/v1/jobs", `{"target": "email"}`+full[1:70_000]).Status, 202)
-	}
+	equal(t, "status", c.postChunked("/v1/jobs", `{"target": "email"}`+full[1:70_000]).Status, 202)
+}
+
+func TestNestingIsLimited(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	nested := func(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
+	body, _ := c.body(c.Enqueue(email(`"body": ` + nested(9_999))))
+	equal(t, "a deep body", body, nested(9_999))
+	const cause = ": arrays and objects are nested more than 10000 deep"
+	c.refuses(400, "invalid JSON at line 1, column 10028"+cause, post, "/v1/jobs", email(`"body": `+nested(10_000)))
+	c.refuses(400, "invalid JSON at line 1, column 10001"+cause, post, "/v1/jobs", strings.Repeat("[", 1<<20))
+	c.refuses(400, "invalid JSON at line 1, column 50001"+cause, patch, "/v1/targets/email", strings.Repeat(`{"a":`, 12_000))
+}
+
+func TestOurObjectsHoldAThousandMembers(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	wide := `{` + strings.Repeat(`"a":"",`, 1000) + `"a":""}`
+	c.refuses(422, "an object has more than 1000 members", post, "/v1/jobs", wide)
+	c.refuses(422, "headers: an object has more than 1000 members", post, "/v1/jobs", email(`"headers": `+wide))
+	c.Enqueue(email(`"body": ` + wide))
+}
+
+func TestRequestHeadersAreLimited(t *testing.T) {
+	t.Parallel()
+	equal(t, "status", start(t).begin("/v1/jobs", "X-Long: "+strings.Repeat("x", 70<<10)+"\r\n\r\n").answer().Status, 431)
 }
 
 func TestBodyMayBeAsLargeAsTheSetting(t *testing.T) {

@@ -12,7 +12,6 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/labstack/echo/v4"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/job"
@@ -44,8 +43,8 @@ type Server struct {
 	targets  *target.Store
 	enqueuer *job.Enqueuer
 	trouble  *db.ErrorLog
-	// memory is the bytes of large request bodies that may be held at once.
-	memory *semaphore.Weighted
+	// arriving and working bound the memory of large requests.
+	arriving, working *budget
 }
 
 // New returns a Server. Keep Run going for as long as it serves.
@@ -57,7 +56,8 @@ func New(config Config) *Server {
 		targets:  target.NewStore(config.Pool),
 		enqueuer: job.NewEnqueuer(config.Pool),
 		trouble:  db.NewErrorLog(config.Log),
-		memory:   semaphore.NewWeighted(bodyMemory),
+		arriving: newBudget(arrivingBytes),
+		working:  newBudget(workingBytes),
 	}
 	s.echo.HTTPErrorHandler = s.writeError
 	s.echo.JSONSerializer = plainJSON{}
