@@ -72,14 +72,18 @@ func fleetScenario(ctx context.Context, b *bench) error {
 	r, err := b.alternate(ctx, b.runs,
 		drainTrial("1 dispatcher", "", newSluice(sluice{concurrency: 256}), d),
 		drainTrial("4 dispatchers", "", newSluice(sluice{concurrency: 256, dispatchers: 4}), d),
-		drainTrial("16 dispatchers", "", newSluice(sluice{concurrency: 256, dispatchers: 16}), d))
+		drainTrial("16 dispatchers", "", newSluice(sluice{concurrency: 256, dispatchers: 16}), d),
+		drainTrial("16 dispatchers, each with a share", "", newSluice(sluice{concurrency: 1024, dispatchers: 16}), d))
 	if err != nil {
 		return err
 	}
-	b.rates(r, "1 dispatcher", "4 dispatchers", "16 dispatchers")
+	b.rates(r, "1 dispatcher", "4 dispatchers", "16 dispatchers", "16 dispatchers, each with a share")
 	b.atLeast("16 / 1", "%.0f%%", 100*r.median("16 dispatchers", "rate")/r.median("1 dispatcher", "rate"), 80)
-	b.atMost("16: failed transactions and logged errors", "%.0f", r.worst("16 dispatchers", "failures"), 0)
-	b.atMost("16: jobs sent twice", "%.0f", r.worst("16 dispatchers", "repeats"), 0)
+	worst := func(figure string) float64 {
+		return max(r.worst("16 dispatchers", figure), r.worst("16 dispatchers, each with a share", figure))
+	}
+	b.atMost("16: failed transactions and logged errors", "%.0f", worst("failures"), 0)
+	b.atMost("16: jobs sent twice", "%.0f", worst("repeats"), 0)
 	return nil
 }
 

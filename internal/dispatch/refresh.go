@@ -27,20 +27,20 @@ func (s *session) poll(ctx context.Context) error {
 		maps.Copy(s.staleTargets, s.outlets)
 		maps.Copy(s.staleLedgers, s.outlets)
 	}
-	s.markStale(s.staleTargets, news.Targets)
-	s.markStale(s.staleLedgers, news.Ledgers)
+	for _, name := range news.Targets {
+		if o := s.outlets[name]; o != nil {
+			s.staleTargets[name] = o
+		}
+	}
+	for name, version := range news.Ledgers {
+		if o := s.outlets[name]; o != nil && version > o.share.Version() {
+			s.staleLedgers[name] = o
+		}
+	}
 	if s.lastPoll = time.Now(); news.Arrivals > 0 || len(s.staleLedgers) > 0 {
 		s.lastNews = s.lastPoll
 	}
 	return nil
-}
-
-func (s *session) markStale(stale map[string]*outlet, names []string) {
-	for _, name := range names {
-		if o := s.outlets[name]; o != nil {
-			stale[name] = o
-		}
-	}
 }
 
 // refresh reads all that is stale.

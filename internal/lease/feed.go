@@ -29,8 +29,10 @@ type reading struct{ theirs, ours time.Time }
 type News struct {
 	// Arrivals counts the ranges that were added.
 	Arrivals int
-	// Targets and Ledgers name the targets whose settings or shares have changed.
-	Targets, Ledgers []string
+	// Targets names the targets whose settings have changed.
+	Targets []string
+	// Ledgers has the version of each target's ledger that has changed.
+	Ledgers map[string]int64
 	// Reset is set at first, and after a crash, a restart or a failover of the
 	// database. Nothing that was read from it before can be trusted.
 	Reset bool

@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"maps"
 	"slices"
 	"testing"
 	"time"
@@ -96,7 +97,7 @@ func TestAPollNamesChangedTargetsAndLedgers(t *testing.T) {
 	}
 	_, err := c.WriteLedgers(t.Context(), []Ledger{{"t", 0, []byte("{}")}})
 	check(t, err)
-	if news := c.poll(); !slices.Equal(news.Ledgers, []string{"t"}) || len(news.Targets) != 0 {
+	if news := c.poll(); !maps.Equal(news.Ledgers, map[string]int64{"t": 1}) || len(news.Targets) != 0 {
 		t.Errorf("got %+v, want the ledger alone", news)
 	}
 }

@@ -1,68 +1,12 @@
 package limits
 
 import (
-	"cmp"
-	"hash/crc32"
 	"maps"
-	"slices"
-	"strconv"
 	"time"
 )
 
 // patience is how long a dispatcher must be unable to use its share before it asks for less.
 const patience = 500 * time.Millisecond
-
-// Ledger says how a target's concurrency is divided, by dispatcher. Each changes only its own entry.
-type Ledger map[int64]Holding
-
-// Holding is one dispatcher's entry.
-type Holding struct {
-	// Slots is the most requests that it may have open.
-	Slots int `json:"slots"`
-	// Want is how many it could use.
-	Want int `json:"want"`
-}
-
-// entitlement is what is fair for me: the limit is divided evenly, and what one
-// doesn't want goes to the others. All who see the same ledger work out the same division.
-func (l Ledger) entitlement(target string, limit int, me int64, want int) int {
-	if l.alone(me) {
-		return min(limit, want)
-	}
-	type claimant struct {
-		id   int64
-		want int
-		// lot decides who gets the odd slots. It differs by target, so that small targets spread over the fleet.
-		lot uint32
-	}
-	claimants := make([]claimant, 0, len(l)+1)
-	enter := func(id int64, want int) {
-		lot := crc32.ChecksumIEEE(strconv.AppendInt([]byte(target), id, 10))
-		claimants = append(claimants, claimant{id, want, lot * 0x9e3779b1})
-	}
-	enter(me, want)
-	for id, holding := range l {
-		if id != me {
-			enter(id, holding.Want)
-		}
-	}
-	slices.SortFunc(claimants, func(a, b claimant) int {
-		return cmp.Or(cmp.Compare(a.want, b.want), cmp.Compare(a.lot, b.lot), cmp.Compare(a.id, b.id))
-	})
-	for i, c := range claimants {
-		part := min(c.want, limit/(len(claimants)-i))
-		if c.id == me {
-			return part
-		}
-		limit -= part
-	}
-	return 0
-}
-
-func (l Ledger) alone(me int64) bool {
-	_, listed := l[me]
-	return len(l) == 0 || len(l) == 1 && listed
-}
 
 // Share is one dispatcher's part in one target's ledger.
 //
@@ -91,6 +35,9 @@ func (s *Share) Observe(version int64, ledger Ledger) {
 		s.version, s.ledger = version, ledger
 	}
 }
+
+// Version is that of the newest ledger known.
+func (s *Share) Version() int64 { return s.version }
 
 // Held reports whether the ledger may have an entry of ours.
 func (s *Share) Held() bool { return s.granted > 0 || s.ledger[s.me] != Holding{} }

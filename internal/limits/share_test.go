@@ -111,6 +111,27 @@ func TestAFullDispatcherLeavesItsShareToOthers(t *testing.T) {
 	f.expect(t, 50, 50)
 }
 
+func TestALimitIsNotSpreadThinlyOverALargeFleet(t *testing.T) {
+	for _, tc := range []struct {
+		limit, ceiling int
+		want           []int
+	}{
+		{60, 60, []int{20, 20, 20}},
+		{256, 256, []int{64, 64, 64, 64}},
+		{60, 12, []int{12, 12, 12, 12, 12}},
+		{2048, 2048, slices.Repeat([]int{128}, 16)},
+	} {
+		f := newFleet("t", tc.limit, 16)
+		for _, m := range f.members {
+			m.ceiling = tc.ceiling
+		}
+		allowed, _ := f.settle()
+		if got := slices.DeleteFunc(allowed, func(n int) bool { return n == 0 }); !slices.Equal(got, tc.want) {
+			t.Errorf("%d slots, at most %d each: the shares are %v, want %v", tc.limit, tc.ceiling, got, tc.want)
+		}
+	}
+}
+
 func TestTargetsWithOneSlotSpreadOverTheFleet(t *testing.T) {
 	holders := make([]int, 3)
 	for i := range 300 {
@@ -125,7 +146,7 @@ func TestTargetsWithOneSlotSpreadOverTheFleet(t *testing.T) {
 // Reads are stale, writes race, and a write whose answer is lost may land at any later time.
 func TestSharesNeverPassTheLimitAndEndFullyUsed(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		f := newFleet("t", rapid.IntRange(1, 12).Draw(t, "limit"), rapid.IntRange(1, 4).Draw(t, "dispatchers"))
+		f := newFleet("t", rapid.IntRange(1, 12).Draw(t, "limit"), rapid.IntRange(1, 6).Draw(t, "dispatchers"))
 		pick := func(t *rapid.T) *member { return rapid.SampledFrom(f.members).Draw(t, "dispatcher") }
 		var inDoubt []func()
 		t.Repeat(map[string]func(*rapid.T){

@@ -18,8 +18,8 @@ with here as materialized (
 select coalesce(epoch, ''), snapshot::text, clock_timestamp(),
     array(select name from ended, lateral (
         select name from sluice.targets where xid between low and high and xid < ended.xmax offset 0) t),
-    array(select target from ended, lateral (
-        select target from sluice.shares where xid between low and high and xid < ended.xmax offset 0) s),
+    (select json_object_agg(target, version) from ended, lateral (
+        select target, version from sluice.shares where xid between low and high and xid < ended.xmax offset 0) s),
     null, null, null, null, null, null
 from here
 union all
