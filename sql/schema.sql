@@ -502,6 +502,20 @@ CREATE SEQUENCE sluice.job_ids
 
 ALTER SEQUENCE sluice.job_ids OWNED BY sluice.jobs.id;
 
+CREATE TABLE sluice.marks (
+    xid xid8 DEFAULT pg_current_xact_id() NOT NULL,
+    until timestamp with time zone NOT NULL,
+    empty_at timestamp with time zone,
+    status smallint,
+    kind text NOT NULL COLLATE pg_catalog."C",
+    target text NOT NULL COLLATE pg_catalog."C",
+    key text NOT NULL COLLATE pg_catalog."C",
+    CONSTRAINT marks_kind_check CHECK ((kind = ANY (ARRAY['target hold'::text, 'key hold'::text, 'rate'::text])))
+)
+WITH (vacuum_truncate=off);
+
+ALTER TABLE ONLY sluice.marks REPLICA IDENTITY FULL;
+
 CREATE TABLE sluice.migrations (
     version integer NOT NULL,
     name text NOT NULL,
@@ -533,8 +547,10 @@ CREATE TABLE sluice.settings (
 CREATE TABLE sluice.shares (
     version bigint DEFAULT 0 NOT NULL,
     xid xid8 DEFAULT pg_current_xact_id() NOT NULL,
+    last_start timestamp with time zone,
     target text NOT NULL COLLATE pg_catalog."C",
-    holders jsonb DEFAULT '{}'::jsonb NOT NULL
+    holders jsonb DEFAULT '{}'::jsonb NOT NULL,
+    outage jsonb
 )
 WITH (autovacuum_vacuum_scale_factor='0.2', autovacuum_vacuum_threshold='200', vacuum_truncate=off);
 
@@ -546,6 +562,7 @@ CREATE TABLE sluice.targets (
     paused boolean DEFAULT false NOT NULL,
     deleted boolean NOT NULL,
     last_orphan bigint DEFAULT 0 NOT NULL,
+    clearings bigint DEFAULT 0 NOT NULL,
     xid xid8 DEFAULT pg_current_xact_id() NOT NULL
 );
 
@@ -582,6 +599,14 @@ ALTER TABLE ONLY sluice.targets
 CREATE INDEX arrivals_by_xid ON sluice.arrivals USING btree (xid);
 
 CREATE INDEX attempts_by_job ON sluice.attempts USING btree (job_id);
+
+CREATE INDEX marks_by_end ON sluice.marks USING btree ((until AT TIME ZONE 'UTC'::text));
+
+CREATE INDEX marks_by_target ON sluice.marks USING btree (target, kind, until);
+
+CREATE INDEX marks_changes ON sluice.marks USING btree (xid);
+
+CREATE INDEX queue_by_key ON sluice.queue USING btree (target, key, ((job_id + 0))) WHERE (key <> ''::text);
 
 CREATE INDEX queue_claimable ON sluice.queue USING btree (target, key, priority, due_at, job_id) WHERE (owner IS NULL);
 

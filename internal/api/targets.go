@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/base64"
 	"net/http"
-	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -17,24 +16,12 @@ import (
 type targetView struct {
 	Name string `json:"name"`
 	target.Settings
-	Status targetStatus `json:"status"`
-}
-
-type targetStatus struct {
-	State  string     `json:"state"`
-	Reason *string    `json:"reason"`
-	Until  *time.Time `json:"until"`
+	Status target.Status `json:"status"`
 }
 
 func view(t *target.Target) targetView {
-	v := targetView{t.Name, t.Settings, targetStatus{State: "active"}}
+	v := targetView{t.Name, t.Settings, t.Status}
 	v.Headers = target.Mask(t.Headers)
-	if t.Paused {
-		v.Status.State = "paused"
-	}
-	if t.Unreadable {
-		v.Status = targetStatus{State: "paused", Reason: new("this version of Sluice can't read its settings; replace them with PUT")}
-	}
 	return v
 }
 
@@ -175,13 +162,17 @@ func (s *Server) deleteTarget(ctx context.Context, r targetRequest) error {
 }
 
 type page struct {
-	limit int
-	after string
+	limit        int
+	after, state string
 }
 
 var pageFields = input.Fields[page]{
 	"limit": func(p *page, v input.Value) (err error) {
 		p.limit, err = v.IntBetween(1, 1000)
+		return err
+	},
+	"status": func(p *page, v input.Value) (err error) {
+		p.state, err = target.ReadState(v)
 		return err
 	},
 	"cursor": func(p *page, v input.Value) error {
@@ -203,7 +194,7 @@ func (s *Server) listTargets(c echo.Context) error {
 	}
 	ctx, cancel := dbContext(c)
 	defer cancel()
-	targets, err := s.targets.List(ctx, p.after, p.limit+1)
+	targets, err := s.targets.List(ctx, p.state, p.after, p.limit+1)
 	if err != nil {
 		return err
 	}

@@ -13,9 +13,10 @@ import (
 
 const (
 	defaultSettings = `"method":"POST","headers":{},"timeout":"30s","concurrency":64,` +
-		`"retry":{"max_attempts":25,"min_backoff":"1s","max_backoff":"6h","give_up_on":[410]},"allow_overrides":false,"public_only":false`
+		`"retry":{"max_attempts":25,"min_backoff":"1s","max_backoff":"6h","give_up_on":[410]},"breaker":{"give_up_after":"3d"},"allow_overrides":false,"public_only":false`
 	otherSettings = `"method":"PUT","headers":{"Authorization":"Bearer hush"},"timeout":"1m30s","concurrency":"unlimited","concurrency_per_replica":3,` +
-		`"retry":{"max_attempts":4,"min_backoff":"250ms","max_backoff":"7d","give_up_on":[]},"allow_overrides":true,"public_only":true`
+		`"rate":{"limit":5,"per":"1m","burst":2},"per_key":{"concurrency":1,"rate":{"limit":3,"per":"1s"},"ordered":true},` +
+		`"retry":{"max_attempts":4,"min_backoff":"250ms","max_backoff":"7d","give_up_on":[]},"breaker":false,"allow_overrides":true,"public_only":true`
 )
 
 // shown is the answer for an active target.
@@ -40,7 +41,7 @@ func TestPutGivesDefaultsToWhatItOmits(t *testing.T) {
 	const url = hook + "?a=1&b=<2>"
 	equal(t, "made", c.Call(201, put, "/v1/targets/New", `{"url": "`+url+`"}`).Body, shown("new", url, defaultSettings))
 	for _, omitted := range []string{"", `, "method": null, "headers": null, "timeout": null, "concurrency": null, "concurrency_per_replica": null,
-		"retry": null, "allow_overrides": null, "public_only": null, "secret": null, "name": null, "rate": null`} {
+		"retry": null, "allow_overrides": null, "public_only": null, "secret": null, "name": null, "rate": null, "per_key": {}, "breaker": true`} {
 		equal(t, "all set", c.Call(200, put, "/v1/targets/new", `{"url": "`+url+`",`+otherSettings+`}`).Body, shown("new", url, otherSettings))
 		c.Call(200, put, "/v1/targets/new", `{"url": "`+url+`"`+omitted+`}`)
 		equal(t, "replaced", c.Call(200, get, "/v1/targets/NEW/", "").Body, shown("new", url, defaultSettings))
@@ -79,6 +80,12 @@ func TestPatchChangesOnlyWhatItNames(t *testing.T) {
 		{`{"retry": {"give_up_on": [404, 410]}}`, `[]`, `[404,410]`},
 		{`{"retry": {"min_backoff": null}}`, `"250ms"`, `"1s"`},
 		{`{"retry": {"max_backoff": "10ms"}}`, `"250ms","max_backoff":"7d"`, `"10ms","max_backoff":"10ms"`},
+		{`{"rate": {"limit": 7, "burst": null}}`, `"limit":5,"per":"1m","burst":2`, `"limit":7,"per":"1m"`},
+		{`{"rate": null}`, `"rate":{"limit":5,"per":"1m","burst":2},`, ``},
+		{`{"per_key": {"rate": {"per": "1h"}}}`, `"limit":3,"per":"1s"`, `"limit":3,"per":"1h"`},
+		{`{"per_key": {"rate": null, "ordered": false}}`, `,"rate":{"limit":3,"per":"1s"},"ordered":true`, ``},
+		{`{"breaker": {"give_up_after": 60}}`, `"breaker":false`, `"breaker":{"give_up_after":"1m"}`},
+		{`{"breaker": null}`, `"breaker":false`, `"breaker":{"give_up_after":"3d"}`},
 		{`{"public_only": false}`, `"public_only":true`, `"public_only":false`},
 	} {
 		c.Call(200, put, "/v1/targets/email", `{"url": "`+hook+`",`+otherSettings+`}`)
@@ -134,9 +141,16 @@ func TestBadSettingsAreRefusedAndChangeNothing(t *testing.T) {
 		{`"name": "other"`, `name: "other" is not the name in the path`},
 		{`"concurency": 1`, `concurency: is an unknown field; did you mean "concurrency"?`},
 		{`"timeout": 1, "timeout": 2`, "timeout: is given twice"},
-		{`"rate": {"limit": 1}`, "rate: is not supported by this version"},
-		{`"per_key": {"concurrency": 1}`, "per_key: is not supported by this version"},
-		{`"breaker": false`, "breaker: is not supported by this version"},
+		{`"rate": 100`, "rate: must be an object"},
+		{`"rate": {"per": "1s"}`, "rate: needs a limit"},
+		{`"rate": {"limit": 0.5}`, "rate.limit: 0.5 is not a whole number"},
+		{`"rate": {"limit": 1, "per": 0}`, "rate.per: 0s is not between"},
+		{`"rate": {"limit": 1, "per": "1d", "burst": 1000}`, "rate: a burst of 1000 would take over"},
+		{`"per_key": {"rate": {"limt": 1}}`, `per_key.rate.limt: is an unknown field; did you mean "limit"?`},
+		{`"per_key": {"concurrency": 0}`, "per_key.concurrency: 0 is not between"},
+		{`"per_key": {"concurrency": 2, "ordered": true}`, "per_key: an ordered key has one request open at a time"},
+		{`"breaker": "off"`, "breaker: must be an object"},
+		{`"breaker": {"give_up_after": 0}`, "breaker.give_up_after: 0s is not between"},
 		{`"auth": {"type": "google_oidc"}`, "auth: is not supported by this version"},
 		{`"on_success": "email"`, "on_success: is not supported by this version"},
 		{`"on_dead": "email"`, "on_dead: is not supported by this version"},

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/lease"
 	"github.com/sluice/sluice/internal/limits"
 )
@@ -14,28 +13,29 @@ const maxClaim = 1000
 
 // claim takes as many jobs as the visited outlets have room for, and starts to load their payloads.
 func (s *session) claim(ctx, requests context.Context, visits []*visit) error {
-	offers := s.reserve(requests, visits)
-	if len(offers) == 0 {
-		return nil
+	var err error
+	if offers := s.reserve(requests, visits); len(offers) > 0 {
+		err = s.lease.Claim(ctx, offers)
 	}
-	err := s.lease.Claim(ctx, offers)
-	now := time.Now()
-
+	jobs := s.admit(visits)
+	if err == nil {
+		err = s.writeMarks(ctx, visits, jobs)
+	}
+	if err != nil {
+		s.loaded(requests, jobs, nil)
+		return err
+	}
 	var light, heavy []loading
-	s.mu.Lock()
-	for _, v := range visits {
-		for _, d := range s.admit(v, now) {
-			if limits.Heavy(d.BodySize) {
-				heavy = append(heavy, loading{v.outlet, d})
-			} else {
-				light = append(light, loading{v.outlet, d})
-			}
+	for _, job := range jobs {
+		if limits.Heavy(job.delivery.BodySize) {
+			heavy = append(heavy, job)
+		} else {
+			light = append(light, job)
 		}
 	}
-	s.mu.Unlock()
 	s.load(requests, light, s.lightLoads)
 	s.load(requests, heavy, s.heavyLoads)
-	return err
+	return nil
 }
 
 // reserve takes slots for the visits that have due jobs, and returns their offers.
@@ -45,91 +45,96 @@ func (s *session) reserve(requests context.Context, visits []*visit) (offers []*
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, v := range visits {
+		s.tidy(v, now)
+		s.giveUp(requests, v)
 		due := v.backlog.Due(v.at)
-		most := maxClaim / len(visits)
-		if due && backlogged {
-			v.again = true
+		v.again = v.again || due && backlogged
+		most := 0
+		if due && !v.again && !s.stopping {
+			most = maxClaim / len(visits)
 		}
-		if !due || v.again || s.stopping {
-			most = 0
-		}
-		// With nothing to claim, this may still find slots for the jobs that wait.
-		v.asked = v.gate.Reserve(now, most)
+		v.offer(now, most)
+		// With nothing to claim, there may still be new slots for the jobs that wait.
 		s.startWaiting(requests, v.outlet)
-		s.release(v.outlet, func(d *delivery) bool {
-			return d.payload != nil && (v.gate.Limit() == 0 || now.Sub(d.claimed) > maxWait)
-		})
-		if v.asked > 0 {
-			v.offers = v.backlog.Offer(v.name, v.at, v.asked)
-		} else if most > 0 {
-			v.offers = v.backlog.Probe(v.name, v.at)
-		}
 		offers = append(offers, v.offers...)
 	}
 	return offers
 }
 
-// admit puts a visit's claimed jobs in line, as far as their bodies fit, and gives back the rest.
-func (s *session) admit(v *visit, now time.Time) (admitted []*delivery) {
-	fits := true
-	for _, offer := range v.offers {
-		for _, job := range offer.Jobs {
-			if fits = fits && v.gate.Admit(job.BodySize); fits {
-				admitted = append(admitted, &delivery{Job: job, claimed: now})
-			} else {
-				s.recorder.Add(lease.Outcome{Ref: job.Ref, Fate: lease.Released})
-			}
-		}
+// tidy gives back the jobs that can't start soon, and tells the backlog of the keys that have come free. The caller holds mu.
+func (s *session) tidy(v *visit, now time.Time) {
+	if closed := v.gate.Limit() == 0; closed || now.Sub(v.lastSweep) >= recheck {
+		v.lastSweep = now
+		s.release(v.outlet, v.line.Remove(now, func(d *delivery) bool { return closed || d.Loaded() && now.Sub(d.claimed) > maxWait }))
 	}
-	v.gate.Unreserve(v.asked - len(admitted))
-	v.waiting = append(v.waiting, admitted...)
-	return admitted
+	for _, d := range v.freed {
+		v.backlog.Wake(d.key, d.ID)
+	}
+	v.freed = nil
+	v.flow.Sweep(now)
 }
 
-// loading is a delivery whose payload is being read.
-type loading struct {
-	outlet   *outlet
-	delivery *delivery
-}
+// offer reserves up to most jobs, as far as the limits allow, and makes the visit's offers. The caller holds mu.
+func (v *visit) offer(now time.Time, most int) {
+	room, wait := v.flow.Room(now, limits.WholeTarget)
+	if most > 0 {
+		v.returnIn(wait)
+	}
+	if v.breaker.Down() {
+		room = min(room, max(0, 1-v.gate.Held()))
+	}
+	v.asked = v.gate.Reserve(now, min(most, room))
 
-// load reads payloads in the background, and then starts what it can. It gives back a job that it can't read.
-func (s *session) load(ctx context.Context, jobs []loading, turns chan struct{}) {
-	if len(jobs) == 0 {
+	// A key that has just come should not wait until a few others have used up what was claimed ahead.
+	waiting, keys := v.line.Len()
+	squeezed := v.asked == 0 && waiting > v.gate.Limit() && waiting >= 2*keys
+	if squeezed {
+		v.asked = v.gate.Squeeze(min(most, v.backlog.Newcomers()))
+	}
+	if v.asked == 0 {
+		if most > 0 {
+			v.offers = v.backlog.Probe(v.name, v.at)
+		}
 		return
 	}
-	s.working.Go(func() {
-		turns <- struct{}{}
-		payloads := s.readPayloads(ctx, jobs)
-		<-turns
-
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		for i, job := range jobs {
-			d := job.delivery
-			if d.payload = payloads[d.ID]; d.payload == nil {
-				s.release(job.outlet, func(waiting *delivery) bool { return waiting == d })
-				s.markReadyLocked(job.outlet)
+	v.offers = v.backlog.Offer(v.name, v.at, v.asked, lease.Terms{
+		Ordered:     v.target.PerKey.Ordered,
+		AnyPriority: v.breaker.Down(),
+		Room: func(key string) (int, time.Duration) {
+			switch {
+			case squeezed && v.line.Has(key):
+				return 0, time.Microsecond
+			case key == limits.WholeTarget:
+				return v.asked, 0
 			}
-			if i == len(jobs)-1 || jobs[i+1].outlet != job.outlet {
-				s.startWaiting(ctx, job.outlet)
-			}
-		}
+			return v.flow.Room(now, key)
+		},
 	})
 }
 
-func (s *session) readPayloads(ctx context.Context, jobs []loading) map[int64]*lease.Payload {
-	ids, bytes := make([]int64, len(jobs)), 0
-	for i, job := range jobs {
-		ids[i] = job.delivery.ID
-		bytes += job.delivery.BodySize
+// admit puts the visits' claimed jobs in line, as far as their bodies fit, and gives back the rest.
+func (s *session) admit(visits []*visit) (admitted []loading) {
+	now := time.Now()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, v := range visits {
+		fits, unused := true, v.asked
+		for _, offer := range v.offers {
+			s.pollSoon = s.pollSoon || offer.Unpolled
+			for _, job := range offer.Jobs {
+				d := &delivery{Job: job, key: offer.Key, claimed: now}
+				if fits = fits && v.gate.Admit(job.BodySize); fits {
+					v.line.Add(d.key, d)
+					admitted = append(admitted, loading{v.outlet, d})
+					unused--
+				} else {
+					v.flow.Claim(d.key)
+					v.flow.Drop(d.key)
+					s.record(v.outlet, d, lease.Outcome{Ref: job.Ref, Fate: lease.Released}, now)
+				}
+			}
+		}
+		v.gate.Unreserve(unused)
 	}
-	// A second more for each MiB.
-	bounded, cancel := context.WithTimeout(ctx, dbTimeout+time.Duration(bytes>>20)*time.Second)
-	defer cancel()
-	payloads, err := s.lease.Payloads(bounded, ids)
-	if err != nil {
-		s.trouble.Report("reading bodies", err)
-		_ = db.Sleep(ctx, errorPause) // So that the jobs aren't claimed and given back in a tight loop.
-	}
-	return payloads
+	return admitted
 }

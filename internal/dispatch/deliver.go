@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/lease"
+	"github.com/sluice/sluice/internal/limits"
 	"github.com/sluice/sluice/internal/push"
 	"github.com/sluice/sluice/internal/target"
 )
@@ -21,47 +22,81 @@ func (s *session) startWaiting(ctx context.Context, o *outlet) {
 	}
 }
 
-// next takes the first waiting job if it may start now. The caller holds mu.
+// next takes the job whose turn it is, if it may start now. The caller holds mu.
 func (s *session) next(ctx context.Context, o *outlet) *delivery {
+	d, at, ok := o.line.Next()
 	// After the process has stood still, this may run before the lease's own timer does.
-	if len(o.waiting) == 0 || o.waiting[0].payload == nil || s.stopping || ctx.Err() != nil || !s.lease.Valid() || !o.gate.Start() {
+	if !ok || s.stopping || ctx.Err() != nil || !s.lease.Valid() {
 		return nil
 	}
-	d := o.waiting[0]
-	o.waiting[0], o.waiting = nil, o.waiting[1:]
+	now := time.Now()
+	if at.After(now) {
+		s.startAt(ctx, o, at)
+		return nil
+	}
+	// What was stored for a slow rate doesn't cover so late a start. The next visit gives the job back.
+	late := (o.flow.Rate.Slow() || o.flow.KeyRate.Slow()) && now.Sub(d.claimed) > limits.Notice
+	if late || !o.gate.Start() {
+		return nil
+	}
+	o.line.Start(now)
+	d.probe = o.breaker.Down()
 	return d
+}
+
+// startAt has startWaiting called no later than the given time. The caller holds mu.
+func (s *session) startAt(ctx context.Context, o *outlet, at time.Time) {
+	if !o.startsAt.IsZero() && !o.startsAt.After(at) {
+		return
+	}
+	if o.startsAt = at; o.starter != nil {
+		o.starter.Reset(time.Until(at))
+		return
+	}
+	o.starter = time.AfterFunc(time.Until(at), func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		o.startsAt = time.Time{}
+		s.startWaiting(ctx, o)
+	})
 }
 
 // work delivers d, and then whatever waits for its slot.
 func (s *session) work(ctx context.Context, o *outlet, t *target.Target, d *delivery) {
 	for d != nil {
-		outcome, timedOut := s.deliver(ctx, t, d)
-		now := time.Now()
+		outcome, result := s.deliver(ctx, t, d)
+		done, now := d, time.Now()
 
 		s.mu.Lock()
 		if t.Deleted && outcome.Fate == lease.Released {
 			o.unresolved = max(o.unresolved, d.ID)
 		}
+		// An answer from before the target was resumed or moved says nothing of it now.
+		if result.Duration > 0 && t.Clearings == o.target.Clearings {
+			s.askedToWait(o, d, result, now)
+			s.watch(o, d, result, &outcome)
+		}
 		if t = o.target; outcome.Fate == lease.Retry && d.ID <= t.LastOrphan {
 			outcome.Fate = lease.Canceled
 		}
-		s.recorder.Add(outcome)
-		o.gate.Finish(now, d.BodySize, outcome.Attempt.Duration, timedOut)
-		if d = s.next(ctx, o); d == nil || !o.gate.Stocked(now) {
+		s.record(o, d, outcome, now)
+		o.gate.Finish(now, d.BodySize, result.Duration, result.TimedOut)
+		if d = s.next(ctx, o); d == nil && o.startsAt.IsZero() || !o.gate.Stocked(now) {
 			s.markReadyLocked(o)
 		}
 		s.mu.Unlock()
+		s.logAttempt(ctx, t, done, outcome)
 	}
 }
 
-// deliver makes one attempt at d, if its target still exists, and judges it.
-func (s *session) deliver(ctx context.Context, t *target.Target, d *delivery) (outcome lease.Outcome, timedOut bool) {
+// deliver makes one attempt at d, if its target still exists, and judges it. The result has no duration if no request was made.
+func (s *session) deliver(ctx context.Context, t *target.Target, d *delivery) (lease.Outcome, push.Result) {
 	if d.ID <= t.LastOrphan {
-		return lease.Outcome{Ref: d.Ref, Fate: lease.Canceled}, false
+		return lease.Outcome{Ref: d.Ref, Fate: lease.Canceled}, push.Result{}
 	}
 	if t.Deleted {
 		// The job is newer than the tombstone, and the target may have been made again since we read it.
-		return lease.Outcome{Ref: d.Ref, Fate: lease.Released}, false
+		return lease.Outcome{Ref: d.Ref, Fate: lease.Released}, push.Result{}
 	}
 	policy := push.Policy{
 		MaxAttempts: cmp.Or(int(d.payload.MaxAttempts), t.Retry.MaxAttempts),
@@ -78,12 +113,10 @@ func (s *session) deliver(ctx context.Context, t *target.Target, d *delivery) (o
 			result.Error = "interrupted: its dispatcher lost its lease"
 		}
 	}
-	outcome = lease.Outcome{Ref: d.Ref, Fate: fates[verdict], Wait: wait, Attempt: lease.Attempt{
+	return lease.Outcome{Ref: d.Ref, Fate: fates[verdict], Wait: wait, Attempt: lease.Attempt{
 		Number: d.Attempt, Started: started, Duration: result.Duration,
 		Status: result.Status, Error: result.Error, Response: result.Response,
-	}}
-	s.logAttempt(ctx, t, d, outcome)
-	return outcome, result.TimedOut
+	}}, result
 }
 
 var fates = [...]lease.Fate{
@@ -117,9 +150,11 @@ func (s *session) logAttempt(ctx context.Context, t *target.Target, d *delivery,
 		message = "job is dead"
 	case lease.Released:
 		message = "attempt interrupted"
+	case lease.Postponed:
+		message = "probe failed"
 	default:
 	}
-	if !s.Log.Enabled(ctx, level) {
+	if o.Attempt.Number == 0 || !s.Log.Enabled(ctx, level) {
 		return
 	}
 	attrs := []slog.Attr{slog.String("job", d.payload.PublicID), slog.String("target", t.Name), slog.Int("attempt", d.Attempt)}

@@ -160,7 +160,7 @@ func TestARetryWaitsForTheBackoffOrALongerRetryAfter(t *testing.T) {
 	})
 	c.Dispatcher()
 	for ask, want := range map[string][2]time.Duration{"soon": {8 * time.Minute, 13 * time.Minute}, "3600": {time.Hour, 61 * time.Minute}} {
-		j := c.Await(c.Enqueue(`{"target": "t", "headers": {"X-Ask": "`+ask+`"}}`), "scheduled")
+		j := c.Await(c.Enqueue(`{"target": "t", "key": "`+ask+`", "headers": {"X-Ask": "`+ask+`"}}`), "scheduled")
 		if wait := j.NextAttemptAt.Sub(j.Attempts[0].StartedAt); wait < want[0] || wait > want[1] {
 			t.Errorf("Retry-After %s: the retry is due after %v, want %v", ask, wait, want)
 		}

@@ -86,6 +86,15 @@ type visit struct {
 	// asked is how many jobs were reserved. offers may be there without any, as probes.
 	asked  int
 	offers []*lease.Offer
+	// pause, if not 0, is how long until a limit that was in the way is eased.
+	pause time.Duration
+}
+
+// returnIn asks for another visit within this time, unless it is 0.
+func (v *visit) returnIn(wait time.Duration) {
+	if wait > 0 && (v.pause == 0 || wait < v.pause) {
+		v.pause = wait
+	}
 }
 
 // takeReady returns the outlets to visit, the starved ones first.
@@ -153,8 +162,9 @@ func (s *session) plan(v *visit) {
 		delete(s.outlets, o.name)
 		return
 	}
-	if len(o.waiting) > 0 {
-		wait = min(wait, recheck)
+	if jobs, _ := o.line.Len(); jobs > 0 {
+		v.returnIn(recheck)
 	}
-	o.timer.Reset(wait)
+	v.returnIn(max(wait, 1))
+	o.timer.Reset(v.pause)
 }

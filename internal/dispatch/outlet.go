@@ -1,8 +1,6 @@
 package dispatch
 
 import (
-	"math"
-	"slices"
 	"time"
 
 	"github.com/sluice/sluice/internal/lease"
@@ -32,12 +30,27 @@ type outlet struct {
 	// stuckFor is the pause after a claim that met only locked rows.
 	stuckFor time.Duration
 	starved  bool
+	// tookOver is how many polls there had been when we became the target's holder.
+	tookOver int
+	// lastSweep is when the line was last searched for jobs that have waited too long.
+	lastSweep time.Time
 
 	// These are guarded by the session's mu.
 	target  *target.Target
 	gate    *limits.Gate
-	waiting []*delivery
+	flow    limits.Flow
+	line    *limits.Line[*delivery]
+	breaker limits.Breaker
 	ready   bool
+	// starter goes off at startsAt, unless that is zero, to start a job that waits for a rate.
+	starter  *time.Timer
+	startsAt time.Time
+	// freed are jobs whose end lets the backlog offer their keys again.
+	freed []*delivery
+	// holds are those that we have yet to tell the other dispatchers of, by key.
+	holds map[string]lease.Mark
+	// nextGiveUp is when to look again for jobs that have waited too long for a target that is down.
+	nextGiveUp time.Time
 	// unresolved is the id of a job that came for the target while it looked deleted, or 0.
 	unresolved int64
 }
@@ -45,9 +58,16 @@ type outlet struct {
 // delivery is a claimed job. Its payload is nil until it has been loaded.
 type delivery struct {
 	lease.Job
+	key     string
 	claimed time.Time
 	payload *lease.Payload
+	// probe is set if it started while its target was down.
+	probe bool
 }
+
+func (d *delivery) Loaded() bool { return d.payload != nil }
+
+func every(*delivery) bool { return true }
 
 // arrive is called by the feed, in the loop.
 func (s *session) arrive(lane lease.Lane, r lease.Range) {
@@ -55,7 +75,8 @@ func (s *session) arrive(lane lease.Lane, r lease.Range) {
 	if o == nil {
 		o = &outlet{name: lane.Target, share: limits.NewShare(lane.Target, s.lease.ID), gate: s.pool.NewGate()}
 		o.timer = time.AfterFunc(keepIdle, func() { s.markReady(o) })
-		s.outlets[o.name], s.staleTargets[o.name], s.staleLedgers[o.name] = o, o, o
+		o.line = limits.NewLine[*delivery](&o.flow)
+		s.outlets[o.name], s.staleTargets[o.name], s.staleLedgers[o.name], s.staleMarks[o.name] = o, o, o, o
 	}
 	o.backlog.Add(lane, r)
 	s.markReady(o)
@@ -76,36 +97,31 @@ func (s *session) markReadyLocked(o *outlet) {
 	}
 }
 
-// applyLimits sets o's gate from its target and its share. The caller holds mu.
-func (s *session) applyLimits(o *outlet, now time.Time) {
-	t := o.target
-	ceiling := math.MaxInt32
-	if t.PerReplica > 0 {
-		ceiling = t.PerReplica
+// release gives back jobs that have been taken out of the line. The caller holds mu.
+func (s *session) release(o *outlet, jobs []*delivery) {
+	for _, d := range jobs {
+		o.gate.Drop(d.BodySize)
+		s.record(o, d, lease.Outcome{Ref: d.Ref, Fate: lease.Released}, time.Now())
 	}
-	if t.Paused || t.Unreadable || s.stopping || now.Sub(o.lastBusy) >= keepIdle {
-		ceiling = 0
-	}
-	if !o.shared() {
-		o.share.Allow(now, 0, 0, 0)
-		o.gate.SetLimit(ceiling)
-		return
-	}
-	limit := int(t.Concurrency)
-	o.gate.SetLimit(o.share.Allow(now, limit, min(ceiling, limit, s.MaxInFlight), o.gate.Reach()))
 }
 
-// shared reports whether the target has a fleet-wide limit. A tombstone has none: its jobs are only canceled.
-func (o *outlet) shared() bool { return o.target.Concurrency != target.Unlimited && !o.target.Deleted }
-
-// release gives back the waiting jobs that should go. The caller holds mu.
-func (s *session) release(o *outlet, should func(*delivery) bool) {
-	o.waiting = slices.DeleteFunc(o.waiting, func(d *delivery) bool {
-		if !should(d) {
-			return false
+// record ends our claim on a job that has been in the line. The caller holds mu.
+func (s *session) record(o *outlet, d *delivery, outcome lease.Outcome, now time.Time) {
+	if o.target.PerKey.Ordered && d.key != limits.WholeTarget {
+		// Until the outcome is stored, the database can't say which job of the key is next.
+		outcome.Landed = func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			o.flow.Done(time.Now(), d.key)
+			s.free(o, d)
 		}
-		o.gate.Drop(d.BodySize)
-		s.recorder.Add(lease.Outcome{Ref: d.Ref, Fate: lease.Released})
-		return true
-	})
+	} else if o.flow.Done(now, d.key) {
+		s.free(o, d)
+	}
+	s.recorder.Add(outcome)
+}
+
+func (s *session) free(o *outlet, d *delivery) {
+	o.freed = append(o.freed, d)
+	s.markReadyLocked(o)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/internal/db"
@@ -26,7 +27,10 @@ func (s *session) poll(ctx context.Context) error {
 		}
 		maps.Copy(s.staleTargets, s.outlets)
 		maps.Copy(s.staleLedgers, s.outlets)
+		maps.Copy(s.staleMarks, s.outlets)
 	}
+	s.heedMarks(news.Marks)
+	s.polls++
 	for _, name := range news.Targets {
 		if o := s.outlets[name]; o != nil {
 			s.staleTargets[name] = o
@@ -45,26 +49,29 @@ func (s *session) poll(ctx context.Context) error {
 
 // refresh reads all that is stale.
 func (s *session) refresh(ctx context.Context) error {
-	for len(s.staleTargets) > 0 {
-		if err := s.refreshTargets(ctx, some(s.staleTargets)); err != nil {
+	err := refreshAll(ctx, s.staleTargets, s.refreshTargets)
+	if err == nil {
+		err = refreshAll(ctx, s.staleLedgers, s.refreshLedgers)
+	}
+	if err == nil {
+		err = refreshAll(ctx, s.staleMarks, s.refreshMarks)
+	}
+	return err
+}
+
+func refreshAll(ctx context.Context, stale map[string]*outlet, read func(context.Context, []string) error) error {
+	if len(stale) == 0 {
+		return nil
+	}
+	for names := range slices.Chunk(slices.Collect(maps.Keys(stale)), maxRefresh) {
+		if err := read(ctx, names); err != nil {
 			return err
 		}
-	}
-	for len(s.staleLedgers) > 0 {
-		if err := s.refreshLedgers(ctx, some(s.staleLedgers)); err != nil {
-			return err
+		for _, name := range names {
+			delete(stale, name)
 		}
 	}
 	return nil
-}
-
-func some(stale map[string]*outlet) (names []string) {
-	for name := range stale {
-		if names = append(names, name); len(names) == maxRefresh {
-			break
-		}
-	}
-	return names
 }
 
 func (s *session) refreshTargets(ctx context.Context, names []string) error {
@@ -79,43 +86,57 @@ func (s *session) refreshTargets(ctx context.Context, names []string) error {
 		found[t.Name] = t
 	}
 	for _, name := range names {
-		o := s.staleTargets[name]
-		wasShared := o.target != nil && o.shared()
-		if o.target = found[name]; o.target == nil {
+		o, t := s.outlets[name], found[name]
+		if t == nil {
 			// An automatic target that sluice.enqueue left for us to make.
-			o.target, o.unresolved = &target.Target{Name: name, Deleted: true}, max(o.unresolved, 1)
+			t, o.unresolved = &target.Target{Name: name, Deleted: true}, max(o.unresolved, 1)
 		}
-		if o.shared() && !wasShared {
-			o.gate.SetLimit(0) // Until it has a share.
-		}
-		if o.target.Unreadable {
+		if t.Unreadable {
 			s.Log.Error("holding a target's jobs, because this version can't read its settings", "target", name)
 		}
+		s.follow(o, t)
 		s.markReadyLocked(o)
-		delete(s.staleTargets, name)
 	}
 	return nil
 }
 
 func (s *session) refreshLedgers(ctx context.Context, names []string) error {
-	ledgers, err := s.lease.Ledgers(ctx, names)
+	ledgers, err := s.feed.Ledgers(ctx, names)
 	if err != nil {
 		return err
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for _, stored := range ledgers {
 		var ledger limits.Ledger
-		if err := json.Unmarshal(stored.Holders, &ledger); err != nil {
+		var outage limits.Outage
+		err := json.Unmarshal(stored.Holders, &ledger)
+		if err == nil && stored.Outage != nil {
+			err = json.Unmarshal(stored.Outage, &outage)
+		}
+		if err != nil {
 			// Our next write mends it, and the others then write their entries again.
 			s.trouble.Report("reading the shares of target "+stored.Target, err)
 		}
-		o := s.staleLedgers[stored.Target]
-		o.share.Observe(stored.Version, ledger)
-		s.markReady(o)
-	}
-	for _, name := range names {
-		delete(s.staleLedgers, name)
+		o := s.outlets[stored.Target]
+		if o.share.Observe(stored.Version, ledger) {
+			o.flow.Follow(stored.LastStart)
+			o.breaker.Observe(s.feed.Now(), outage)
+		}
+		if o.sole() && !s.holding(o) {
+			o.gate.SetLimit(0)
+		}
+		s.markReadyLocked(o)
 	}
 	return nil
+}
+
+func (s *session) refreshMarks(ctx context.Context, names []string) error {
+	marks, err := s.feed.Marks(ctx, names)
+	if err == nil {
+		s.heedMarks(marks)
+	}
+	return err
 }
 
 // resolveTargets deals with the jobs that came for targets that look deleted. The next poll brings the result.

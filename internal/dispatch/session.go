@@ -27,11 +27,12 @@ type session struct {
 
 	// These are the loop's alone.
 	outlets map[string]*outlet
-	// staleTargets and staleLedgers are what must be read before the next claim.
-	staleTargets, staleLedgers map[string]*outlet
+	// These are what must be read before the next claim.
+	staleTargets, staleLedgers, staleMarks map[string]*outlet
 	// starved outlets have due jobs and no slot. They get the first that come free.
 	starved            []*outlet
 	lastPoll, lastNews time.Time
+	polls              int
 
 	// mu guards these, and the outlets' fields that say so. It is never held during I/O.
 	mu       sync.Mutex
@@ -51,6 +52,7 @@ func newSession(d *Dispatcher, l *lease.Lease) *session {
 		outlets:      map[string]*outlet{},
 		staleTargets: map[string]*outlet{},
 		staleLedgers: map[string]*outlet{},
+		staleMarks:   map[string]*outlet{},
 		pool:         limits.NewPool(d.MaxInFlight, d.MaxBodyBytes),
 	}
 	s.feed = lease.NewFeed(l, s.arrive)
@@ -117,7 +119,7 @@ func (s *session) releaseAll() {
 	defer s.mu.Unlock()
 	for _, o := range s.outlets {
 		o.timer.Stop()
-		s.release(o, func(*delivery) bool { return true })
+		s.release(o, o.line.Remove(time.Now(), every))
 	}
 }
 

@@ -140,9 +140,14 @@ func TestARunningJobOfADeletedTargetIsNotRetried(t *testing.T) {
 }
 
 func TestATargetThatCannotBeReadHoldsUpNoOther(t *testing.T) {
+	t.Run("value", func(t *testing.T) { testUnreadable(t, `{"concurrency": {"from": "the future"}}`) })
+	t.Run("field", func(t *testing.T) { testUnreadable(t, `{"from": "the future"}`) })
+}
+
+func testUnreadable(t *testing.T, settings string) {
 	c, r := setup(t, "", nil)
 	id := c.Enqueue(plainJob)
-	_, err := c.DB.Exec(t.Context(), `update sluice.targets set settings = settings || '{"concurrency": {"from": "the future"}}'`)
+	_, err := c.DB.Exec(t.Context(), "update sluice.targets set settings = settings || $1", settings)
 	check(t, err)
 	c.Dispatcher().AwaitText(`can't read its settings","target":"t"`)
 	awaitRound(t, c)

@@ -59,7 +59,7 @@ func TestABacklogLosesNoRow(t *testing.T) {
 			b.Add(lane, Range{r.Position, r.Due})
 		}
 		serve := func(now time.Time, room int, fails bool, meanwhile func()) {
-			offers := b.Offer("t", now, room)
+			offers := b.Offer("t", now, room, Terms{})
 			c := newClaim(1, offers)
 			slices.SortFunc(rows, func(a, b row) int { return a.compare(b.Position) })
 			at := 0

@@ -34,11 +34,15 @@ func (l *Lease) Claim(ctx context.Context, offers []*Offer) error {
 		return err
 	}
 	l.lastClaim++
-	c := newClaim(l.lastClaim, offers)
-	// To lose a claim in a crash means only that its jobs are sent again.
+	c, heads := newClaim(l.lastClaim, offers), newHeadClaim(l.lastClaim, offers, l.read.Load().began)
+	// To lose a claim in a crash means only that its jobs are sent again. Their
+	// keys stay held in this process meanwhile, so that is true of ordered jobs too.
 	tx := l.begin(db.Mode{Lossy: true, Timed: metrics.Claim})
-	tx.Queue(claimSQL, c.claimArguments(l.ID)...).Query(db.Each(c.scanJob))
-	tx.Queue(remainingSQL, c.remainingArguments()...).Query(db.Each(c.scanHead))
+	if len(c.offers) > 0 {
+		tx.Queue(claimSQL, c.claimArguments(l.ID)...).Query(db.Each(c.scanJob))
+		tx.Queue(remainingSQL, c.remainingArguments()...).Query(db.Each(c.scanHead))
+	}
+	heads.queue(tx, l.ID)
 	if err := tx.Commit(ctx, l.Pool); err != nil {
 		l.doubt = c.number
 		for _, offer := range offers {
@@ -48,6 +52,7 @@ func (l *Lease) Claim(ctx context.Context, offers []*Offer) error {
 	}
 
 	c.advance()
+	heads.advance()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, offer := range offers {
@@ -58,7 +63,7 @@ func (l *Lease) Claim(ctx context.Context, offers []*Offer) error {
 	return nil
 }
 
-// claim is one claim's offers as the arrays that its two statements take, and what they answer.
+// claim is one claim's unordered offers as the arrays that its two statements take, and what they answer.
 type claim struct {
 	number int64
 	offers []*Offer
@@ -75,8 +80,12 @@ type claim struct {
 }
 
 func newClaim(number int64, offers []*Offer) *claim {
-	c := &claim{number: number, offers: offers}
+	c := &claim{number: number}
 	for _, offer := range offers {
+		if offer.ordered {
+			continue
+		}
+		c.offers = append(c.offers, offer)
 		c.targets, c.keys = append(c.targets, offer.Target), append(c.keys, offer.Key)
 		c.rooms = append(c.rooms, int32(offer.Room))
 		c.firstRanges = append(c.firstRanges, int32(len(c.priorities)+1))

@@ -23,7 +23,7 @@ func TestClaimsGoByPriorityThenOrderAndNeverEarly(t *testing.T) {
 		select sluice.enqueue('t', priority => 100, delay => interval '1 hour')`)
 	c.poll()
 	// An offer made by a clock that is far ahead still gets only what is due by the database's.
-	offers := c.backlog.Offer("t", c.feed.Now().Add(2*time.Hour), 10)
+	offers := c.backlog.Offer("t", c.feed.Now().Add(2*time.Hour), 10, Terms{})
 	check(t, c.Claim(t.Context(), offers))
 	if got, want := ids(offers[0].Jobs), []int64{2, 4, 1, 5, 3}; !slices.Equal(got, want) {
 		t.Errorf("claimed %v, want %v", got, want)
@@ -52,7 +52,7 @@ func TestARowThatAnotherLocksAndLetsGoIsNotSkipped(t *testing.T) {
 	other := q.begin("select from sluice.queue where job_id = 1 for update")
 	c.claim(10, 2)
 
-	offers := c.backlog.Offer("t", c.feed.Now(), 10)
+	offers := c.backlog.Offer("t", c.feed.Now(), 10, Terms{})
 	if check(t, c.Claim(t.Context(), offers)); !offers[0].Stuck {
 		t.Error("a claim that met only a locked row was not reported as stuck")
 	}
@@ -69,7 +69,7 @@ func TestARangeThatArrivesDuringAClaimSurvivesIt(t *testing.T) {
 	late := q.begin("select sluice.enqueue('t')")
 	q.enqueue(2, 0)
 	c.poll()
-	offers := c.backlog.Offer("t", c.feed.Now(), 10)
+	offers := c.backlog.Offer("t", c.feed.Now(), 10, Terms{})
 	check(t, late.Commit(t.Context()))
 	c.poll()
 	check(t, c.Claim(t.Context(), offers))

@@ -13,7 +13,11 @@ import (
 const lanesPerPage = 2000
 
 // bookmark is how far a Feed has read: all that this snapshot saw, in this epoch.
-type bookmark struct{ epoch, snapshot string }
+type bookmark struct {
+	epoch, snapshot string
+	// began is a time of the database's just before the snapshot.
+	began time.Time
+}
 
 // Feed tells a dispatcher, exactly, what has been committed since it last asked.
 type Feed struct {
@@ -33,18 +37,29 @@ type News struct {
 	Targets []string
 	// Ledgers has the version of each target's ledger that has changed.
 	Ledgers map[string]int64
+	Marks   []Mark
 	// Reset is set at first, and after a crash, a restart or a failover of the
 	// database. Nothing that was read from it before can be trusted.
 	Reset bool
 }
 
 // NewFeed returns a Feed that calls add for each range that may hold new unowned rows.
+// None of those has a job id below the range's First.Job.
 func NewFeed(l *Lease, add func(Lane, Range)) *Feed { return &Feed{lease: l, add: add} }
 
 // Now is the database's time, a little late if anything. Any goroutine may call it after the first poll.
 func (f *Feed) Now() time.Time {
 	clock := f.clock.Load()
 	return clock.theirs.Add(time.Since(clock.ours))
+}
+
+// ours converts a time of the database's to our monotonic clock, a little late if anything. Zero stays zero.
+func (f *Feed) ours(theirs time.Time) time.Time {
+	if theirs.IsZero() {
+		return theirs
+	}
+	clock := f.clock.Load()
+	return clock.ours.Add(theirs.Sub(clock.theirs))
 }
 
 // Poll reads what is new. After an error, the next call reads it again.
@@ -73,6 +88,7 @@ func (f *Feed) Poll(ctx context.Context) (News, error) {
 		f.lease.doubt = 1
 	}
 	f.lease.read.Store(&here)
+	f.convert(news.Marks)
 	return news, nil
 }
 
@@ -84,7 +100,7 @@ func (f *Feed) read(ctx context.Context, before *bookmark) (news News, here book
 		if isArrival := rows.RawValues()[1] == nil; isArrival {
 			var lane Lane
 			var r Range
-			err := rows.Scan(nil, nil, nil, nil, nil, &lane.Target, &lane.Key, &lane.Priority, &r.First.Due, &r.First.Job, &r.LastDue)
+			err := rows.Scan(nil, nil, nil, nil, nil, nil, nil, &lane.Target, &lane.Key, &lane.Priority, &r.First.Due, &r.First.Job, &r.LastDue)
 			if err == nil {
 				f.add(lane, r)
 				news.Arrivals++
@@ -92,7 +108,8 @@ func (f *Feed) read(ctx context.Context, before *bookmark) (news News, here book
 			return err
 		}
 		clock := reading{ours: time.Now()}
-		err := rows.Scan(&here.epoch, &here.snapshot, &clock.theirs, &news.Targets, &news.Ledgers, nil, nil, nil, nil, nil, nil)
+		err := rows.Scan(&here.epoch, &here.snapshot, &clock.theirs, &news.Targets, &news.Ledgers, &news.Marks, &here.began,
+			nil, nil, nil, nil, nil, nil)
 		if err == nil {
 			f.clock.Store(&clock)
 		}
@@ -110,8 +127,8 @@ func (f *Feed) rebuild(ctx context.Context) error {
 		count := 0
 		tx := f.lease.begin(db.Mode{Read: true})
 		tx.Queue(lanesSQL, lane.Target, lane.Key, lane.Priority, lanesPerPage).Query(db.Each(func(rows pgx.Rows) error {
-			var r Range
-			if err := rows.Scan(&lane.Target, &lane.Key, &lane.Priority, &r.First.Due, &r.First.Job, &r.LastDue); err != nil {
+			var r Range // Its first job stays 0, since the first to be due need not have the lowest id.
+			if err := rows.Scan(&lane.Target, &lane.Key, &lane.Priority, &r.First.Due, nil, &r.LastDue); err != nil {
 				return err
 			}
 			f.add(lane, r)

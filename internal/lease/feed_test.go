@@ -95,7 +95,7 @@ func TestAPollNamesChangedTargetsAndLedgers(t *testing.T) {
 	if news := c.poll(); !slices.Equal(news.Targets, []string{"t"}) || len(news.Ledgers) != 0 {
 		t.Errorf("got %+v, want the target alone", news)
 	}
-	_, err := c.WriteLedgers(t.Context(), []Ledger{{"t", 0, []byte("{}")}})
+	_, err := c.WriteLedgers(t.Context(), []Ledger{{Target: "t", Version: 0, Holders: []byte("{}")}})
 	check(t, err)
 	if news := c.poll(); !maps.Equal(news.Ledgers, map[string]int64{"t": 1}) || len(news.Targets) != 0 {
 		t.Errorf("got %+v, want the ledger alone", news)

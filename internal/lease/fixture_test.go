@@ -132,7 +132,7 @@ func (c *claimer) poll() News {
 }
 
 func (c *claimer) tryClaim(ctx context.Context, room int) (jobs []Job, err error) {
-	offers := c.backlog.Offer("t", c.feed.Now(), room)
+	offers := c.backlog.Offer("t", c.feed.Now(), room, Terms{})
 	err = c.Claim(ctx, offers)
 	for _, offer := range offers {
 		jobs = append(jobs, offer.Jobs...)

@@ -2,8 +2,10 @@ package lease
 
 import (
 	"context"
+	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/sluice/sluice/internal/db"
 )
@@ -14,29 +16,40 @@ type Ledger struct {
 	Target  string
 	Version int64
 	Holders []byte
+	// Outage is JSON too, or nil.
+	Outage []byte
+	// LastStart is when a former holder last started a request, by our clock. Zero, in a write, leaves it as it is.
+	LastStart time.Time
 }
 
 // Ledgers returns the newest ledgers of the targets.
-func (l *Lease) Ledgers(ctx context.Context, targets []string) (ledgers []Ledger, err error) {
-	tx := l.begin(db.Mode{Read: true})
-	tx.Queue(ledgersSQL, targets).Query(func(rows pgx.Rows) (err error) {
-		ledgers, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Ledger])
+func (f *Feed) Ledgers(ctx context.Context, targets []string) (ledgers []Ledger, err error) {
+	tx := f.lease.begin(db.Mode{Read: true})
+	tx.Queue(ledgersSQL, targets).Query(db.Each(func(rows pgx.Rows) error {
+		var ledger Ledger
+		var lastStart pgtype.Timestamptz
+		err := rows.Scan(&ledger.Target, &ledger.Version, &ledger.Holders, &ledger.Outage, &lastStart)
+		ledger.LastStart = f.ours(lastStart.Time)
+		ledgers = append(ledgers, ledger)
 		return err
-	})
-	err = tx.Commit(ctx, l.Pool)
+	}))
+	err = tx.Commit(ctx, f.lease.Pool)
 	return ledgers, err
 }
 
 // WriteLedgers stores each ledger as the version after its own, unless another dispatcher
 // got there first or the lease has expired, and reports which it stored.
 func (l *Lease) WriteLedgers(ctx context.Context, ledgers []Ledger) (written []bool, err error) {
-	targets, versions, holders := make([]string, len(ledgers)), make([]int64, len(ledgers)), make([][]byte, len(ledgers))
+	n := len(ledgers)
+	targets, versions, ages := make([]string, n), make([]int64, n), make([]pgtype.Int8, n)
+	holders, outages := make([][]byte, n), make([][]byte, n)
 	for i, ledger := range ledgers {
-		targets[i], versions[i], holders[i] = ledger.Target, ledger.Version, ledger.Holders
+		targets[i], versions[i], holders[i], outages[i] = ledger.Target, ledger.Version, ledger.Holders, ledger.Outage
+		ages[i] = pgtype.Int8{Int64: time.Since(ledger.LastStart).Microseconds(), Valid: !ledger.LastStart.IsZero()}
 	}
 	written = make([]bool, len(ledgers))
 	tx := l.begin(db.Mode{})
-	tx.Queue(writeLedgersSQL, l.ID, targets, versions, holders).Query(db.Each(func(rows pgx.Rows) error {
+	tx.Queue(writeLedgersSQL, l.ID, targets, versions, holders, outages, ages).Query(db.Each(func(rows pgx.Rows) error {
 		var place int
 		if err := rows.Scan(&place); err != nil {
 			return err

@@ -24,9 +24,11 @@ const (
 	Retry Fate = "retry"
 	// Released puts the job back in its place. An attempt, if there was one, is recorded as interrupted.
 	Released Fate = "released"
+	// Postponed is Released, but puts the job behind those that are due.
+	Postponed Fate = "postponed"
 )
 
-func (f Fate) final() bool { return f != Retry && f != Released }
+func (f Fate) final() bool { return f != Retry && f != Released && f != Postponed }
 
 // Outcome is the end of one claim on one job.
 type Outcome struct {
@@ -35,6 +37,8 @@ type Outcome struct {
 	// Wait counts from the end of the attempt.
 	Wait    time.Duration
 	Attempt Attempt
+	// Landed, if set, is called once the outcome is stored. Something waits for that, so it is written at once.
+	Landed func()
 }
 
 // Attempt is one request. Its Number is 0 if none was made.
@@ -56,7 +60,7 @@ func (l *Lease) write(ctx context.Context, outcomes []Outcome) error {
 	ids, claims, ages, durations := make([]int64, n), make([]int64, n), make([]int64, n), make([]int64, n)
 	numbers, statuses := make([]int32, n), make([]int16, n)
 	states, failures, responses := make([]string, n), make([]string, n), make([][]byte, n)
-	waits := make([]pgtype.Int8, n)
+	waits, failed := make([]pgtype.Int8, n), make([]bool, n)
 	var canceled []int64
 	now := time.Now()
 	for i := range outcomes {
@@ -65,7 +69,7 @@ func (l *Lease) write(ctx context.Context, outcomes []Outcome) error {
 		ids[i], claims[i], states[i] = o.ID, o.Claim, string(o.Fate)
 		numbers[i], statuses[i], failures[i], responses[i] = int32(a.Number), int16(a.Status), a.Error, a.Response
 		ages[i], durations[i] = age.Microseconds(), a.Duration.Microseconds()
-		if o.Fate == Retry {
+		if failed[i] = o.Fate == Retry; failed[i] || o.Fate == Postponed {
 			waits[i] = pgtype.Int8{Int64: max(0, o.Wait-(age-a.Duration)).Microseconds(), Valid: true}
 		}
 		if o.Fate == Canceled {
@@ -77,7 +81,7 @@ func (l *Lease) write(ctx context.Context, outcomes []Outcome) error {
 	if outcomes[0].Fate.final() {
 		tx.Queue(finishSQL, l.ID, ids, claims, states, numbers, ages, durations, statuses, failures, responses)
 	} else {
-		tx.Queue(requeueSQL, l.ID, ids, claims, waits, numbers, ages, durations, statuses, failures, responses)
+		tx.Queue(requeueSQL, l.ID, ids, claims, waits, numbers, ages, durations, statuses, failures, responses, failed)
 	}
 	if canceled != nil {
 		tx.Queue(`select sluice.free_keys(array(

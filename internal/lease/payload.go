@@ -2,6 +2,7 @@ package lease
 
 import (
 	"context"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -17,6 +18,7 @@ type Payload struct {
 	Headers                  map[string]string
 	Traceparent, ContentType string
 	Body                     []byte
+	FirstDue                 time.Time
 }
 
 // Payloads reads the payloads of claimed jobs. It is no part of the claim, because a
@@ -27,7 +29,7 @@ func (l *Lease) Payloads(ctx context.Context, ids []int64) (map[int64]*Payload, 
 	tx.Queue(payloadsSQL, ids).Query(db.Each(func(rows pgx.Rows) error {
 		var id int64
 		p := new(Payload)
-		err := rows.Scan(&id, &p.PublicID, &p.MaxAttempts, &p.URL, &p.Method, &p.Headers, &p.Traceparent, &p.ContentType, &p.Body)
+		err := rows.Scan(&id, &p.PublicID, &p.MaxAttempts, &p.URL, &p.Method, &p.Headers, &p.Traceparent, &p.ContentType, &p.Body, &p.FirstDue)
 		payloads[id] = p
 		return err
 	}))

@@ -2,6 +2,7 @@ package lease
 
 import (
 	"context"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -11,27 +12,33 @@ import (
 
 const pruneBatch = 5000
 
-// Pruner deletes the arrivals that every dispatcher has read. Any number may run at
-// once. It keeps a low-water mark, so that it doesn't pass the dead rows again. The zero value is ready.
+// Pruner deletes the arrivals that every dispatcher has read, and the marks that have ended. Any number may
+// run at once. It keeps low-water marks, so that it doesn't pass the dead rows again. The zero value is ready.
 type Pruner struct {
-	epoch string
-	mark  uint64
+	arrivals struct {
+		epoch string
+		below uint64
+	}
+	marksBefore time.Time
 }
 
 // Prune deletes all that it can, in short transactions.
 func (p *Pruner) Prune(ctx context.Context, pool *pgxpool.Pool) error {
 	for {
 		var next Pruner
-		var count int
-		// What a crash brings back is pruned again in the new epoch.
+		var arrivals, marks int
+		// What a crash brings back is pruned again, in the new epoch or at the next start.
 		tx := db.Begin(db.Mode{Lossy: true})
-		tx.Queue(pruneSQL, p.mark, p.epoch, pruneBatch).QueryRow(func(row pgx.Row) error {
-			return row.Scan(&next.epoch, &next.mark, &count)
+		tx.Queue(pruneSQL, p.arrivals.below, p.arrivals.epoch, pruneBatch).QueryRow(func(row pgx.Row) error {
+			return row.Scan(&next.arrivals.epoch, &next.arrivals.below, &arrivals)
+		})
+		tx.Queue(pruneMarksSQL, p.marksBefore, pruneBatch).QueryRow(func(row pgx.Row) error {
+			return row.Scan(&next.marksBefore, &marks)
 		})
 		if err := tx.Commit(ctx, pool); err != nil {
 			return err
 		}
-		if *p = next; count < pruneBatch {
+		if *p = next; max(arrivals, marks) < pruneBatch {
 			return nil
 		}
 	}

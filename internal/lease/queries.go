@@ -5,22 +5,30 @@ import _ "embed"
 var (
 	//go:embed sql/claim.sql
 	claimSQL string
+	//go:embed sql/claim_heads.sql
+	claimHeadsSQL string
 	//go:embed sql/evict.sql
 	evictSQL string
 	//go:embed sql/finish.sql
 	finishSQL string
+	//go:embed sql/give_up.sql
+	giveUpSQL string
 	//go:embed sql/lanes.sql
 	lanesSQL string
 	//go:embed sql/lapse.sql
 	lapseSQL string
 	//go:embed sql/ledgers.sql
 	ledgersSQL string
+	//go:embed sql/marks.sql
+	marksSQL string
 	//go:embed sql/payloads.sql
 	payloadsSQL string
 	//go:embed sql/poll.sql
 	pollSQL string
 	//go:embed sql/prune.sql
 	pruneSQL string
+	//go:embed sql/prune_marks.sql
+	pruneMarksSQL string
 	//go:embed sql/recover.sql
 	recoverSQL string
 	//go:embed sql/release_strays.sql
@@ -33,4 +41,6 @@ var (
 	requeueSQL string
 	//go:embed sql/write_ledgers.sql
 	writeLedgersSQL string
+	//go:embed sql/write_marks.sql
+	writeMarksSQL string
 )

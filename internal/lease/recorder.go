@@ -26,7 +26,8 @@ const (
 type Recorder struct {
 	lease *Lease
 	hooks Hooks
-	wake  chan struct{}
+	// wake signals that there are outcomes, and hurry that one of them is waited for.
+	wake, hurry chan struct{}
 
 	mu        sync.Mutex
 	pending   []Outcome
@@ -45,7 +46,7 @@ type Hooks struct {
 
 // NewRecorder returns a Recorder for the jobs claimed under l.
 func NewRecorder(l *Lease, hooks Hooks) *Recorder {
-	return &Recorder{lease: l, hooks: hooks, wake: make(chan struct{}, 1)}
+	return &Recorder{lease: l, hooks: hooks, wake: make(chan struct{}, 1), hurry: make(chan struct{}, 1)}
 }
 
 // Add queues an outcome. It never blocks.
@@ -55,7 +56,10 @@ func (r *Recorder) Add(o Outcome) {
 	r.pending = append(r.pending, o)
 	r.unwritten++
 	if len(r.pending) == 1 {
-		r.signal()
+		signal(r.wake)
+	}
+	if o.Landed != nil {
+		signal(r.hurry)
 	}
 }
 
@@ -71,12 +75,12 @@ func (r *Recorder) Close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.closed = true
-	r.signal()
+	signal(r.wake)
 }
 
-func (r *Recorder) signal() {
+func signal(c chan<- struct{}) {
 	select {
-	case r.wake <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }
@@ -94,7 +98,11 @@ func (r *Recorder) Run(ctx context.Context) error {
 			rejected, retry = r.writeAll(ctx, rejected), nil
 		case <-r.wake:
 			if !r.Backlogged() {
-				_ = db.Sleep(ctx, max(linger, r.hooks.Linger())) // The writes see an ended ctx too.
+				select {
+				case <-time.After(max(linger, r.hooks.Linger())):
+				case <-r.hurry:
+				case <-ctx.Done():
+				}
 			}
 			r.mu.Lock()
 			batch := r.pending
@@ -147,6 +155,11 @@ func (r *Recorder) writeOrSplit(ctx context.Context, batch []Outcome) (rejected 
 	err := r.writeThroughOutage(ctx, batch)
 	switch {
 	case err == nil:
+		for i := range batch {
+			if landed := batch[i].Landed; landed != nil {
+				landed()
+			}
+		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.unwritten -= len(batch)

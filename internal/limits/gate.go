@@ -73,6 +73,13 @@ func (g *Gate) Reserve(now time.Time, most int) int {
 	return n
 }
 
+// Squeeze is Reserve for a few jobs that should not wait until a stocked gate needs more.
+func (g *Gate) Squeeze(most int) int {
+	n := max(0, min(most, g.slots+2*maxAhead-g.held, g.byteRoom()))
+	g.hold(n)
+	return n
+}
+
 // Stocked reports whether so many jobs wait for a slot that a claim would be too small to pay.
 func (g *Gate) Stocked(now time.Time) bool { return g.held > g.slots+g.ahead(now)/2 }
 

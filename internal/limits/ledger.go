@@ -20,6 +20,8 @@ type Holding struct {
 	Slots int `json:"slots"`
 	// Want is how many it could use.
 	Want int `json:"want"`
+	// Holder is set in at most one entry, that of the dispatcher which enforces the target's Rules.
+	Holder bool `json:"holder,omitempty"`
 }
 
 type claimant struct {

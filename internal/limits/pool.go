@@ -1,7 +1,11 @@
-// Package limits decides how many requests may be open. It does no I/O, and takes the time as an argument.
+// Package limits decides which requests may start. It does no I/O, and takes the time as an argument.
 //
 // A [Share] is one dispatcher's part of a target's fleet-wide concurrency. A [Gate]
 // enforces that part in memory, with slots and bytes that it draws from the process's [Pool].
+//
+// Rates and per-key limits can't be divided, so a target that has them gives all its slots to
+// one holder. There a [Flow] keeps the accounts, and a [Line] lets the keys take turns.
+// A [Breaker] stops a target that is down.
 //
 // Nothing here is safe for concurrent use.
 package limits

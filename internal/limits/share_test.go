@@ -12,6 +12,7 @@ import (
 // fleet is dispatchers around one stored ledger, which takes a write only on top of its newest version.
 type fleet struct {
 	limit   int
+	sole    bool
 	members []*member
 	version int64
 	ledger  Ledger
@@ -40,8 +41,12 @@ func (f *fleet) store(version int64, ledger Ledger) bool {
 }
 
 func (f *fleet) propose(m *member) (int64, Ledger) {
-	m.allowed = m.Allow(f.now, f.limit, m.ceiling, m.reach)
-	return m.Propose(m.open)
+	f.allow(m)
+	return m.Propose(false)
+}
+
+func (f *fleet) allow(m *member) {
+	m.allowed = m.Allow(f.now, Demand{Limit: f.limit, Ceiling: m.ceiling, Reach: m.reach, Open: m.open, Sole: f.sole, Pinned: m.open > 0})
 }
 
 // settle lets all take turns until none has anything to write, and returns what each may open.
@@ -132,6 +137,44 @@ func TestALimitIsNotSpreadThinlyOverALargeFleet(t *testing.T) {
 	}
 }
 
+func TestAHolderGivesWayOnlyWithNoRequestOpen(t *testing.T) {
+	f := newFleet("t", 10, 2)
+	f.sole = true
+	allowed, _ := f.settle()
+	at := slices.Index(allowed, 10)
+	first, second := f.members[at], f.members[1-at]
+	expect := func(ofFirst, ofSecond int) {
+		t.Helper()
+		if f.settle(); first.allowed != ofFirst || second.allowed != ofSecond {
+			t.Fatalf("the shares are %d and %d, want %d and %d", first.allowed, second.allowed, ofFirst, ofSecond)
+		}
+	}
+	expect(10, 0)
+	first.ceiling, first.open = 0, 1
+	expect(0, 0)
+	first.open = 0
+	expect(0, 10)
+	first.ceiling, second.open = 10, 1
+	expect(0, 10)
+	second.open = 0
+	expect(10, 0)
+	first.reach = 0
+	expect(0, 10)
+}
+
+func TestHoldersSpreadOverTheFleet(t *testing.T) {
+	holders := make([]int, 3)
+	for i := range 300 {
+		f := newFleet(fmt.Sprint("target-", i), 8, 3)
+		f.sole = true
+		allowed, _ := f.settle()
+		holders[slices.Index(allowed, 8)]++
+	}
+	if slices.Min(holders) < 60 {
+		t.Errorf("the dispatchers hold %v of 300 targets", holders)
+	}
+}
+
 func TestTargetsWithOneSlotSpreadOverTheFleet(t *testing.T) {
 	holders := make([]int, 3)
 	for i := range 300 {
@@ -147,6 +190,7 @@ func TestTargetsWithOneSlotSpreadOverTheFleet(t *testing.T) {
 func TestSharesNeverPassTheLimitAndEndFullyUsed(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		f := newFleet("t", rapid.IntRange(1, 12).Draw(t, "limit"), rapid.IntRange(1, 6).Draw(t, "dispatchers"))
+		f.sole = rapid.Bool().Draw(t, "sole")
 		pick := func(t *rapid.T) *member { return rapid.SampledFrom(f.members).Draw(t, "dispatcher") }
 		var inDoubt []func()
 		t.Repeat(map[string]func(*rapid.T){
@@ -160,7 +204,7 @@ func TestSharesNeverPassTheLimitAndEndFullyUsed(t *testing.T) {
 				m := pick(t)
 				if version, next := f.propose(m); f.store(version, next) {
 					m.Confirm(version, next)
-					m.allowed = m.Allow(f.now, f.limit, m.ceiling, m.reach)
+					f.allow(m)
 				}
 			},
 			"lose an answer": func(t *rapid.T) {
@@ -181,9 +225,13 @@ func TestSharesNeverPassTheLimitAndEndFullyUsed(t *testing.T) {
 				m.open = rapid.IntRange(0, m.open).Draw(t, "left")
 			},
 			"": func(t *rapid.T) {
-				usable := 0
+				usable, active := 0, 0
 				for _, m := range f.members {
 					usable += max(m.open, m.allowed)
+					active += min(1, max(m.open, m.allowed))
+				}
+				if f.sole && active > 1 {
+					t.Fatalf("%d dispatchers deliver to a target that has a holder", active)
 				}
 				if usable > f.limit {
 					t.Fatalf("%d requests may be open, over the limit of %d", usable, f.limit)
@@ -200,6 +248,9 @@ func TestSharesNeverPassTheLimitAndEndFullyUsed(t *testing.T) {
 		used := 0
 		for i, slots := range allowed {
 			used += min(slots, f.members[i].reach)
+		}
+		if f.sole {
+			possible = min(possible, max(1, used))
 		}
 		// An eighth of a want may go unused, so that small changes cost no write.
 		if want := min(possible, f.limit); !ok || used < want-f.limit/8 {

@@ -2,6 +2,7 @@ package push
 
 import (
 	"math"
+	"net/http"
 	"slices"
 	"time"
 )
@@ -41,6 +42,23 @@ func (p Policy) Judge(r Result, attempt int, jitter float64) (Verdict, time.Dura
 	default:
 		return Retry, max(p.backoff(attempt, jitter), r.RetryAfter)
 	}
+}
+
+// maxHold bounds how long one answer can stop other jobs.
+const maxHold = 5 * time.Minute
+
+// Hold is how long the answer asks that no more be sent, or 0.
+func (r Result) Hold() time.Duration {
+	if r.Status != http.StatusTooManyRequests && r.Status != http.StatusServiceUnavailable {
+		return 0
+	}
+	return min(r.RetryAfter, maxHold)
+}
+
+// Down reports whether the result is what a target that is down would give: no answer, or a gateway's
+// word that it got none. A target that says when to come back is not down.
+func (r Result) Down() bool {
+	return r.Status == 0 && !r.Interrupted || r.Status >= http.StatusBadGateway && r.Status <= http.StatusGatewayTimeout && r.Hold() == 0
 }
 
 // backoff doubles with each attempt, give or take 20%, up to MaxBackoff. It

@@ -67,6 +67,8 @@ type Result struct {
 	TimedOut bool
 	// Interrupted means that the caller's context ended it before a status came.
 	Interrupted bool
+	// Unreached means that there was no connection to send the request on.
+	Unreached bool
 }
 
 // Client makes attempts over kept-alive connections. It is safe for concurrent use.
@@ -123,6 +125,7 @@ func (c *Client) Do(ctx context.Context, r *Request) Result {
 	default:
 		res.Error = reason(err)
 	}
+	res.Unreached = err != nil && !a.wrote() && a.streams == 0
 	res.Duration = time.Since(start)
 	return res
 }

@@ -81,6 +81,19 @@ func set[T any](field *T, byDefault T, v input.Value, read func(input.Value) (T,
 	return err
 }
 
+// mergeObject stores the members of v, or the default if v is null.
+func mergeObject[T any](into *T, byDefault T, v input.Value, fields input.Fields[T]) error {
+	if v.Null() {
+		*into = byDefault
+		return nil
+	}
+	members, err := v.Members()
+	if err != nil {
+		return err
+	}
+	return fields.Read(into, members)
+}
+
 func intUpTo(high int) func(input.Value) (int, error) {
 	return func(v input.Value) (int, error) { return v.IntBetween(1, high) }
 }
@@ -100,6 +113,9 @@ var settingFields = input.Fields[edit]{
 		return set(&e.Concurrency, defaults().Concurrency, v, readConcurrency)
 	},
 	"concurrency_per_replica": func(e *edit, v input.Value) error { return set(&e.PerReplica, 0, v, intUpTo(maxConcurrency)) },
+	"rate":                    func(e *edit, v input.Value) error { return e.Rate.merge(v) },
+	"per_key":                 func(e *edit, v input.Value) error { return e.PerKey.merge(v) },
+	"breaker":                 func(e *edit, v input.Value) error { return e.Breaker.merge(v) },
 	"retry":                   (*edit).mergeRetry,
 	"allow_overrides":         func(e *edit, v input.Value) error { return set(&e.AllowOverrides, false, v, input.Value.Bool) },
 	"public_only":             func(e *edit, v input.Value) error { return set(&e.PublicOnly, false, v, input.Value.Bool) },
@@ -109,9 +125,6 @@ var settingFields = input.Fields[edit]{
 	"name":   (*edit).checkName,
 	"status": func(*edit, input.Value) error { return nil },
 
-	"rate":       input.Unsupported[edit],
-	"per_key":    input.Unsupported[edit],
-	"breaker":    input.Unsupported[edit],
 	"auth":       input.Unsupported[edit],
 	"on_success": input.Unsupported[edit],
 	"on_dead":    input.Unsupported[edit],

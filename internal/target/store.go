@@ -1,7 +1,9 @@
 package target
 
 import (
+	"bytes"
 	"context"
+	_ "embed"
 	"encoding/json"
 	"time"
 
@@ -13,7 +15,12 @@ import (
 	"github.com/sluice/sluice/internal/problem"
 )
 
-const selectSQL = `select name, settings, secret, old_secrets, paused, deleted, last_orphan from sluice.targets `
+var (
+	//go:embed sql/select.sql
+	selectSQL string
+	//go:embed sql/clear.sql
+	clearSQL string
+)
 
 // Store keeps targets in the database. Names passed to it have been through ParseName.
 type Store struct{ pool *pgxpool.Pool }
@@ -24,16 +31,28 @@ func NewStore(pool *pgxpool.Pool) *Store { return &Store{pool} }
 func scan(row pgx.CollectableRow) (*Target, error) {
 	t := &Target{Settings: defaults()}
 	var settings, oldSecrets []byte
-	if err := row.Scan(&t.Name, &settings, &t.Secret, &oldSecrets, &t.Paused, &t.Deleted, &t.LastOrphan); err != nil {
+	err := row.Scan(&t.Name, &settings, &t.Secret, &oldSecrets, &t.Paused, &t.Deleted, &t.LastOrphan, &t.Clearings,
+		&t.Status.State, &t.Status.Reason, &t.Status.Until)
+	if err != nil {
 		return nil, err
 	}
+	if t.Status.Until != nil {
+		*t.Status.Until = t.Status.Until.UTC()
+	}
 	t.Unreadable = !decodes(settings, &t.Settings) || !decodes(oldSecrets, &t.OldSecrets)
+	if t.Unreadable {
+		t.Status = Status{State: "paused", Reason: new("this version of Sluice can't read its settings; replace them with PUT")}
+	}
 	t.decodeKeys()
 	return t, nil
 }
 
 // decodes drops json's error, which can quote a value, and so a secret.
-func decodes[T any](stored []byte, into *T) bool { return json.Unmarshal(stored, into) == nil }
+func decodes[T any](stored []byte, into *T) bool {
+	decoder := json.NewDecoder(bytes.NewReader(stored))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(into) == nil
+}
 
 func notFound(name string) error {
 	return problem.NotFound.Errorf("there is no target %s", problem.Quote(name))
@@ -54,10 +73,11 @@ func (s *Store) Load(ctx context.Context, names []string) ([]*Target, error) {
 	return s.collect(ctx, tx, tx.Queue(selectSQL+"where name = any ($1)", names))
 }
 
-// List returns up to limit targets whose names come after the given one.
-func (s *Store) List(ctx context.Context, after string, limit int) ([]*Target, error) {
+// List returns up to limit targets whose names come after the given one. state, unless it is empty, is the one to list.
+func (s *Store) List(ctx context.Context, state, after string, limit int) ([]*Target, error) {
 	tx := db.Begin(db.Mode{Read: true})
-	return s.collect(ctx, tx, tx.Queue(selectSQL+"where name > $1 and not deleted order by name limit $2", after, limit))
+	const which = "where name > $1 and not deleted and $2 in ('', status.state) order by name limit $3"
+	return s.collect(ctx, tx, tx.Queue(selectSQL+which, after, state, limit))
 }
 
 // Get returns one target.
@@ -103,10 +123,12 @@ func (s *Store) Patch(ctx context.Context, name string, fields []input.Value) (*
 	return s.change(ctx, name, func(_ pgx.Tx, t *Target) error { return t.merge(fields) })
 }
 
-// SetPaused stops or restarts deliveries.
+// SetPaused stops or restarts deliveries. To restart them also ends any hold or outage.
 func (s *Store) SetPaused(ctx context.Context, name string, paused bool) (*Target, error) {
 	return s.change(ctx, name, func(_ pgx.Tx, t *Target) error {
-		t.Paused = paused
+		if t.Paused = paused; !paused {
+			t.Clearings++
+		}
 		return nil
 	})
 }
@@ -142,10 +164,10 @@ func (s *Store) write(ctx context.Context, name string, fn func(pgx.Tx, *Target)
 		if err != nil {
 			return err
 		}
-		rows, _ := tx.Query(ctx, selectSQL+"where name = $1 for update", name) // CollectOneRow reports the error.
-		if t, err = pgx.CollectOneRow(rows, scan); err != nil {
+		if t, err = lock(ctx, tx, name); err != nil {
 			return err
 		}
+		before := *t
 		if err := fn(tx, t); err != nil {
 			return err
 		}
@@ -153,12 +175,32 @@ func (s *Store) write(ctx context.Context, name string, fn func(pgx.Tx, *Target)
 			// To write it back would put defaults in place of what could not be read.
 			return problem.Conflict.Errorf("target %s has settings that this version of Sluice can't read; replace them with PUT", problem.Quote(name))
 		}
-		_, err = tx.Exec(ctx, `
-			update sluice.targets
-			set settings = $2, secret = $3, old_secrets = coalesce($4::jsonb, '[]'), paused = $5, deleted = $6,
-				last_orphan = $7, xid = pg_current_xact_id()
-			where name = $1`, name, t.Settings, t.Secret, t.OldSecrets, t.Paused, t.Deleted, t.LastOrphan)
+		if err := save(ctx, tx, &before, t); err != nil {
+			return err
+		}
+		t, err = lock(ctx, tx, name)
 		return err
 	})
 	return t, err
+}
+
+func lock(ctx context.Context, tx pgx.Tx, name string) (*Target, error) {
+	rows, _ := tx.Query(ctx, selectSQL+"where name = $1 for update of t", name) // CollectOneRow reports the error.
+	return pgx.CollectOneRow(rows, scan)
+}
+
+func save(ctx context.Context, tx pgx.Tx, before, t *Target) error {
+	// What one endpoint answered says nothing of another.
+	if t.Clearings != before.Clearings || t.URL != before.URL || before.Breaker.On() && !t.Breaker.On() {
+		t.Clearings = before.Clearings + 1
+		if _, err := tx.Exec(ctx, clearSQL, t.Name); err != nil {
+			return err
+		}
+	}
+	_, err := tx.Exec(ctx, `
+		update sluice.targets
+		set settings = $2, secret = $3, old_secrets = coalesce($4::jsonb, '[]'), paused = $5, deleted = $6,
+			last_orphan = $7, clearings = $8, xid = pg_current_xact_id()
+		where name = $1`, t.Name, t.Settings, t.Secret, t.OldSecrets, t.Paused, t.Deleted, t.LastOrphan, t.Clearings)
+	return err
 }

@@ -28,12 +28,18 @@ type Target struct {
 	Deleted bool
 	// LastOrphan is the last id of a job that was meant for a deleted target of this name.
 	LastOrphan int64
+	// Clearings grows each time that the target's holds and its breaker are cleared.
+	Clearings int64
+	Status    Status
 
 	// keys are Secret and OldSecrets as they were read, decoded.
 	keys [][]byte
 }
 
 // Settings are what a user sets, in the form in which they are both shown and stored.
+//
+// A program doesn't deliver for a target with a field that it doesn't know, since it might ignore a limit.
+// So a field that a later version adds must be left out while it has its default.
 type Settings struct {
 	URL            string            `json:"url"`
 	Method         string            `json:"method"`
@@ -41,7 +47,10 @@ type Settings struct {
 	Timeout        input.Duration    `json:"timeout"`
 	Concurrency    Concurrency       `json:"concurrency"`
 	PerReplica     int               `json:"concurrency_per_replica,omitempty"`
+	Rate           Rate              `json:"rate,omitzero"`
+	PerKey         PerKey            `json:"per_key,omitzero"`
 	Retry          Retry             `json:"retry"`
+	Breaker        Breaker           `json:"breaker"`
 	AllowOverrides bool              `json:"allow_overrides"`
 	PublicOnly     bool              `json:"public_only"`
 }
@@ -60,6 +69,7 @@ func defaults() Settings {
 		Headers:     map[string]string{},
 		Timeout:     input.Duration(30 * time.Second),
 		Concurrency: 64,
+		Breaker:     Breaker{GiveUpAfter: input.Duration(3 * input.Day)},
 		Retry: Retry{
 			MaxAttempts: 25,
 			MinBackoff:  input.Duration(time.Second),

@@ -32,6 +32,8 @@ create table sluice.targets (
     deleted     boolean not null,
     -- Jobs up to this id were meant for an earlier target of the same name.
     last_orphan bigint not null default 0,
+    -- How often its holds and its breaker have been cleared.
+    clearings   bigint not null default 0,
     -- The transaction that last wrote the row. Dispatchers follow changes by it.
     xid         xid8 not null default pg_current_xact_id()
 );
@@ -85,6 +87,8 @@ create table sluice.queue (
 );
 create index queue_claimable on sluice.queue (target, key, priority, due_at, job_id) where owner is null;
 create index queue_owned on sluice.queue (owner, claim) where owner is not null;
+-- Finds an ordered key's head. With + 0, a query in this order can't be planned on the primary key.
+create index queue_by_key on sluice.queue (target, key, (job_id + 0)) where key <> '';
 
 -- Whatever makes queue rows claimable says here where they lie, in the same transaction.
 create table sluice.arrivals (
@@ -135,18 +139,38 @@ create table sluice.dispatchers (
     primary key (id, expires_at)
 ) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 200, vacuum_truncate = off);
 
--- How a target's concurrency is divided: {"<dispatcher>": {"slots": n, "want": n}}.
+-- How a target's concurrency is divided: {"<dispatcher>": {"slots": n, "want": n, "holder": true}}.
 -- Each write raises the version, which appends an index entry. Readers take the
 -- newest, so they never pass the dead ones.
 create table sluice.shares (
-    version bigint not null default 0,
-    xid     xid8 not null default pg_current_xact_id(),
-    target  text collate "C" not null,
-    holders jsonb not null default '{}',
+    version    bigint not null default 0,
+    xid        xid8 not null default pg_current_xact_id(),
+    -- No former holder has started a request since.
+    last_start timestamptz,
+    target     text collate "C" not null,
+    holders    jsonb not null default '{}',
+    -- While the breaker is open: {"since", "next_probe", "reason"}.
+    outage     jsonb,
     primary key (target, version)
 ) with (autovacuum_vacuum_scale_factor = 0.2, autovacuum_vacuum_threshold = 200, vacuum_truncate = off);
 create index shares_changes on sluice.shares (xid);
 
+-- What every dispatcher must know of a target or a key until a given time. Written once.
+-- A hold stops deliveries, for an answer with this status. A rate mark says that a slow rate's bucket was empty at empty_at.
+create table sluice.marks (
+    xid      xid8 not null default pg_current_xact_id(),
+    until    timestamptz not null,
+    empty_at timestamptz,
+    status   smallint,
+    kind     text collate "C" not null check (kind in ('target hold', 'key hold', 'rate')),
+    target   text collate "C" not null,
+    key      text collate "C" not null
+) with (vacuum_truncate = off);
+create index marks_changes on sluice.marks (xid);
+create index marks_by_target on sluice.marks (target, kind, until);
+create index marks_by_end on sluice.marks ((until at time zone 'UTC'));
+
 -- A publication FOR ALL TABLES forbids deletes from a table that has no replica identity.
 alter table sluice.arrivals replica identity full;
 alter table sluice.attempts replica identity full;
+alter table sluice.marks replica identity full;

@@ -1,5 +1,5 @@
 -- What was committed between snapshot $1, taken in epoch $2, and this statement's own.
--- One row has the new snapshot and the names of what changed; the others are arrivals.
+-- One row has the new snapshot and what changed; the others are arrivals.
 with here as materialized (
     select (select epoch from sluice.current_epoch), pg_current_snapshot() as snapshot
 ), before as materialized (
@@ -20,10 +20,12 @@ select coalesce(epoch, ''), snapshot::text, clock_timestamp(),
         select name from sluice.targets where xid between low and high and xid < ended.xmax offset 0) t),
     (select json_object_agg(target, version) from ended, lateral (
         select target, version from sluice.shares where xid between low and high and xid < ended.xmax offset 0) s),
-    null, null, null, null, null, null
+    (select json_agg(m) from ended, lateral (
+        select * from sluice.marks where xid between low and high and xid < ended.xmax offset 0) m),
+    now(), null, null, null, null, null, null
 from here
 union all
-select null, null, null, null, null, target, key, priority, min(first_due), min(first_job), max(last_due)
+select null, null, null, null, null, null, null, target, key, priority, min(first_due), min(first_job), max(last_due)
 from ended, lateral (select * from sluice.arrivals where xid between low and high and xid < ended.xmax offset 0) a
 -- By the second, so that one range doesn't span the dead entries between a late commit and a fresh one.
 group by target, key, priority, date_bin('1 second', first_due, '2000-01-01T00:00:00Z')

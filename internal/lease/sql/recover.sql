@@ -25,7 +25,8 @@ with held as materialized (
     insert into sluice.arrivals (target, key, priority, first_due, first_job, last_due)
     select target, key, priority, min(due_at), min(job_id), max(due_at) from back group by target, key, priority
 ), unshared as (
-    update sluice.shares set version = version + 1, xid = pg_current_xact_id(), holders = holders - $1::bigint::text
+    update sluice.shares set version = version + 1, xid = pg_current_xact_id(), holders = holders - $1::bigint::text,
+        last_start = case when holders -> $1::bigint::text ? 'holder' then clock_timestamp() else last_start end
     where target = any (array(select target from sluice.shares where holders ? $1::bigint::text))
 ), forgotten as (
     delete from sluice.dispatchers where id = $1

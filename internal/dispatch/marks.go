@@ -1,0 +1,94 @@
+package dispatch
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/internal/lease"
+	"github.com/sluice/sluice/internal/limits"
+	"github.com/sluice/sluice/internal/push"
+)
+
+// askedToWait holds d's key, or its target, if the answer asks for that. The caller holds mu.
+func (s *session) askedToWait(o *outlet, d *delivery, r push.Result, now time.Time) {
+	if r.Hold() == 0 {
+		return
+	}
+	mark := lease.Mark{Target: o.name, Key: d.key, Kind: lease.KeyHold, Until: now.Add(r.Hold()), Status: r.Status}
+	if d.key == limits.WholeTarget {
+		mark.Kind = lease.TargetHold
+	}
+	if s.hold(o, mark, now) {
+		if o.holds == nil {
+			o.holds = map[string]lease.Mark{}
+		}
+		o.holds[d.key] = mark
+	}
+}
+
+// hold puts a hold into force here, and reports whether it is longer than any that was. The caller holds mu.
+func (s *session) hold(o *outlet, mark lease.Mark, now time.Time) bool {
+	if !mark.Until.After(now) || !o.flow.Hold(mark.Key, mark.Until) {
+		return false
+	}
+	if mark.Key == limits.WholeTarget {
+		o.gate.SetLimit(0)
+	} else {
+		s.release(o, o.line.RemoveOf(now, mark.Key, every))
+	}
+	s.markReadyLocked(o)
+	return true
+}
+
+// heedMarks takes in the marks of the targets that we have outlets for.
+func (s *session) heedMarks(marks []lease.Mark) {
+	now := time.Now()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, mark := range marks {
+		switch o := s.outlets[mark.Target]; {
+		case o == nil:
+		case mark.Kind != lease.RateMark:
+			s.hold(o, mark, now)
+		case !s.holding(o): // The holder's own marks are later than the truth, which it knows.
+			o.flow.Honor(mark.Key, mark.EmptyAt)
+		}
+	}
+}
+
+// writeMarks stores the visited outlets' new holds, and what a slow rate needs stored before the jobs start.
+func (s *session) writeMarks(ctx context.Context, visits []*visit, jobs []loading) error {
+	var marks []lease.Mark
+	now := time.Now()
+	s.mu.Lock()
+	for _, v := range visits {
+		marks = slices.AppendSeq(marks, maps.Values(v.holds))
+	}
+	promised := map[lease.Lane]bool{}
+	for _, job := range jobs {
+		for _, key := range []string{limits.WholeTarget, job.delivery.key} {
+			bucket := lease.Lane{Target: job.outlet.name, Key: key}
+			if emptyAt, fullAt, needed := job.outlet.flow.Promise(now, key); needed && !promised[bucket] {
+				promised[bucket] = true
+				marks = append(marks, lease.Mark{Target: bucket.Target, Key: key, Kind: lease.RateMark, EmptyAt: emptyAt, Until: fullAt})
+			}
+		}
+	}
+	s.mu.Unlock()
+	if len(marks) == 0 {
+		return nil
+	}
+	if err := s.lease.WriteMarks(ctx, marks); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, mark := range marks {
+		if holds := s.outlets[mark.Target].holds; holds[mark.Key] == mark {
+			delete(holds, mark.Key)
+		}
+	}
+	return nil
+}

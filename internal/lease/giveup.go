@@ -1,0 +1,32 @@
+package lease
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/sluice/sluice/internal/db"
+)
+
+const giveUpTimeout = 30 * time.Second
+
+// GiveUp makes dead the jobs that have waited this long while their target was down, with
+// the given error. It works in short transactions, and stops if the target comes back.
+func (l *Lease) GiveUp(ctx context.Context, target string, waited time.Duration, why string) error {
+	lane, after := Lane{Priority: math.MinInt16}, Position{}
+	for {
+		tx := l.begin(db.Mode{})
+		tx.Queue(giveUpSQL, target, waited, why, lane.Key, lane.Priority, after.Due, after.Job).
+			QueryRow(func(row pgx.Row) error { return row.Scan(&lane.Key, &lane.Priority, &after.Due, &after.Job) })
+		bounded, cancel := context.WithTimeout(ctx, giveUpTimeout)
+		err := tx.Commit(bounded, l.Pool)
+		if cancel(); errors.Is(err, pgx.ErrNoRows) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,50 @@
+package lease
+
+import (
+	"testing"
+	"time"
+)
+
+func TestMarksReachEveryDispatcherAndArePrunedWhenTheyEnd(t *testing.T) {
+	q := newQueue(t)
+	writer, reader := q.claimer(), q.claimer()
+	now := time.Now()
+	rate := Mark{Target: "t", Key: `"k\`, Kind: RateMark, Until: now.Add(time.Hour), EmptyAt: now.Add(-time.Hour)}
+	ended := Mark{Target: "t", Kind: TargetHold, Until: now.Add(-time.Second), Status: 429}
+	check(t, writer.WriteMarks(t.Context(), []Mark{rate, ended}))
+
+	news := reader.poll().Marks
+	stored, err := reader.feed.Marks(t.Context(), []string{"t", "other"})
+	if check(t, err); len(news) != 2 || len(stored) != 1 || len(reader.poll().Marks) != 0 {
+		t.Fatalf("the news were %v, and the marks that count %v", news, stored)
+	}
+	late := stored[0].EmptyAt.Sub(rate.EmptyAt)
+	if stored[0].Key != rate.Key || late < -time.Millisecond || late > time.Minute {
+		t.Errorf("got %v, want %v or a little later", stored[0], rate)
+	}
+	check(t, new(Pruner).Prune(t.Context(), q.pool))
+	q.expect(1, "select count(*) from sluice.marks")
+	q.expect(1, "select count(*) from sluice.marks where kind = 'rate'")
+}
+
+func TestOnlyJobsThatHaveWaitedOutAnOutageAreGivenUp(t *testing.T) {
+	q := newQueue(t)
+	c := q.claimer()
+	q.enqueue(4500, 0)
+	c.poll()
+	c.claim(1, 1)
+	q.exec("update sluice.jobs set created_at = now() - interval '2 hours' where id % 2 = 1")
+	for _, tc := range []struct {
+		outage string
+		dead   int
+	}{
+		{"null", 0},
+		{"json_build_object('since', now() - interval '59 minutes')", 0},
+		{"json_build_object('since', now() - interval '61 minutes')", 2249},
+	} {
+		q.exec("update sluice.shares set outage = " + tc.outage)
+		check(t, c.GiveUp(t.Context(), "t", time.Hour, "why"))
+		q.expect(tc.dead, "select count(*) from sluice.finished join sluice.attempts using (job_id) where state = 'dead' and error = 'why'")
+		q.expect(4500-tc.dead, "select count(*) from sluice.queue")
+	}
+}

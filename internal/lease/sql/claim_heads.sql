@@ -1,0 +1,28 @@
+-- Claim $2 of dispatcher $1, for the ordered keys $3 and $4, which have no unfinished job below $5.
+-- Returns each key's head, its lowest unfinished job, and takes that if it is free and was due at $6.
+--
+-- $6 is when the last poll began. A job that committed before the head was enqueued
+-- has been seen by that poll, and so is not below $5.
+with head as materialized (
+    select offer.n, job.*
+    from unnest($3::text[], $4::text[], $5::bigint[]) with ordinality offer (target, key, low, n),
+    lateral (
+        select ctid, job_id, due_at, failures, body_size
+        from sluice.queue
+        where target = offer.target and key = offer.key and key <> '' and job_id + 0 >= offer.low
+        order by job_id + 0
+        limit 1
+    ) job
+), picked as materialized (
+    -- IS TRUE keeps the planner off the claim index.
+    select ctid from sluice.queue
+    where ctid = any (array(select ctid from head where due_at <= $6)) and (owner is null) is true
+      and exists (select from sluice.dispatchers where id = $1 and expires_at > statement_timestamp() and first_claim <= $2)
+    for update skip locked
+), stamped as (
+    update sluice.queue
+    set owner = $1, claim = $2, claimed_at = statement_timestamp()
+    where ctid = any (array(select ctid from picked))
+    returning job_id
+)
+select n, job_id, failures, body_size, due_at, job_id in (select job_id from stamped) from head

@@ -1,0 +1,29 @@
+package target
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/internal/input"
+	"github.com/sluice/sluice/internal/problem"
+)
+
+var states = []string{"active", "paused", "held", "down"}
+
+// Status says whether a target gets deliveries, and if not, why.
+type Status struct {
+	State  string  `json:"state"`
+	Reason *string `json:"reason"`
+	// Until is the end of a hold, or the next probe of a target that is down.
+	Until *time.Time `json:"until"`
+}
+
+// ReadState returns the state that v names.
+func ReadState(v input.Value) (string, error) {
+	state, err := v.Text()
+	if err == nil && !slices.Contains(states, state) {
+		return "", v.Errorf("%s is not one of %s", problem.Quote(state), strings.Join(states, ", "))
+	}
+	return state, err
+}
