@@ -30,7 +30,7 @@ func TestEveryScenarioRuns(t *testing.T) {
 	wants := map[string]string{
 		"drain": "Sluice / DBOS", "snapshot": "Under a writer: Sluice / River", "steady": "Largest backlog",
 		"reports": "Textbook: largest backlog", "latency": "From idle by SQL", "enqueue": "Batches: Sluice / River",
-		"fleet": "16 / 1", "slots": "Slots in use, most", "scale": "10,000 targets: of the base rate",
+		"fleet": "16 / 1", "keys": "A new key", "rates": "Lowering it", "slots": "Slots in use, most", "scale": "10,000 targets: of the base rate",
 		"idle": "Statements", "ladder": "+ partial, ordered index, old snapshot",
 	}
 	for _, s := range scenarios {

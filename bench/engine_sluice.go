@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"strconv"
+	"time"
 )
 
 const (
@@ -21,6 +22,10 @@ type sluice struct {
 	dispatchers, targets, concurrency int
 	// delay, if set, is given to each job.
 	delay string
+	// limits, if set, are more members of each target's settings.
+	limits string
+	// key, if set, gives each job its key.
+	key func(job int) int
 
 	rig *rig
 	api *child
@@ -31,7 +36,8 @@ func (s *sluice) open(ctx context.Context, r *rig) (err error) {
 	if s.api, err = r.spawn(ctx, filepath.Join(r.bin, "enqueue-api"), "SLUICE_ADMIN_TOKENS="+token); err != nil {
 		return err
 	}
-	settings := fmt.Appendf(nil, `{"url": %q, "concurrency": %d}`, r.target.url, cmp.Or(s.concurrency, sluiceConcurrency))
+	settings := fmt.Appendf(nil, `{"url": %q, "concurrency": %d, %s}`,
+		r.target.url, cmp.Or(s.concurrency, sluiceConcurrency), cmp.Or(s.limits, `"rate": null`))
 	return inParallel(ctx, s.targets, 4, func(ctx context.Context, i int) error {
 		return s.call(ctx, http.MethodPut, fmt.Sprint("/v1/targets/t", i), settings)
 	})
@@ -45,6 +51,9 @@ func (s *sluice) enqueue(ctx context.Context, first, count int) error {
 	lines := make([]byte, 0, count*(bodySize+64))
 	for n := first; n < first+count; n++ {
 		lines = strconv.AppendInt(append(lines, `{"target":"t`...), int64(n%s.targets), 10)
+		if s.key != nil {
+			lines = strconv.AppendInt(append(lines, `","key":"tenant-`...), int64(s.key(n)), 10)
+		}
 		if s.delay != "" {
 			lines = append(append(lines, `","delay":"`...), s.delay...)
 		}
@@ -65,4 +74,22 @@ func (s *sluice) start(ctx context.Context) ([]*child, error) {
 		return err
 	})
 	return dispatchers, err
+}
+
+// fillAndStart starts the dispatchers on a backlog of jobs. The target expects this many more.
+func (r *rig) fillAndStart(ctx context.Context, e *sluice, jobs, more int, work time.Duration) error {
+	if err := r.start(ctx, jobs+more, work, nil); err != nil {
+		return err
+	}
+	if err := e.open(ctx, r); err != nil {
+		return err
+	}
+	if err := fill(ctx, e, 0, jobs, fillBatch, 2); err != nil {
+		return err
+	}
+	if err := r.settle(ctx); err != nil {
+		return err
+	}
+	_, err := e.start(ctx)
+	return err
 }

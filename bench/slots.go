@@ -21,16 +21,7 @@ func slotsScenario(ctx context.Context, b *bench) error {
 func measureSlots(ctx context.Context, r *rig) (figures, error) {
 	slots, rounds := r.count(5000), max(3, r.count(12))
 	e := &sluice{dispatchers: 4, concurrency: slots}
-	if err := r.start(ctx, slots*rounds, r.duration(time.Second), nil); err != nil {
-		return nil, err
-	}
-	if err := e.open(ctx, r); err != nil {
-		return nil, err
-	}
-	if err := fill(ctx, e, 0, slots*rounds, fillBatch, 2); err != nil {
-		return nil, err
-	}
-	if _, err := e.start(ctx); err != nil {
+	if err := r.fillAndStart(ctx, e, slots*rounds, 0, r.duration(time.Second)); err != nil {
 		return nil, err
 	}
 	if err := r.target.await(ctx, r.bench, slots); err != nil {
