@@ -38,6 +38,8 @@ type Options struct {
 	Settings map[string]string
 	// Progress receives download progress and notes for a person. It may be nil.
 	Progress io.Writer
+	// Primary, if set, makes a new cluster a streaming standby of that running server.
+	Primary *Server
 }
 
 // Server is a private PostgreSQL server. Its methods are safe for concurrent use.
@@ -47,6 +49,7 @@ type Server struct {
 	settings map[string]string
 	progress io.Writer
 	binDir   string
+	primary  *Server
 	password string
 	port     int
 
@@ -62,7 +65,7 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 }
 
 func start(ctx context.Context, o Options, from sources) (*Server, error) {
-	s := &Server{settings: maps.Clone(o.Settings), progress: o.Progress, binDir: o.BinDir}
+	s := &Server{settings: maps.Clone(o.Settings), progress: o.Progress, binDir: o.BinDir, primary: o.Primary}
 	if s.progress == nil {
 		s.progress = io.Discard
 	}
@@ -102,7 +105,7 @@ func (s *Server) prepare(ctx context.Context, from sources) error {
 		return err
 	}
 	if major == anyMajor {
-		if err := s.initdb(ctx); err != nil {
+		if err := s.create(ctx); err != nil {
 			return err
 		}
 	}
@@ -115,11 +118,13 @@ func (s *Server) prepare(ctx context.Context, from sources) error {
 }
 
 // URL returns the superuser's connection URL for a database. The database "postgres" always exists.
-func (s *Server) URL(database string) string {
+func (s *Server) URL(database string) string { return s.urlAt(s.port, database) }
+
+func (s *Server) urlAt(port int, database string) string {
 	u := url.URL{
 		Scheme:   "postgres",
 		User:     url.UserPassword(superuser, s.password),
-		Host:     net.JoinHostPort(loopback, strconv.Itoa(s.port)),
+		Host:     net.JoinHostPort(loopback, strconv.Itoa(port)),
 		Path:     "/" + database,
 		RawQuery: "sslmode=disable",
 	}

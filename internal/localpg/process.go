@@ -21,26 +21,31 @@ const (
 // patience is how long a process gets to end.
 const patience = 30 * time.Second
 
-// process is a PostgreSQL program that we started.
+// process is a program that we started.
 type process struct {
 	cmd  *exec.Cmd
 	done chan struct{}
 	err  error // how it ended; valid once done is closed
 }
 
-// spawn starts a program with its output in the log. It and its descendants inherit lock.
+// spawn starts one of PostgreSQL's programs with its output in the log. It and its descendants inherit lock.
 func (s *Server) spawn(lock *os.File, program string, args []string) (*process, error) {
-	log, err := os.OpenFile(s.dir.logFile(), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
+	cmd := exec.Command(filepath.Join(s.binDir, program), args...)
+	cmd.ExtraFiles = []*os.File{lock}
+	return s.account.run(cmd, s.dir.logFile())
+}
+
+// run starts cmd as the account, with its output in a file.
+func (a account) run(cmd *exec.Cmd, logFile string) (*process, error) {
+	log, err := os.OpenFile(logFile, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
 
-	cmd := exec.Command(filepath.Join(s.binDir, program), args...)
 	cmd.Dir = "/"
 	cmd.Env = environment()
 	cmd.Stdout, cmd.Stderr = log, log
-	cmd.ExtraFiles = []*os.File{lock}
 
 	p := &process{cmd: cmd, done: make(chan struct{})}
 	started := make(chan error)
@@ -48,7 +53,7 @@ func (s *Server) spawn(lock *os.File, program string, args []string) (*process, 
 		// Linux sends the parent-death signal when the starting thread ends, so the thread is kept until
 		// the program ends. It is never unlocked, because startAs may change its security bits.
 		runtime.LockOSThread()
-		err := startAs(cmd, s.account)
+		err := startAs(cmd, a)
 		started <- err
 		if err == nil {
 			p.err = cmd.Wait()
@@ -56,7 +61,7 @@ func (s *Server) spawn(lock *os.File, program string, args []string) (*process, 
 		}
 	}()
 	if err := <-started; err != nil {
-		return nil, fmt.Errorf("run %s as user %d: %w", program, s.account.uid, err)
+		return nil, fmt.Errorf("run %s as user %d: %w", filepath.Base(cmd.Path), a.uid, err)
 	}
 	return p, nil
 }

@@ -3,6 +3,7 @@ package pgtest
 import (
 	"bufio"
 	"context"
+	"io"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -16,6 +17,7 @@ type link struct {
 	client, server *net.TCPConn
 	cancel         context.CancelFunc
 	muted          atomic.Bool // answers are dropped
+	silent         atomic.Bool // requests are dropped too, and the client is not told if the server hangs up
 	stall          sync.Mutex  // held while answers must wait
 }
 
@@ -28,7 +30,13 @@ func (l *link) close() {
 // serve carries a client's traffic until the server hangs up, the proxy is cut or ctx ends.
 func (p *Proxy) serve(ctx context.Context, client *net.TCPConn) {
 	defer client.Close()
-	server, err := new(net.Dialer).DialContext(ctx, "tcp", p.upstream)
+	upstream, silent := p.route()
+	if silent {
+		defer context.AfterFunc(ctx, func() { client.Close() })()
+		_, _ = io.Copy(io.Discard, client) // It ends when the client gives up.
+		return
+	}
+	server, err := new(net.Dialer).DialContext(ctx, "tcp", upstream)
 	if err != nil {
 		return
 	}
@@ -44,10 +52,14 @@ func (p *Proxy) serve(ctx context.Context, client *net.TCPConn) {
 		p.carryRequests(ctx, l)
 		// The server works through what it has been sent, and then hangs up.
 		_ = l.server.CloseWrite()
+		if l.silent.Load() {
+			cancel()
+		}
 	})
 	p.running.Go(func() {
-		l.carryAnswers()
-		cancel()
+		if l.carryAnswers(); !l.silent.Load() {
+			cancel()
+		}
 	})
 	<-ctx.Done()
 }
@@ -55,6 +67,9 @@ func (p *Proxy) serve(ctx context.Context, client *net.TCPConn) {
 func (p *Proxy) carryRequests(ctx context.Context, l *link) {
 	r := bufio.NewReaderSize(l.client, 64<<10)
 	for request, err := readStartup(r); err == nil; request, err = readRequest(r) {
+		if l.silent.Load() {
+			continue
+		}
 		fault, restored := p.spring(l, request)
 		awaitRestore := func() bool {
 			select {

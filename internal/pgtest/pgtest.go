@@ -1,18 +1,15 @@
 // Package pgtest gives tests real PostgreSQL: an empty database each, a server of their own to crash, and a
-// proxy that injects faults at the connection. SLUICE_PG_BIN chooses the PostgreSQL programs.
+// proxy that injects faults at the connection. SLUICE_PG_BIN chooses the PostgreSQL programs, and
+// SLUICE_TEST_DATABASE the [Profile].
 package pgtest
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/sluice/sluice/internal/localpg"
 )
@@ -22,11 +19,10 @@ const patience = 30 * time.Second
 
 // shared is the server of the test binary.
 var shared struct {
-	dir       string // set by Main
-	once      sync.Once
-	server    *localpg.Server
-	err       error
-	databases atomic.Int64
+	dir  string // set by Main
+	once sync.Once
+	site *site
+	err  error
 }
 
 // Main runs the tests, and then removes the server that Database started, if any:
@@ -39,8 +35,8 @@ func Main(m *testing.M) int {
 		return 1
 	}
 	code := m.Run()
-	if shared.server != nil {
-		err = shared.server.Crash() // A checkpoint would be wasted.
+	if shared.site != nil {
+		err = shared.site.close()
 	}
 	if err = errors.Join(err, os.RemoveAll(shared.dir)); err != nil {
 		fmt.Fprintln(os.Stderr, "pgtest:", err)
@@ -51,35 +47,53 @@ func Main(m *testing.M) int {
 
 // Database returns the URL of a new, empty database, which is dropped when the test ends.
 // Its server is shared by the test binary, and has fsync and autovacuum off.
+//
+// The URL is for the code under test, and follows the chosen Profile. For the test's own statements, see Admin.
 func Database(t testing.TB) string {
 	t.Helper()
-	server := sharedServer(t)
-	name := fmt.Sprintf("test_%d", shared.databases.Add(1))
-	administer(t, server, "CREATE DATABASE "+name+" TEMPLATE template0")
-	t.Cleanup(func() { administer(t, server, "DROP DATABASE IF EXISTS "+name+" WITH (FORCE)") })
-	return server.URL(name)
+	return chosen(t).Database(t)
+}
+
+// DatabaseOn is Database on a server of the test's own.
+func DatabaseOn(t testing.TB, server *localpg.Server) string {
+	t.Helper()
+	return chosen(t).DatabaseOn(t, server)
 }
 
 // BinDir returns the directory of pg_dump, psql and the other programs of Database's server.
 func BinDir(t testing.TB) string {
 	t.Helper()
-	return sharedServer(t).BinDir()
+	return sharedSite(t).server.BinDir()
 }
 
 // Server starts a server for this test alone, with PostgreSQL's defaults but for settings.
 // It is removed when the test ends, whether it is running or not.
 func Server(t testing.TB, settings map[string]string) *localpg.Server {
 	t.Helper()
-	server, err := start(t.TempDir(), settings)
+	return own(t, localpg.Options{Settings: settings})
+}
+
+// Standby starts a streaming standby of a Server. It also returns the URL on it of a database that DatabaseOn made on the primary.
+func Standby(t testing.TB, primary *localpg.Server, databaseURL string) (standby *localpg.Server, url string) {
+	t.Helper()
+	standby = own(t, localpg.Options{Primary: primary, Settings: map[string]string{"fsync": "off"}})
+	_, database := locate(databaseURL)
+	return standby, chosen(t).url(t, siteOf(t, standby), database)
+}
+
+func own(t testing.TB, options localpg.Options) *localpg.Server {
+	t.Helper()
+	options.Dir = t.TempDir()
+	s, err := startSite(options)
 	if err != nil {
 		t.Fatalf("start PostgreSQL: %v", err)
 	}
 	t.Cleanup(func() {
-		if err := server.Crash(); err != nil {
+		if err := s.close(); err != nil {
 			t.Errorf("stop PostgreSQL: %v", err)
 		}
 	})
-	return server
+	return s.server
 }
 
 // Eventually waits until cond is true. After 30 seconds it fails the test, naming what it waited for.
@@ -94,39 +108,20 @@ func Eventually(t testing.TB, what string, cond func() bool) {
 	}
 }
 
-func sharedServer(t testing.TB) *localpg.Server {
+func sharedSite(t testing.TB) *site {
 	t.Helper()
 	if shared.dir == "" {
 		t.Fatal("this package needs: func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }")
 	}
 	shared.once.Do(func() {
-		shared.server, shared.err = start(shared.dir, map[string]string{
+		shared.site, shared.err = startSite(localpg.Options{Dir: shared.dir, Settings: map[string]string{
 			"fsync":           "off",
 			"autovacuum":      "off",
 			"max_connections": "300",
-		})
+		}})
 	})
 	if shared.err != nil {
 		t.Fatalf("start PostgreSQL: %v", shared.err)
 	}
-	return shared.server
-}
-
-func start(dir string, settings map[string]string) (*localpg.Server, error) {
-	return localpg.Start(context.Background(), localpg.Options{Dir: dir, BinDir: os.Getenv("SLUICE_PG_BIN"), Settings: settings})
-}
-
-// administer runs a statement outside the test's database, and outlives the test's context.
-func administer(t testing.TB, server *localpg.Server, statement string) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), patience)
-	defer cancel()
-	conn, err := pgx.Connect(ctx, server.URL("postgres"))
-	if err == nil {
-		defer conn.Close(ctx)
-		_, err = conn.Exec(ctx, statement)
-	}
-	if err != nil {
-		t.Fatalf("%s: %v", statement, err)
-	}
+	return shared.site
 }

@@ -50,7 +50,7 @@ func TestDatabasesAreSeparate(t *testing.T) {
 	for _, name := range []string{"a", "b", "c"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			conn := connect(t, pgtest.Database(t))
+			conn := connect(t, pgtest.Admin(pgtest.Database(t)))
 			execute(t, conn, "CREATE TABLE same_name ()")
 			got := scalar[string](t, conn,
 				"SELECT concat_ws(' ', current_setting('fsync'), current_setting('autovacuum'), current_setting('max_connections'))")
@@ -63,8 +63,8 @@ func TestDatabasesAreSeparate(t *testing.T) {
 
 func TestDatabaseIsDroppedWhileInUse(t *testing.T) {
 	var conn *pgx.Conn
-	t.Run("user", func(inner *testing.T) { conn = connect(t, pgtest.Database(inner)) })
-	left := scalar[int](t, connect(t, pgtest.Database(t)),
+	t.Run("user", func(inner *testing.T) { conn = connect(t, pgtest.Admin(pgtest.Database(inner))) })
+	left := scalar[int](t, connect(t, pgtest.Admin(pgtest.Database(t))),
 		"SELECT count(*) FROM pg_database WHERE datname = '"+conn.Config().Database+"'")
 	if left != 0 {
 		t.Error("the database outlived its test")
@@ -83,7 +83,7 @@ func TestServerIsDurableAndMayEndStopped(t *testing.T) {
 }
 
 func TestBinDirHasClientPrograms(t *testing.T) {
-	url := pgtest.Database(t)
+	url := pgtest.Admin(pgtest.Database(t))
 	execute(t, connect(t, url), "CREATE TABLE dumped ()")
 	dump := exec.Command(filepath.Join(pgtest.BinDir(t), "pg_dump"), url)
 	dump.Stderr = os.Stderr

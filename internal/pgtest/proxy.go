@@ -26,12 +26,14 @@ const (
 
 // Proxy is a loopback TCP proxy in front of a database. Its methods are safe for concurrent use.
 type Proxy struct {
-	url      string
-	upstream string
-	running  sync.WaitGroup
+	t       testing.TB
+	url     string
+	running sync.WaitGroup
 
 	mu       sync.Mutex
+	upstream string
 	cut      bool
+	silent   bool
 	links    map[*link]struct{}
 	traps    []trap
 	restored chan struct{} // closed and replaced by Restore
@@ -57,12 +59,13 @@ func NewProxy(t testing.TB, databaseURL string) *Proxy {
 	}
 	// The proxy outlives the test's context, so that cleanups can still use it.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(t.Context()))
-	p := &Proxy{upstream: u.Host, links: map[*link]struct{}{}, restored: make(chan struct{})}
+	p := &Proxy{t: t, upstream: u.Host, links: map[*link]struct{}{}, restored: make(chan struct{})}
 
 	query := u.Query()
 	query.Set("sslmode", "disable") // The proxy reads the protocol.
 	u.Host, u.RawQuery = listener.Addr().String(), query.Encode()
 	p.url = u.String()
+	alias(p.url, databaseURL)
 
 	p.running.Go(func() {
 		for {
@@ -75,6 +78,7 @@ func NewProxy(t testing.TB, databaseURL string) *Proxy {
 	})
 	t.Cleanup(func() {
 		cancel()
+		unregister(p.url)
 		listener.Close()
 		p.running.Wait()
 	})
@@ -94,11 +98,36 @@ func (p *Proxy) Cut() {
 	}
 }
 
-// Restore ends a Cut and lets held traffic flow. Faults that have not fired stay armed.
+// Silence makes the database's host vanish. Open connections carry nothing more, for good, and are not
+// closed. Those made before the next Restore are accepted, and never answered.
+func (p *Proxy) Silence() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.silent = true
+	for l := range p.links {
+		l.silent.Store(true)
+		l.muted.Store(true)
+	}
+}
+
+// Switch sends new connections to the host and port of another URL. Open ones stay where they are.
+func (p *Proxy) Switch(databaseURL string) {
+	p.t.Helper()
+	u, err := url.Parse(databaseURL)
+	if err != nil {
+		p.t.Fatal("a proxy needs a URL to switch to")
+	}
+	alias(p.url, databaseURL)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.upstream = u.Host
+}
+
+// Restore ends a Cut or a Silence, and lets held traffic flow. Faults that have not fired stay armed.
 func (p *Proxy) Restore() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.cut = false
+	p.cut, p.silent = false, false
 	close(p.restored)
 	p.restored = make(chan struct{})
 }
@@ -134,12 +163,20 @@ func (p *Proxy) spring(l *link, request []byte) (Fault, <-chan struct{}) {
 	return t.fault, p.restored
 }
 
+// route says where a new connection goes, unless it is to get no answer.
+func (p *Proxy) route() (upstream string, silent bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.upstream, p.silent
+}
+
 // admit puts a link where Cut finds it, unless the proxy is cut.
 func (p *Proxy) admit(l *link) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.cut {
 		p.links[l] = struct{}{}
+		l.silent.Store(p.silent)
 	}
 	return !p.cut
 }

@@ -1,8 +1,11 @@
 package pgtest_test
 
 import (
+	"context"
+	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -14,7 +17,7 @@ const countNotes = "SELECT count(*) FROM notes"
 // proxied returns a proxy to a database with a table of notes, and a connection each through and around it.
 func proxied(t *testing.T) (proxy *pgtest.Proxy, through, direct *pgx.Conn) {
 	t.Parallel()
-	url := pgtest.Database(t)
+	url := pgtest.Admin(pgtest.Database(t))
 	direct = connect(t, url)
 	execute(t, direct, "CREATE TABLE notes (note text)")
 	proxy = pgtest.NewProxy(t, url)
@@ -38,6 +41,26 @@ func TestCutAndRestore(t *testing.T) {
 	proxy.Restore()
 	if err := insert(t, connect(t, proxy.URL()), "back"); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestSilenceOutlastsRestoreOnlyOnOldConnections(t *testing.T) {
+	proxy, through, direct := proxied(t)
+	proxy.Silence()
+	brief := func() context.Context {
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		t.Cleanup(cancel)
+		return ctx
+	}
+	if _, err := pgx.Connect(brief(), proxy.URL()); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("a new connection got %v, want no answer", err)
+	}
+	proxy.Restore()
+	if _, err := through.Exec(brief(), "INSERT INTO notes VALUES ('lost')"); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("the old connection got %v, want no answer", err)
+	}
+	if err := insert(t, connect(t, proxy.URL()), "back"); err != nil || scalar[int](t, direct, countNotes) != 1 {
+		t.Errorf("got %v, want the new connection's note alone", err)
 	}
 }
 

@@ -27,7 +27,7 @@ const (
 // Cluster is a database and an API in front of it. It has no dispatcher until one is started.
 type Cluster struct {
 	DatabaseURL string
-	// DB is the application's connection to the database.
+	// DB is for the test's own statements: see Connect.
 	DB  *pgxpool.Pool
 	API *Service
 	// URL is the API's.
@@ -46,22 +46,44 @@ func New(t testing.TB, env ...string) *Cluster {
 // NewOn starts a Cluster on the given database.
 func NewOn(t testing.TB, databaseURL string, env ...string) *Cluster {
 	t.Helper()
-	c := &Cluster{DatabaseURL: databaseURL, DB: Connect(t, databaseURL), t: t}
-	c.API = Start(t, program.API, nil, slices.Concat([]string{
-		"DATABASE_URL=" + databaseURL, "SLUICE_ADMIN_TOKENS=" + AdminToken,
-		"SLUICE_ENQUEUE_TOKENS=" + EnqueueToken, "SLUICE_METRICS_TOKENS=" + MetricsToken,
-	}, env)...)
-	c.client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
-	t.Cleanup(c.client.CloseIdleConnections)
-	c.URL = c.API.URL()
+	c := around(t, databaseURL, Start(t, program.API, nil, apiEnv(databaseURL, env)...))
 	c.API.AwaitText(`"msg":"ready"`)
 	return c
 }
 
-// Connect returns a pool that is closed with the test.
+// ExecOn is NewOn with the API's real binary.
+func ExecOn(t testing.TB, databaseURL string, env ...string) *Cluster {
+	t.Helper()
+	c := Launch(t, databaseURL, env...)
+	c.API.AwaitText(`"msg":"ready"`)
+	return c
+}
+
+// Launch is ExecOn that doesn't wait for the API to be ready, so the database may be away.
+func Launch(t testing.TB, databaseURL string, env ...string) *Cluster {
+	t.Helper()
+	return around(t, databaseURL, Exec(t, "enqueue-api", nil, apiEnv(databaseURL, env)...).Service)
+}
+
+func apiEnv(databaseURL string, env []string) []string {
+	return slices.Concat([]string{
+		"DATABASE_URL=" + databaseURL, "SLUICE_ADMIN_TOKENS=" + AdminToken,
+		"SLUICE_ENQUEUE_TOKENS=" + EnqueueToken, "SLUICE_METRICS_TOKENS=" + MetricsToken,
+	}, env)
+}
+
+func around(t testing.TB, databaseURL string, api *Service) *Cluster {
+	t.Helper()
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+	t.Cleanup(client.CloseIdleConnections)
+	return &Cluster{DatabaseURL: databaseURL, DB: Connect(t, databaseURL), API: api, URL: api.URL(), t: t, client: client}
+}
+
+// Connect returns a pool for the test's own statements, which is closed with the test. It connects as
+// pgtest.Admin says, so no profile or proxy is in its way.
 func Connect(t testing.TB, databaseURL string) *pgxpool.Pool {
 	t.Helper()
-	config, err := pgxpool.ParseConfig(databaseURL)
+	config, err := pgxpool.ParseConfig(pgtest.Admin(databaseURL))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -89,9 +111,15 @@ func (c *Cluster) Dispatcher(env ...string) *Service {
 // DispatcherProcess is Dispatcher with the real binary.
 func (c *Cluster) DispatcherProcess(env ...string) *Process {
 	c.t.Helper()
-	p := Exec(c.t, "dispatcher", nil, c.dispatcherEnv(env)...)
+	p := c.LaunchDispatcher(env...)
 	p.AwaitText("took a lease")
 	return p
+}
+
+// LaunchDispatcher is DispatcherProcess that doesn't wait for a lease.
+func (c *Cluster) LaunchDispatcher(env ...string) *Process {
+	c.t.Helper()
+	return Exec(c.t, "dispatcher", nil, c.dispatcherEnv(env)...)
 }
 
 // Answer is a response of the API.
@@ -126,6 +154,20 @@ func (c *Cluster) Try(method, path, body string, headers ...string) (Answer, err
 func (c *Cluster) Call(want int, method, path, body string, headers ...string) Answer {
 	c.t.Helper()
 	answer, err := c.Try(method, path, body, headers...)
+	if err != nil || answer.Status != want {
+		c.t.Fatalf("%s %s: got %d %.500s (%v), want %d", method, path, answer.Status, answer.Body, err, want)
+	}
+	return answer
+}
+
+// Retry is Call that tries again after a 503, as a client should.
+func (c *Cluster) Retry(want int, method, path, body string) (answer Answer) {
+	c.t.Helper()
+	var err error
+	pgtest.Eventually(c.t, "an answer other than 503 to "+method+" "+path, func() bool {
+		answer, err = c.Try(method, path, body)
+		return answer.Status != http.StatusServiceUnavailable
+	})
 	if err != nil || answer.Status != want {
 		c.t.Fatalf("%s %s: got %d %.500s (%v), want %d", method, path, answer.Status, answer.Body, err, want)
 	}
@@ -190,6 +232,14 @@ func (c *Cluster) Count(query string) (n int) {
 		c.t.Fatalf("%s: %v", query, err)
 	}
 	return n
+}
+
+// Execute runs the test's own statements.
+func (c *Cluster) Execute(statements string) {
+	c.t.Helper()
+	if _, err := c.DB.Exec(context.Background(), statements); err != nil {
+		c.t.Fatalf("%s: %v", statements, err)
+	}
 }
 
 // AwaitCount waits until a query selects this number.

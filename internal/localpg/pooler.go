@@ -1,0 +1,105 @@
+package localpg
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+)
+
+// poolerConfig takes the server's port, the pooler's and the file of users. Other roles than the superuser are
+// looked up in the database. Round robin moves a client between server sessions as often as it can.
+const poolerConfig = `[databases]
+* = host=` + loopback + ` port=%d
+
+[pgbouncer]
+listen_addr = ` + loopback + `
+listen_port = %d
+unix_socket_dir =
+auth_type = scram-sha-256
+auth_file = %s
+auth_user = ` + superuser + `
+pool_mode = transaction
+server_round_robin = 1
+server_login_retry = 1
+default_pool_size = 50
+max_client_conn = 500
+log_connections = 0
+log_disconnections = 0
+`
+
+// Pooler is a PgBouncer in transaction mode in front of a Server, for tests. It outlives the server's stops and crashes.
+type Pooler struct {
+	server  *Server
+	port    int
+	process *process
+}
+
+// StartPooler starts the server's one Pooler.
+func (s *Server) StartPooler(ctx context.Context) (*Pooler, error) {
+	program, err := findPooler()
+	if err != nil {
+		return nil, err
+	}
+	p := &Pooler{server: s}
+	for range 3 {
+		// Another program may take the port between our choice and the bind.
+		if err = p.launch(ctx, program); err == nil || !strings.Contains(err.Error(), "in use") {
+			break
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func findPooler() (string, error) {
+	// Debian's is not on an ordinary user's PATH.
+	for _, name := range []string{"pgbouncer", "/usr/sbin/pgbouncer"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path, nil
+		}
+	}
+	return "", errors.New("PgBouncer is not installed: run `sudo apt-get install pgbouncer` or `brew install pgbouncer`, or put it on PATH")
+}
+
+func (p *Pooler) launch(ctx context.Context, program string) (err error) {
+	s := p.server
+	if p.port, err = freePort(); err != nil {
+		return err
+	}
+	config, users, log := s.dir.file("pgbouncer.ini"), s.dir.file("pgbouncer.users"), s.dir.file("pgbouncer.log")
+	err = errors.Join(
+		os.WriteFile(config, fmt.Appendf(nil, poolerConfig, s.port, p.port, users), 0o600), s.account.give(config),
+		os.WriteFile(users, fmt.Appendf(nil, "%q %q\n", superuser, s.password), 0o600), s.account.give(users))
+	if err != nil {
+		return err
+	}
+	if p.process, err = s.account.run(exec.Command(program, config), log); err != nil {
+		return err
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			p.Stop()
+			return ctx.Err()
+		case <-p.process.done:
+			text, _ := os.ReadFile(log)
+			return fmt.Errorf("PgBouncer did not start: %s", text)
+		case <-time.After(pollInterval):
+		}
+		if text, _ := os.ReadFile(log); strings.Contains(string(text), "process up") {
+			return nil
+		}
+	}
+}
+
+// URL is Server.URL by way of the pooler.
+func (p *Pooler) URL(database string) string { return p.server.urlAt(p.port, database) }
+
+// Stop kills the pooler, which has no state to save, and waits for it.
+func (p *Pooler) Stop() { _ = p.process.stop(os.Kill) }

@@ -1,0 +1,130 @@
+package pgtest
+
+import (
+	_ "embed"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/sluice/sluice/internal/localpg"
+)
+
+const (
+	databasePrefix  = "test_"
+	hostileTemplate = "hostile"
+	// hostileRole is also its password. hostile.sql makes it.
+	hostileRole = "ordinary"
+)
+
+//go:embed hostile.sql
+var hostileSQL string
+
+var databases atomic.Int64
+
+// Profile is how the code under test gets to its database. With the zero value it is a superuser, on a direct
+// connection, with PostgreSQL's defaults. SLUICE_TEST_DATABASE chooses one for the whole suite: "hostile",
+// "pgbouncer" or "hostile,pgbouncer". A test that is about a profile calls that profile's methods.
+type Profile struct {
+	// Hostile is a role with no right but to create a schema, whose settings are those of hostile.sql.
+	Hostile bool
+	// Pooler puts PgBouncer in transaction mode in front of the server.
+	Pooler bool
+}
+
+func chosen(t testing.TB) (p Profile) {
+	t.Helper()
+	for name := range strings.SplitSeq(os.Getenv("SLUICE_TEST_DATABASE"), ",") {
+		switch name {
+		case "":
+		case "hostile":
+			p.Hostile = true
+		case "pgbouncer":
+			p.Pooler = true
+		default:
+			t.Fatalf("SLUICE_TEST_DATABASE: %q is not a profile; write hostile, pgbouncer or hostile,pgbouncer", name)
+		}
+	}
+	return p
+}
+
+// Database is the function Database under this profile.
+func (p Profile) Database(t testing.TB) string {
+	t.Helper()
+	s := sharedSite(t)
+	name := p.create(t, s)
+	t.Cleanup(func() {
+		if err := s.execute("postgres", "drop database if exists "+name+" with (force)"); err != nil {
+			t.Errorf("drop a database: %v", err)
+		}
+	})
+	return p.url(t, s, name)
+}
+
+// DatabaseOn is the function DatabaseOn under this profile.
+func (p Profile) DatabaseOn(t testing.TB, server *localpg.Server) string {
+	t.Helper()
+	s := siteOf(t, server)
+	return p.url(t, s, p.create(t, s))
+}
+
+func (p Profile) create(t testing.TB, s *site) (name string) {
+	t.Helper()
+	name = fmt.Sprint(databasePrefix, databases.Add(1))
+	statements := []string{"create database " + name + " template template0"}
+	if p.Hostile {
+		if err := s.template(); err != nil {
+			t.Fatalf("make the hostile template: %v", err)
+		}
+		statements = []string{"create database " + name + " template " + hostileTemplate, "grant create on database " + name + " to " + hostileRole}
+	}
+	for _, statement := range statements {
+		if err := s.execute("postgres", statement); err != nil {
+			t.Fatalf("%s: %v", statement, err)
+		}
+	}
+	return name
+}
+
+func (s *site) makeHostileTemplate() error {
+	if err := s.execute("postgres", "create database "+hostileTemplate+" template template0"); err != nil {
+		return err
+	}
+	return s.execute(hostileTemplate, hostileSQL)
+}
+
+func (p Profile) url(t testing.TB, s *site, database string) string {
+	t.Helper()
+	address := s.server.URL(database)
+	if p.Pooler {
+		address = s.pooledURL(t, database)
+	}
+	if !p.Hostile {
+		return address
+	}
+	u, err := url.Parse(address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	u.User = url.UserPassword(hostileRole, hostileRole)
+	return u.String()
+}
+
+// Admin returns the superuser's URL for a database that Database or DatabaseOn made: with no pooler or proxy
+// on the way, and with PostgreSQL's defaults. Any other URL comes back as it is.
+func Admin(databaseURL string) string {
+	if s, database := locate(databaseURL); s != nil && strings.HasPrefix(database, databasePrefix) {
+		return s.server.URL(database)
+	}
+	return databaseURL
+}
+
+// Direct returns such a database's URL with its role and parameters, but with no pooler or proxy on the way.
+// It is for a test that needs one server session throughout, or sets its settings in the URL.
+func Direct(databaseURL string) string {
+	from, _ := split(databaseURL)
+	to, _ := split(Admin(databaseURL))
+	return strings.Replace(databaseURL, from, to, 1)
+}
