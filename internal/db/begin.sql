@@ -1,4 +1,5 @@
 -- Settings for one transaction. A session-level SET would leak through a pooler.
+-- This statement runs under the session's search_path, so every name in it has its schema.
 --
 -- Queue tables swing from empty to millions of rows between two runs of ANALYZE, so
 -- a plan must not depend on statistics. Each query is written to leave one usable
@@ -14,7 +15,7 @@ select
     -- A durable commit keeps a stricter setting, such as remote_apply.
     pg_catalog.set_config('synchronous_commit', case
         when not $2 then 'off'
-        when pg_catalog.current_setting('synchronous_commit') = 'off' then 'on'
+        when pg_catalog.current_setting('synchronous_commit') operator(pg_catalog.=) 'off' then 'on'
         else pg_catalog.current_setting('synchronous_commit')
     end, true),
     -- With a null key this does nothing.

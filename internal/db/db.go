@@ -3,12 +3,9 @@ package db
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"net"
 	"regexp"
 	"slices"
 	"strings"
@@ -74,12 +71,13 @@ func Open(url, application string, conns int) (*pgxpool.Pool, error) {
 		return nil, fmt.Errorf("DATABASE_URL: %w", err)
 	}
 	config.MaxConns = int32(conns)
-	config.AfterConnect = noteIsolation
 	config.PingTimeout = pingTimeout
 	config.MaxConnLifetimeJitter = config.MaxConnLifetime / 10
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = connectTimeout
 	}
+	fitSessions(config, strings.Contains(url, "default_query_exec_mode"))
+	dropDeadConnections(config)
 	params := config.ConnConfig.RuntimeParams
 	params["client_encoding"] = "UTF8"
 	if params["application_name"] == "" {
@@ -88,41 +86,14 @@ func Open(url, application string, conns int) (*pgxpool.Pool, error) {
 	return pgxpool.NewWithConfig(context.Background(), config)
 }
 
-// Code returns the SQLSTATE of err, or "" if the server did not raise it.
-func Code(err error) string {
-	if server, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return server.Code
-	}
-	return ""
-}
-
-// LockTimedOut reports whether a transaction gave up waiting for a lock. It wrote nothing.
-func LockTimedOut(err error) bool { return Code(err) == "55P03" }
-
-// Unavailable reports whether err means that the database is away, overloaded or
-// read-only, and not that it objects to the statement. A write may have committed all the same.
-func Unavailable(err error) bool {
-	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
-		return true
-	}
-	if code := Code(err); code != "" {
-		// Connection trouble, lack of resources, shutdown, I/O errors; a standby.
-		return inClass(err, "08", "53", "57", "58") || code == "25006"
-	}
-	_, network := errors.AsType[net.Error](err)
-	return network || pgconn.SafeToRetry(err) || errors.Is(err, pgconn.ErrConnClosed) ||
-		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.Canceled)
-}
-
-// refused reports whether connecting failed for a reason that lies in the connection string.
-func refused(err error) bool {
-	_, connecting := errors.AsType[*pgconn.ConnectError](err)
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	// A parameter's value; the role or password; the database; a parameter's name or the right to connect.
-	return connecting && (untrusted || inClass(err, "22", "28", "3D", "42"))
-}
-
-func inClass(err error, classes ...string) bool {
-	code := Code(err)
-	return slices.Contains(classes, code[:min(2, len(code))])
+// Ready returns an error unless the database answers and takes writes.
+func Ready(ctx context.Context, pool *pgxpool.Pool) error {
+	return pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+		var state string
+		if err := conn.QueryRow(ctx, "show transaction_read_only").Scan(&state); err != nil || state == "off" {
+			return err
+		}
+		// The next connection may reach the new primary.
+		return errors.Join(errors.New("the database is read-only"), conn.Conn().Close(ctx))
+	})
 }

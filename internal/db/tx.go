@@ -16,6 +16,12 @@ import (
 //go:embed begin.sql
 var beginSQL string
 
+// openSQL begins a transaction ahead of its statements. The lock timeout completes it.
+const openSQL = `begin isolation level read committed;
+	set local search_path = pg_catalog, pg_temp;
+	set local idle_in_transaction_session_timeout = '10s';
+	set local lock_timeout = `
+
 const defaultLockTimeout = time.Second
 
 // Mode is how a transaction commits and waits. The zero value is a durable commit.
@@ -36,6 +42,7 @@ type Mode struct {
 
 // Tx is a READ COMMITTED transaction that is sent whole, with its COMMIT, in one
 // round trip. So it stays open for this process only while a large result waits to be read.
+// Only a connection's first use of a statement takes more trips, with no row locked meanwhile.
 type Tx struct {
 	pgx.Batch
 	mode Mode
@@ -62,14 +69,8 @@ func (tx *Tx) Commit(ctx context.Context, pool *pgxpool.Pool) error {
 		return err
 	}
 	defer conn.Release()
-	if tx.mode.Read && conn.Conn().PgConn().CustomData()[defaultIsolation] == "read committed" {
-		// A batch is one transaction anyway.
-		tx.QueuedQueries = tx.QueuedQueries[1:]
-	} else {
-		tx.Queue("commit")
-	}
-	err = conn.SendBatch(ctx, &tx.Batch).Close()
-	if err != nil && conn.Conn().PgConn().TxStatus() == 'E' {
+	err = tx.send(ctx, conn.Conn())
+	if err != nil && conn.Conn().PgConn().TxStatus() != 'I' {
 		// The pool closes a connection that comes back inside a transaction, also if this fails.
 		_, _ = conn.Exec(ctx, "rollback")
 	}
@@ -79,14 +80,29 @@ func (tx *Tx) Commit(ctx context.Context, pool *pgxpool.Pool) error {
 	return err
 }
 
-const defaultIsolation = "default_transaction_isolation"
-
-func noteIsolation(ctx context.Context, conn *pgx.Conn) error {
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	var level string
-	err := conn.QueryRow(ctx, "show "+defaultIsolation, pgx.QueryExecModeExec).Scan(&level)
-	conn.PgConn().CustomData()[defaultIsolation] = level
+func (tx *Tx) send(ctx context.Context, conn *pgx.Conn) error {
+	session := sessionOf(conn)
+	statements := tx.QueuedQueries[1:]
+	known := session.hasParsed(statements)
+	switch {
+	case !known:
+		// pgx has new statements parsed before it runs any of the batch, which would be under the session's search_path.
+		if _, err := conn.Exec(ctx, openSQL+tx.mode.lockTimeout()); err != nil {
+			return err
+		}
+		tx.QueuedQueries = statements
+		tx.Queue("commit")
+	case tx.mode.Read && session.readCommitted:
+		// A batch is one transaction anyway.
+		tx.QueuedQueries = statements
+	default:
+		tx.Queue("commit")
+	}
+	err := conn.SendBatch(ctx, &tx.Batch).Close()
+	if !known || err != nil {
+		// pgx forgets the statements of a batch that failed.
+		session.setParsed(statements, err == nil)
+	}
 	return err
 }
 

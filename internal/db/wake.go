@@ -45,12 +45,9 @@ func Listen(ctx context.Context, pool *pgxpool.Pool, woken func()) error {
 	}
 
 	err = within(wakeTimeout, func(ctx context.Context) error {
-		// A pooler greets its clients with process ids of its own making.
-		var pid uint32
-		if err := conn.QueryRow(ctx, "select pg_catalog.pg_backend_pid()", pgx.QueryExecModeExec).Scan(&pid); err != nil {
+		if pooled, err := behindPooler(ctx, conn); err != nil {
 			return err
-		}
-		if pid != conn.PgConn().PID() {
+		} else if pooled {
 			return ErrPooler
 		}
 		_, err := conn.Exec(ctx, "listen "+wakeChannel)

@@ -47,7 +47,7 @@ func (n *node) open(connections int) (*pgxpool.Pool, error) {
 	return pool, err
 }
 
-// close doesn't wait long: pgx spends up to 15 s on a connection that has gone silent.
+// close doesn't wait long: pgx spends seconds on a connection that has gone silent.
 func (n *node) close() {
 	closed := make(chan struct{})
 	go func() {
@@ -101,8 +101,8 @@ func (n *node) withProbes(next http.Handler) http.Handler {
 		case "/readyz":
 			ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
 			defer cancel()
-			if !n.ready.Load() || n.pools[0].Ping(ctx) != nil {
-				api.WriteProblem(w, http.StatusServiceUnavailable, "the database does not answer")
+			if !n.ready.Load() || db.Ready(ctx, n.pools[0]) != nil {
+				api.WriteProblem(w, http.StatusServiceUnavailable, "the database does not answer, or is read-only")
 				return
 			}
 			fallthrough

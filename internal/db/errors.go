@@ -1,0 +1,63 @@
+package db
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"regexp"
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+const (
+	protocolViolation = "08P01"
+	readOnly          = "25006"
+)
+
+// poolerRefusal is how PgBouncer turns down a login. It gives every error one code, an outage's too, so only the words tell.
+var poolerRefusal = regexp.MustCompile(`authentication failed|login rejected|no such (user|database)|does not exist|unsupported startup parameter`)
+
+// Code returns the SQLSTATE of err, or "" if the server did not raise it.
+func Code(err error) string {
+	if server, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return server.Code
+	}
+	return ""
+}
+
+// LockTimedOut reports whether a transaction gave up waiting for a lock. It wrote nothing.
+func LockTimedOut(err error) bool { return Code(err) == "55P03" }
+
+// Unavailable reports whether err means that the database is away, overloaded or
+// read-only, and not that it objects to the statement. A write may have committed all the same.
+func Unavailable(err error) bool {
+	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+		return true
+	}
+	if code := Code(err); code != "" {
+		// Connection trouble, lack of resources, shutdown, I/O errors; a standby.
+		return inClass(err, "08", "53", "57", "58") || code == readOnly
+	}
+	_, network := errors.AsType[net.Error](err)
+	return network || pgconn.SafeToRetry(err) || errors.Is(err, pgconn.ErrConnClosed) ||
+		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.Canceled)
+}
+
+// refused reports whether connecting failed for a reason that lies in the connection string.
+func refused(err error) bool {
+	_, connecting := errors.AsType[*pgconn.ConnectError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	if server, ok := errors.AsType[*pgconn.PgError](err); ok && server.Code == protocolViolation {
+		return connecting && poolerRefusal.MatchString(server.Message)
+	}
+	// A parameter's value; the role or password; the database; a parameter's name or the right to connect.
+	return connecting && (untrusted || inClass(err, "22", "28", "3D", "42"))
+}
+
+func inClass(err error, classes ...string) bool {
+	code := Code(err)
+	return slices.Contains(classes, code[:min(2, len(code))])
+}

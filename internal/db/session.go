@@ -1,0 +1,81 @@
+package db
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+// session is what we know about one connection.
+type session struct {
+	// readCommitted is set if a transaction is READ COMMITTED without asking for it.
+	readCommitted bool
+	// misfit marks a connection that would prepare statements by name through a pooler.
+	misfit bool
+	// parsed has the statements that pgx will not have parsed again ahead of their batch.
+	parsed map[string]bool
+}
+
+func sessionOf(conn *pgx.Conn) *session {
+	const key = "sluice"
+	data := conn.PgConn().CustomData()
+	s, ok := data[key].(*session)
+	if !ok {
+		s = &session{parsed: map[string]bool{}}
+		data[key] = s
+	}
+	return s
+}
+
+func (s *session) hasParsed(statements []*pgx.QueuedQuery) bool {
+	return !slices.ContainsFunc(statements, func(q *pgx.QueuedQuery) bool { return !s.parsed[q.SQL] })
+}
+
+func (s *session) setParsed(statements []*pgx.QueuedQuery, parsed bool) {
+	for _, q := range statements {
+		s.parsed[q.SQL] = parsed
+	}
+}
+
+// fitSessions makes a pool look at each new connection. Behind a pooler each transaction may get another
+// server session, so unless the user has chosen how to send statements, the pool stops preparing them by name.
+func fitSessions(config *pgxpool.Config, modeChosen bool) {
+	var unnamed atomic.Bool
+	config.BeforeConnect = func(_ context.Context, conn *pgx.ConnConfig) error {
+		if unnamed.Load() {
+			conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+		}
+		return nil
+	}
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		ctx, cancel := context.WithTimeout(ctx, config.ConnConfig.ConnectTimeout)
+		defer cancel()
+		pooled, err := behindPooler(ctx, conn)
+		if err != nil {
+			return err
+		}
+		if !pooled {
+			var level string
+			err := conn.QueryRow(ctx, "show default_transaction_isolation", pgx.QueryExecModeExec).Scan(&level)
+			sessionOf(conn).readCommitted = level == "read committed"
+			return err
+		}
+		if !modeChosen && conn.Config().DefaultQueryExecMode == pgx.QueryExecModeCacheStatement {
+			unnamed.Store(true)
+			sessionOf(conn).misfit = true
+		}
+		return nil
+	}
+	// A connection's mode can't be changed, so the pool makes another in its place.
+	config.PrepareConn = func(_ context.Context, conn *pgx.Conn) (bool, error) { return !sessionOf(conn).misfit, nil }
+}
+
+// behindPooler tells by the greeting: a pooler gives its clients process ids of its own making.
+func behindPooler(ctx context.Context, conn *pgx.Conn) (bool, error) {
+	var pid uint32
+	err := conn.QueryRow(ctx, "select pg_catalog.pg_backend_pid()", pgx.QueryExecModeExec).Scan(&pid)
+	return pid != conn.PgConn().PID(), err
+}

@@ -1,0 +1,99 @@
+package db_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/sluice/sluice/internal/db"
+	"github.com/sluice/sluice/internal/pgtest"
+)
+
+func commit(ctx context.Context, pool *pgxpool.Pool, statement string) error {
+	tx := db.Begin(db.Mode{})
+	tx.Queue(statement)
+	return tx.Commit(ctx, pool)
+}
+
+func TestStatementsAreNeverParsedUnderTheSessionsSearchPath(t *testing.T) {
+	t.Parallel()
+	for _, profile := range []pgtest.Profile{{Hostile: true}, {Hostile: true, Pooler: true}} {
+		pool := open(t, profile.Database(t), 1)
+		// New, known, failing, and so new again to pgx.
+		for i, divisor := range []int{1, 1, 0, 1, 1} {
+			var got string
+			tx := db.Begin(db.Mode{Read: true})
+			tx.Queue("select lower($1::text) || 6 / $2::int4", "A", divisor).QueryRow(func(row pgx.Row) error { return row.Scan(&got) })
+			if err := tx.Commit(t.Context(), pool); divisor == 0 && db.Code(err) != "22012" || divisor != 0 && (err != nil || got != "a6") {
+				t.Errorf("%+v, use %d: got %q (%v)", profile, i+1, got, err)
+			}
+		}
+	}
+}
+
+func TestStatementsAreNamedOnlyWithoutAPoolerOrOnRequest(t *testing.T) {
+	t.Parallel()
+	url := pgtest.Profile{Pooler: true}.Database(t)
+	for url, want := range map[string]pgx.QueryExecMode{
+		url:                pgx.QueryExecModeCacheDescribe,
+		pgtest.Direct(url): pgx.QueryExecModeCacheStatement,
+		url + "&default_query_exec_mode=cache_statement": pgx.QueryExecModeCacheStatement,
+	} {
+		err := open(t, url, 1).AcquireFunc(t.Context(), func(conn *pgxpool.Conn) error {
+			if got := conn.Conn().Config().DefaultQueryExecMode; got != want {
+				t.Errorf("got the mode %v, want %v", got, want)
+			}
+			return nil
+		})
+		if err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestASilentConnectionSoonGivesUpItsPlace(t *testing.T) {
+	t.Parallel()
+	for name, hostIsSilent := range map[string]bool{"alone": false, "with its cancel request": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			proxy := pgtest.NewProxy(t, pgtest.Database(t))
+			pool := open(t, proxy.URL(), 1)
+			execute(t, pool, "select")
+			if proxy.Silence(); !hostIsSilent {
+				proxy.Restore()
+			}
+			brief, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+			defer cancel()
+			if err := commit(brief, pool, "select"); !db.Unavailable(err) {
+				t.Fatalf("got %v through a silent connection", err)
+			}
+			began := time.Now()
+			pgtest.Eventually(t, "the pool to drop the connection", func() bool { return pool.Stat().TotalConns() == 0 })
+			if took := time.Since(began); took > 10*time.Second {
+				t.Errorf("that took %v, and pgx alone takes 15 s", took)
+			}
+		})
+	}
+}
+
+func TestAConnectionOutlivesItsConnectTimeout(t *testing.T) {
+	t.Parallel()
+	execute(t, open(t, pgtest.Database(t)+"&connect_timeout=2", 1), "select pg_catalog.pg_sleep(2.1)")
+}
+
+func TestAConnectionThatRefusesWritesIsReplaced(t *testing.T) {
+	t.Parallel()
+	for name, try := range map[string]func(*pgxpool.Pool) error{
+		"a write":         func(pool *pgxpool.Pool) error { return commit(t.Context(), pool, "create temporary table t ()") },
+		"the ready check": func(pool *pgxpool.Pool) error { return db.Ready(t.Context(), pool) },
+	} {
+		pool := open(t, pgtest.Direct(pgtest.Database(t)), 1)
+		execute(t, pool, "set default_transaction_read_only = on")
+		if first, second := try(pool), try(pool); first == nil || second != nil {
+			t.Errorf("%s: got %v and then %v, want an error and then none", name, first, second)
+		}
+	}
+}
