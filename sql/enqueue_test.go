@@ -57,10 +57,11 @@ type caller struct {
 	t *testing.T
 }
 
-// connect opens a connection and runs setup on it.
+// connect opens a connection and runs setup on it. These tests set up their own sessions and roles,
+// so it is the superuser's. The function still runs as the profile's role, which owns it.
 func (a application) connect(setup string) caller {
 	a.t.Helper()
-	conn, err := pgx.Connect(a.t.Context(), a.DatabaseURL)
+	conn, err := pgx.Connect(a.t.Context(), pgtest.Admin(a.DatabaseURL))
 	if err != nil {
 		a.t.Fatal(err)
 	}

@@ -159,7 +159,7 @@ func TestJobSurvivesACrashThoughCommitsAreAsynchronous(t *testing.T) {
 	server := pgtest.Server(t, map[string]string{
 		"synchronous_commit": "off", "wal_writer_delay": "10s", "bgwriter_lru_maxpages": "0", "autovacuum": "off", "fsync": "off",
 	})
-	a := newApplicationOn(t, server.URL("postgres"))
+	a := newApplicationOn(t, pgtest.DatabaseOn(t, server))
 	a.API.Stop()
 	c := a.connect("create table orders (id int)")
 	c.run("checkpoint")

@@ -38,7 +38,7 @@ var (
 func dumpSchema(t *testing.T, url string) string {
 	t.Helper()
 	var stderr strings.Builder
-	cmd := exec.Command(filepath.Join(pgtest.BinDir(t), "pg_dump"), "--schema-only", "--no-owner", url)
+	cmd := exec.Command(filepath.Join(pgtest.BinDir(t), "pg_dump"), "--schema-only", "--no-owner", "--exclude-schema=hostile", pgtest.Admin(url))
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
@@ -56,7 +56,12 @@ func dumpSchema(t *testing.T, url string) string {
 func TestSchemaFileIsWhatTheMigrationsMake(t *testing.T) {
 	t.Parallel()
 	migrated, loaded := pgtest.Database(t), pgtest.Database(t)
-	if _, err := db.Migrate(t.Context(), sluicetest.Connect(t, migrated)); err != nil {
+	pool, err := db.Open(migrated, "test", 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer pool.Close()
+	if _, err := db.Migrate(t.Context(), pool); err != nil {
 		t.Fatal(err)
 	}
 	want := dumpSchema(t, migrated)

@@ -122,7 +122,7 @@ func TestBatchThatIsADeadlocksVictimIsTriedAgain(t *testing.T) {
 	t.Parallel()
 	c := start(t)
 	c.exec(`create sequence tries;
-		create function fail_once() returns trigger language plpgsql as $$
+		create function fail_once() returns trigger language plpgsql security definer as $$
 		begin
 			if nextval('public.tries') = 1 then raise deadlock_detected; end if;
 			return null;

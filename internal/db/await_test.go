@@ -59,7 +59,7 @@ func untrustedServer(t *testing.T) string {
 
 func TestAwaitFailsOnAWrongURL(t *testing.T) {
 	t.Parallel()
-	url := pgtest.Database(t)
+	url := pgtest.Admin(pgtest.Database(t)) // These are the server's own refusals; a pooler has others.
 	admin := open(t, url, 1)
 	name := selected[string](t, admin, "select current_database()::text")
 	execute(t, admin, "create role "+name+" login password 'hunter2'; revoke connect on database "+name+" from public")

@@ -75,7 +75,7 @@ func TestConnectionsAreNamedUnlessTheURLNamesThem(t *testing.T) {
 
 func TestAListenerHearsAWakeUp(t *testing.T) {
 	t.Parallel()
-	pool, err := db.Open(pgtest.Database(t), "test", 1)
+	pool, err := db.Open(pgtest.Direct(pgtest.Database(t)), "test", 1)
 	if err != nil {
 		t.Fatal(err)
 	}

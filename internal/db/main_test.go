@@ -7,10 +7,10 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sluice/sluice/internal/db"
-	"github.com/sluice/sluice/internal/pgtest"
+	"github.com/sluice/sluice/internal/sluicetest"
 )
 
-func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
+func TestMain(m *testing.M) { os.Exit(sluicetest.Main(m)) }
 
 func open(t *testing.T, url string, conns int) *pgxpool.Pool {
 	t.Helper()

@@ -47,9 +47,10 @@ func wantFailure(t *testing.T, want string, pool *pgxpool.Pool, scripts ...strin
 
 func TestFailedMigrationLeavesNothing(t *testing.T) {
 	t.Parallel()
-	pool := open(t, pgtest.Database(t), 1)
+	url := pgtest.Database(t)
+	pool, admin := open(t, url, 1), open(t, pgtest.Admin(url), 1)
 	wantFailure(t, "migration 0002.sql: ERROR: division by zero", pool, first, "select 1 / 0")
-	if selected[bool](t, pool, "select exists (select from pg_namespace where nspname = 'sluice')") {
+	if selected[bool](t, admin, "select exists (select from pg_namespace where nspname = 'sluice')") {
 		t.Error("the schema was left behind")
 	}
 	wantApplied(t, []string{"0001.sql"}, pool, first)
@@ -59,13 +60,14 @@ func TestFailedMigrationLeavesNothing(t *testing.T) {
 
 func TestOlderProgramRunsUntilAMigrationShutsItOut(t *testing.T) {
 	t.Parallel()
-	pool := open(t, pgtest.Database(t), 1)
+	url := pgtest.Database(t)
+	pool, admin := open(t, url, 1), open(t, pgtest.Admin(url), 1)
 	wantApplied(t, []string{"0001.sql", "0002.sql"}, pool, first, second)
 	wantApplied(t, nil, pool, first)
 
 	const breaking = "-- Nothing reads a since 2.\r\n-- oldest program: 2\r\nalter table sluice.things drop a"
 	wantApplied(t, []string{"0003.sql", "0004.sql"}, pool, first, second, breaking, "select")
-	if got := selected[[]int](t, pool, "select array_agg(oldest_program order by version) from sluice.migrations"); !slices.Equal(got, []int{0, 0, 2, 0}) {
+	if got := selected[[]int](t, admin, "select array_agg(oldest_program order by version) from sluice.migrations"); !slices.Equal(got, []int{0, 0, 2, 0}) {
 		t.Errorf("stored the oldest programs %v", got)
 	}
 	wantApplied(t, nil, pool, first, second)
@@ -80,9 +82,9 @@ func TestMigrationCannotShutOutItsOwnProgram(t *testing.T) {
 func TestRacersApplyEachMigrationOnce(t *testing.T) {
 	t.Parallel()
 	url := pgtest.Database(t)
-	release := hold(t, url, lockMigrations)
+	release := hold(t, pgtest.Admin(url), lockMigrations)
 	const racers = 8
-	pool := open(t, url+"&default_transaction_isolation=serializable&lock_timeout=1ms", racers)
+	pool := open(t, pgtest.Direct(url)+"&default_transaction_isolation=serializable&lock_timeout=1ms", racers)
 	var group errgroup.Group
 	var applied atomic.Int64
 	for range racers {
@@ -92,7 +94,7 @@ func TestRacersApplyEachMigrationOnce(t *testing.T) {
 			return err
 		})
 	}
-	observer := open(t, url, 1)
+	observer := open(t, pgtest.Admin(url), 1)
 	pgtest.Eventually(t, "all to have seen an empty database", func() bool {
 		return selected[int](t, observer, "select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'advisory'") == racers
 	})
@@ -106,8 +108,8 @@ func TestNothingToApplyTakesNoLockAndWritesNothing(t *testing.T) {
 	t.Parallel()
 	url := pgtest.Database(t)
 	wantApplied(t, []string{"0001.sql"}, open(t, url, 1), first)
-	hold(t, url, lockMigrations)
-	wantApplied(t, nil, open(t, url+"&default_transaction_read_only=on", 1), first)
+	hold(t, pgtest.Admin(url), lockMigrations)
+	wantApplied(t, nil, open(t, pgtest.Direct(url)+"&default_transaction_read_only=on", 1), first)
 }
 
 func TestMigrationGivesWayToALongTransaction(t *testing.T) {
@@ -115,7 +117,7 @@ func TestMigrationGivesWayToALongTransaction(t *testing.T) {
 	url := pgtest.Database(t)
 	pool := open(t, url, 1)
 	wantApplied(t, []string{"0001.sql"}, pool, first)
-	release := hold(t, url, "insert into sluice.things values (1)")
+	release := hold(t, pgtest.Admin(url), "insert into sluice.things values (1)")
 	wantFailure(t, "try again when it has ended", pool, first, second)
 	release()
 	wantApplied(t, []string{"0002.sql"}, pool, first, second)

@@ -12,11 +12,12 @@ import (
 )
 
 // inEachMode runs test on a new database with each way that pgx can send a statement, as poolers need.
+// The tests look at the session from inside it, so it must stay the same one, and have the usual names.
 func inEachMode(t *testing.T, test func(t *testing.T, url string)) {
 	for _, mode := range []string{"cache_statement", "cache_describe", "exec"} {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
-			test(t, pgtest.Database(t)+"&default_query_exec_mode="+mode)
+			test(t, pgtest.Direct(pgtest.Database(t))+"&search_path=pg_catalog&default_query_exec_mode="+mode)
 		})
 	}
 }
@@ -64,14 +65,14 @@ func TestFailedTransactionWritesNothingAndKeepsItsConnection(t *testing.T) {
 	t.Parallel()
 	inEachMode(t, func(t *testing.T, url string) {
 		pool := open(t, url, 1)
-		execute(t, pool, "create table public.numbers (n int unique deferrable initially deferred)")
+		execute(t, pool, "create schema app; create table app.numbers (n int unique deferrable initially deferred)")
 		hold(t, url, "select pg_advisory_xact_lock(1)")
-		const state = "select pg_backend_pid() || ' ' || count(*) from public.numbers"
+		const state = "select pg_backend_pid() || ' ' || count(*) from app.numbers"
 		before := selected[string](t, pool, state)
 
-		const insert = "insert into public.numbers values (1)"
+		const insert = "insert into app.numbers values (1)"
 		for statement, code := range map[string]string{
-			"select from public.missing":      "42P01",
+			"select from app.missing":         "42P01",
 			"select 1 / 0":                    "22012",
 			"select pg_advisory_xact_lock(1)": "55P03",
 			insert:                            "23505",

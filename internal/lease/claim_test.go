@@ -123,10 +123,11 @@ func TestAClaimWhoseAnswerIsLostIsGivenBack(t *testing.T) {
 
 func TestAClaimThatReachesTheDatabaseLateTakesNothing(t *testing.T) {
 	q := newQueue(t)
+	q.url = pgtest.Direct(q.url) // Only the end of its session shows that the late claim is over.
 	c, proxy, marker := proxied(q, "null")
 	proxy.Intercept(marker, pgtest.HoldRequest)
 	var zombie int
-	check(t, c.Pool.QueryRow(t.Context(), "select pg_backend_pid()").Scan(&zombie))
+	check(t, c.Pool.QueryRow(t.Context(), "select pg_catalog.pg_backend_pid()").Scan(&zombie))
 	if _, err := c.tryClaim(t.Context(), 10); err == nil {
 		t.Fatal("the claim did not fail")
 	}

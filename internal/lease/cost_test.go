@@ -10,12 +10,12 @@ import (
 func (c *claimer) buffers(work func()) int {
 	c.t.Helper()
 	total := func() (n int) {
-		check(c.t, c.Pool.QueryRow(c.t.Context(), `
+		check(c.t, c.admin.QueryRow(c.t.Context(), `
 			select sum(pg_stat_get_blocks_fetched(oid)) from pg_class where relnamespace = 'sluice'::regnamespace`).Scan(&n))
 		return n
 	}
 	flush := func() {
-		_, err := c.Pool.Exec(c.t.Context(), "select pg_stat_force_next_flush()")
+		_, err := c.Pool.Exec(c.t.Context(), "select pg_catalog.pg_stat_force_next_flush()")
 		check(c.t, err)
 	}
 	flush()
@@ -28,8 +28,8 @@ func (c *claimer) buffers(work func()) int {
 // measured is buffers, once the other connections have no counts left to flush into the measurement.
 func (q *queue) measured(c *claimer, work func()) int {
 	q.t.Helper()
-	for _, conn := range q.pool.AcquireAllIdle(q.t.Context()) {
-		_, err := conn.Exec(q.t.Context(), "select pg_stat_force_next_flush()")
+	for _, conn := range q.admin.AcquireAllIdle(q.t.Context()) {
+		_, err := conn.Exec(q.t.Context(), "select pg_catalog.pg_stat_force_next_flush()")
 		conn.Release()
 		check(q.t, err)
 	}
@@ -74,7 +74,7 @@ func (c costs) about(t *testing.T, first costs) {
 func TestClaimCostsTheSameAfter100000FinishedJobsUnderAnOldSnapshot(t *testing.T) {
 	q := newQueue(t)
 	q.holdSnapshot()
-	c := q.claimer()
+	c := q.pinnedClaimer()
 	q.enqueue(100_100, 0)
 	first := q.roundCosts(c)
 	c.poll()
@@ -91,7 +91,7 @@ func TestClaimCostsTheSameAfter100000FinishedJobsUnderAnOldSnapshot(t *testing.T
 
 	// The dead rows are there: a claim from the head of the lane pays for them.
 	textbook := q.measured(c, func() {
-		_, err := c.Pool.Exec(t.Context(), `
+		_, err := c.Pool.Exec(t.Context(), `set local search_path = pg_catalog;
 			select from sluice.queue where owner is null and target = 't' and key = '' and priority = 0
 			order by due_at, job_id limit 10 for update skip locked`)
 		check(t, err)
@@ -103,7 +103,7 @@ func TestClaimCostsTheSameAfter100000FinishedJobsUnderAnOldSnapshot(t *testing.T
 
 func TestCanceledFutureJobsCostAClaimNothing(t *testing.T) {
 	q := newQueue(t)
-	c := q.claimer()
+	c := q.pinnedClaimer()
 	q.enqueue(50_000, 24*time.Hour)
 	q.enqueue(10, 0)
 	first := q.roundCosts(c)
@@ -125,7 +125,7 @@ func TestPlansDoNotDependOnStatistics(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			q := newQueue(t)
-			c := q.claimer()
+			c := q.pinnedClaimer()
 			if statistics == "analyze" {
 				q.enqueue(200, 0)
 				c.poll()
@@ -148,7 +148,7 @@ func TestPlansDoNotDependOnStatistics(t *testing.T) {
 
 func TestAnOpenTransactionsArrivalsCostAPollNothing(t *testing.T) {
 	q := newQueue(t)
-	c := q.claimer()
+	c := q.pinnedClaimer()
 	first := q.measured(c, func() { c.poll() })
 	q.begin("select count(sluice.enqueue('t')) from generate_series(1, 10000)")
 	q.enqueue(1, 0) // This moves xmax past the open transaction.
@@ -161,7 +161,7 @@ func TestAnOpenTransactionsArrivalsCostAPollNothing(t *testing.T) {
 func TestLedgerAndLeaseReadsIgnoreOldVersions(t *testing.T) {
 	q := newQueue(t)
 	q.holdSnapshot()
-	c := q.claimer()
+	c := q.pinnedClaimer()
 	version := int64(0)
 	rewrite := func() {
 		ledgers, err := c.feed.Ledgers(t.Context(), []string{"t"})
@@ -194,7 +194,7 @@ func TestLedgerAndLeaseReadsIgnoreOldVersions(t *testing.T) {
 func TestPruningDoesNotPassWhatItHasPruned(t *testing.T) {
 	q := newQueue(t)
 	q.holdSnapshot()
-	c := q.claimer()
+	c := q.pinnedClaimer()
 	var pruner Pruner
 	prune := func() { check(t, pruner.Prune(t.Context(), c.Pool)) }
 	q.exec("insert into sluice.arrivals select pg_current_xact_id(), now(), 1, now(), 0, 't', '' from generate_series(1, 30000)")

@@ -46,7 +46,7 @@ func TestAnArrivalIsReadExactlyOnce(t *testing.T) {
 // A transaction's own id is not in its snapshot's list of open ones, so a poll that wrote would hide its writes from the next.
 func TestAPollWritesNothingAndSeesTheDispatchersOwnWrites(t *testing.T) {
 	q := newQueue(t)
-	c := q.claimer()
+	c := q.pinnedClaimer()
 	q.enqueue(1, 0)
 	c.poll()
 	c.finish(c.claim(1, 1), Released)
@@ -106,7 +106,7 @@ func TestAPollNamesChangedTargetsAndLedgers(t *testing.T) {
 func TestACrashMakesTheFeedStartOver(t *testing.T) {
 	t.Parallel()
 	server := pgtest.Server(t, map[string]string{"wal_writer_delay": "10s", "bgwriter_lru_maxpages": "0", "autovacuum": "off"})
-	q := newQueueOn(t, server.URL("postgres"))
+	q := newQueueOn(t, pgtest.DatabaseOn(t, server))
 	c := q.claimer()
 	q.enqueue(3, 0)
 	c.poll()
@@ -117,6 +117,7 @@ func TestACrashMakesTheFeedStartOver(t *testing.T) {
 	check(t, server.Crash())
 	check(t, server.Restart(t.Context()))
 	q.pool.Reset()
+	q.admin.Reset()
 	c.Pool.Reset()
 	q.enqueue(1, 0)
 	unowned := q.count("select count(*) from sluice.queue where owner is null")

@@ -32,9 +32,10 @@ func open(t *testing.T, url string, conns int) *pgxpool.Pool {
 
 // queue is a migrated database with the target "t".
 type queue struct {
-	t    *testing.T
-	url  string
-	pool *pgxpool.Pool
+	t   *testing.T
+	url string
+	// pool is for the code under test, and admin for the test's own statements.
+	pool, admin *pgxpool.Pool
 }
 
 func newQueue(t *testing.T) *queue {
@@ -45,7 +46,7 @@ func newQueue(t *testing.T) *queue {
 
 func newQueueOn(t *testing.T, url string) *queue {
 	t.Helper()
-	q := &queue{t, url, open(t, url, 6)}
+	q := &queue{t, url, open(t, url, 6), open(t, pgtest.Admin(url), 6)}
 	_, err := db.Migrate(t.Context(), q.pool)
 	check(t, err)
 	q.exec("insert into sluice.targets (name, deleted) values ('t', false); insert into sluice.shares (target) values ('t')")
@@ -54,13 +55,13 @@ func newQueueOn(t *testing.T, url string) *queue {
 
 func (q *queue) exec(sql string) {
 	q.t.Helper()
-	_, err := q.pool.Exec(q.t.Context(), sql)
+	_, err := q.admin.Exec(q.t.Context(), sql)
 	check(q.t, err)
 }
 
 func (q *queue) count(sql string) (n int) {
 	q.t.Helper()
-	check(q.t, q.pool.QueryRow(q.t.Context(), sql).Scan(&n))
+	check(q.t, q.admin.QueryRow(q.t.Context(), sql).Scan(&n))
 	return n
 }
 
@@ -74,7 +75,7 @@ func (q *queue) expect(want int, sql string) {
 // enqueue adds n jobs in one statement.
 func (q *queue) enqueue(n int, delay time.Duration) {
 	q.t.Helper()
-	_, err := q.pool.Exec(q.t.Context(), `
+	_, err := q.admin.Exec(q.t.Context(), `
 		select count(*) from sluice.insert_jobs(array_fill('t'::text, array[$1::int]), null, null, null, null,
 			array_fill('{}'::bytea, array[$1::int]), array_fill($2::interval, array[$1::int]), null, null, null, null, null, null, null)`, n, delay)
 	check(q.t, err)
@@ -83,7 +84,12 @@ func (q *queue) enqueue(n int, delay time.Duration) {
 // begin opens a transaction of the application's, and runs sql in it.
 func (q *queue) begin(sql string) pgx.Tx {
 	q.t.Helper()
-	tx, err := q.pool.Begin(q.t.Context())
+	return q.beginOn(q.admin, sql)
+}
+
+func (q *queue) beginOn(pool *pgxpool.Pool, sql string) pgx.Tx {
+	q.t.Helper()
+	tx, err := pool.Begin(q.t.Context())
 	check(q.t, err)
 	q.t.Cleanup(func() { _ = tx.Rollback(context.Background()) }) // It may have ended already.
 	_, err = tx.Exec(q.t.Context(), sql)
@@ -108,17 +114,21 @@ func (q *queue) holdSnapshot() {
 type claimer struct {
 	*Lease
 	t       *testing.T
+	admin   *pgxpool.Pool
 	feed    *Feed
 	backlog Backlog
 }
 
 func (q *queue) claimer() *claimer { return q.claimerVia(q.url) }
 
+// pinnedClaimer keeps one server session, for a test that looks at it.
+func (q *queue) pinnedClaimer() *claimer { return q.claimerVia(pgtest.Direct(q.url)) }
+
 func (q *queue) claimerVia(url string) *claimer {
 	q.t.Helper()
 	l, err := Acquire(q.t.Context(), Config{Pool: open(q.t, url, 1), Renewals: q.pool, Period: time.Hour})
 	check(q.t, err)
-	c := &claimer{Lease: l, t: q.t}
+	c := &claimer{Lease: l, t: q.t, admin: q.admin}
 	c.feed = NewFeed(l, c.backlog.Add)
 	c.poll()
 	return c
@@ -166,7 +176,7 @@ func (c *claimer) finish(jobs []Job, fate Fate) {
 // expire ends the lease as if its holder had gone silent.
 func (c *claimer) expire() {
 	c.t.Helper()
-	_, err := c.Renewals.Exec(c.t.Context(), "update sluice.dispatchers set expires_at = now() - interval '1 s' where id = $1", c.ID)
+	_, err := c.admin.Exec(c.t.Context(), "update sluice.dispatchers set expires_at = now() - interval '1 s' where id = $1", c.ID)
 	check(c.t, err)
 }
 

@@ -107,8 +107,8 @@ func TestRecoveryEndsASessionThatIsStuckUnderTheLapsedLease(t *testing.T) {
 	q.enqueue(1, 0)
 	c.poll()
 	c.claim(1, 1)
-	bystander := q.begin(fmt.Sprintf("select pg_advisory_xact_lock_shared(%d)", c.ID+1))
-	stuck := q.begin(fmt.Sprintf("select pg_advisory_xact_lock_shared(%d); select from sluice.queue for update", c.ID))
+	bystander := q.beginOn(q.pool, fmt.Sprintf("select pg_catalog.pg_advisory_xact_lock_shared(%d)", c.ID+1))
+	stuck := q.beginOn(q.pool, fmt.Sprintf("select pg_catalog.pg_advisory_xact_lock_shared(%d); select from sluice.queue for update", c.ID))
 	c.expire()
 	if n := q.recover(); n != 1 {
 		t.Errorf("recovered %d jobs, want 1", n)
@@ -148,7 +148,7 @@ func TestALeaseThatCannotBeRenewedEndsBeforeOthersMayRecoverIt(t *testing.T) {
 	l, err := Acquire(t.Context(), Config{Pool: q.pool, Renewals: open(t, proxy.URL(), 1), Period: 2 * time.Second})
 	check(t, err)
 	var expires time.Time
-	check(t, q.pool.QueryRow(t.Context(), "select expires_at from sluice.dispatchers").Scan(&expires))
+	check(t, q.admin.QueryRow(t.Context(), "select expires_at from sluice.dispatchers").Scan(&expires))
 	// The database's clock is this machine's.
 	if deadline := *l.deadline.Load(); !deadline.Round(0).Before(expires) {
 		t.Errorf("the lease is trusted until %v, and expires at %v", deadline, expires)

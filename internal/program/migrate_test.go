@@ -35,7 +35,7 @@ func wantDelivery(t *testing.T, url string) {
 	c.Dispatcher()
 	receiver := sluicetest.NewReceiver(t, nil)
 	c.Target("app", receiver.URL, "")
-	execute(t, url, "select sluice.enqueue(target => 'app')")
+	c.Execute("select sluice.enqueue(target => 'app')")
 	c.Await(c.Enqueue(`{"target": "app"}`), "succeeded")
 	receiver.Await(2)
 }
@@ -106,7 +106,7 @@ func TestMigrateDoesNotWaitForTheDatabase(t *testing.T) {
 func TestFailedMigrationStopsTheStartAndLeavesNothing(t *testing.T) {
 	t.Parallel()
 	url := pgtest.Database(t)
-	execute(t, url, "create schema sluice; create table sluice.queue ()")
+	execute(t, url, "create schema sluice; grant all on schema sluice to public; create table sluice.queue ()")
 	wantExit(t, sluicetest.Exec(t, "dispatcher", nil, "DATABASE_URL="+url), 1, "migration 0001_", "already exists")
 	// Without CASCADE, this fails if anything else is there.
 	execute(t, url, "drop table sluice.queue; drop schema sluice")
