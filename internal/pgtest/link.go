@@ -19,6 +19,8 @@ type link struct {
 	muted          atomic.Bool // answers are dropped
 	silent         atomic.Bool // requests are dropped too, and the client is not told if the server hangs up
 	stall          sync.Mutex  // held while answers must wait
+	// dropped is signaled when the end of an answer is dropped.
+	dropped chan struct{}
 }
 
 func (l *link) close() {
@@ -41,7 +43,7 @@ func (p *Proxy) serve(ctx context.Context, client *net.TCPConn) {
 		return
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	l := &link{client: client, server: server.(*net.TCPConn), cancel: cancel}
+	l := &link{client: client, server: server.(*net.TCPConn), cancel: cancel, dropped: make(chan struct{}, 1)}
 	defer l.close()
 	if l.server.SetReadBuffer(receiveBuffer) != nil || !p.admit(l) {
 		return
@@ -82,13 +84,13 @@ func (p *Proxy) carryRequests(ctx context.Context, l *link) {
 		switch fault {
 		case LoseAnswer:
 			l.muted.Store(true)
-			_, _ = l.server.Write(request)
+			l.sendLast(ctx, request)
 			return
 		case HoldRequest:
 			l.muted.Store(true)
 			l.client.Close()
 			if awaitRestore() {
-				_, _ = l.server.Write(request)
+				l.sendLast(ctx, request)
 			}
 			return
 		case StallAnswer:
@@ -104,13 +106,25 @@ func (p *Proxy) carryRequests(ctx context.Context, l *link) {
 	}
 }
 
+// sendLast waits for the answer on a muted link, because a pooler abandons the work of a client that hangs up.
+func (l *link) sendLast(ctx context.Context, request []byte) {
+	_, _ = l.server.Write(request) // If the server has gone, ctx ends.
+	select {
+	case <-l.dropped:
+	case <-ctx.Done():
+	}
+}
+
 func (l *link) carryAnswers() {
 	buf := make([]byte, 32<<10)
+	var end answerEnd
 	for {
 		n, err := l.server.Read(buf)
 		l.stall.Lock()
 		if n > 0 && !l.muted.Load() {
 			_, err = l.client.Write(buf[:n])
+		} else if end.reached(buf[:n]) && len(l.dropped) == 0 {
+			l.dropped <- struct{}{}
 		}
 		l.stall.Unlock()
 		if err != nil {

@@ -45,3 +45,14 @@ func appendBody(request []byte, r *bufio.Reader) ([]byte, error) {
 	_, err = io.ReadFull(r, request[start:])
 	return request, err
 }
+
+// answerEnd holds the last bytes that a server has sent.
+type answerEnd []byte
+
+// reached takes in more bytes, and reports whether they end with ReadyForQuery, whose last byte varies.
+func (e *answerEnd) reached(more []byte) bool {
+	const ready = "Z\x00\x00\x00\x05"
+	all := append(*e, more...)
+	*e = all[max(0, len(all)-len(ready)-1):]
+	return len(*e) > len(ready) && string((*e)[:len(ready)]) == ready
+}
