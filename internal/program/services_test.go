@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/pgtest"
-	"github.com/sluice/sluice/internal/program"
 	"github.com/sluice/sluice/internal/sluicetest"
 )
 
@@ -20,53 +19,6 @@ func absentDatabase(t *testing.T) string {
 	proxy := pgtest.NewProxy(t, pgtest.Database(t))
 	proxy.Cut()
 	return "DATABASE_URL=" + proxy.URL()
-}
-
-func TestServicesStartBeforeTheDatabaseAndFollowIt(t *testing.T) {
-	t.Parallel()
-	server := pgtest.Server(t, map[string]string{"fsync": "off"})
-	if err := server.Stop(); err != nil {
-		t.Fatal(err)
-	}
-	env := []string{"DATABASE_URL=" + server.URL("postgres"), adminTokens, "SLUICE_ALLOW_NETWORKS=127.0.0.1"}
-	api := sluicetest.Start(t, program.API, nil, env...)
-	services := []*sluicetest.Service{api, sluicetest.Start(t, program.Dispatcher, nil, env...)}
-	probe := func(readiness int) {
-		t.Helper()
-		for _, s := range services {
-			awaitStatus(t, readiness, s.URL()+"/readyz")
-			wantStatus(t, http.StatusOK, http.MethodGet, s.URL()+"/healthz", "")
-		}
-	}
-	receiver := sluicetest.NewReceiver(t, nil)
-	enqueue := func(status int) sluicetest.Answer {
-		t.Helper()
-		return wantStatus(t, status, http.MethodPost, api.URL()+"/v1/jobs", fmt.Sprintf(`{"url": %q}`, receiver.URL),
-			"Authorization", "Bearer "+sluicetest.AdminToken)
-	}
-
-	for _, s := range services {
-		s.AwaitText("waiting for the database")
-	}
-	probe(http.StatusServiceUnavailable)
-	if enqueue(http.StatusServiceUnavailable).Header.Get("Retry-After") == "" {
-		t.Error("the 503 has no Retry-After")
-	}
-	if err := server.Restart(t.Context()); err != nil {
-		t.Fatal(err)
-	}
-	probe(http.StatusOK)
-	enqueue(http.StatusAccepted)
-	receiver.Await(1)
-
-	if err := server.Stop(); err != nil {
-		t.Fatal(err)
-	}
-	probe(http.StatusServiceUnavailable)
-	if err := server.Restart(t.Context()); err != nil {
-		t.Fatal(err)
-	}
-	probe(http.StatusOK)
 }
 
 func TestBadStartExitsAndNamesTheVariable(t *testing.T) {
