@@ -39,9 +39,9 @@ var deck = []card{
 	{check.LostAnswer, apis, Lease / 10, Lease / 3, (*round).troubleLink},
 	{check.LostAnswer, application, Lease / 10, Lease / 3, (*round).troubleLink},
 	{check.Slow, clients, time.Second, Lease, (*round).troubleLink},
-	{check.Reset, targetNames(), 100 * time.Millisecond, time.Second, (*round).troubleTarget},
-	{check.Hang, targetNames(), 100 * time.Millisecond, time.Second, (*round).troubleTarget},
-	{check.Drip, targetNames(), 100 * time.Millisecond, time.Second, (*round).troubleTarget},
+	{check.Reset, quickTargets(), 100 * time.Millisecond, time.Second, (*round).troubleTarget},
+	{check.Hang, quickTargets(), 100 * time.Millisecond, time.Second, (*round).troubleTarget},
+	{check.Drip, quickTargets(), 100 * time.Millisecond, time.Second, (*round).troubleTarget},
 }
 
 // step is a card as it was drawn.

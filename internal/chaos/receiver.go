@@ -40,6 +40,8 @@ type receiver struct {
 	requests  journal[check.Request]
 	// answered offers each request that has just ended to whoever is waiting for one.
 	answered chan check.Request
+	// hurry is closed when the round's last job has been enqueued. Long work then ends at once.
+	hurry chan struct{}
 }
 
 // endpoint is one target's part of the receiver.
@@ -53,8 +55,9 @@ type endpoint struct {
 
 func newReceiver(t testing.TB, clock clock) *receiver {
 	rc := &receiver{t: t, clock: clock, endpoints: map[string]*endpoint{}, answered: make(chan check.Request)}
-	for _, name := range targetNames() {
-		rc.endpoints[name] = new(endpoint)
+	rc.hurry = make(chan struct{})
+	for _, target := range targets {
+		rc.endpoints[target.Name] = new(endpoint)
 	}
 	rc.server = httptest.NewServer(rc)
 	t.Cleanup(rc.server.Close)
@@ -92,7 +95,7 @@ func (rc *receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		entry.Status = status
 		drip(r.Context(), w, status)
 	default:
-		if s.Work == 0 || db.Sleep(r.Context(), s.Work) == nil {
+		if rc.work(r.Context(), s.Work) {
 			entry.Status = status
 			w.WriteHeader(status)
 		}
@@ -104,6 +107,21 @@ func (rc *receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case rc.answered <- entry:
 	default:
 	}
+}
+
+// work reports whether the sender stayed to the end.
+func (rc *receiver) work(ctx context.Context, length time.Duration) bool {
+	var hurry chan struct{}
+	if length > longWork {
+		hurry = rc.hurry
+	}
+	select {
+	case <-ctx.Done():
+		return false
+	case <-hurry:
+	case <-time.After(length):
+	}
+	return true
 }
 
 func readRequest(header http.Header, body []byte) (entry check.Request, s script, err error) {

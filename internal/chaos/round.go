@@ -28,6 +28,8 @@ const (
 	// calm is how long jobs go on coming after the last fault. A restart finds every job anew,
 	// so a job that the dispatchers overlook stays overlooked only in this time.
 	calm = time.Second
+	// cleanUpTime is kept free at the end of the test's -timeout.
+	cleanUpTime = 10 * time.Second
 )
 
 // Options size a round. The seed decides its jobs and its faults, but not how they interleave.
@@ -59,13 +61,17 @@ type round struct {
 }
 
 // Run plays a round and returns its log. The test's package needs sluicetest.Main.
-func Run(t testing.TB, o Options) *check.Log {
+func Run(t *testing.T, o Options) *check.Log {
 	r := newRound(t)
 	t.Logf("the round's clock starts at %s", r.clock.zero.Format(time.RFC3339Nano))
 	ctx, cancel := context.WithCancel(t.Context())
 	var watchers sync.WaitGroup
 	defer watchers.Wait()
 	defer cancel()
+	if deadline, ok := t.Deadline(); ok {
+		// A test that times out runs no cleanup, and would leave the programs running.
+		defer time.AfterFunc(time.Until(deadline)-cleanUpTime, cancel).Stop()
+	}
 	if err := r.setUp(ctx); err != nil {
 		t.Fatal(err)
 	}
@@ -79,6 +85,9 @@ func Run(t testing.TB, o Options) *check.Log {
 	}
 	var err error
 	if log.Jobs, err = r.play(ctx, o); err != nil {
+		if ctx.Err() != nil {
+			t.Fatal("the round needs a longer -timeout")
+		}
 		t.Fatalf("%v\nthe faults so far: %v", err, r.faults.all())
 	}
 	log.Requests, log.Faults, log.Lapses, log.Sightings = r.receiver.requests.all(), r.faults.all(), r.lapses.all(), r.sightings.all()
@@ -139,6 +148,7 @@ func (r *round) play(ctx context.Context, o Options) (jobs []check.Job, err erro
 		return nil, err
 	}
 
+	close(r.receiver.hurry)
 	r.admin.Reset() // It may hold connections from before a crash.
 	if err := r.settle(ctx, orders); err != nil {
 		return nil, err

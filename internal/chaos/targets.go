@@ -26,12 +26,13 @@ var targets = []target{
 	{Target: check.Target{Name: "one", Concurrency: 1}, perSecond: 30, work: 10 * time.Millisecond},
 	{Target: check.Target{Name: "four", Concurrency: 4}, perSecond: 60, work: 30 * time.Millisecond},
 	{Target: check.Target{Name: "keyed", Concurrency: 8}, perSecond: 60, keys: 20, work: 20 * time.Millisecond},
-	// Its requests are open when a fault comes, and some outlast the grace.
-	{Target: check.Target{Name: "long", Concurrency: 12}, perSecond: 5, work: grace + grace/2},
+	// Its slots are full when a fault comes, and its requests may outlast the grace and the lease.
+	{Target: check.Target{Name: "long", Concurrency: 9}, perSecond: 4, work: 2 * Lease},
 }
 
 const (
 	maxAttempts = 25
+	longWork    = 100 * time.Millisecond
 	// timeoutMargin keeps a busy machine from timing out a request that was answered.
 	timeoutMargin = 2 * time.Second
 )
@@ -42,9 +43,12 @@ func (t target) settings(url string) string {
 		url, t.Concurrency, (t.work + timeoutMargin).Seconds(), maxAttempts)
 }
 
-func targetNames() (names []string) {
+// quickTargets are those that faults may pick. A hang lasts until the timeout, which for the others would hold up the round.
+func quickTargets() (names []string) {
 	for _, t := range targets {
-		names = append(names, t.Name)
+		if t.work <= longWork {
+			names = append(names, t.Name)
+		}
 	}
 	return names
 }

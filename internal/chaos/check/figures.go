@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -22,8 +23,8 @@ type Figures struct {
 	Repeats map[Kind]int
 	// Excusable counts the requests whose repeat would have been excused, whether it came or not.
 	Excusable int
-	// Lapses counts the leases that living dispatchers lost, and Unexplained those that no fault accounts for.
-	Lapses, Unexplained int
+	// Lapses counts the leases that living dispatchers lost, by the fault to blame.
+	Lapses map[Kind]int
 	// Peaks has the most requests that counted as open at once, by target.
 	Peaks map[string]int
 	// UnderLapse counts the requests that were left open under a lapsed lease.
@@ -34,8 +35,8 @@ type Figures struct {
 
 func (e *evidence) figures() Figures {
 	f := Figures{
-		Requests: len(e.Requests), Sightings: len(e.Sightings), Lapses: len(e.Lapses), Recoveries: e.recoveries(),
-		Faults: map[Kind]int{}, Repeats: map[Kind]int{}, Peaks: map[string]int{},
+		Requests: len(e.Requests), Sightings: len(e.Sightings), Recoveries: e.recoveries(),
+		Faults: map[Kind]int{}, Lapses: map[Kind]int{}, Repeats: map[Kind]int{}, Peaks: map[string]int{},
 	}
 	for _, j := range e.Jobs {
 		f.Accepted += count(j.Accepted)
@@ -49,7 +50,7 @@ func (e *evidence) figures() Figures {
 		f.Faults[fault.Kind]++
 	}
 	for _, lapse := range e.Lapses {
-		f.Unexplained += count(!e.explains(lapse))
+		f.Lapses[e.blame(lapse)]++
 	}
 	for r := range e.repeats() {
 		f.Repeats[e.cause(r.first)]++
@@ -101,10 +102,10 @@ func (f Figures) String() string {
 		fmt.Sprintf("jobs:        %d accepted, %d succeeded, %d dead; %d rolled back", f.Accepted, f.Succeeded, f.Dead, f.RolledBack),
 		fmt.Sprintf("no answer:   %d jobs in doubt after a commit, %d found again by their idempotency key", f.InDoubt, f.Duplicates),
 		"faults:      " + list(f.Faults),
-		fmt.Sprintf("lost leases: %d, %d of them with no fault to blame", f.Lapses, f.Unexplained),
+		"lost leases: " + list(f.Lapses),
 		fmt.Sprintf("requests:    %d; a repeat would have been excused for %.1f%%", f.Requests, 100*float64(f.Excusable)/float64(f.Requests)),
 		"repeats:     " + list(f.Repeats),
-		fmt.Sprintf("most open:   %s; %d more requests were open under a lapsed lease", list(f.Peaks), f.UnderLapse),
+		fmt.Sprintf("most open:   %s; %d requests were left open under a lapsed lease", list(f.Peaks), f.UnderLapse),
 		fmt.Sprintf("sightings:   %d jobs were seen finished, and read again at the end", f.Sightings),
 		"recovery:    " + recovery,
 	}, "\n")
@@ -113,11 +114,7 @@ func (f Figures) String() string {
 func list[Name ~string](counts map[Name]int) string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		label := string(name)
-		if label == "" {
-			label = "no cause"
-		}
-		parts = append(parts, fmt.Sprintf("%s %d", label, counts[name]))
+		parts = append(parts, fmt.Sprintf("%s %d", cmp.Or(name, "no cause"), counts[name]))
 	}
-	return strings.Join(parts, ", ")
+	return cmp.Or(strings.Join(parts, ", "), "none")
 }

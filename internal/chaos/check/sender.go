@@ -57,7 +57,7 @@ func (l *Log) newSender(name string) *sender {
 		}
 	}
 	for _, lapse := range l.Lapses {
-		if lapse.Process == name && l.explains(lapse) {
+		if lapse.Process == name && l.blame(lapse) != "" {
 			s.lapses = append(s.lapses, lapse.At)
 		}
 	}
@@ -75,10 +75,15 @@ func (l *Log) suffered(process string, within Span, kinds ...Kind) bool {
 	})
 }
 
-// explains reports whether a fault may have kept a lease from being renewed. A terminated
-// backend or a lost answer is no such fault: there is time to try again.
-func (l *Log) explains(lapse Lapse) bool {
-	return l.suffered(lapse.Process, Span{lapse.At - l.Lease, lapse.At}, Freeze, Partition, Silence, Slow, Crash, Stall)
+// blame returns the likeliest fault to have kept a lease from being renewed, or "" if there is
+// none. A terminated backend or a lost answer is none: there is time to try again.
+func (l *Log) blame(lapse Lapse) Kind {
+	for _, kind := range []Kind{Freeze, Partition, Crash, Stall, Slow, Silence} {
+		if l.suffered(lapse.Process, Span{lapse.At - l.Lease, lapse.At}, kind) {
+			return kind
+		}
+	}
+	return ""
 }
 
 // held returns the time for which the sender had r's job: from the claim until the outcome must have been written.
