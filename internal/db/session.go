@@ -2,6 +2,7 @@ package db
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync/atomic"
 
@@ -75,7 +76,10 @@ func fitSessions(config *pgxpool.Config, modeChosen bool) {
 
 // behindPooler tells by the greeting: a pooler gives its clients process ids of its own making.
 func behindPooler(ctx context.Context, conn *pgx.Conn) (bool, error) {
-	var pid uint32
-	err := conn.QueryRow(ctx, "select pg_catalog.pg_backend_pid()", pgx.QueryExecModeExec).Scan(&pid)
-	return pid != conn.PgConn().PID(), err
+	// A standby refuses even this query if it is SERIALIZABLE by default.
+	results, err := conn.PgConn().Exec(ctx, "begin isolation level read committed; select pg_catalog.pg_backend_pid(); commit").ReadAll()
+	if err != nil {
+		return false, err
+	}
+	return string(results[1].Rows[0][0]) != fmt.Sprint(conn.PgConn().PID()), nil
 }
