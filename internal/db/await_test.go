@@ -88,7 +88,6 @@ func TestAwaitLeavesASilentConnection(t *testing.T) {
 	t.Parallel()
 	proxy := pgtest.NewProxy(t, pgtest.Database(t))
 	pool := open(t, proxy.URL(), 2)
-	defer proxy.Cut() // Or closing the pool would wait for the silent one.
 	proxy.Intercept([]byte("server_version_num"), pgtest.StallAnswer)
 	tries := 0
 	err := db.Await(t.Context(), quiet, func(ctx context.Context) error {

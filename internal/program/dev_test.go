@@ -125,7 +125,7 @@ func TestDevAnswersOnlyItsOwnOrigin(t *testing.T) {
 func TestDevSaysWhyItCannotStart(t *testing.T) {
 	t.Parallel()
 	wantExit(t, execDev(t, t.TempDir(), "SLUICE_PG_BIN="+t.TempDir()), 1, "set SLUICE_PG_BIN to a directory that has postgres and initdb")
-	wantExit(t, execDev(t, t.TempDir(), "DATABASE_URL="+pgtest.Database(t)+"&dbname=missing"), 1, "sluice: DATABASE_URL: ")
+	wantExit(t, execDev(t, t.TempDir(), "DATABASE_URL="+pgtest.Database(t)+"&password=wrong"), 1, "sluice: DATABASE_URL: ")
 
 	taken := sluicetest.NewReceiver(t, nil).URL
 	wantExit(t, execDev(t, t.TempDir(), "PORT="+strings.TrimPrefix(taken, "http://127.0.0.1:")), 1, "set PORT to another")

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice/sluice/internal/pgtest"
 	"github.com/sluice/sluice/internal/sluicetest"
 )
 
@@ -139,7 +140,8 @@ func (m *mine) startBadly() {
 		strings.Replace(database, passwordCanary, passwordCanary+"x", 1),
 		strings.Replace(database, passwordCanary, "a@"+passwordCanary, 1),
 		strings.Replace(database, passwordCanary, passwordCanary+"%zz", 1),
-		strings.Replace(database, "?", "_missing?", 1),
+		// A pooler that looks the role up in that database would report an outage.
+		"DATABASE_URL=" + strings.Replace(pgtest.Direct(strings.TrimPrefix(database, "DATABASE_URL=")), "?", "_missing?", 1),
 		strings.Replace(database, "sslmode=disable", "sslmode=maybe", 1),
 		database + "&schema=public",
 		"DATABASE_URL=host=127.0.0.1 port=x password=" + passwordCanary,

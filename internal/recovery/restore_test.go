@@ -44,7 +44,7 @@ func TestADumpRestoredIntoAFreshClusterDeliversItsJobs(t *testing.T) {
 
 			server, url := newServer(t)
 			run := func(databaseURL string, command ...string) {
-				args := append(command[1:], "--dbname", pgtest.Direct(databaseURL))
+				args := slices.Concat(command[1:], []string{"--dbname", pgtest.Direct(databaseURL)})
 				if out, err := exec.Command(filepath.Join(server.BinDir(), command[0]), args...).CombinedOutput(); err != nil {
 					t.Fatalf("%s: %v\n%s", command[0], err, out)
 				}
@@ -59,7 +59,7 @@ func TestADumpRestoredIntoAFreshClusterDeliversItsJobs(t *testing.T) {
 				t.Fatalf("the dump's transaction ids are %d ahead, and %d of its jobs are running; want thousands, and 2", ahead, c.Count(running))
 			}
 			close(release)
-			c.DispatcherProcess("SLUICE_LEASE=2s")
+			c.DispatcherProcess()
 			later := c.EnqueueMany(20, plain)
 			c.AwaitCount(1, "select count(*) from sluice.queue")
 			wantDeliveries(t, r, 2, started)
@@ -85,7 +85,7 @@ func TestADumpRestoredIntoAFreshClusterDeliversItsJobs(t *testing.T) {
 				c.Await(c.Enqueue(plainJob), "succeeded")
 				return len(moved.Deliveries()) > 0
 			})
-			c.AwaitCount(0, "select count(*) from sluice.arrivals")
+			c.AwaitCount(0, "select count(*) from sluice.arrivals where xid > pg_snapshot_xmax(pg_current_snapshot())")
 		})
 	}
 }

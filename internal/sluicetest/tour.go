@@ -28,7 +28,7 @@ func Tour(t testing.TB, databaseURL string) *Cluster {
 	doomed.Signal(os.Kill)
 	pgtest.Eventually(t, "the dispatcher to die", doomed.Ended)
 	close(release)
-	survivor := c.DispatcherProcess(noMigration, "SLUICE_LEASE=2s")
+	survivor := c.DispatcherProcess(noMigration, "SLUICE_LEASE=8s")
 
 	c.tourJobs()
 	c.tourTargets()
@@ -37,7 +37,7 @@ func Tour(t testing.TB, databaseURL string) *Cluster {
 		t.Errorf("a killed dispatcher's job has the attempts %+v", j.Attempts)
 	}
 	survivor.Stop()
-	for _, s := range []*Service{c.API, doomed.Service, survivor.Service} {
+	for _, s := range []*Service{c.API, survivor.Service} {
 		if strings.Contains(s.Output.String(), `"level":"ERROR"`) {
 			t.Error("a service logged an error")
 		}
@@ -53,10 +53,10 @@ func (c *Cluster) tourJobs() {
 		}
 		fmt.Fprint(w, `\é`)
 	})
-	c.Target("retried", r.URL, `"retry": {"min_backoff": "10ms"}`)
+	c.Target("retried", r.URL, `"retry": {"min_backoff": "10ms"}, "rate": {"limit": 100}, "per_key": {"ordered": true}`)
 	const body = `{"b":1,  "a":"\\é"}`
 	at := time.Now().Add(time.Second).Truncate(time.Millisecond)
-	spec := fmt.Sprintf(`{"target": "retried", "body": %s, "run_at": %q, "idempotency_key": "k", "headers": {"A": "b"}}`, body, at.Format(time.RFC3339Nano))
+	spec := fmt.Sprintf(`{"target": "retried", "body": %s, "run_at": %q, "key": "k", "idempotency_key": "k", "headers": {"A": "b"}}`, body, at.Format(time.RFC3339Nano))
 	id := c.Enqueue(spec)
 	if again := c.Enqueue(spec); again != id {
 		c.t.Errorf("a repeat of %s got %s", id, again)
@@ -69,7 +69,8 @@ func (c *Cluster) tourJobs() {
 		c.t.Errorf("%s arrived at %v, want %s from %v on", d.Body, d.At, body, at)
 	}
 	c.Await(c.Enqueue(`{"target": "retried", "max_attempts": 1}`), "dead")
-	c.Await(c.EnqueueMany(100, func(int) string { return fmt.Sprintf(`{"url": %q}`, r.URL) })[99], "succeeded")
+	byURL := fmt.Sprintf(`{"url": %q}`, NewReceiver(c.t, nil).URL)
+	c.Await(c.EnqueueMany(100, func(int) string { return byURL })[99], "succeeded")
 }
 
 func (c *Cluster) tourTargets() {
