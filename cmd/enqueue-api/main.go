@@ -1,6 +1,12 @@
 // Command enqueue-api serves Sluice's HTTP API.
 package main
 
-import "github.com/sluice/sluice/internal/program"
+import (
+	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/program"
+)
 
-func main() { program.Main(program.API) }
+func main() {
+	api.LimitMemory()
+	program.Main(program.API)
+}

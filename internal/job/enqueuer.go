@@ -105,10 +105,7 @@ func (e *Enqueuer) Enqueue(ctx context.Context, request *Request) ([]Receipt, er
 	if len(request.Jobs) == 0 {
 		return []Receipt{}, nil
 	}
-	m := &member{jobs: request.Jobs, done: make(chan error, 1)}
-	for i := range m.jobs {
-		m.bytes += m.jobs[i].size()
-	}
+	m := &member{jobs: request.Jobs, bytes: size(request.Jobs), done: make(chan error, 1)}
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout+time.Duration(len(m.jobs)/1000+m.bytes>>20)*time.Second)
 	defer cancel()
 

@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -61,7 +62,7 @@ func insert(ctx context.Context, pool *pgxpool.Pool, jobs []Spec, lockTimeout ti
 	}
 	receipts := make([]Receipt, 0, len(jobs))
 	tx := db.Begin(db.Mode{LockTimeout: lockTimeout, Timed: metrics.Enqueue})
-	tx.Queue(insertSQL,
+	query := tx.Queue(insertSQL,
 		text(func(s *Spec) pgtype.Text { return s.Target }),
 		text(func(s *Spec) pgtype.Text { return s.URL }),
 		text(func(s *Spec) pgtype.Text { return s.Method }),
@@ -76,11 +77,15 @@ func insert(ctx context.Context, pool *pgxpool.Pool, jobs []Spec, lockTimeout ti
 		column(jobs, func(s *Spec) (pgtype.Int8, bool) { return s.MaxAttempts, s.MaxAttempts.Valid }),
 		text(func(s *Spec) pgtype.Text { return s.Parent }),
 		text(func(s *Spec) pgtype.Text { return s.Traceparent }),
-	).Query(db.Each(func(rows pgx.Rows) error {
+	)
+	query.Query(db.Each(func(rows pgx.Rows) error {
 		receipts = append(receipts, Receipt{})
 		r := &receipts[len(receipts)-1]
 		return rows.Scan(&r.ID, &r.State, &r.Duplicate, &r.NewTarget)
 	}))
+	if size(jobs) > groupBytes {
+		forgetArguments(tx, len(query.Arguments))
+	}
 	err := tx.Commit(ctx, pool)
 	if server, ok := errors.AsType[*pgconn.PgError](err); ok {
 		r := &refusal{code: server.Code, message: server.Message}
@@ -89,6 +94,16 @@ func insert(ctx context.Context, pool *pgxpool.Pool, jobs []Spec, lockTimeout ti
 		}
 	}
 	return receipts, err
+}
+
+// forgetArguments queues a statement that does nothing with n arguments. A pgx connection keeps
+// each encoded argument until another takes its place, so every one in the pool could keep a batch.
+func forgetArguments(tx *db.Tx, n int) {
+	places := make([]string, n)
+	for i := range places {
+		places[i] = fmt.Sprintf("$%d::int", i+1)
+	}
+	tx.Queue("select "+strings.Join(places, ", "), make([]any, n)...)
 }
 
 // column returns one field of all the jobs, or nil if none of them gives it.

@@ -33,13 +33,16 @@ type Spec struct {
 	bodyField, bodyType string
 }
 
-// size is about how many bytes s sends to the database. Any field may be huge: its limit is checked there.
-func (s *Spec) size() int {
-	size := len(s.Body) + len(s.Headers)
-	for _, text := range []pgtype.Text{s.Target, s.URL, s.Method, s.ContentType, s.Key, s.IdempotencyKey, s.Parent} {
-		size += len(text.String)
+// size is about how many bytes jobs send to the database. Any field may be huge: its limit is checked there.
+func size(jobs []Spec) (total int) {
+	for i := range jobs {
+		s := &jobs[i]
+		total += len(s.Body) + len(s.Headers)
+		for _, text := range []pgtype.Text{s.Target, s.URL, s.Method, s.ContentType, s.Key, s.IdempotencyKey, s.Parent} {
+			total += len(text.String)
+		}
 	}
-	return size
+	return total
 }
 
 // Text returns a field's value, which is null if s is empty.
