@@ -32,6 +32,7 @@ func TestEveryScenarioRuns(t *testing.T) {
 		"reports": "Textbook: largest backlog", "latency": "From idle by SQL", "enqueue": "Batches: Sluice / River",
 		"fleet": "16 / 1", "keys": "A new key", "rates": "Lowering it", "slots": "Slots in use, most", "scale": "10,000 targets: of the base rate",
 		"idle": "Statements", "ladder": "+ partial, ordered index, old snapshot",
+		"overload": "A dispatcher draining",
 	}
 	for _, s := range scenarios {
 		t.Run(s.name, func(t *testing.T) {

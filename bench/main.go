@@ -41,6 +41,7 @@ var scenarios = []scenario{
 	{"rates", "Rates, over 3 dispatchers", ratesScenario},
 	{"scale", "Ten times the work", scaleScenario},
 	{"idle", "Idle, with 10,000 targets", idleScenario},
+	{"overload", "200 clients sending 32 MiB batches, and a drain of 1 MiB bodies", overloadScenario},
 	{"ladder", "The textbook queue, step by step", ladderScenario},
 }
 
