@@ -109,7 +109,7 @@ func TestBadValueNamesItsVariable(t *testing.T) {
 		"SLUICE_ENQUEUE_TOKENS":      tokens,
 		"SLUICE_METRICS_TOKENS":      tokens,
 		"SLUICE_MAX_BODY":            {"0", "-1", "33MiB", "1M", "big", "999999999999999GiB"},
-		"SLUICE_ALLOW_NETWORKS":      {"localhost", "10.0.0.0/33", "*", "10.0.0.0/8 ::1", "::ffff:10.0.0.1"},
+		"SLUICE_ALLOW_NETWORKS":      {"localhost", "10.0.0.0/33", "*", "10.0.0.0/8 ::1", "::ffff:10.0.0.1", "fe80::%eth0/64"},
 		"SLUICE_MAX_IN_FLIGHT":       {"0", "-5", "2,000", "1.5", "99999999999999999999"},
 		"SLUICE_MAX_IN_FLIGHT_BYTES": {"128", "lots"},
 		"SLUICE_LEASE":               {"0", "1999ms", "-15s", "15000", "15 seconds", "1e99"},

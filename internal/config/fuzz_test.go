@@ -73,7 +73,7 @@ func FuzzTokens(f *testing.F) {
 
 // Each network holds the address that it was written with, in the form in which that is dialled.
 func FuzzNetworks(f *testing.F) {
-	for _, seed := range []string{"10.1.2.3/8, ::1,", "127.0.0.1\r\nfd00::/8", "::ffff:10.0.0.1", "::ffff:10.0.0.0/104", "fe80::1%eth0", "10.0.0.0/33", "*"} {
+	for _, seed := range []string{"10.1.2.3/8, ::1,", "127.0.0.1\r\nfd00::/8", "::ffff:10.0.0.1", "::ffff:10.0.0.0/104", "fe80::1%eth0/64", "::0%/", "10.0.0.0/33", "*"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, list string) {
@@ -89,7 +89,7 @@ func FuzzNetworks(f *testing.F) {
 		for i, item := range items {
 			written, _, _ := strings.Cut(strings.TrimSpace(item), "/")
 			address, err := netip.ParseAddr(written)
-			if err != nil || !networks[i].Contains(address.WithZone("").Unmap()) || networks[i] != networks[i].Masked() {
+			if err != nil || !networks[i].Contains(address.Unmap()) || networks[i] != networks[i].Masked() {
 				t.Fatalf("%q reads as %v (%v)", item, networks[i], err)
 			}
 		}

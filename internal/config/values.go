@@ -99,7 +99,7 @@ type Networks []netip.Prefix
 func (n *Networks) UnmarshalText(list []byte) error {
 	for _, item := range split(list) {
 		prefix, err := netip.ParsePrefix(item)
-		if address, bareErr := netip.ParseAddr(item); bareErr == nil {
+		if address, bareErr := netip.ParseAddr(item); bareErr == nil && address.Zone() == "" {
 			prefix, err = address.Prefix(address.BitLen())
 		}
 		if err != nil {
