@@ -34,7 +34,9 @@ var deck = []card{
 	// The longest of these outlast the time that a service waits for an answer.
 	{check.Silence, dispatchers, Lease, 2 * Lease, (*round).troubleLink},
 	{check.Silence, slices.Concat(apis, application), Lease, 2 * Lease, (*round).troubleLink},
-	{check.Partition, dispatchers, Lease / 3, Lease + Lease/2, (*round).troubleLink},
+	// The first leaves the lease intact, and the second costs it.
+	{check.Partition, dispatchers, Lease / 6, Lease / 2, (*round).troubleLink},
+	{check.Partition, dispatchers, Lease + Lease/10, Lease + Lease/2, (*round).troubleLink},
 	{check.LostAnswer, dispatchers, Lease / 10, Lease / 3, (*round).troubleLink},
 	{check.LostAnswer, apis, Lease / 10, Lease / 3, (*round).troubleLink},
 	{check.LostAnswer, application, Lease / 10, Lease / 3, (*round).troubleLink},

@@ -23,6 +23,7 @@ var rules = []struct {
 	{"stored once", jobsAreStoredOnce},
 	{"not early", delaysAreKept},
 	{"stays finished", finishedJobsStayFinished},
+	{"last claim", theLastClaimDecides},
 	{"history", historyMatchesTheTarget},
 	{"concurrency", concurrencyIsNeverPassed},
 	{"repeats", repeatsHaveACause},

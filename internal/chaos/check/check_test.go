@@ -30,7 +30,12 @@ var jobCases = []planted{
 		l.resend(plain)
 		l.Jobs[plain].Final.FinishedAt = 10_020 * ms
 		l.fault(Kill, "d1", 10_030*ms, 10_031*ms)
-	}, []string{"stays finished"}},
+	}, []string{"last claim", "stays finished"}},
+	{"a thawed sender's result ends a job that another has", func(l *Log) {
+		l.resend(plain)
+		l.Jobs[plain].Final.FinishedAt = 14_005 * ms
+		l.fault(Freeze, "d1", 10_005*ms, 14_004*ms)
+	}, []string{"last claim"}},
 	{"a job succeeds unsent", func(l *Log) { l.Requests = l.Requests[1:] }, []string{"history"}},
 	{"a job succeeds on a 410", func(l *Log) { l.Jobs[gone].Final.State = Succeeded }, []string{"history"}},
 	{"a job dies with attempts left", func(l *Log) {

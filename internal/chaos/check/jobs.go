@@ -1,6 +1,9 @@
 package check
 
-import "cmp"
+import (
+	"cmp"
+	"net/http"
+)
 
 func acceptedJobsEnd(e *evidence, fail complain) {
 	for n, j := range e.Jobs {
@@ -52,9 +55,27 @@ func finishedJobsStayFinished(e *evidence, fail complain) {
 	}
 	for _, r := range e.Requests {
 		final := &e.Jobs[r.Job].Final
-		// The holder of a claim that a crash undid may load the job after another has finished it.
-		if final.Finished() && r.Loaded > final.FinishedAt && !e.suffered(r.Sender, Span{r.Loaded - Slack, r.Loaded}, Crash) {
+		if final.Finished() && r.Loaded > final.FinishedAt && !e.loadedLate(&r) {
 			fail(r.Job, "it was %s at %v, and %s took it again at %v", final.State, final.FinishedAt, r.Sender, r.Loaded)
 		}
 	}
+}
+
+// theLastClaimDecides catches the late result of an earlier claim, ending a job that another sender has.
+func theLastClaimDecides(e *evidence, fail complain) {
+	for n, requests := range e.sent {
+		final := &e.Jobs[n].Final
+		if final.State != Succeeded || len(requests) < 2 {
+			continue
+		}
+		last := requests[len(requests)-1]
+		if (last.Status != http.StatusOK || e.closed(last) > final.FinishedAt) && !e.loadedLate(last) {
+			fail(n, "it succeeded at %v, but not by the request that %s made at %v", final.FinishedAt, last.Sender, last.Start)
+		}
+	}
+}
+
+// loadedLate reports whether r's claim may be one that a crash undid. Its job may then have been loaded after a newer claim's.
+func (e *evidence) loadedLate(r *Request) bool {
+	return e.suffered(r.Sender, Span{r.Loaded - Slack, r.Loaded}, Crash)
 }
