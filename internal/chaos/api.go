@@ -16,10 +16,10 @@ import (
 	"github.com/sluice/sluice/internal/sluicetest"
 )
 
-// call sends a request to either API, and repeats it after a 503 or a broken connection.
-func (r *round) call(ctx context.Context, method, path string, body []byte) (status int, answer []byte, err error) {
+// call sends a request to any of the APIs in via, and repeats it after a 503 or a broken connection.
+func (r *round) call(ctx context.Context, via []string, method, path string, body []byte) (status int, answer []byte, err error) {
 	err = persist(ctx, method+" "+path, func() (err error) {
-		p := r.nodes[apis[rand.IntN(len(apis))]].process.Load()
+		p := r.nodes[via[rand.IntN(len(via))]].process.Load()
 		select {
 		case <-p.ready:
 		default:
@@ -51,7 +51,7 @@ func (r *round) send(ctx context.Context, method, url string, body []byte) (int,
 
 func (r *round) putTargets(ctx context.Context) error {
 	for _, t := range targets {
-		status, answer, err := r.call(ctx, http.MethodPut, "/v1/targets/"+t.Name, []byte(t.settings(r.receiver.server.URL)))
+		status, answer, err := r.call(ctx, apis, http.MethodPut, "/v1/targets/"+t.Name, []byte(t.settings(r.receiver.server.URL)))
 		if err != nil {
 			return err
 		}
@@ -62,8 +62,8 @@ func (r *round) putTargets(ctx context.Context) error {
 	return nil
 }
 
-func (r *round) readJob(ctx context.Context, id string) (check.Reading, error) {
-	status, answer, err := r.call(ctx, http.MethodGet, "/v1/jobs/"+id, nil)
+func (r *round) readJob(ctx context.Context, via []string, id string) (check.Reading, error) {
+	status, answer, err := r.call(ctx, via, http.MethodGet, "/v1/jobs/"+id, nil)
 	if err != nil || status == http.StatusNotFound {
 		return check.Reading{}, err
 	}

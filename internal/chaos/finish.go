@@ -36,13 +36,16 @@ func (r *round) drain(ctx context.Context) error {
 
 // readJobs asks the API about every job that got an id.
 func (r *round) readJobs(ctx context.Context, jobs []check.Job) error {
-	const readers = 16
+	if err := r.start(ctx, r.nodes[auditor]); err != nil {
+		return err
+	}
+	const readers = 32
 	group, ctx := errgroup.WithContext(ctx)
 	for first := range readers {
 		group.Go(func() (err error) {
 			for n := first; n < len(jobs) && err == nil; n += readers {
 				if j := &jobs[n]; j.ID != "" {
-					j.Final, err = r.readJob(ctx, j.ID)
+					j.Final, err = r.readJob(ctx, []string{auditor}, j.ID)
 					r.readBack.Add(1)
 				}
 			}

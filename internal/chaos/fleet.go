@@ -29,10 +29,13 @@ var (
 	clients     = slices.Concat(services, application)
 )
 
+// auditor is an API that starts at the end, to read every job. It has no link, which would only slow it.
+const auditor = "auditor"
+
 // node is a client of the database. A service's node has one process after another.
 type node struct {
-	name, binary string
-	link         *link
+	name, binary, databaseURL string
+	link                      *link
 	// busy is held by the fault that it suffers.
 	busy    sync.Mutex
 	starts  int
@@ -40,16 +43,20 @@ type node struct {
 }
 
 func (r *round) newNode(name string) *node {
-	n := &node{name: name}
+	n := &node{name: name, databaseURL: r.postgres.URL("postgres")}
 	onAnswer := func([]byte) {}
 	switch {
+	case name == auditor:
+		n.binary = sluicetest.Binary(r.t, "enqueue-api")
+		return n
 	case slices.Contains(apis, name):
 		n.binary = sluicetest.Binary(r.t, "enqueue-api")
 	case slices.Contains(dispatchers, name):
 		n.binary = sluicetest.Binary(r.t, "dispatcher")
 		onAnswer = func(answer []byte) { stamp(answer, n.occupant(), r.clock.now()) }
 	}
-	n.link = newLink(r.t, r.postgres.URL("postgres"), name, onAnswer)
+	n.link = newLink(r.t, n.databaseURL, name, onAnswer)
+	n.databaseURL = n.link.url
 	return n
 }
 
@@ -65,7 +72,7 @@ func (n *node) occupant() string {
 func (r *round) start(ctx context.Context, n *node) error {
 	n.starts++
 	p, err := r.spawn(fmt.Sprintf("%s.%d", n.name, n.starts), n.binary, []string{
-		"DATABASE_URL=" + n.link.url, "SLUICE_LISTEN_HOST=127.0.0.1", "PORT=0",
+		"DATABASE_URL=" + n.databaseURL, "SLUICE_LISTEN_HOST=127.0.0.1", "PORT=0",
 		"SLUICE_ADMIN_TOKENS=" + sluicetest.AdminToken, "SLUICE_ALLOW_NETWORKS=127.0.0.0/8",
 		"SLUICE_LEASE=" + Lease.String(), "SLUICE_SHUTDOWN_GRACE=" + grace.String(),
 	})

@@ -84,7 +84,7 @@ func (r *round) post(ctx context.Context, o *order) error {
 	if single {
 		body = body[1 : len(body)-1]
 	}
-	status, text, err := r.call(ctx, http.MethodPost, "/v1/jobs", body)
+	status, text, err := r.call(ctx, apis, http.MethodPost, "/v1/jobs", body)
 	if err != nil {
 		return err
 	}

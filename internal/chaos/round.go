@@ -6,6 +6,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -99,11 +100,11 @@ func newRound(t testing.TB) *round {
 	// fsync is on. With synchronous_commit off, only the commits that Sluice makes durable survive a crash.
 	r.postgres = pgtest.Server(t, map[string]string{"synchronous_commit": "off", "max_connections": "200"})
 	r.receiver = newReceiver(t, r.clock)
-	for _, name := range clients {
+	for _, name := range slices.Concat(clients, []string{auditor}) {
 		r.nodes[name] = r.newNode(name)
 	}
 	r.admin = sluicetest.Connect(t, r.postgres.URL("postgres"))
-	r.application = sluicetest.Connect(t, r.nodes[application[0]].link.url)
+	r.application = sluicetest.Connect(t, r.nodes[application[0]].databaseURL)
 	r.client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: maxOrders}, Timeout: patience}
 	t.Cleanup(r.client.CloseIdleConnections)
 	return r

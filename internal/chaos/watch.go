@@ -18,7 +18,7 @@ func (r *round) watchJobs(ctx context.Context) {
 			return
 		case request := <-r.receiver.answered:
 			_ = db.Sleep(ctx, 30*time.Millisecond) // About the time until its outcome is written.
-			reading, err := r.readJob(ctx, request.ID)
+			reading, err := r.readJob(ctx, apis, request.ID)
 			if err != nil && ctx.Err() == nil {
 				r.t.Error(err)
 			}
