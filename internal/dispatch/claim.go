@@ -81,15 +81,18 @@ func (v *visit) offer(now time.Time, most int) {
 		v.returnIn(wait)
 	}
 	if v.breaker.Down() {
-		room = min(room, max(0, 1-v.gate.Held()))
+		if waiting, _ := v.line.Len(); v.probing || waiting > 0 {
+			room = 0
+		}
+		room = min(room, 1)
 	}
 	v.asked = v.gate.Reserve(now, min(most, room))
 
 	// A key that has just come should not wait until a few others have used up what was claimed ahead.
 	waiting, keys := v.line.Len()
-	squeezed := v.asked == 0 && waiting > v.gate.Limit() && waiting >= 2*keys
+	squeezed := v.asked == 0 && waiting > v.gate.Limit() && waiting >= 2*keys && !v.flow.Rate.Slow()
 	if squeezed {
-		v.asked = v.gate.Squeeze(min(most, v.backlog.Newcomers()))
+		v.asked = v.gate.Squeeze(min(most, v.backlog.Newcomers(), waiting/2))
 	}
 	if v.asked == 0 {
 		if most > 0 {
@@ -98,8 +101,9 @@ func (v *visit) offer(now time.Time, most int) {
 		return
 	}
 	v.offers = v.backlog.Offer(v.name, v.at, v.asked, lease.Terms{
-		Ordered:     v.target.PerKey.Ordered,
-		AnyPriority: v.breaker.Down(),
+		Ordered: v.target.PerKey.Ordered,
+		// The first jobs may be the very ones that opened the breaker, by their own fault.
+		Sample: v.breaker.Down(),
 		Room: func(key string) (int, time.Duration) {
 			switch {
 			case squeezed && v.line.Has(key):

@@ -26,7 +26,11 @@ func (s *session) startWaiting(ctx context.Context, o *outlet) {
 func (s *session) next(ctx context.Context, o *outlet) *delivery {
 	d, at, ok := o.line.Next()
 	// After the process has stood still, this may run before the lease's own timer does.
-	if !ok || s.stopping || ctx.Err() != nil || !s.lease.Valid() {
+	if !ok || ctx.Err() != nil || !s.lease.Valid() || o.probing && o.breaker.Down() {
+		return nil
+	}
+	// A slow rate's job starts even now, since its token has been stored as spent.
+	if s.stopping && !o.flow.Slow() {
 		return nil
 	}
 	now := time.Now()
@@ -35,12 +39,14 @@ func (s *session) next(ctx context.Context, o *outlet) *delivery {
 		return nil
 	}
 	// What was stored for a slow rate doesn't cover so late a start. The next visit gives the job back.
-	late := (o.flow.Rate.Slow() || o.flow.KeyRate.Slow()) && now.Sub(d.claimed) > limits.Notice
+	late := o.flow.Slow() && now.Sub(d.claimed) > limits.Notice
 	if late || !o.gate.Start() {
 		return nil
 	}
 	o.line.Start(now)
-	d.probe = o.breaker.Down()
+	if o.breaker.Down() {
+		d.probe, o.probing = true, true
+	}
 	return d
 }
 
@@ -70,6 +76,10 @@ func (s *session) work(ctx context.Context, o *outlet, t *target.Target, d *deli
 		s.mu.Lock()
 		if t.Deleted && outcome.Fate == lease.Released {
 			o.unresolved = max(o.unresolved, d.ID)
+		}
+		if d.probe {
+			o.probing = false
+			s.markReadyLocked(o)
 		}
 		// An answer from before the target was resumed or moved says nothing of it now.
 		if result.Duration > 0 && t.Clearings == o.target.Clearings {
@@ -149,9 +159,9 @@ func (s *session) logAttempt(ctx context.Context, t *target.Target, d *delivery,
 	case lease.Dead:
 		message = "job is dead"
 	case lease.Released:
-		message = "attempt interrupted"
-	case lease.Postponed:
-		message = "probe failed"
+		if message = "attempt interrupted"; d.probe {
+			message = "probe failed"
+		}
 	default:
 	}
 	if o.Attempt.Number == 0 || !s.Log.Enabled(ctx, level) {

@@ -52,9 +52,20 @@ func (s *session) heedMarks(marks []lease.Mark) {
 		case o == nil:
 		case mark.Kind != lease.RateMark:
 			s.hold(o, mark, now)
-		case !s.holding(o): // The holder's own marks are later than the truth, which it knows.
+		default:
 			o.flow.Honor(mark.Key, mark.EmptyAt)
 		}
+	}
+}
+
+// writeLastHolds stores the holds that came with a session's last answers.
+func (s *session) writeLastHolds(ctx context.Context) {
+	var visits []*visit
+	for _, o := range s.outlets {
+		visits = append(visits, &visit{outlet: o})
+	}
+	if err := s.writeMarks(ctx, visits, nil); err != nil {
+		s.trouble.Report("storing holds", err)
 	}
 }
 

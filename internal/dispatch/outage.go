@@ -20,9 +20,7 @@ func (s *session) watch(o *outlet, d *delivery, r push.Result, outcome *lease.Ou
 	}
 	now := s.feed.Now()
 	if !r.Down() {
-		if o.breaker.Answered(now, d.ID, d.probe); d.probe {
-			s.markReadyLocked(o)
-		}
+		o.breaker.Answered(now, d.ID, d.probe)
 		return
 	}
 	failure := limits.Failure{Job: d.ID, Started: now.Add(-r.Duration), Reason: r.Error, Probe: d.probe, Unreached: r.Unreached}
@@ -33,6 +31,7 @@ func (s *session) watch(o *outlet, d *delivery, r push.Result, outcome *lease.Ou
 		return
 	}
 	o.gate.SetLimit(0)
+	o.probeFailed = o.probeFailed || d.probe
 	s.markReadyLocked(o)
 	outage, _ := o.breaker.Outage()
 	switch {
@@ -40,23 +39,18 @@ func (s *session) watch(o *outlet, d *delivery, r push.Result, outcome *lease.Ou
 	case min(now.Sub(outage.Since), now.Sub(d.payload.FirstDue)) >= time.Duration(o.target.Breaker.GiveUpAfter):
 		// giveUp would never find a job that is always out as a probe.
 		outcome.Fate = lease.Dead
-	case d.probe:
-		// The next probe is another job, in case this one fails by its own fault.
-		outcome.Fate, outcome.Wait = lease.Postponed, 0
 	default:
 		outcome.Fate = lease.Released
 	}
 }
 
-// giveUp starts to make dead the jobs that have waited out an outage's limit, if it is time. The caller holds mu.
+// giveUp starts to make dead the jobs that have waited out an outage's limit. It does so only
+// on a failed probe, since nobody may have looked at the target for a long time. The caller holds mu.
 func (s *session) giveUp(ctx context.Context, v *visit) {
-	if !v.breaker.Down() || !s.holding(v.outlet) || s.stopping || v.target.Paused {
-		return
-	}
 	outage, _ := v.breaker.Outage()
 	limit := v.target.Breaker.GiveUpAfter
-	if wait := max(outage.Since.Add(time.Duration(limit)).Sub(v.at), v.nextGiveUp.Sub(v.at)); wait > 0 {
-		v.returnIn(wait)
+	due := v.probeFailed && v.breaker.Down() && v.at.Sub(outage.Since) >= time.Duration(limit) && v.at.After(v.nextGiveUp)
+	if v.probeFailed = false; !due || s.stopping {
 		return
 	}
 	o := v.outlet
@@ -64,14 +58,13 @@ func (s *session) giveUp(ctx context.Context, v *visit) {
 	s.working.Go(func() {
 		why := fmt.Sprintf("gave up: its target was down for %s: %s", limit, outage.Reason)
 		// It reads every waiting job, so it is done only often enough to be 1% late.
-		pause := max(time.Second, time.Duration(limit)/100)
+		pause := time.Duration(limit) / 100
 		if err := s.lease.GiveUp(ctx, o.name, time.Duration(limit), why); err != nil {
 			s.trouble.Report("giving up on the jobs of target "+o.name, err)
-			pause = time.Second
+			pause = 0
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		o.nextGiveUp = s.feed.Now().Add(pause)
-		s.markReadyLocked(o)
 	})
 }

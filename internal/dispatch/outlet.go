@@ -49,6 +49,8 @@ type outlet struct {
 	freed []*delivery
 	// holds are those that we have yet to tell the other dispatchers of, by key.
 	holds map[string]lease.Mark
+	// probing is set while a probe is open, and probeFailed from its failure to the next visit.
+	probing, probeFailed bool
 	// nextGiveUp is when to look again for jobs that have waited too long for a target that is down.
 	nextGiveUp time.Time
 	// unresolved is the id of a job that came for the target while it looked deleted, or 0.

@@ -122,7 +122,7 @@ func TestAnOutageStopsDeliveriesUsesNoAttemptsAndEndsByAProbe(t *testing.T) {
 			}
 			before := len(r.Deliveries())
 			probes := r.Await(before + 2)[before:]
-			if len(probes) != 2 || probes[0].ID == probes[1].ID {
+			if len(probes) != 2 {
 				t.Errorf("the probes were %v", probes)
 			}
 			expectRate(t, probes, 1, 1)
@@ -221,4 +221,65 @@ func closedURL(t *testing.T, r *sluicetest.Receiver) string {
 	check(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return "http://" + conn.LocalAddr().String()
+}
+
+// answerByN answers 504 to the jobs numbered 1, keeps those numbered 2 open, and leaves the others to next.
+func answerByN(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		switch number(r.Header) {
+		case 1:
+			w.WriteHeader(http.StatusGatewayTimeout)
+		case 2:
+			sluicetest.Hold(nil)(w, r)
+		default:
+			next.ServeHTTP(w, r)
+		}
+	}
+}
+
+func TestARequestFromBeforeAnOutageHoldsUpNoProbe(t *testing.T) {
+	answers := failing(502)
+	c, r := setup(t, `"timeout": "1h"`, answerByN(answers))
+	c.Dispatcher()
+	c.Enqueue(keyed("", 2))
+	r.AwaitOpen(1)
+	c.EnqueueMany(50, plain)
+	awaitState(t, c, "down")
+	answers.status.Store(200)
+	c.AwaitCount(50, "select count(*) from sluice.finished where state = 'succeeded'")
+}
+
+func TestProbesGetPastTheJobsThatOpenedTheBreaker(t *testing.T) {
+	c, _ := setup(t, `"concurrency": 1, "retry": {"min_backoff": "1h"}`, answerByN(failing(200)))
+	c.EnqueueMany(25, func(int) string { return `{"target": "t", "headers": {"N": "1"}}` })
+	c.EnqueueMany(500, plain)
+	c.Dispatcher().AwaitText("target is down")
+	c.AwaitCount(500, "select count(*) from sluice.finished where state = 'succeeded'")
+}
+
+func TestNoJobIsGivenUpWithoutAFailedProbe(t *testing.T) {
+	c, _ := setup(t, "", nil)
+	c.EnqueueMany(200, plain)
+	// No dispatcher has run since the target went down.
+	_, err := c.DB.Exec(t.Context(), `update sluice.jobs set created_at = now() - interval '9 days';
+		update sluice.shares set outage = json_build_object('since', now() - interval '9 days', 'next_probe', now() + interval '1 s')`)
+	check(t, err)
+	c.Dispatcher()
+	c.AwaitCount(200, "select count(*) from sluice.finished where state = 'succeeded'")
+}
+
+func TestAHoldThatComesDuringShutdownIsStored(t *testing.T) {
+	release := make(chan struct{})
+	c, r := setup(t, "", func(w http.ResponseWriter, r *http.Request) {
+		sluicetest.Hold(release)(w, r)
+		pushBack(429, "120")(w, r)
+	})
+	d := c.Dispatcher("SLUICE_SHUTDOWN_GRACE=1m")
+	c.Enqueue(keyed("", -1))
+	r.AwaitOpen(1)
+	d.Terminate()
+	c.AwaitCount(1, "select count(*) from sluice.shares, jsonb_each(holders) h where h.value ->> 'want' = '0'")
+	close(release)
+	check(t, d.Wait())
+	awaitState(t, c, "held")
 }

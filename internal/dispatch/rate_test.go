@@ -144,3 +144,15 @@ func TestARateCanBeSetLoweredAndRemovedWhileJobsFlow(t *testing.T) {
 		t.Errorf("%d attempts, want one for each job", n)
 	}
 }
+
+func TestAShutdownSkipsNoKeysHourlyRequest(t *testing.T) {
+	c, r := setup(t, `"rate": {"limit": 100}, "per_key": {"rate": {"limit": 1, "per": "1h"}}`, nil)
+	c.EnqueueMany(400, func(i int) string { return keyed(fmt.Sprint(i%200), i) })
+	first := c.Dispatcher("SLUICE_SHUTDOWN_GRACE=1m")
+	r.Await(50)
+	first.Stop()
+	c.Dispatcher()
+	if keys := byKey(r.Await(200)); len(keys) != 200 {
+		t.Errorf("the first 200 requests were for %d keys", len(keys))
+	}
+}

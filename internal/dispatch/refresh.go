@@ -29,7 +29,7 @@ func (s *session) poll(ctx context.Context) error {
 		maps.Copy(s.staleLedgers, s.outlets)
 		maps.Copy(s.staleMarks, s.outlets)
 	}
-	s.heedMarks(news.Marks)
+	s.heedMarks(news.Holds)
 	s.polls++
 	for _, name := range news.Targets {
 		if o := s.outlets[name]; o != nil {
@@ -132,7 +132,10 @@ func (s *session) refreshLedgers(ctx context.Context, names []string) error {
 }
 
 func (s *session) refreshMarks(ctx context.Context, names []string) error {
-	marks, err := s.feed.Marks(ctx, names)
+	held := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return !s.outlets[name].share.Holds()
+	})
+	marks, err := s.feed.Marks(ctx, names, held)
 	if err == nil {
 		s.heedMarks(marks)
 	}

@@ -58,11 +58,13 @@ func (s *session) holding(o *outlet) bool { return o.share.Holds() && s.polls > 
 // applyLimits sets the gate from the target, our share, the breaker and any hold. The caller holds mu.
 func (s *session) applyLimits(v *visit, now time.Time) {
 	t := v.target
+	waiting, _ := v.line.Len()
+	promised := waiting > 0 && v.flow.Slow()
 	open := s.MaxInFlight
 	if t.PerReplica > 0 {
 		open = min(open, t.PerReplica)
 	}
-	if t.Paused || t.Unreadable || s.stopping || now.Sub(v.lastBusy) >= keepIdle {
+	if t.Paused || t.Unreadable || s.stopping && !promised || now.Sub(v.lastBusy) >= keepIdle+v.flow.Refill() {
 		open = 0
 	}
 	if t.Deleted || !t.Breaker.On() && !t.Unreadable {
@@ -76,7 +78,7 @@ func (s *session) applyLimits(v *visit, now time.Time) {
 		}
 		open = v.share.Allow(now, limits.Demand{
 			Limit: limit, Ceiling: min(open, limit), Reach: v.gate.Reach(), Open: v.gate.Open(),
-			Sole: v.sole(), Pinned: v.flow.KeyConcurrency > 0 && v.flow.Held() > 0,
+			Sole: v.sole(), Pinned: v.flow.KeyConcurrency > 0 && v.flow.Held() > 0, Promised: promised,
 		})
 	} else {
 		v.share.Allow(now, limits.Demand{})
@@ -84,7 +86,11 @@ func (s *session) applyLimits(v *visit, now time.Time) {
 	if v.sole() && !s.holding(v.outlet) {
 		open = 0
 	}
-	if most, wait := v.breaker.Allow(s.feed.Now()); most < open {
+	most, wait := v.breaker.Allow(s.feed.Now())
+	if v.breaker.Down() && most > 0 {
+		most += v.gate.Open() // A request from before the outage may last for hours.
+	}
+	if most < open {
 		open = most
 		v.returnIn(wait)
 	}

@@ -88,8 +88,8 @@ func (s *session) run(until stages) {
 
 	s.loop(requests)
 
-	s.stop()
 	cut(nil)
+	s.stop()
 	s.working.Wait()
 	s.releaseAll()
 	s.recorder.Close()
@@ -101,12 +101,13 @@ func (s *session) run(until stages) {
 
 	ctx, cancel := context.WithTimeout(until.writes, dbTimeout)
 	defer cancel()
+	s.writeLastHolds(ctx)
 	if err := s.lease.Resign(ctx); err != nil {
 		s.trouble.Report("giving up the lease", err)
 	}
 }
 
-// stop ends claiming, and the starting of requests.
+// stop ends claiming, and the starting of most requests.
 func (s *session) stop() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

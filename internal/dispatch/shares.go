@@ -89,7 +89,7 @@ func (s *session) confirm(p proposal, now time.Time) {
 	}
 	held := p.share.Holds()
 	if p.share.Confirm(p.version, p.ledger); p.share.Holds() && !held {
-		p.tookOver, s.pollSoon = s.polls, true
+		p.tookOver, s.pollSoon, s.staleMarks[p.name] = s.polls, true, p.outlet
 		s.markReadyLocked(p.outlet)
 	}
 	s.applyLimits(p.visit, now)

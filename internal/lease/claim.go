@@ -38,6 +38,11 @@ func (l *Lease) Claim(ctx context.Context, offers []*Offer) error {
 	// To lose a claim in a crash means only that its jobs are sent again. Their
 	// keys stay held in this process meanwhile, so that is true of ordered jobs too.
 	tx := l.begin(db.Mode{Lossy: true, Timed: metrics.Claim})
+	for i, offer := range c.offers {
+		if offer.sampled {
+			tx.Queue(claimSampleSQL, c.sampleArguments(l.ID, i)...).Query(db.Each(c.scanJob))
+		}
+	}
 	if len(c.offers) > 0 {
 		tx.Queue(claimSQL, c.claimArguments(l.ID)...).Query(db.Each(c.scanJob))
 		tx.Queue(remainingSQL, c.remainingArguments()...).Query(db.Each(c.scanHead))
@@ -101,6 +106,12 @@ func newClaim(number int64, offers []*Offer) *claim {
 
 func (c *claim) claimArguments(owner int64) []any {
 	return []any{owner, c.number, c.targets, c.keys, c.firstRanges, c.lastRanges, c.rooms, c.priorities, c.firstDues, c.firstJobs, c.lastDues}
+}
+
+func (c *claim) sampleArguments(owner int64, offer int) []any {
+	from, to := c.firstRanges[offer]-1, c.lastRanges[offer]
+	return []any{owner, c.number, c.targets[offer], c.keys[offer],
+		c.priorities[from:to], c.firstDues[from:to], c.firstJobs[from:to], c.lastDues[from:to], offer + 1}
 }
 
 func (c *claim) remainingArguments() []any {

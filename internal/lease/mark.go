@@ -2,9 +2,11 @@ package lease
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/sluice/sluice/internal/db"
 )
@@ -19,7 +21,7 @@ const (
 	RateMark   MarkKind = "rate"
 )
 
-// Mark is something that every dispatcher must know of a target, or of one of its keys,
+// Mark is something that other dispatchers must know of a target, or of one of its keys,
 // for a while. Its times are by our clock. Each conversion errs on the late side.
 type Mark struct {
 	Target string    `json:"target"`
@@ -28,10 +30,10 @@ type Mark struct {
 	Until  time.Time `json:"until"`
 	// Status is that of the answer which asked for a hold.
 	Status  int       `json:"status"`
-	EmptyAt time.Time `json:"empty_at"`
+	EmptyAt time.Time `json:"-"`
 }
 
-// WriteMarks stores marks, which then come to every dispatcher as news.
+// WriteMarks stores marks. The holds among them come to every dispatcher as news.
 func (l *Lease) WriteMarks(ctx context.Context, marks []Mark) error {
 	var targets, keys, kinds []string
 	var statuses []int16
@@ -47,18 +49,20 @@ func (l *Lease) WriteMarks(ctx context.Context, marks []Mark) error {
 	return tx.Commit(ctx, l.Pool)
 }
 
-// Marks returns the marks of the targets that have not ended.
-func (f *Feed) Marks(ctx context.Context, targets []string) (marks []Mark, err error) {
+// Marks returns those that have not ended: the holds of some targets, and the rate marks of others.
+func (f *Feed) Marks(ctx context.Context, holdsOf, ratesOf []string) (marks []Mark, err error) {
+	targets := slices.Concat(holdsOf, holdsOf, ratesOf)
+	kinds := slices.Concat(slices.Repeat([]MarkKind{TargetHold}, len(holdsOf)),
+		slices.Repeat([]MarkKind{KeyHold}, len(holdsOf)), slices.Repeat([]MarkKind{RateMark}, len(ratesOf)))
 	tx := f.lease.begin(db.Mode{Read: true})
-	tx.Queue(marksSQL, targets).QueryRow(func(row pgx.Row) error { return row.Scan(&marks) })
+	tx.Queue(marksSQL, targets, kinds).Query(db.Each(func(rows pgx.Rows) error {
+		var m Mark
+		var emptyAt pgtype.Timestamptz
+		err := rows.Scan(&m.Target, &m.Key, &m.Kind, &m.Until, &emptyAt)
+		m.Until, m.EmptyAt = f.ours(m.Until), f.ours(emptyAt.Time)
+		marks = append(marks, m)
+		return err
+	}))
 	err = tx.Commit(ctx, f.lease.Pool)
-	f.convert(marks)
 	return marks, err
-}
-
-// convert changes the marks' times from the database's clock to ours.
-func (f *Feed) convert(marks []Mark) {
-	for i, m := range marks {
-		marks[i].Until, marks[i].EmptyAt = f.ours(m.Until), f.ours(m.EmptyAt)
-	}
 }

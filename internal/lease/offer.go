@@ -2,7 +2,6 @@ package lease
 
 import (
 	"math"
-	"math/rand/v2"
 	"time"
 
 	"github.com/sluice/sluice/internal/turns"
@@ -21,8 +20,8 @@ type Terms struct {
 	Room func(key string) (jobs int, wait time.Duration)
 	// Ordered keys give up only their heads. Jobs without a key are never ordered.
 	Ordered bool
-	// AnyPriority gives each priority of a key the same chance.
-	AnyPriority bool
+	// Sample takes one job at random from each key that is not ordered, in place of its first ones.
+	Sample bool
 }
 
 // Offer is a part of one key's backlog, taken out for a claim.
@@ -37,9 +36,9 @@ type Offer struct {
 	// Unpolled is set if the key's head is due, and can be claimed after the next poll.
 	Unpolled bool
 
-	from    *Backlog
-	ranges  []offeredRange
-	ordered bool
+	from             *Backlog
+	ranges           []offeredRange
+	ordered, sampled bool
 	// These go back to the key with its ranges.
 	served, parked time.Time
 	low            int64
@@ -62,8 +61,8 @@ func (b *Backlog) Offer(target string, now time.Time, room int, terms Terms) []*
 		left := len(offers) - i
 		offer.Room = min(offer.Room, (room+left-1)/left)
 		room -= offer.Room
-		if r := offer.ranges; terms.AnyPriority {
-			rand.Shuffle(len(r), func(i, j int) { r[i], r[j] = r[j], r[i] })
+		if offer.sampled = terms.Sample; offer.sampled {
+			offer.Room = 0
 		}
 	}
 	if b.stale && len(offers) > 0 {

@@ -87,3 +87,10 @@ func TestAnOrderedClaimCostsTheSameUnderAnOldSnapshot(t *testing.T) {
 		t.Errorf("a claim read %d buffers at first, %d to pass the dead entries, and %d after that", first, passing, later)
 	}
 }
+
+func TestAnOrphanThatIsNotDueHoldsNoKey(t *testing.T) {
+	q := newQueue(t)
+	q.exec("select sluice.enqueue('t', key => 'k', delay => d) from unnest('{1 day, 0}'::interval[]) d")
+	q.exec("update sluice.targets set last_orphan = 1")
+	q.claimer().claimHead(1)
+}

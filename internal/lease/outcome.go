@@ -24,11 +24,9 @@ const (
 	Retry Fate = "retry"
 	// Released puts the job back in its place. An attempt, if there was one, is recorded as interrupted.
 	Released Fate = "released"
-	// Postponed is Released, but puts the job behind those that are due.
-	Postponed Fate = "postponed"
 )
 
-func (f Fate) final() bool { return f != Retry && f != Released && f != Postponed }
+func (f Fate) final() bool { return f != Retry && f != Released }
 
 // Outcome is the end of one claim on one job.
 type Outcome struct {
@@ -60,7 +58,7 @@ func (l *Lease) write(ctx context.Context, outcomes []Outcome) error {
 	ids, claims, ages, durations := make([]int64, n), make([]int64, n), make([]int64, n), make([]int64, n)
 	numbers, statuses := make([]int32, n), make([]int16, n)
 	states, failures, responses := make([]string, n), make([]string, n), make([][]byte, n)
-	waits, failed := make([]pgtype.Int8, n), make([]bool, n)
+	waits := make([]pgtype.Int8, n)
 	var canceled []int64
 	now := time.Now()
 	for i := range outcomes {
@@ -69,7 +67,7 @@ func (l *Lease) write(ctx context.Context, outcomes []Outcome) error {
 		ids[i], claims[i], states[i] = o.ID, o.Claim, string(o.Fate)
 		numbers[i], statuses[i], failures[i], responses[i] = int32(a.Number), int16(a.Status), a.Error, a.Response
 		ages[i], durations[i] = age.Microseconds(), a.Duration.Microseconds()
-		if failed[i] = o.Fate == Retry; failed[i] || o.Fate == Postponed {
+		if o.Fate == Retry {
 			waits[i] = pgtype.Int8{Int64: max(0, o.Wait-(age-a.Duration)).Microseconds(), Valid: true}
 		}
 		if o.Fate == Canceled {
@@ -81,7 +79,7 @@ func (l *Lease) write(ctx context.Context, outcomes []Outcome) error {
 	if outcomes[0].Fate.final() {
 		tx.Queue(finishSQL, l.ID, ids, claims, states, numbers, ages, durations, statuses, failures, responses)
 	} else {
-		tx.Queue(requeueSQL, l.ID, ids, claims, waits, numbers, ages, durations, statuses, failures, responses, failed)
+		tx.Queue(requeueSQL, l.ID, ids, claims, waits, numbers, ages, durations, statuses, failures, responses)
 	}
 	if canceled != nil {
 		tx.Queue(`select sluice.free_keys(array(

@@ -36,7 +36,7 @@ type Breaker struct {
 
 	// streak counts the different jobs that have failed since the last answer, which began this run.
 	streak, run int
-	// suspects has the run in which a job last failed.
+	// suspects has the run in which a job last failed, outside an outage.
 	suspects map[int64]int
 }
 
@@ -95,16 +95,18 @@ func (b *Breaker) Failed(now time.Time, f Failure) (excused bool) {
 	// A job that fails on both sides of an answer is probably at fault itself. Such jobs must not add up to an outage.
 	run, suspect := b.suspects[f.Job]
 	counts := !suspect || f.Unreached && run != b.run
-	if b.suspects == nil || len(b.suspects) >= maxSuspects {
-		b.suspects = map[int64]int{}
-	}
-	b.suspects[f.Job] = b.run
 	switch {
 	case b.Down() && f.Probe:
 		gap := min(max(f.Started.Sub(b.outage.Since)/2, shortestProbeGap), longestProbeGap)
 		b.outage.NextProbe, b.outage.Reason = f.Started.Add(gap), f.Reason
-	case !b.Down() && counts:
-		if b.streak++; b.streak >= TripAfter {
+	case !b.Down():
+		if b.suspects == nil || len(b.suspects) >= maxSuspects {
+			b.suspects = map[int64]int{}
+		}
+		if b.suspects[f.Job] = b.run; counts {
+			b.streak++
+		}
+		if b.streak >= TripAfter {
 			b.outage = Outage{now, now.Add(shortestProbeGap), f.Reason}
 		}
 	}
@@ -112,6 +114,7 @@ func (b *Breaker) Failed(now time.Time, f Failure) (excused bool) {
 }
 
 // Allow returns how many requests may be open, and how long until that is more, or 0.
+// In an outage it counts only probes.
 func (b *Breaker) Allow(now time.Time) (open int, wait time.Duration) {
 	if b.Down() {
 		if wait = b.outage.NextProbe.Sub(now); wait > 0 {

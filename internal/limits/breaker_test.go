@@ -34,6 +34,14 @@ func TestABreakerOpensOnlyForManyDifferentJobsInARow(t *testing.T) {
 	}
 }
 
+func TestABreakerOpensAgainForJobsThatFailedInAnOutage(t *testing.T) {
+	var b Breaker
+	fail(&b, 0, 60, false)
+	if b.Answered(t0, 0, true); b.Down() || !fail(&b, 1, 59, false) {
+		t.Error("it should close for the answer, and open again")
+	}
+}
+
 func TestProbesSlowToUnderAMinuteApartAndTrafficRampsUp(t *testing.T) {
 	var b Breaker
 	fail(&b, 0, TripAfter, false)

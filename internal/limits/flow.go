@@ -16,6 +16,20 @@ type Rules struct {
 	KeyConcurrency int
 }
 
+// Slow reports whether a job's tokens must be stored before it starts.
+func (r Rules) Slow() bool { return r.Rate.Slow() || r.KeyRate.Slow() }
+
+// Refill is how long the buckets that are not stored take to fill. A holder
+// that leaves sooner after its last start makes the next one's bursts smaller.
+func (r Rules) Refill() (longest time.Duration) {
+	for _, rate := range []Rate{r.Rate, r.KeyRate} {
+		if !rate.Slow() {
+			longest = max(longest, rate.depth)
+		}
+	}
+	return longest
+}
+
 // Flow decides when a target's jobs may be claimed and started, by its rates, its
 // per-key limits and its holds. It remembers a key only while that matters. The zero value is ready.
 //

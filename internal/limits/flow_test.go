@@ -162,6 +162,14 @@ func TestAHandOverCostsASlowRateOnlyTheNotice(t *testing.T) {
 	}
 }
 
+func TestAHandOverAfterTheRefillKeepsTheWholeBurst(t *testing.T) {
+	h := newHolder(Rules{Rate: NewRate(1, time.Hour, 1000), KeyRate: NewRate(1000, time.Hour, 100)})
+	h.Follow(t0)
+	if n, _ := h.Room(t0.Add(h.Refill()), "new"); n != 100 || h.Refill() != 6*time.Minute {
+		t.Errorf("after %v a key has room for %d", h.Refill(), n)
+	}
+}
+
 func TestAChangedRateCountsFromTheLastStart(t *testing.T) {
 	h := newHolder(Rules{Rate: NewRate(1, time.Hour, 0)})
 	h.claim(t0, WholeTarget)

@@ -15,8 +15,9 @@ type Demand struct {
 	Limit, Ceiling, Reach, Open int
 	// Sole is set if only a holder may start requests.
 	Sole bool
-	// Pinned is set while it has jobs that the next holder could not take into account.
-	Pinned bool
+	// Pinned is set while it has jobs that the next holder could not take into
+	// account, and Promised while it has jobs whose tokens the next holder would lose.
+	Pinned, Promised bool
 }
 
 // Share is one dispatcher's part in one target's ledger.
@@ -98,7 +99,7 @@ func (s *Share) fair() int {
 		}
 	}
 	// A holder gives way to the first claimant only with no request open, so the target never waits for one to end.
-	busy := s.Listed() && d.Open > 0
+	busy := s.Listed() && (d.Open > 0 || d.Promised)
 	if s.want == 0 || !busy && s.ledger.claimants(s.target, s.me, s.want)[0].id != s.me {
 		return 0
 	}

@@ -162,6 +162,16 @@ func TestAHolderGivesWayOnlyWithNoRequestOpen(t *testing.T) {
 	expect(0, 10)
 }
 
+func TestAHolderKeepsATargetForTheJobsThatItHasPromised(t *testing.T) {
+	for me := range int64(2) {
+		s, demand := NewShare("t", me), Demand{Limit: 1, Ceiling: 1, Reach: 1, Sole: true, Promised: true}
+		s.Confirm(0, Ledger{me: {1, 1, true}, 1 - me: {Want: 1}})
+		if s.Allow(t0, demand) != 1 {
+			t.Errorf("dispatcher %d gave way", me)
+		}
+	}
+}
+
 func TestHoldersSpreadOverTheFleet(t *testing.T) {
 	holders := make([]int, 3)
 	for i := range 300 {

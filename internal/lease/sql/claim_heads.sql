@@ -4,7 +4,8 @@
 -- $6 is when the last poll began. A job that committed before the head was enqueued
 -- has been seen by that poll, and so is not below $5.
 with head as materialized (
-    select offer.n, job.*
+    -- A job that was meant for a deleted target of the same name is taken at once, to be canceled.
+    select offer.n, job.*, due_at <= $6 or job_id <= (select last_orphan from sluice.targets where name = offer.target) as due
     from unnest($3::text[], $4::text[], $5::bigint[]) with ordinality offer (target, key, low, n),
     lateral (
         select ctid, job_id, due_at, failures, body_size
@@ -16,7 +17,7 @@ with head as materialized (
 ), picked as materialized (
     -- IS TRUE keeps the planner off the claim index.
     select ctid from sluice.queue
-    where ctid = any (array(select ctid from head where due_at <= $6)) and (owner is null) is true
+    where ctid = any (array(select ctid from head where due)) and (owner is null) is true
       and exists (select from sluice.dispatchers where id = $1 and expires_at > statement_timestamp() and first_claim <= $2)
     for update skip locked
 ), stamped as (

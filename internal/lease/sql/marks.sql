@@ -1,4 +1,4 @@
--- The marks of the targets $1 that still count.
-select json_agg(m)
-from unnest($1::text[]) name, unnest('{target hold, key hold, rate}'::text[]) wanted,
-lateral (select * from sluice.marks where target = name and kind = wanted and until > now() offset 0) m
+-- The marks that still count, of each of the targets $1 and its kind in $2.
+select m.target, m.key, m.kind, m.until, m.empty_at
+from unnest($1::text[], $2::text[]) wanted (target, kind),
+lateral (select * from sluice.marks where target = wanted.target and kind = wanted.kind and until > now() offset 0) m

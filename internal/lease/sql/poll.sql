@@ -21,7 +21,7 @@ select coalesce(epoch, ''), snapshot::text, clock_timestamp(),
     (select json_object_agg(target, version) from ended, lateral (
         select target, version from sluice.shares where xid between low and high and xid < ended.xmax offset 0) s),
     (select json_agg(m) from ended, lateral (
-        select * from sluice.marks where xid between low and high and xid < ended.xmax offset 0) m),
+        select * from sluice.marks where xid between low and high and xid < ended.xmax offset 0) m where kind <> 'rate'),
     now(), null, null, null, null, null, null
 from here
 union all

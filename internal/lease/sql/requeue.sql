@@ -1,13 +1,13 @@
 -- Gives jobs $2 back to the queue. The fence and the parameters are as in finish.sql,
--- but for $4: microseconds until the job is due again, or null if it keeps its place. $11 says which count as failures.
+-- but for $4: microseconds until the retry, or null for a job that didn't fail, which keeps its place.
 with back as (
     update sluice.queue
     set owner = null, claim = null, claimed_at = null,
         (due_at, failures, lapses) = (
             select coalesce(statement_timestamp() + wait * interval '1 microsecond', due_at),
-                failures + failed::int,
+                failures + (wait is not null)::int,
                 case when wait is null then lapses else 0 end
-            from width_bucket(job_id, $2::bigint[]) n, lateral (select ($4::bigint[])[n] as wait, ($11::boolean[])[n] as failed) w
+            from (select ($4::bigint[])[width_bucket(job_id, $2::bigint[])] as wait) w
         )
     where job_id = any ($2)
       and (owner, claim) is not distinct from ($1::bigint, ($3::bigint[])[width_bucket(job_id, $2)])
@@ -15,9 +15,9 @@ with back as (
 ), attempt as (
     insert into sluice.attempts (job_id, started_at, duration_us, number, status, interrupted, error, response)
     select job_id, statement_timestamp() - age_us * interval '1 microsecond', duration_us, number,
-        nullif(status, 0), not failed, nullif(error, ''), response
-    from unnest($2, $11, $5::int[], $6::bigint[], $7::bigint[], $8::smallint[], $9::text[], $10::bytea[])
-        with ordinality o (job_id, failed, number, age_us, duration_us, status, error, response, n)
+        nullif(status, 0), wait is null, nullif(error, ''), response
+    from unnest($2, $4, $5::int[], $6::bigint[], $7::bigint[], $8::smallint[], $9::text[], $10::bytea[])
+        with ordinality o (job_id, wait, number, age_us, duration_us, status, error, response, n)
     where number > 0 and (n::int in (select n from back)) is true
 )
 insert into sluice.arrivals (target, key, priority, first_due, first_job, last_due)
