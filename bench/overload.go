@@ -112,9 +112,6 @@ func (f flood) post(ctx context.Context, url string, body []byte) (status, recei
 
 func (f flood) run(ctx context.Context, r *rig) (figures, error) {
 	s := new(sluice)
-	if err := r.start(ctx, 0, 0, nil); err != nil {
-		return nil, err
-	}
 	if err := s.open(ctx, r); err != nil {
 		return nil, err
 	}
@@ -175,9 +172,6 @@ func (f flood) run(ctx context.Context, r *rig) (figures, error) {
 
 // drainLarge measures a dispatcher that could open a request for every one of many 1 MiB bodies at once.
 func drainLarge(ctx context.Context, r *rig) (figures, error) {
-	if err := r.start(ctx, 0, 0, nil); err != nil {
-		return nil, err
-	}
 	var whole atomic.Int64
 	// It is slow to read, so that the dispatcher holds all the bodies that it may.
 	slow := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
@@ -216,13 +210,30 @@ func drainLarge(ctx context.Context, r *rig) (figures, error) {
 	return figures{"memory": memory}, err
 }
 
-func overloadScenario(ctx context.Context, b *bench) error {
+// sharing makes a trial use the database of shared, and leave its queue empty. Only its processes are new: they are what it measures.
+func sharing(shared *rig, name string, run func(context.Context, *rig) (figures, error)) trial {
+	return trial{name: name, run: func(ctx context.Context, r *rig) (figures, error) {
+		r.url, r.db, r.target = shared.url, shared.db, shared.target
+		f, err := run(ctx, r)
+		if err == nil {
+			_, err = r.db.Exec(ctx, "delete from sluice.queue")
+		}
+		return f, err
+	}}
+}
+
+func overloadScenario(ctx context.Context, b *bench) (err error) {
+	shared := &rig{bench: b}
+	defer func() { err = errors.Join(err, shared.close()) }()
+	if err := shared.start(ctx, 0, 0, nil); err != nil {
+		return err
+	}
 	const draining = "A dispatcher draining 3,000 bodies of 1 MiB"
 	var trials []trial
 	for _, f := range floods {
-		trials = append(trials, trial{name: f.name, run: f.run})
+		trials = append(trials, sharing(shared, f.name, f.run))
 	}
-	r, err := b.alternate(ctx, b.runs, append(trials, trial{name: draining, run: drainLarge})...)
+	r, err := b.alternate(ctx, b.runs, append(trials, sharing(shared, draining, drainLarge))...)
 	if err != nil {
 		return err
 	}
