@@ -26,6 +26,7 @@ var rules = []struct {
 	{"last claim", theLastClaimDecides},
 	{"history", historyMatchesTheTarget},
 	{"concurrency", concurrencyIsNeverPassed},
+	{"lets go", aLostLeaseClosesItsRequests},
 	{"repeats", repeatsHaveACause},
 }
 

@@ -82,7 +82,11 @@ var concurrencyCases = []planted{
 	{"cut off, and not closing its requests", crowded(19_000*ms, 18_000*ms, func(l *Log, _ *Request) {
 		l.fault(Partition, "d1", 15_005*ms, 19_000*ms)
 		l.Lapses = []Lapse{{"d1", 17_500 * ms}}
-	}), passed},
+	}), []string{"concurrency", "lets go"}},
+	{"cut off, and closing them", crowded(17_600*ms, 17_550*ms, func(l *Log, _ *Request) {
+		l.fault(Partition, "d1", 15_005*ms, 19_000*ms)
+		l.Lapses = []Lapse{{"d1", 17_500 * ms}}
+	}), nil},
 	{"answered just after the grace", crowded(16_100*ms, 16_050*ms, suffers(Stop, "d1", 15_005*ms, 16_040*ms)), nil},
 	{"handed on within the grace", crowded(15_900*ms, 15_800*ms, suffers(Stop, "d1", 15_005*ms, 16_040*ms)), passed},
 }

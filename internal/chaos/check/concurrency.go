@@ -17,6 +17,18 @@ func concurrencyIsNeverPassed(e *evidence, fail complain) {
 	}
 }
 
+// aLostLeaseClosesItsRequests catches what would pass a limit even when the others happen to have slots to spare.
+func aLostLeaseClosesItsRequests(e *evidence, fail complain) {
+	for i := range e.Requests {
+		r := &e.Requests[i]
+		for _, at := range e.senders[r.Sender].lapses {
+			if r.Loaded <= at && e.closed(r) > at+Slack && !e.suffered(r.Sender, Span{at + Slack, at + Slack}, Freeze, Stall) {
+				fail(r.Job, "%s lost its lease at %v, and kept the request open until %v", r.Sender, at, r.End)
+			}
+		}
+	}
+}
+
 // crowd yields each request as it starts, with the number of these requests that then count as open.
 func (e *evidence) crowd(requests []*Request) iter.Seq2[*Request, int] {
 	type edge struct {
