@@ -27,12 +27,12 @@ var jobCases = []planted{
 	{"a dead job comes to succeed", func(l *Log) { l.Sightings[0].State = Dead }, []string{"stays finished"}},
 	{"a job finishes twice", func(l *Log) { l.Jobs[plain].Final.FinishedAt += ms }, []string{"stays finished"}},
 	{"a finished job is claimed, even after a kill", func(l *Log) {
-		l.resend(plain)
+		l.resend()
 		l.Jobs[plain].Final.FinishedAt = 10_020 * ms
 		l.fault(Kill, "d1", 10_030*ms, 10_031*ms)
 	}, []string{"last claim", "stays finished"}},
 	{"a thawed sender's result ends a job that another has", func(l *Log) {
-		l.resend(plain)
+		l.resend()
 		l.Jobs[plain].Final.FinishedAt = 14_005 * ms
 		l.fault(Freeze, "d1", 10_005*ms, 14_004*ms)
 	}, []string{"last claim"}},
@@ -94,7 +94,7 @@ var concurrencyCases = []planted{
 // repeated sends the job plain a second time, after a change.
 func repeated(change func(*Log, *Request)) func(*Log) {
 	return func(l *Log) {
-		l.resend(plain)
+		l.resend()
 		change(l, l.first())
 	}
 }
@@ -168,7 +168,7 @@ func TestEachPlantedFaultBreaksItsRulesAlone(t *testing.T) {
 
 func TestRecoveryIsTimedOnlyForAKillWithNoOtherFault(t *testing.T) {
 	l := soundLog()
-	l.resend(plain)
+	l.resend()
 	l.fault(Kill, "d1", 10_015*ms, 10_016*ms)
 	if _, f := Run(l); !slices.Equal(f.Recoveries, []time.Duration{3985 * ms}) || f.Repeats[Kill] != 1 {
 		t.Errorf("recoveries %v and repeats %v, want one of 3.985s after the kill", f.Recoveries, f.Repeats)

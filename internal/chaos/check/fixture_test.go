@@ -50,16 +50,12 @@ func (l *Log) deliver(target, sender string, at time.Duration, statuses ...int) 
 // first is the first request of the job plain, from 10.00 to 10.01 s.
 func (l *Log) first() *Request { return &l.Requests[0] }
 
-// resend has d2 send a job's first attempt again at 14 s, and finish the job.
-func (l *Log) resend(job int) {
-	for _, r := range l.Requests {
-		if r.Job == job {
-			r.Sender, r.Loaded, r.Span, r.Sabotage, r.Status = "d2", 14_000*ms, Span{14_000 * ms, 14_010 * ms}, "", http.StatusOK
-			l.Requests = append(l.Requests, r)
-			break
-		}
-	}
-	l.Jobs[job].Final = Reading{Succeeded, 14_020 * ms, []Attempt{{Number: 1, Status: http.StatusOK}}}
+// resend has d2 send the job plain again at 14 s, and finish it.
+func (l *Log) resend() {
+	again := *l.first()
+	again.Sender, again.Loaded, again.Span = "d2", 14_000*ms, Span{14_000 * ms, 14_010 * ms}
+	l.Requests = append(l.Requests, again)
+	l.Jobs[plain].Final.FinishedAt = 14_020 * ms
 	l.Sightings = nil
 }
 
