@@ -126,22 +126,12 @@ func (rc *receiver) work(ctx context.Context, length time.Duration) bool {
 
 func readRequest(header http.Header, body []byte) (entry check.Request, s script, err error) {
 	entry.ID, entry.Target = header.Get("Webhook-Id"), header.Get("Sluice-Target")
-	var errs [4]error
+	var errs [3]error
 	errs[0] = json.Unmarshal(body, &s)
 	entry.Job, entry.Key = s.Job, s.Key
 	entry.Attempt, errs[1] = strconv.Atoi(header.Get("Sluice-Attempt"))
 	entry.Sender, entry.Loaded, errs[2] = readStamp(header.Get(stampHeader))
-	entry.Sequence, errs[3] = sequence(entry.ID)
 	return entry, s, errors.Join(errs[:]...)
-}
-
-// sequence returns the number that a job's id begins with.
-func sequence(id string) (int64, error) {
-	const from, to = len("job_"), len("job_") + 16
-	if len(id) < to {
-		return 0, errors.New("the id is too short")
-	}
-	return strconv.ParseInt(id[from:to], 16, 64)
 }
 
 func reset(w http.ResponseWriter) {

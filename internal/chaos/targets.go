@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"encoding/json"
 	"fmt"
 	"time"
 
@@ -26,6 +27,12 @@ var targets = []target{
 	{Target: check.Target{Name: "one", Concurrency: 1}, perSecond: 30, work: 10 * time.Millisecond},
 	{Target: check.Target{Name: "four", Concurrency: 4}, perSecond: 60, work: 30 * time.Millisecond},
 	{Target: check.Target{Name: "keyed", Concurrency: 8}, perSecond: 60, keys: 20, work: 20 * time.Millisecond},
+	{Target: check.Target{Name: "rated", Concurrency: 16, Rate: check.Rate{Limit: 60, Burst: 60}}, perSecond: 30, work: 20 * time.Millisecond},
+	{
+		Target:    check.Target{Name: "tenants", Concurrency: 16, KeyConcurrency: 2, KeyRate: check.Rate{Limit: 15, Burst: 15}},
+		perSecond: 30, keys: 4, work: 80 * time.Millisecond,
+	},
+	{Target: check.Target{Name: "ordered", Concurrency: 16, Ordered: true}, perSecond: 30, keys: 12, work: 10 * time.Millisecond},
 	// Its slots are full when a fault comes, and its requests may outlast the grace and the lease.
 	{Target: check.Target{Name: "long", Concurrency: 9}, perSecond: 4, work: 2 * Lease},
 }
@@ -39,8 +46,20 @@ const (
 
 // settings is the body of the target's PUT.
 func (t target) settings(url string) string {
-	return fmt.Sprintf(`{"url": %q, "concurrency": %d, "timeout": %g, "retry": {"max_attempts": %d, "min_backoff": "20ms", "max_backoff": "200ms"}}`,
-		url, t.Concurrency, (t.work + timeoutMargin).Seconds(), maxAttempts)
+	return fmt.Sprintf(`{"url": %q, "concurrency": %d, "timeout": %g, "rate": %s,
+		"per_key": {"concurrency": %s, "rate": %s, "ordered": %t},
+		"retry": {"max_attempts": %d, "min_backoff": "20ms", "max_backoff": "200ms"}}`,
+		url, t.Concurrency, (t.work + timeoutMargin).Seconds(), orNull(t.Rate),
+		orNull(t.KeyConcurrency), orNull(t.KeyRate), t.Ordered, maxAttempts)
+}
+
+func orNull[T int | check.Rate](limit T) []byte {
+	var none T
+	if limit == none {
+		return []byte("null")
+	}
+	text, _ := json.Marshal(limit) // Numbers can't fail.
+	return text
 }
 
 // quickTargets are those that faults may pick. A hang lasts until the timeout, which for the others would hold up the round.

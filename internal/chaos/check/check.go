@@ -27,6 +27,9 @@ var rules = []struct {
 	{"history", historyMatchesTheTarget},
 	{"concurrency", concurrencyIsNeverPassed},
 	{"lets go", aLostLeaseClosesItsRequests},
+	{"key concurrency", keyConcurrencyIsNeverPassed},
+	{"rate", ratesAreNeverPassed},
+	{"order", orderedKeysKeepTheirOrder},
 	{"repeats", repeatsHaveACause},
 }
 

@@ -43,8 +43,11 @@ var jobCases = []planted{
 		final.State, final.Attempts = Dead, final.Attempts[:1]
 	}, []string{"history"}},
 	{"a job dies of five lapses", func(l *Log) {
-		l.Jobs[gone].Final.Attempts = slices.Repeat([]Attempt{{Number: 1, Interrupted: true}}, 5)
+		l.Jobs[gone].Final.Attempts = slices.Repeat([]Attempt{{Number: 1, Interrupted: true, Error: "its lease lapsed"}}, 5)
 	}, nil},
+	{"a job dies of five probes", func(l *Log) {
+		l.Jobs[gone].Final.Attempts = slices.Repeat([]Attempt{{Number: 1, Interrupted: true}}, 5)
+	}, []string{"history"}},
 	{"a failure is counted twice", func(l *Log) {
 		final := &l.Jobs[retried].Final
 		final.Attempts = slices.Insert(final.Attempts, 0, final.Attempts[0])
@@ -142,7 +145,7 @@ var repeatCases = []planted{
 
 func TestEachPlantedFaultBreaksItsRulesAlone(t *testing.T) {
 	tried := map[string]bool{}
-	for _, c := range slices.Concat(jobCases, concurrencyCases, repeatCases) {
+	for _, c := range slices.Concat(jobCases, concurrencyCases, flowCases, repeatCases) {
 		t.Run(c.name, func(t *testing.T) {
 			l := soundLog()
 			c.plant(l)

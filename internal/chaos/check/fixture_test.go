@@ -19,7 +19,7 @@ const (
 // soundLog keeps every rule. Its first jobs are sent by d1 at 10 s, to a target that takes one request at a time.
 // From 0 to 20 s both d1 and d2 also finish a job of another target every 100 ms, which shows their writes landing.
 func soundLog() *Log {
-	l := &Log{Lease: 3 * time.Second, Grace: time.Second, Targets: []Target{{"one", 1}, {"wide", 64}}}
+	l := &Log{Lease: 3 * time.Second, Grace: time.Second, Targets: []Target{{Name: "one", Concurrency: 1}, {Name: "wide", Concurrency: 64}}}
 	l.deliver("one", "d1", 10_000*ms, http.StatusOK)
 	l.deliver("one", "d1", 10_100*ms, http.StatusInternalServerError, http.StatusOK)
 	l.deliver("one", "d1", 10_300*ms, http.StatusGone)

@@ -3,6 +3,7 @@ package check
 import (
 	"net/http"
 	"slices"
+	"strings"
 )
 
 // maxLapses is how many lapsed leases make a job dead.
@@ -13,10 +14,10 @@ const maxLapses = 5
 func historyMatchesTheTarget(e *evidence, fail complain) {
 	for n, j := range e.Jobs {
 		var last Attempt
-		interrupted := 0
+		lapses := 0
 		for _, a := range j.Final.Attempts {
 			if a.Interrupted {
-				interrupted++
+				lapses += count(strings.Contains(a.Error, "lease lapsed"))
 				continue
 			}
 			gave := func(r *Request) bool { return r.Attempt == a.Number && r.Status == a.Status }
@@ -31,7 +32,7 @@ func historyMatchesTheTarget(e *evidence, fail complain) {
 			last = a
 		}
 		want := j.endedBy(last)
-		if want == "" && interrupted >= maxLapses {
+		if want == "" && lapses >= maxLapses {
 			want = Dead
 		}
 		if j.Final.Finished() && j.Final.State != want {

@@ -25,6 +25,16 @@ func (s Span) overlaps(other Span) bool { return s.Start <= other.End && other.S
 type Target struct {
 	Name        string
 	Concurrency int
+	// The rest are left out of a target that doesn't have them.
+	Rate, KeyRate  Rate
+	KeyConcurrency int
+	Ordered        bool
+}
+
+// Rate is so many requests a second.
+type Rate struct {
+	Limit int `json:"limit"`
+	Burst int `json:"burst"`
 }
 
 // Job is what a producer knows of a job, and what the API said of it at the end.
@@ -65,6 +75,7 @@ func (r Reading) Finished() bool { return r.State == Succeeded || r.State == Dea
 type Attempt struct {
 	Number, Status int
 	Interrupted    bool
+	Error          string
 }
 
 // Sighting is a job that the API showed as finished while the round ran.
@@ -77,9 +88,7 @@ type Sighting struct {
 type Request struct {
 	Job             int
 	ID, Target, Key string
-	// Sequence is Sluice's own number for the job, which gives the order of enqueueing.
-	Sequence int64
-	Attempt  int
+	Attempt         int
 	// Sender is the process that sent it, and Loaded is when that read the job, just after claiming it.
 	Sender string
 	Loaded time.Duration

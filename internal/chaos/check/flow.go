@@ -1,0 +1,97 @@
+package check
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// byKey leaves out the requests that have no key.
+func byKey(requests []*Request) map[string][]*Request {
+	keys := map[string][]*Request{}
+	for _, r := range requests {
+		if r.Key != "" {
+			keys[r.Key] = append(keys[r.Key], r)
+		}
+	}
+	return keys
+}
+
+func keyConcurrencyIsNeverPassed(e *evidence, fail complain) {
+	for _, t := range e.Targets {
+		limit := t.KeyConcurrency
+		if t.Ordered {
+			limit = 1
+		}
+		for key, requests := range byKey(e.toTarget[t.Name]) {
+			for r, open := range e.crowd(requests) {
+				if limit > 0 && open > limit {
+					fail(r.Job, "at %v it made %d open requests for key %s of %s, whose limit is %d", r.Start, open, key, t.Name, limit)
+				}
+			}
+		}
+	}
+}
+
+func ratesAreNeverPassed(e *evidence, fail complain) {
+	for _, t := range e.Targets {
+		e.keepsRate(e.toTarget[t.Name], t.Rate, fail)
+		for _, requests := range byKey(e.toTarget[t.Name]) {
+			e.keepsRate(requests, t.KeyRate, fail)
+		}
+	}
+}
+
+// keepsRate checks every span between two arrivals, lengthened by Slack.
+func (e *evidence) keepsRate(requests []*Request, rate Rate, fail complain) {
+	if rate.Limit == 0 {
+		return
+	}
+	every := time.Second / time.Duration(rate.Limit)
+	// paidAt is when the rate has made up for the requests so far.
+	var paidAt time.Duration
+	for _, r := range slices.SortedFunc(slices.Values(requests), func(a, b *Request) int { return cmp.Compare(a.Start, b.Start) }) {
+		if e.suffered(r.Sender, Span{r.Loaded, r.Start}, Freeze, Stall) {
+			continue // It may have started long before it arrived.
+		}
+		paidAt = max(paidAt, r.Start) + every
+		if early := paidAt - r.Start - time.Duration(rate.Burst)*every; early > Slack {
+			fail(r.Job, "at %v it came %v sooner than %d a second, with a burst of %d, allows", r.Start, early, rate.Limit, rate.Burst)
+		}
+	}
+}
+
+// orderedKeysKeepTheirOrder goes by the producers' word alone. A job comes before those that follow it in
+// its own request or transaction, and before those that were enqueued after it had been accepted.
+func orderedKeysKeepTheirOrder(e *evidence, fail complain) {
+	for _, t := range e.Targets {
+		keys := map[string][]int{}
+		for n, j := range e.Jobs {
+			if t.Ordered && j.Target == t.Name && j.Key != "" && len(e.sent[n]) > 0 {
+				keys[j.Key] = append(keys[j.Key], n)
+			}
+		}
+		for _, jobs := range keys {
+			for _, n := range jobs {
+				if passed, ok := e.passedBy(n, jobs); ok {
+					fail(n, "it arrived before the last request for job %d, which was enqueued first", passed)
+				}
+			}
+		}
+	}
+}
+
+// passedBy returns one of the jobs that should have ended before job n began, and did not.
+func (e *evidence) passedBy(n int, jobs []int) (passed int, ok bool) {
+	enqueue := e.Jobs[n].Enqueue
+	began := slices.MinFunc(e.sent[n], func(a, b *Request) int { return cmp.Compare(a.Start, b.Start) }).Start
+	for _, other := range jobs {
+		j := &e.Jobs[other]
+		// A commit that got no answer may have come at any later time.
+		before := j.Enqueue.End < enqueue.Start && !j.InDoubt || j.Enqueue == enqueue && other < n
+		if last := e.sent[other][len(e.sent[other])-1]; before && last.Start > began {
+			return other, true
+		}
+	}
+	return 0, false
+}
