@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
-	"strings"
 
 	"github.com/labstack/echo/v4"
 
@@ -62,17 +61,8 @@ func (s *Server) describe(err error, c echo.Context) (status int, detail string)
 		return http.StatusServiceUnavailable, "the database did not answer in time; try again. " +
 			"The request may have taken effect, so give jobs an idempotency_key"
 	}
-	s.Log.Error("a request failed", "route", doing, "error", withoutValues(err))
+	s.Log.Error("a request failed", "route", doing, "error", db.WithoutValues(err))
 	return http.StatusInternalServerError, "the server failed; its log has the cause"
-}
-
-// withoutValues drops the message of a database error that may quote a value, and so a secret: a data
-// exception, or one that a trigger raised. The others quote rows only in their detail, which is never logged.
-func withoutValues(err error) error {
-	if code := db.Code(err); strings.HasPrefix(code, "22") || strings.HasPrefix(code, "P0") {
-		return fmt.Errorf("the database raised SQLSTATE %s; its own log has the message", code)
-	}
-	return err
 }
 
 // WriteProblem answers with an error in the form of RFC 9457.

@@ -105,6 +105,7 @@ func TestSlowRequestsAreRefusedAndHoldUpNoOthers(t *testing.T) {
 	}
 	equal(t, "a slow but steady request", steady.answer().Status, 202)
 	equal(t, "jobs", c.Count(countJobs), 1)
+	equal(t, "slow headers", headers.answer().Status, 408)
 	for i, w := range append(slow, unread, headers) {
 		if _, err := io.Copy(io.Discard, w); errors.Is(err, os.ErrDeadlineExceeded) {
 			t.Errorf("slow request %d kept its connection", i)

@@ -3,6 +3,7 @@ package db
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -31,6 +32,15 @@ func (e *ErrorLog) Report(doing string, err error) {
 		e.skipped++
 		return
 	}
-	e.log.Error("database error", "while", doing, "error", err, "others_not_logged", e.skipped)
+	e.log.Error("database error", "while", doing, "error", WithoutValues(err), "others_not_logged", e.skipped)
 	e.last, e.skipped = time.Now(), 0
+}
+
+// WithoutValues drops the message of a database error that may quote a value, and so a secret: a data
+// exception, or one that a trigger raised. The others quote rows only in their detail, which is never logged.
+func WithoutValues(err error) error {
+	if inClass(err, "22", "P0") {
+		return fmt.Errorf("the database raised SQLSTATE %s; its own log has the message", Code(err))
+	}
+	return err
 }

@@ -9,6 +9,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/sluice/sluice/internal/db"
 )
 
@@ -27,4 +29,14 @@ func TestErrorLogWritesALineASecond(t *testing.T) {
 			t.Errorf("got:\n%s", text)
 		}
 	})
+}
+
+func TestErrorLogDropsAMessageThatMayQuoteAValue(t *testing.T) {
+	for code, logged := range map[string]bool{"22P02": false, "P0001": false, "57P01": true} {
+		var out strings.Builder
+		db.NewErrorLog(slog.New(slog.NewTextHandler(&out, nil))).Report("writing", &pgconn.PgError{Code: code, Message: "hush"})
+		if strings.Contains(out.String(), "hush") != logged || !strings.Contains(out.String(), code) {
+			t.Errorf("logged %s", &out)
+		}
+	}
 }

@@ -40,10 +40,11 @@ func serve(ctx context.Context, listener net.Listener, handler http.Handler, gra
 		// Longer than the clouds' load balancers keep a connection, so that they close it first.
 		IdleTimeout:    620 * time.Second,
 		MaxHeaderBytes: 64 << 10,
+		ConnState:      followRequests,
 		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	served := make(chan error, 1)
-	go func() { served <- server.Serve(listener) }()
+	go func() { served <- server.Serve(lateHeadersListener{listener}) }()
 	select {
 	case err := <-served:
 		return err

@@ -25,6 +25,7 @@ var echoes = map[string]string{
 	"encoding": "HTTP/1.1 200 OK\r\nTransfer-Encoding: $\r\n\r\n",
 	"chunk":    "HTTP/1.1 500 No\r\nTransfer-Encoding: chunked\r\n\r\n$\r\n",
 	"trailer":  "HTTP/1.1 500 No\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n$\r\n\r\n",
+	"surplus":  "HTTP/1.1 204 No Content\r\n\r\n$",
 	"nothing":  "",
 }
 

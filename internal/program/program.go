@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	stdlog "log"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -42,6 +43,8 @@ const Ballast = 32 << 20
 
 // Main runs a program and exits. The first SIGINT or SIGTERM ends its context; a second kills it.
 func Main(run func(context.Context, Process) error) {
+	// net/http logs there whatever a target sends after its answer, which may echo the request's secrets.
+	stdlog.SetOutput(io.Discard)
 	signaled, stopCatching := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	ctx, cancel := context.WithCancel(context.Background())
 	context.AfterFunc(signaled, func() {
