@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice/sluice/internal/pgtest"
 	"github.com/sluice/sluice/internal/sluicetest"
 )
 
@@ -42,8 +43,8 @@ type node struct {
 	process atomic.Pointer[process]
 }
 
-func (r *round) newNode(name string) *node {
-	n := &node{name: name, databaseURL: r.postgres.URL("postgres")}
+func (r *round) newNode(name, database string) *node {
+	n := &node{name: name, databaseURL: database}
 	onAnswer := func([]byte) {}
 	switch {
 	case name == auditor:
@@ -54,6 +55,8 @@ func (r *round) newNode(name string) *node {
 	case slices.Contains(dispatchers, name):
 		n.binary = sluicetest.Binary(r.t, "dispatcher")
 		onAnswer = func(answer []byte) { stamp(answer, n.occupant(), r.clock.now()) }
+	default:
+		n.databaseURL = pgtest.Admin(database) // The producers' SQL is the test's own.
 	}
 	n.link = newLink(r.t, n.databaseURL, name, onAnswer)
 	n.databaseURL = n.link.url

@@ -99,11 +99,12 @@ func newRound(t testing.TB) *round {
 	r := &round{t: t, clock: newClock(), artifacts: t.ArtifactDir(), nodes: map[string]*node{}}
 	// fsync is on. With synchronous_commit off, only the commits that Sluice makes durable survive a crash.
 	r.postgres = pgtest.Server(t, map[string]string{"synchronous_commit": "off", "max_connections": "200"})
+	database := pgtest.DatabaseOn(t, r.postgres)
 	r.receiver = newReceiver(t, r.clock)
 	for _, name := range slices.Concat(clients, []string{auditor}) {
-		r.nodes[name] = r.newNode(name)
+		r.nodes[name] = r.newNode(name, database)
 	}
-	r.admin = sluicetest.Connect(t, r.postgres.URL("postgres"))
+	r.admin = sluicetest.Connect(t, database)
 	r.application = sluicetest.Connect(t, r.nodes[application[0]].databaseURL)
 	r.client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: maxOrders}, Timeout: patience}
 	t.Cleanup(r.client.CloseIdleConnections)

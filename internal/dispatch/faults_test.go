@@ -148,7 +148,7 @@ func TestADatabaseCrashLosesNoJobAndPassesNoLimit(t *testing.T) {
 	t.Parallel()
 	server := pgtest.Server(t, nil)
 	r := sluicetest.NewReceiver(t, work(time.Millisecond))
-	c := sluicetest.NewOn(t, server.URL("postgres"))
+	c := sluicetest.NewOn(t, pgtest.DatabaseOn(t, server))
 	c.Target("t", r.URL, `"concurrency": 4`)
 	ids := c.EnqueueMany(2000, plain)
 	startDispatchers(c, 2, "SLUICE_LEASE=1m")
@@ -171,7 +171,7 @@ func TestADatabaseCrashLosesNoJobAndPassesNoLimit(t *testing.T) {
 func TestArrivalsArePrunedWhileDispatchersRun(t *testing.T) {
 	t.Parallel()
 	// Its own server: an open transaction anywhere on one holds the pruning back.
-	c := sluicetest.NewOn(t, pgtest.Server(t, map[string]string{"fsync": "off"}).URL("postgres"))
+	c := sluicetest.NewOn(t, pgtest.DatabaseOn(t, pgtest.Server(t, map[string]string{"fsync": "off"})))
 	c.Dispatcher("SLUICE_LEASE=2s")
 	awaitRound(t, c)
 	c.AwaitCount(0, "select count(*) from sluice.arrivals")
