@@ -19,7 +19,8 @@ type session struct {
 	feed     *lease.Feed
 	recorder *lease.Recorder
 	// working counts the goroutines that load payloads or make requests.
-	working sync.WaitGroup
+	working     sync.WaitGroup
+	idleWorkers chan task
 	// Loads of light and of heavy bodies take turns apart, so that neither waits for the other.
 	lightLoads, heavyLoads chan struct{}
 	wake                   chan struct{}
@@ -46,6 +47,7 @@ func newSession(d *Dispatcher, l *lease.Lease) *session {
 	s := &session{
 		Dispatcher:   d,
 		lease:        l,
+		idleWorkers:  make(chan task),
 		lightLoads:   make(chan struct{}, 2),
 		heavyLoads:   make(chan struct{}, 1),
 		wake:         make(chan struct{}, 1),
