@@ -59,8 +59,8 @@ type bench struct {
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	// The peers and the target get the same help from the collector as Sluice gives itself.
-	ballast := make([]byte, program.Ballast)
+	// The peers and the target get at least as much room for garbage as Sluice gives itself.
+	ballast := make([]byte, program.Headroom)
 	run := func() error { return run(ctx, os.Args[1:], os.Stdout, os.Stderr) }
 	if config := os.Getenv(workerVariable); config != "" {
 		run = func() error { return runWorker(ctx, config) }

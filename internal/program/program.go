@@ -38,8 +38,18 @@ type Process struct {
 	Stdout, Stderr io.Writer
 }
 
-// Ballast is how many bytes of garbage may gather, at least, between two collections.
-const Ballast = 32 << 20
+// Headroom is how many bytes of garbage may gather, at least, between two collections.
+const Headroom = 32 << 20
+
+// tuneCollector lets the garbage grow to Headroom and half of the live heap. That heap is often a few MB, so under load the
+// collector would run every few milliseconds. The ballast counts as live, but is never touched, and so takes no memory itself.
+func tuneCollector() (ballast []byte) {
+	if os.Getenv("GOGC") != "" {
+		return nil
+	}
+	debug.SetGCPercent(50)
+	return make([]byte, 2*Headroom)
+}
 
 // Main runs a program and exits. The first SIGINT or SIGTERM ends its context; a second kills it.
 func Main(run func(context.Context, Process) error) {
@@ -51,9 +61,7 @@ func Main(run func(context.Context, Process) error) {
 		stopCatching()
 		cancel()
 	})
-	// The live heap is a few MB, so under load the collector would run every few milliseconds.
-	// This counts as live, but is never touched, and so takes no memory itself.
-	ballast := make([]byte, Ballast)
+	ballast := tuneCollector()
 	err := run(ctx, Process{os.Args[1:], os.Environ(), os.Stdout, os.Stderr})
 	runtime.KeepAlive(ballast)
 	if err != nil {
