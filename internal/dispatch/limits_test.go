@@ -126,8 +126,10 @@ func TestWaitingCostsNoAttemptsAndNoWrites(t *testing.T) {
 	c, r := setup(t, `"concurrency": 4`, sluicetest.Hold(release))
 	c.EnqueueMany(10_000, plain)
 	c.EnqueueMany(10_000, plain)
-	startDispatchers(c, 2)
+	c.Dispatcher()
+	// If the second came sooner, the first might have claimed jobs for the share that it then gives up.
 	r.AwaitOpen(4)
+	c.Dispatcher()
 	for range 5 {
 		awaitRound(t, c)
 	}
