@@ -27,6 +27,8 @@ const (
 	// That has room for one of the largest, and for lesser ones beside it.
 	workingBytes = 48 << 20
 	workingWait  = 10 * time.Second
+	// With arrivingWait, this is within the 5 s in which an outage gets its 503.
+	probeTimeout = 2500 * time.Millisecond
 	// jobWeight is what a job costs there beyond its text, which may be just {}.
 	jobWeight = 512
 )
@@ -78,6 +80,12 @@ func (s *Server) withBody(c echo.Context, limit bodyLimit, use func([]byte) erro
 	working := loan{from: s.working, patience: workingWait}
 	defer working.repay()
 	if weight := size + jobWeight*mostJobs(pieces); weight > 2*smallBody {
+		// It gets time for its turn and for its size, but not for a database that is away.
+		probe, cancel := context.WithTimeout(r.Context(), probeTimeout)
+		defer cancel()
+		if err := s.Pool.Ping(probe); err != nil {
+			return err
+		}
 		if err := working.grow(r.Context(), weight, weight); err != nil {
 			return err
 		}

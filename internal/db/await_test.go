@@ -23,7 +23,7 @@ func TestAwaitOutlastsWhatPasses(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		// Starting up, too many connections, a standby, a lock, a deadlock, and a fault of ours.
-		codes := []string{"57P03", "53300", "25006", "55P03", "40P01", "42601"}
+		codes := []string{"57P03", "53300", "25006", "25P03", "55P03", "40P01", "42601"}
 		err := db.Await(t.Context(), quiet, func(context.Context) error {
 			code := codes[0]
 			codes = codes[1:]

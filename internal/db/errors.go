@@ -38,8 +38,8 @@ func Unavailable(err error) bool {
 		return true
 	}
 	if code := Code(err); code != "" {
-		// Connection trouble, lack of resources, shutdown, I/O errors; a standby.
-		return inClass(err, "08", "53", "57", "58") || code == readOnly
+		// Connection trouble, lack of resources, shutdown, I/O errors; a standby; a transaction that stalled half way.
+		return inClass(err, "08", "53", "57", "58") || code == readOnly || code == "25P03"
 	}
 	_, network := errors.AsType[net.Error](err)
 	return network || pgconn.SafeToRetry(err) || errors.Is(err, pgconn.ErrConnClosed) ||

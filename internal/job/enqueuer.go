@@ -127,12 +127,6 @@ func (e *Enqueuer) Enqueue(ctx context.Context, request *Request) ([]Receipt, er
 }
 
 func (e *Enqueuer) storeLarge(ctx context.Context, m *member) ([]Receipt, error) {
-	// It gets time for its size, but not for a database that is away.
-	probe, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	if err := e.pool.Ping(probe); err != nil {
-		return nil, err
-	}
 	select {
 	case e.large <- struct{}{}:
 		defer func() { <-e.large }()

@@ -44,7 +44,7 @@ const Headroom = 32 << 20
 // tuneCollector lets the garbage grow to Headroom and half of the live heap. That heap is often a few MB, so under load the
 // collector would run every few milliseconds. The ballast counts as live, but is never touched, and so takes no memory itself.
 func tuneCollector() (ballast []byte) {
-	if os.Getenv("GOGC") != "" {
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return nil
 	}
 	debug.SetGCPercent(50)

@@ -18,11 +18,14 @@ type request struct{ name, method, path, body string }
 func wantQuickRefusals(t *testing.T, c *sluicetest.Cluster, jobID string) {
 	t.Helper()
 	batch := func(n int, job string) string { return strings.Repeat(job+"\n", n) }
+	huge := batch(50, `{"target": "t", "body_text": "`+strings.Repeat("x", 512<<10)+`"}`)
 	requests := append([]request{
 		{"one job", http.MethodPost, "/v1/jobs", plainJob},
 		{"a raw job", http.MethodPost, "/v1/targets/t/jobs", "text"},
 		{"10,000 jobs", http.MethodPost, "/v1/jobs", batch(10_000, plainJob)},
 		{"4 MiB of jobs", http.MethodPost, "/v1/jobs", batch(8, `{"target": "t", "body_text": "`+strings.Repeat("x", 512<<10)+`"}`)},
+		{"25 MiB of jobs", http.MethodPost, "/v1/jobs", huge},
+		{"25 MiB more", http.MethodPost, "/v1/jobs", huge},
 		{"reading a job", http.MethodGet, "/v1/jobs/" + jobID, ""},
 		{"listing targets", http.MethodGet, "/v1/targets", ""},
 		{"changing a target", http.MethodPatch, "/v1/targets/t", `{"timeout": 9}`},
