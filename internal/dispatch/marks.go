@@ -56,7 +56,7 @@ func (s *session) heedMarks(marks []lease.Mark) {
 		case mark.Kind != lease.RateMark:
 			s.hold(o, mark, now)
 		default:
-			o.flow.Honor(mark.Key, mark.EmptyAt)
+			o.flow.Honor(now, mark.Key, mark.EmptyAt)
 		}
 	}
 	// To give back a canceled job ends it.

@@ -185,8 +185,11 @@ func (f *Flow) Promise(now time.Time, key string) (emptyAt, fullAt time.Time, ne
 	return emptyAt, emptyAt.Add(r.depth), true
 }
 
-// Honor takes in another holder's Promise.
-func (f *Flow) Honor(key string, emptyAt time.Time) {
+// Honor takes in an earlier holder's Promise. That holder starts nothing any more, so its bucket was empty by now at the latest.
+func (f *Flow) Honor(now time.Time, key string, emptyAt time.Time) {
+	if emptyAt.After(now) {
+		emptyAt = now
+	}
 	a := f.open(key)
 	a.emptyAt = later(a.emptyAt, emptyAt)
 }

@@ -89,7 +89,7 @@ func TestARateIsNeverPassedThroughHandOversAndCrashes(t *testing.T) {
 		handOver := func(last time.Time) {
 			lastStart, h = later(lastStart, last), newHolder(rules)
 			h.Follow(lastStart)
-			h.Honor(key, promised)
+			h.Honor(now, key, promised)
 		}
 		t.Repeat(map[string]func(*rapid.T){
 			"claim": func(*rapid.T) {
@@ -152,13 +152,25 @@ func TestAHandOverCostsASlowRateOnlyTheNotice(t *testing.T) {
 	old, next := newHolder(rules), newHolder(rules)
 	old.claim(t0, "k")
 	emptyAt, fullAt, _ := old.Promise(t0, "k")
-	next.Honor("k", emptyAt)
+	next.Honor(t0.Add(59*time.Minute), "k", emptyAt)
 	next.Follow(t0.Add(59 * time.Minute))
 	if want := t0.Add(time.Hour + Notice); !next.NotBefore("k").Equal(want) || !fullAt.Equal(want) {
 		t.Errorf("the key may start at %v and is full at %v, want %v", next.NotBefore("k"), fullAt, want)
 	}
 	if next.NotBefore("other").After(t0) {
 		t.Error("a key that has sent nothing must wait")
+	}
+}
+
+func TestARateRaisedJustAfterAHandOverCountsFromTheHandOver(t *testing.T) {
+	slow := Rules{Rate: NewRate(1, time.Hour, 0)}
+	old, next, handOver := newHolder(slow), newHolder(slow), t0.Add(time.Second)
+	old.claim(t0, WholeTarget)
+	emptyAt, _, _ := old.Promise(t0, WholeTarget)
+	next.Honor(handOver, WholeTarget, emptyAt)
+	next.Rate = NewRate(1, time.Second, 0)
+	if got := next.NotBefore(WholeTarget).Sub(handOver); got != time.Second {
+		t.Errorf("at one a second, the next start is %v after the hand-over", got)
 	}
 }
 
