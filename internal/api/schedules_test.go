@@ -94,6 +94,12 @@ func TestBadSchedulesAreRefusedAndChangeNothing(t *testing.T) {
 		c.refuses(422, detail, put, "/v1/schedules/new", scheduled("@hourly", job))
 	}
 	c.refuses(413, "job.body_text: is 1025 bytes", put, nightly, scheduled("@hourly", email(`"body_text": "`+strings.Repeat("x", 1025)+`"`)))
+	nested := func(depth int) string {
+		return scheduled("@hourly", email(`"body": `+strings.Repeat("[", depth)+`"[{"`+strings.Repeat("]", depth)))
+	}
+	c.refuses(422, "job.body: is nested more than 64 deep", put, nightly, nested(65))
+	c.Call(201, put, "/v1/schedules/deep", nested(64))
+	c.Call(204, del, "/v1/schedules/deep", "")
 	c.refuses(422, "cron: is required", put, nightly, `{"job": {"target": "email"}}`)
 	c.refuses(422, "cron: never fires", put, nightly, scheduled("0 0 30 2 *", `{"target": "email"}`))
 	c.refuses(422, `timezone: "Local" is not`, put, nightly, `{"cron": "@daily", "timezone": "Local"}`)

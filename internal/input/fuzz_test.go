@@ -84,11 +84,27 @@ func agrees[T any](t *testing.T, v input.Value, got T, err error) bool {
 	return true
 }
 
+func depthOf(raw []byte) (deepest int) {
+	tokens, depth := json.NewDecoder(bytes.NewReader(raw)), 0
+	tokens.UseNumber()
+	for token, err := tokens.Token(); err == nil; token, err = tokens.Token() {
+		switch token {
+		case json.Delim('['), json.Delim('{'):
+			depth++
+		case json.Delim(']'), json.Delim('}'):
+			depth--
+		}
+		deepest = max(deepest, depth)
+	}
+	return deepest
+}
+
 // A Value reads as at most its own JSON type, with the content that encoding/json finds.
 func FuzzValue(f *testing.F) {
 	for _, seed := range []string{
 		`"a\n\u00e9\ud83d\ude00"`, `"\u0000"`, `"\ud800"`, `true`, `null`, `-7`, `1e3`, `5.0`, `0.5`, `9223372036854775808`, `1e999`,
 		`[1, [], "a" ]`, `{"a": {}, "b": 2}`, `{"a": 1, "\u0061": 2}`, `"1h30m"`, `"2030-01-31 09:00:00+02"`,
+		`"[{"`, `["\"[[", {"]\\": [[]]}, []]`,
 	} {
 		f.Add(seed)
 	}
@@ -121,6 +137,10 @@ func FuzzValue(f *testing.F) {
 		}
 		if agrees(t, v, list, err) != (v.Raw()[0] == '[') {
 			t.Fatalf("as an array: %v", err)
+		}
+
+		if got, want := v.Depth(), depthOf(v.Raw()); got != want {
+			t.Fatalf("its depth is %d, want %d", got, want)
 		}
 
 		_, err = v.Duration()

@@ -66,6 +66,26 @@ func (v Value) kind() string {
 	return "a number"
 }
 
+// Depth returns how deeply arrays and objects are nested in v, counting v itself.
+func (v Value) Depth() (deepest int) {
+	depth, quoted := 0, false
+	for i := 0; i < len(v.raw) && !v.bare; i++ {
+		switch c := v.raw[i]; {
+		case c == '"':
+			quoted = !quoted
+		case c == '\\':
+			i++
+		case quoted:
+		case c == '[' || c == '{':
+			depth++
+			deepest = max(deepest, depth)
+		case c == ']' || c == '}':
+			depth--
+		}
+	}
+	return deepest
+}
+
 // IsText reports whether v can be read as text.
 func (v Value) IsText() bool { return v.bare || v.raw[0] == '"' }
 

@@ -11,11 +11,18 @@ var notRepeatable = map[string]string{
 	"idempotency_key": "can't be given in a schedule: every job after the first would be dropped as a duplicate",
 }
 
+// deepestTemplate is how deeply a schedule's JSON body may nest. A list of schedules includes their bodies, and JSON
+// libraries have limits of their own, so one deep body could keep a client from reading the whole page.
+const deepestTemplate = 64
+
 // ReadTemplate reads the members of a schedule's "job".
 func ReadTemplate(members []input.Value, maxBody int) (*Spec, error) {
 	for _, member := range members {
 		if reason, refused := notRepeatable[member.Key]; refused && !member.Null() {
 			return nil, member.Errorf("%s", reason)
+		}
+		if member.Key == "body" && member.Depth() > deepestTemplate {
+			return nil, member.Errorf("is nested more than %d deep, which is the most in a schedule; give it as body_text", deepestTemplate)
 		}
 	}
 	spec := &Spec{}
