@@ -3,10 +3,14 @@ package console_test
 import (
 	"html"
 	"net/http"
+	"net/url"
 	"regexp"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
+	"github.com/sluice/sluice/internal/pgtest"
 	"github.com/sluice/sluice/internal/sluicetest"
 )
 
@@ -38,6 +42,58 @@ func TestAReplayTakesTheJobsThatWereConfirmedAndNoOthers(t *testing.T) {
 	if n := v.Count("select coalesce(sum(job_id), 0) from sluice.queue"); n != 1+2+3 {
 		t.Errorf("the ids of the replayed jobs add up to %d", n)
 	}
+}
+
+// lock keeps everything from a table until the function that it returns is called.
+func (v *visitor) lock(table string) (unlock func()) {
+	v.t.Helper()
+	tx, err := v.DB.Begin(v.t.Context())
+	if err != nil {
+		v.t.Fatal(err)
+	}
+	unlock = func() { _ = tx.Rollback(v.t.Context()) } // It may have ended already.
+	v.t.Cleanup(unlock)
+	if _, err := tx.Exec(v.t.Context(), "lock table sluice."+table); err != nil {
+		v.t.Fatal(err)
+	}
+	return unlock
+}
+
+func TestOneReplayIsCountedAtATime(t *testing.T) {
+	t.Parallel()
+	v := visit(t)
+	v.Target("t", hook, "")
+	v.kill(2, `{"target": "t"}`)
+	unlock := v.lock("finished")
+	var counts sync.WaitGroup
+	var refused atomic.Bool
+	// One that has its turn waits for the lock, and may give up before the other asks.
+	for range 2 {
+		counts.Go(func() {
+			for !refused.Load() && t.Context().Err() == nil {
+				answer, err := v.Try(http.MethodPost, "/console/replay/confirm", "form_token="+url.QueryEscape(v.token), v.headers()...)
+				if err == nil && answer.Status == http.StatusServiceUnavailable && strings.Contains(answer.Body, "another replay is being counted") {
+					refused.Store(true)
+				}
+			}
+		})
+	}
+	t.Cleanup(counts.Wait)
+	pgtest.Eventually(t, "a second count to be refused", refused.Load)
+	unlock()
+	counts.Wait()
+	says(t, v.post(http.StatusOK, "/console/replay/confirm"), "Replay 2 dead jobs?")
+}
+
+func TestATargetIsShownWhenItsJobsCantBeRead(t *testing.T) {
+	t.Parallel()
+	v := visit(t)
+	v.Target("t", hook, "")
+	id := v.Enqueue(`{"target": "t"}`)
+	unlock := v.lock("attempts")
+	says(t, v.get(http.StatusOK, "/console/targets/t"), hook, "the database did not answer in time")
+	unlock()
+	says(t, v.get(http.StatusOK, "/console/targets/t"), id[len(id)-10:]+" ready")
 }
 
 func TestTheListGoesOnByPagesAndExplainsABadFilter(t *testing.T) {

@@ -44,8 +44,11 @@ func signIn(t *testing.T, c *sluicetest.Cluster) *visitor {
 
 func (v *visitor) send(want int, method, path, body string, headers ...string) sluicetest.Answer {
 	v.t.Helper()
-	return v.Call(want, method, path, body, slices.Concat(
-		[]string{"Authorization", "", "Cookie", v.cookie, "Content-Type", "application/x-www-form-urlencoded"}, headers)...)
+	return v.Call(want, method, path, body, slices.Concat(v.headers(), headers)...)
+}
+
+func (v *visitor) headers() []string {
+	return []string{"Authorization", "", "Cookie", v.cookie, "Content-Type", "application/x-www-form-urlencoded"}
 }
 
 func (v *visitor) get(want int, path string) sluicetest.Answer {
