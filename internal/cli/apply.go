@@ -19,8 +19,8 @@ func (a *app) apply() *cobra.Command {
   {"targets": {"email": {"url": "https://app.example.com/jobs/email"}},
    "schedules": {"nightly": {"cron": "0 2 * * *", "job": {"target": "email"}}}}
 
-It removes only what an earlier apply with the same owner declared. A target that still has jobs is retired:
-it is deleted once they are done.`,
+It removes what an earlier apply with the same owner declared and this file lacks, and nothing else. So give each
+file an --owner of its own. A target that still has jobs is retired: it is deleted once they are done.`,
 		Example:           "  sluice apply sluice.json --dry-run\n  sluice apply billing.json --owner billing",
 		Args:              arguments(1, 1),
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),

@@ -34,8 +34,8 @@ type TargetUse struct {
 	Failed    int    `json:"failed"`
 }
 
-// MostTargets is how many targets' use a pulse stores: the busiest.
-const MostTargets = 1000
+// mostTargets is how many targets' use a pulse stores: the busiest.
+const mostTargets = 1000
 
 // Attempts counts those of all kinds.
 func (p *Pulse) Attempts() int { return p.Succeeded + p.Retried + p.Died + p.Interrupted }
@@ -43,7 +43,7 @@ func (p *Pulse) Attempts() int { return p.Succeeded + p.Retried + p.Died + p.Int
 func (p *Pulse) busiest() map[string]TargetUse {
 	slices.SortFunc(p.Targets, func(a, b TargetUse) int { return b.Open + b.Succeeded + b.Failed - a.Open - a.Succeeded - a.Failed })
 	byName := map[string]TargetUse{}
-	for _, use := range p.Targets[:min(len(p.Targets), MostTargets)] {
+	for _, use := range p.Targets[:min(len(p.Targets), mostTargets)] {
 		byName[use.Name] = use
 	}
 	return byName
