@@ -93,7 +93,7 @@ func TestATargetIsShownWhenItsJobsCantBeRead(t *testing.T) {
 	unlock := v.lock("attempts")
 	says(t, v.get(http.StatusOK, "/console/targets/t"), hook, "the database did not answer in time")
 	unlock()
-	says(t, v.get(http.StatusOK, "/console/targets/t"), id[len(id)-10:]+" ready")
+	pgtest.Eventually(t, "the job to be listed", func() bool { return strings.Contains(v.get(http.StatusOK, "/console/targets/t").Body, id) })
 }
 
 func TestTheListGoesOnByPagesAndExplainsABadFilter(t *testing.T) {

@@ -132,6 +132,7 @@ func (s *session) refreshLedgers(ctx context.Context, names []string) error {
 }
 
 func (s *session) refreshMarks(ctx context.Context, names []string) error {
+	// Only the holder may read rate marks: Flow.Honor relies on earlier holders having stopped.
 	held := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 		return !s.outlets[name].share.Holds()
 	})

@@ -22,7 +22,8 @@ func ReadTemplate(members []input.Value, maxBody int) (*Spec, error) {
 			return nil, member.Errorf("%s", reason)
 		}
 		if member.Key == "body" && member.Depth() > deepestTemplate {
-			return nil, member.Errorf("is nested more than %d deep, which is the most in a schedule; give it as body_text", deepestTemplate)
+			return nil, member.Errorf("is nested more than %d deep, which is the most in a schedule; "+
+				"give it as body_text, with content_type application/json", deepestTemplate)
 		}
 	}
 	spec := &Spec{}
