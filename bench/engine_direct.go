@@ -16,7 +16,7 @@ func (d *direct) start(ctx context.Context) ([]*child, error) {
 	return d.rig.spawnWorker(ctx, worker{Kind: "direct", Jobs: len(d.rig.target.arrivals)})
 }
 
-func startDirect(ctx context.Context, w *worker) error {
+func startDirect(ctx context.Context, w *worker) error { //nolint:unparam // The signature of workers.
 	go func() {
 		err := inParallel(ctx, w.Jobs, tuning("DIRECT_WORKERS", 64), func(ctx context.Context, n int) error {
 			return w.push(ctx, appendBody(make([]byte, 0, bodySize), n))

@@ -71,7 +71,7 @@ func (q *textbook) start(ctx context.Context) ([]*child, error) {
 	return q.rig.spawnWorker(ctx, worker{Kind: "textbook", Step: q.step})
 }
 
-func startTextbook(ctx context.Context, w *worker) error {
+func startTextbook(ctx context.Context, w *worker) error { //nolint:unparam // The signature of workers.
 	for range textbookClaimers {
 		go func() {
 			for ctx.Err() == nil {

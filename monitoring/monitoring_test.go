@@ -85,7 +85,7 @@ func TestTheServicesPublishWhatTheRulesTheDashboardAndTheManualName(t *testing.T
 	c.Execute("select sluice.enqueue('tenant-7', delay => '1 day')")
 
 	everywhere := map[string]float64{"sluice_backlog_jobs": 2, "sluice_unfinished_jobs": 4, "sluice_dispatchers": 1, "sluice_job_ids_total": 7}
-	var all string
+	var seen []string
 	for url, want := range map[string]map[string]float64{
 		c.URL: {`sluice_jobs_enqueued_total{result="stored"}`: 5, `sluice_jobs_enqueued_total{result="duplicate"}`: 1},
 		d.URL(): {
@@ -101,8 +101,9 @@ func TestTheServicesPublishWhatTheRulesTheDashboardAndTheManualName(t *testing.T
 				return got[series] == value
 			})
 		}
-		all += strings.Join(slices.Collect(maps.Keys(got)), " ") + " "
+		seen = slices.AppendSeq(seen, maps.Keys(got))
 	}
+	all := strings.Join(seen, " ")
 	if strings.Contains(all, "tenant-7") {
 		t.Error("a target's name is a label")
 	}

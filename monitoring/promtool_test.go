@@ -35,16 +35,16 @@ func TestTheDashboardsQueriesParse(t *testing.T) {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
 	check(t, json.Unmarshal([]byte(read(t, "dashboard.json")), &dashboard))
-	rules := "groups:\n- name: dashboard\n  rules:\n"
+	rules := []byte("groups:\n- name: dashboard\n  rules:\n")
 	for i, panel := range dashboard.Panels {
 		for j, target := range panel.Targets {
-			rules += fmt.Sprintf("  - {record: panel%d_%d, expr: %q}\n", i, j, strings.ReplaceAll(target.Expr, "$__rate_interval", "1m"))
+			rules = fmt.Appendf(rules, "  - {record: panel%d_%d, expr: %q}\n", i, j, strings.ReplaceAll(target.Expr, "$__rate_interval", "1m"))
 		}
 	}
-	if !strings.Contains(rules, "sluice_") {
+	if !strings.Contains(string(rules), "sluice_") {
 		t.Fatal("the dashboard has no queries")
 	}
 	file := filepath.Join(t.TempDir(), "rules.yml")
-	check(t, os.WriteFile(file, []byte(rules), 0o600))
+	check(t, os.WriteFile(file, rules, 0o600))
 	promtool(t, "check", "rules", file)
 }

@@ -138,11 +138,11 @@ func TestLostAnswerLeavesOneBatchInDoubt(t *testing.T) {
 		"--skip 4 if they are, or --skip 2 if not.")
 	equal(t, takeBodies(t, c), "1,2,3,4")
 
-	var text string
+	var text strings.Builder
 	for n := range 5 {
-		text += fmt.Sprintf(`{"target": "email", "body": %d, "idempotency_key": "%[1]d"}`, n+1)
+		fmt.Fprintf(&text, `{"target": "email", "body": %d, "idempotency_key": "%[1]d"}`, n+1)
 	}
-	keyed := file(t, text)
+	keyed := file(t, text.String())
 	sh.try("enqueue", "--batch-size", "2", "-f", keyed).want(t, cli.Partial, "In doubt: line 1 (jobs 3 to 4)", "safe to give the same input with --skip 2.")
 	equal(t, direct.ok("enqueue", "--skip", "2", "-f", keyed), "Enqueued 1 job, and passed over 2 duplicates.\n")
 	equal(t, takeBodies(t, c), "1,2,3,4,5")

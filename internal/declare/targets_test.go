@@ -171,11 +171,13 @@ func TestDocumentsAtOnceTakeTurns(t *testing.T) {
 		})
 	}
 	applying.Wait()
-	all := ""
+	var made, dropped int
 	for _, answer := range answers {
-		all += summary(t, answer)
+		changes := summary(t, answer)
+		made += strings.Count(changes, "create t")
+		dropped += strings.Count(changes, "delete own")
 	}
-	equal(t, "made", strings.Count(all, "create t"), 30)
-	equal(t, "dropped", strings.Count(all, "delete own"), len(answers)-1)
+	equal(t, "made", made, 30)
+	equal(t, "dropped", dropped, len(answers)-1)
 	equal(t, "timeouts", c.Count("select count(distinct settings -> 'timeout') from sluice.targets where name like 't%'"), 1)
 }
