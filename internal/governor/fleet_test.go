@@ -29,15 +29,20 @@ func (s *site) stepTogether(fleet []*governor.Stepped) (governing int) {
 	return governing
 }
 
+// version changes at each write of the term. It doesn't count them: the loser of a race uses up a number too.
+func (s *site) version() int { return s.Count("select version from sluice.governor") }
+
 func TestOneOfAFleetGoverns(t *testing.T) {
 	s := start(t, one)
 	fleet := []*governor.Stepped{s.g, s.governorOn(s.DatabaseURL), s.governorOn(s.DatabaseURL), s.governorOn(s.DatabaseURL)}
 	first, second := s.app().run(report), s.app().run(report)
-	for range 3 {
+	equal(t, "governing", s.stepTogether(fleet), 1)
+	elected := s.version()
+	for range 2 {
 		equal(t, "governing", s.stepTogether(fleet), 1)
 	}
 	second.ends(canceled)
-	equal(t, "writes of the term", s.Count("select version - 1 from sluice.governor"), 1)
+	equal(t, "the term's version", s.version(), elected)
 
 	// The governor goes on looking for a while, unaware that its term is over.
 	s.Execute("update sluice.governor set expires_at = now()")
@@ -56,10 +61,13 @@ func TestWithNoBudgetAllStandBy(t *testing.T) {
 	equal(t, "governing", s.stepTogether(fleet), 1)
 	s.Call(204, http.MethodDelete, "/v1/budgets/b", "")
 	first, second := s.app().run(report), s.app().run(report)
-	for range 3 {
+	equal(t, "governing", s.stepTogether(fleet), 0)
+	equal(t, "terms that still run", s.Count("select count(*) from sluice.governor where expires_at > now()"), 0)
+	resigned := s.version()
+	for range 2 {
 		equal(t, "governing", s.stepTogether(fleet), 0)
 	}
-	equal(t, "writes of the term", s.Count("select version - 1 from sluice.governor"), 2)
+	equal(t, "the term's version", s.version(), resigned)
 	s.finish(first, second)
 }
 
