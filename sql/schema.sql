@@ -116,6 +116,38 @@ begin
     end if;
 end $$;
 
+CREATE TABLE sluice.dispatchers (
+    id bigint NOT NULL,
+    expires_at timestamp with time zone NOT NULL,
+    first_claim bigint DEFAULT 0 NOT NULL,
+    read_below xid8,
+    epoch text,
+    started_at timestamp with time zone DEFAULT now() NOT NULL,
+    version text NOT NULL
+)
+WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='200', vacuum_truncate=off);
+
+CREATE TABLE sluice.queue (
+    job_id bigint NOT NULL,
+    due_at timestamp with time zone NOT NULL,
+    owner bigint,
+    claim bigint,
+    claimed_at timestamp with time zone,
+    body_size integer NOT NULL,
+    failures integer DEFAULT 0 NOT NULL,
+    lapses smallint DEFAULT 0 NOT NULL,
+    priority smallint NOT NULL,
+    canceled boolean DEFAULT false NOT NULL,
+    target text NOT NULL COLLATE pg_catalog."C",
+    key text NOT NULL COLLATE pg_catalog."C",
+    cancel_heeded boolean DEFAULT false NOT NULL
+)
+WITH (autovacuum_vacuum_scale_factor='0.02', autovacuum_vacuum_threshold='10000', autovacuum_vacuum_cost_delay='0', vacuum_truncate=off);
+
+CREATE FUNCTION sluice.cancels_pending(job_ids bigint[]) RETURNS boolean
+    LANGUAGE sql
+    RETURN (EXISTS (SELECT FROM sluice.queue q WHERE ((q.job_id = ANY (cancels_pending.job_ids)) AND q.canceled AND (NOT q.cancel_heeded) AND ((EXISTS (SELECT FROM sluice.dispatchers d WHERE ((d.id = q.owner) AND (d.expires_at > clock_timestamp())))) IS TRUE))));
+
 CREATE FUNCTION sluice.end_jobs(job_ids bigint[], end_state text, error text DEFAULT NULL::text) RETURNS void
     LANGUAGE plpgsql
     AS $$
@@ -815,7 +847,10 @@ CREATE TABLE sluice.attempts (
     status smallint,
     interrupted boolean NOT NULL,
     error text,
-    response bytea
+    response bytea,
+    url text,
+    location text,
+    truncated boolean
 )
 WITH (autovacuum_vacuum_scale_factor='0.1', autovacuum_vacuum_cost_limit='1000', vacuum_truncate=off, toast.autovacuum_vacuum_scale_factor='0.1', toast.autovacuum_vacuum_cost_limit='1000', toast.vacuum_truncate=off);
 
@@ -866,17 +901,6 @@ CREATE VIEW sluice.current_epoch AS
  SELECT concat_ws('/'::text, epoch.value, epoch.tableoid, EXTRACT(epoch FROM pg_postmaster_start_time())) AS epoch
    FROM sluice.epoch
   WHERE epoch.only_row;
-
-CREATE TABLE sluice.dispatchers (
-    id bigint NOT NULL,
-    expires_at timestamp with time zone NOT NULL,
-    first_claim bigint DEFAULT 0 NOT NULL,
-    read_below xid8,
-    epoch text,
-    started_at timestamp with time zone DEFAULT now() NOT NULL,
-    version text NOT NULL
-)
-WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='200', vacuum_truncate=off);
 
 CREATE TABLE sluice.finished (
     job_id bigint NOT NULL,
@@ -993,25 +1017,11 @@ CREATE TABLE sluice.pulses (
     mean_delay_us bigint,
     open integer NOT NULL,
     max_open integer NOT NULL,
-    oldest_target text COLLATE pg_catalog."C"
+    oldest_target text COLLATE pg_catalog."C",
+    host text,
+    version text
 )
 WITH (vacuum_truncate=off);
-
-CREATE TABLE sluice.queue (
-    job_id bigint NOT NULL,
-    due_at timestamp with time zone NOT NULL,
-    owner bigint,
-    claim bigint,
-    claimed_at timestamp with time zone,
-    body_size integer NOT NULL,
-    failures integer DEFAULT 0 NOT NULL,
-    lapses smallint DEFAULT 0 NOT NULL,
-    priority smallint NOT NULL,
-    canceled boolean DEFAULT false NOT NULL,
-    target text NOT NULL COLLATE pg_catalog."C",
-    key text NOT NULL COLLATE pg_catalog."C"
-)
-WITH (autovacuum_vacuum_scale_factor='0.02', autovacuum_vacuum_threshold='10000', autovacuum_vacuum_cost_delay='0', vacuum_truncate=off);
 
 CREATE TABLE sluice.retention (
     version bigint DEFAULT 0 NOT NULL,
@@ -1251,6 +1261,8 @@ REVOKE ALL ON FUNCTION sluice.admit(budget text) FROM PUBLIC;
 REVOKE ALL ON FUNCTION sluice.call_back(job_ids bigint[], states text[], attempts integer[], statuses smallint[], errors text[], responses bytea[], truncations boolean[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.callback_fault(field text, name text, OUT fault text, OUT code text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.cancels_pending(job_ids bigint[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.end_jobs(job_ids bigint[], end_state text, error text) FROM PUBLIC;
 

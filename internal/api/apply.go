@@ -36,7 +36,7 @@ var applyFields = input.Fields[declare.Options]{
 }
 
 func (s *Server) apply(c echo.Context) error {
-	options := declare.Options{Owner: "apply", MaxBody: s.MaxBody}
+	options := declare.Options{Owner: "apply", MaxBody: s.MaxBody()}
 	if err := readQuery(c, applyFields, &options); err != nil {
 		return err
 	}

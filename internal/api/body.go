@@ -46,7 +46,7 @@ var (
 )
 
 func (s *Server) rawLimit() bodyLimit {
-	return bodyLimit{s.MaxBody, fmt.Sprintf("%d bytes (SLUICE_MAX_BODY)", s.MaxBody)}
+	return bodyLimit{s.MaxBody(), fmt.Sprintf("%d bytes (SLUICE_MAX_BODY)", s.MaxBody())}
 }
 
 func (l bodyLimit) passed() error {

@@ -39,7 +39,7 @@ func (s *Server) postJobs(c echo.Context) error {
 	var batch bool
 	err := s.withJSON(c, batchLimit, func(body []byte) error {
 		lines := strings.HasPrefix(strings.ToLower(c.Request().Header.Get(echo.HeaderContentType)), "application/x-ndjson")
-		request, err := job.Parse(body, lines, s.MaxBody)
+		request, err := job.Parse(body, lines, s.MaxBody())
 		if err != nil {
 			return err
 		}

@@ -49,7 +49,7 @@ func startWatched(t *testing.T) watched {
 	server := api.New(api.Config{
 		Trouble: db.NewErrorLog(slog.New(slog.DiscardHandler)),
 		Pool:    sluicetest.Connect(t, c.DatabaseURL), Ready: func() bool { return true },
-		MaxBody: mib, Log: slog.New(slog.DiscardHandler), NoTokens: true,
+		MaxBody: func() int { return mib }, Log: slog.New(slog.DiscardHandler), NoTokens: true,
 	})
 	ctx, cancel := context.WithCancel(context.WithoutCancel(t.Context()))
 	var running sync.WaitGroup

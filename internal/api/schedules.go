@@ -55,7 +55,7 @@ func (s *Server) putSchedule(c echo.Context, name string) error {
 			return problem.Unreadable.Errorf(`the request body is empty; send a schedule such as {"cron": "0 2 * * *", "job": {"target": "email"}}`)
 		}
 		return s.change(c, func(ctx context.Context, tx pgx.Tx) (err error) {
-			change, err = schedule.Put(ctx, tx, name, fields, schedule.Options{MaxBody: s.MaxBody})
+			change, err = schedule.Put(ctx, tx, name, fields, schedule.Options{MaxBody: s.MaxBody()})
 			return err
 		})
 	})

@@ -30,7 +30,7 @@ type Config struct {
 	Pool *pgxpool.Pool
 	// Ready reports whether the schema is in place.
 	Ready   func() bool
-	MaxBody int
+	MaxBody func() int
 	Health  health.Config
 	Version string
 	Log     *slog.Logger

@@ -36,7 +36,7 @@ type Config struct {
 	Pool     *pgxpool.Pool
 	Enqueuer *job.Enqueuer
 	Monitor  *health.Monitor
-	MaxBody  int
+	MaxBody  func() int
 	Version  string
 	Log      *slog.Logger
 

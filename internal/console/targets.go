@@ -189,7 +189,7 @@ func (s *console) enqueueTest(c echo.Context, body string) (id string, err error
 	if err != nil {
 		return "", err
 	}
-	request, err := job.Parse(text, false, s.MaxBody)
+	request, err := job.Parse(text, false, s.MaxBody())
 	if err != nil {
 		return "", err
 	}

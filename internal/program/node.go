@@ -85,7 +85,7 @@ func (n *node) addAPI(noTokens bool) error {
 		return err
 	}
 	n.api = api.New(api.Config{
-		Pool: pool, Ready: n.ready.Load, MaxBody: int(s.MaxBody), Health: n.health(), Version: Version(), Log: n.log, Trouble: n.trouble,
+		Pool: pool, Ready: n.ready.Load, MaxBody: func() int { return int(s.MaxBody) }, Health: n.health(), Version: Version(), Log: n.log, Trouble: n.trouble,
 		AdminTokens: s.AdminTokens, EnqueueTokens: s.EnqueueTokens, MetricsTokens: s.MetricsTokens, NoTokens: noTokens,
 	})
 	return nil

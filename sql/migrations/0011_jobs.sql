@@ -1,0 +1,1 @@
+-- Jobs' public ids, their history, and the ways to find them.

@@ -1,0 +1,1 @@
+-- How targets, schedules and budgets were named, and what a refused tick leaves.
