@@ -35,7 +35,7 @@ type Settings struct {
 	MaxBody       Size   `env:"SLUICE_MAX_BODY" envDefault:"1MiB"`
 
 	AllowNetworks    Networks      `env:"SLUICE_ALLOW_NETWORKS"`
-	MaxInFlight      int           `env:"SLUICE_MAX_IN_FLIGHT" envDefault:"2000"`
+	MaxInFlight      int           `env:"SLUICE_MAX_IN_FLIGHT" envDefault:"5000"`
 	MaxInFlightBytes Size          `env:"SLUICE_MAX_IN_FLIGHT_BYTES" envDefault:"128MiB"`
 	Lease            time.Duration `env:"SLUICE_LEASE" envDefault:"15s"`
 	ShutdownGrace    time.Duration `env:"SLUICE_SHUTDOWN_GRACE" envDefault:"8s"`

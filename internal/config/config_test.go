@@ -45,7 +45,7 @@ func file(t *testing.T, content string) string {
 
 func defaults() *config.Settings {
 	return &config.Settings{
-		Connections: 8, AutoMigrate: true, MaxBody: config.MiB, MaxInFlight: 2000,
+		Connections: 8, AutoMigrate: true, MaxBody: config.MiB, MaxInFlight: 5000,
 		MaxInFlightBytes: 128 * config.MiB, Lease: 15 * time.Second, ShutdownGrace: 8 * time.Second,
 		HorizonWarn: 5 * time.Minute, Retention: 7 * 24 * time.Hour, DeadRetention: 30 * 24 * time.Hour,
 	}
