@@ -3,8 +3,11 @@ package push
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"net"
+	"slices"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -74,6 +77,12 @@ func connectContext(parent context.Context) (context.Context, context.CancelFunc
 		stop()
 		cancel()
 	}
+}
+
+// isShortage reports whether err says that this machine has run out of something that a connection needs.
+func isShortage(err error) bool {
+	errno, ok := errors.AsType[syscall.Errno](err)
+	return ok && slices.Contains([]syscall.Errno{syscall.EMFILE, syscall.ENFILE, syscall.EADDRNOTAVAIL, syscall.ENOBUFS, syscall.ENOMEM}, errno)
 }
 
 // handshakeError is a failure of TLS on a connection that had opened.

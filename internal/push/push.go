@@ -23,8 +23,7 @@ type Options struct {
 	// Allow lists networks that may be reached although they are not public.
 	Allow     []netip.Prefix
 	UserAgent string
-	// MaxIdle is how many idle connections are kept, in all and per host;
-	// 100 if zero. PublicOnly requests may keep as many again.
+	// MaxIdle is the most connections that are kept open with no request on them, over all hosts; 100 if zero.
 	MaxIdle int
 }
 
@@ -60,11 +59,15 @@ type Room func(ctx context.Context, status, n, most int) error
 
 // Result is what became of an attempt.
 type Result struct {
+	// URL is where the attempt went, without credentials. It is empty if the Request's was not valid.
+	URL string
+	// Location is that header of a 3xx answer, as printable UTF-8 of about 2 KiB at most.
+	Location string
 	// Status is 0 if no answer came, and otherwise has three digits.
 	Status int
 	// Response is the start of the body as it came, or nil if it was empty: 4 KiB, unless the Request has Room.
 	Response []byte
-	// Truncated means that Response is not the whole body.
+	// Truncated means that Response is not the whole body: that was longer, or broke off.
 	Truncated bool
 	// Error tells a person why no answer came, or why its body broke off. It is
 	// short, printable UTF-8, and never holds the URL's path or query or a
@@ -80,7 +83,13 @@ type Result struct {
 	Interrupted bool
 	// Unreached means that there was no connection to send the request on.
 	Unreached bool
+	// OurFault means that nothing was sent, for a cause on this side: Authorize failed, or the
+	// process had no file descriptor, local port or memory to spare. It implies Unreached.
+	OurFault bool
 }
+
+// ExcerptTruncated reports whether the first Excerpt bytes of Response are less than the whole body.
+func (r Result) ExcerptTruncated() bool { return r.Truncated || len(r.Response) > Excerpt }
 
 // Client makes attempts over kept-alive connections. It is safe for concurrent use.
 type Client struct {
@@ -122,7 +131,7 @@ func (c *Client) Do(ctx context.Context, r *Request) Result {
 	req, err := newRequest(a, r, c.userAgent, start)
 	if err == nil && r.Authorize != nil {
 		if err := r.Authorize(req.Request); err != nil {
-			res = Result{Error: err.Error(), Unreached: true, Duration: time.Since(start)}
+			res = Result{URL: req.URL.String(), Error: err.Error(), Unreached: true, OurFault: true, Duration: time.Since(start)}
 			if ctx.Err() != nil {
 				res.TimedOut = errors.Is(context.Cause(ctx), errTimedOut)
 				res.Interrupted, res.Error = !res.TimedOut, "auth: the credentials did not come in time"
@@ -132,6 +141,7 @@ func (c *Client) Do(ctx context.Context, r *Request) Result {
 	}
 	if err == nil {
 		res, err = p.exchange(req, r.Room)
+		res.URL = req.URL.String()
 	}
 	switch {
 	case err == nil:
@@ -147,6 +157,7 @@ func (c *Client) Do(ctx context.Context, r *Request) Result {
 		res.Error = reason(err)
 	}
 	res.Unreached = err != nil && !a.wrote() && a.streams == 0
+	res.OurFault = res.Unreached && isShortage(err)
 	res.Duration = time.Since(start)
 	return res
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
+
+	"github.com/sluice/sluice/internal/weburl"
 )
 
 // errBadRequest stands in for net/http's errors, which quote the whole URL.
@@ -15,7 +17,11 @@ var errBadRequest = errors.New("the URL or the method is not valid")
 
 // newRequest builds the HTTP request for r, signed at the time now.
 func newRequest(ctx context.Context, r *Request, userAgent string, now time.Time) (*retryablehttp.Request, error) {
-	req, err := retryablehttp.NewRequestWithContext(ctx, r.Method, r.URL, nil)
+	address, _, err := weburl.Normalize(r.URL)
+	if err != nil {
+		return nil, errBadRequest
+	}
+	req, err := retryablehttp.NewRequestWithContext(ctx, r.Method, address, nil)
 	// net/http takes an empty reader for a body of unknown length, and chunks it.
 	if err == nil && len(r.Body) > 0 {
 		err = req.SetBody(r.Body)
