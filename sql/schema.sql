@@ -833,7 +833,8 @@ CREATE TABLE sluice.arrivals (
     last_due timestamp with time zone NOT NULL,
     priority smallint NOT NULL,
     target text NOT NULL COLLATE pg_catalog."C",
-    key text NOT NULL COLLATE pg_catalog."C"
+    key text NOT NULL COLLATE pg_catalog."C",
+    tried boolean
 )
 WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='10000', autovacuum_vacuum_cost_delay='0', vacuum_truncate=off);
 

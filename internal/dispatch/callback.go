@@ -66,7 +66,7 @@ func (c *callbacks) settle(o *lease.Outcome) {
 		o.Landed = c.repay
 		return
 	default:
-		a.Response = bytes.Clone(a.Response[:push.Excerpt])
+		a.Response, a.Truncated = bytes.Clone(a.Response[:push.Excerpt]), true
 	}
 	c.repay()
 }

@@ -64,6 +64,18 @@ func TestACanceledJobThatWasClaimedAheadDoesNotStart(t *testing.T) {
 	}
 }
 
+func TestADispatcherConfirmsTheCancelOfAJobThatItHasSent(t *testing.T) {
+	c, r := setup(t, "", sluicetest.Hold(nil))
+	c.Dispatcher()
+	ids := c.EnqueueMany(2, plain)
+	r.AwaitOpen(2)
+	act(t, c, "cancel", ids[0])
+	c.AwaitCount(0, "select sluice.cancels_pending(array_agg(job_id))::int from sluice.queue")
+	if n := c.Count("select count(*) from sluice.queue where cancel_heeded"); n != 1 {
+		t.Errorf("%d cancels were confirmed", n)
+	}
+}
+
 func TestACanceledJobThatAShutdownCutsIsNotHandedOn(t *testing.T) {
 	c, r := setup(t, "", sluicetest.Hold(nil))
 	d := c.Dispatcher()

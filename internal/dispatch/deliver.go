@@ -14,6 +14,9 @@ import (
 	"github.com/sluice/sluice/internal/target"
 )
 
+// A job that we could not send waits a quarter as long as it has already, within these bounds.
+const shortestUnsent, longestUnsent = time.Second, time.Minute
+
 // deliver makes one attempt at d, if its target still exists, and judges it. The result has no duration if no request was made.
 func (s *session) deliver(ctx context.Context, t *target.Target, d *delivery, c *callbacks) (lease.Outcome, push.Result) {
 	if d.ID <= t.LastOrphan {
@@ -34,6 +37,9 @@ func (s *session) deliver(ctx context.Context, t *target.Target, d *delivery, c 
 	result := s.attempt(ctx, t, d, policy.MaxAttempts, c)
 	metrics.SlotsInUse.Dec()
 	verdict, wait := policy.Judge(result, d.Attempt, rand.Float64())
+	if verdict == push.Unsent {
+		wait = min(max(s.feed.Now().Sub(d.payload.FirstDue)/4, shortestUnsent), longestUnsent)
+	}
 	if verdict == push.Interrupted {
 		result.Error = "interrupted: its dispatcher shut down"
 		if errors.Is(context.Cause(ctx), lease.ErrLost) {
@@ -42,6 +48,7 @@ func (s *session) deliver(ctx context.Context, t *target.Target, d *delivery, c 
 	}
 	return lease.Outcome{Ref: d.Ref, Fate: fates[verdict], Wait: wait, Attempt: lease.Attempt{
 		Number: d.Attempt, Started: started, Duration: result.Duration,
+		URL: result.URL, Location: result.Location,
 		Status: result.Status, Error: result.Error, Response: result.Response, Truncated: result.Truncated,
 	}}, result
 }
@@ -51,6 +58,7 @@ var fates = [...]lease.Fate{
 	push.Retry:       lease.Retry,
 	push.Dead:        lease.Dead,
 	push.Interrupted: lease.Released,
+	push.Unsent:      lease.Postponed,
 }
 
 func (s *session) attempt(ctx context.Context, t *target.Target, d *delivery, maxAttempts int, c *callbacks) push.Result {
@@ -80,6 +88,8 @@ func (s *session) logAttempt(ctx context.Context, t *target.Target, d *delivery,
 		level, message = slog.LevelDebug, "delivered"
 	case lease.Dead:
 		message = "job is dead"
+	case lease.Postponed:
+		message = "could not send"
 	case lease.Released:
 		if message = "attempt interrupted"; d.probe {
 			message = "probe failed"
@@ -97,7 +107,7 @@ func (s *session) logAttempt(ctx context.Context, t *target.Target, d *delivery,
 	if o.Attempt.Error != "" {
 		attrs = append(attrs, slog.String("error", o.Attempt.Error))
 	}
-	if o.Fate == lease.Retry {
+	if o.Fate == lease.Retry || o.Fate == lease.Postponed {
 		attrs = append(attrs, slog.String("retry_in", o.Wait.Round(time.Millisecond).String()))
 	}
 	s.Log.LogAttrs(ctx, level, message, attrs...)

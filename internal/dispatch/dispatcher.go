@@ -10,6 +10,7 @@ import (
 	"context"
 	"log/slog"
 	"net/netip"
+	"os"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -81,11 +82,12 @@ func (d *Dispatcher) Run(ctx context.Context) {
 	writes, stopWrites := outlast(requests, lastWrites)
 	defer stopWrites()
 
+	host, _ := os.Hostname() // A dispatcher does without a name.
 	patience := db.Patience{Least: dbTimeout}
 	for ctx.Err() == nil {
 		var l *lease.Lease
 		err := patience.Try(requests, func(ctx context.Context) (err error) {
-			l, err = lease.Acquire(ctx, lease.Config{Pool: d.Pool, Renewals: d.Renewals, Period: d.Lease, Version: d.Version})
+			l, err = lease.Acquire(ctx, lease.Config{Pool: d.Pool, Renewals: d.Renewals, Period: d.Lease, Host: host, Version: d.Version})
 			return err
 		})
 		if err != nil {

@@ -54,7 +54,7 @@ func (s *session) loop(ctx context.Context) {
 // The requests that it starts run under their own context.
 func (s *session) round(ctx, requests context.Context, poll bool) error {
 	if poll {
-		if err := s.poll(ctx); err != nil {
+		if err := s.poll(ctx, requests); err != nil {
 			return err
 		}
 	}

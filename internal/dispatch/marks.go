@@ -42,27 +42,19 @@ func (s *session) hold(o *outlet, mark lease.Mark, now time.Time) bool {
 	return true
 }
 
-// heedMarks takes in the marks of the targets that we have outlets for.
+// heedMarks takes in the holds and the rate marks of the targets that we have outlets for.
 func (s *session) heedMarks(marks []lease.Mark) {
 	now := time.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	canceled, concerned := map[int64]bool{}, map[*outlet]bool{}
 	for _, mark := range marks {
 		switch o := s.outlets[mark.Target]; {
-		case o == nil:
-		case mark.Kind == lease.Cancel:
-			canceled[mark.Job], concerned[o] = true, true
+		case o == nil || mark.Kind == lease.Cancel:
 		case mark.Kind != lease.RateMark:
 			s.hold(o, mark, now)
 		default:
 			o.flow.Honor(now, mark.Key, mark.EmptyAt)
 		}
-	}
-	// To give back a canceled job ends it.
-	for o := range concerned {
-		s.release(o, o.line.Remove(now, func(d *delivery) bool { return canceled[d.ID] }))
-		s.markReadyLocked(o)
 	}
 }
 

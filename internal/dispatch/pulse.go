@@ -54,7 +54,7 @@ func (s *session) countAttempt(use *lease.TargetUse, d *delivery, o *lease.Outco
 	case lease.Dead:
 		p.Died++
 		metrics.Died.Inc()
-	case lease.Released:
+	case lease.Released, lease.Postponed:
 		p.Interrupted++
 		metrics.Interrupted.Inc()
 	default:

@@ -16,12 +16,13 @@ import (
 const maxRefresh = 1000
 
 // poll takes in the arrivals, and notes which of our targets and ledgers have changed.
-func (s *session) poll(ctx context.Context) error {
+func (s *session) poll(ctx, requests context.Context) error {
 	news, err := s.feed.Poll(ctx)
 	if err != nil {
 		return err
 	}
 	if news.Reset {
+		s.releaseWaiting() // We may have missed their cancels.
 		for _, o := range s.outlets {
 			o.share = limits.NewShare(o.name, s.lease.ID)
 		}
@@ -30,6 +31,7 @@ func (s *session) poll(ctx context.Context) error {
 		maps.Copy(s.staleMarks, s.outlets)
 	}
 	s.heedMarks(news.Marks)
+	s.heedCancels(requests, news.Marks)
 	s.polls++
 	for _, name := range news.Targets {
 		if o := s.outlets[name]; o != nil {

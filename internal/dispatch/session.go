@@ -103,7 +103,10 @@ func (s *session) run(until stages) {
 	cut(nil)
 	s.stop()
 	s.working.Wait()
-	s.releaseAll()
+	for _, o := range s.outlets {
+		o.timer.Stop()
+	}
+	s.releaseWaiting()
 	s.recorder.Close()
 	if err := <-recorded; err != nil {
 		s.Log.Error("some outcomes could not be written; their jobs will be sent again when the lease ends", "error", err)
@@ -127,11 +130,11 @@ func (s *session) stop() {
 	s.signal()
 }
 
-func (s *session) releaseAll() {
+// releaseWaiting gives back every job that has not started.
+func (s *session) releaseWaiting() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, o := range s.outlets {
-		o.timer.Stop()
 		s.release(o, o.line.Remove(time.Now(), every))
 	}
 }

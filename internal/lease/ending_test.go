@@ -33,30 +33,14 @@ func TestARepeatedOrLateOutcomeMakesNoSecondCallback(t *testing.T) {
 }
 
 func TestAJobThatDiesWithNoAnswerGetsItsCallback(t *testing.T) {
-	t.Parallel()
-	for why, kill := range map[string]func(*queue){
-		"5 times in a row": func(q *queue) {
-			q.exec("update sluice.queue set lapses = 4")
-			c := q.claimer()
-			c.claim(1, 1)
-			c.expire()
-			q.recover()
-		},
-		"gave up": func(q *queue) {
-			q.exec("update sluice.jobs set created_at = '2020-01-01Z'; update sluice.shares set outage = '{\"since\": \"2020-01-01Z\"}'")
-			check(q.t, q.claimer().GiveUp(q.t.Context(), "t", time.Hour, "gave up"))
-		},
-	} {
-		t.Run(why, func(t *testing.T) {
-			q := newQueue(t)
-			q.exec(`update sluice.targets set settings = '{"on_dead": "after"}'`)
-			q.enqueue(1, 0)
-			kill(q)
-			q.expect(1, callbacks)
-			q.expect(1, "select count(*) from sluice.finished where target = 't' and "+report("state")+" = 'dead' and "+
-				report("error")+" like '%"+why+"' and "+report("attempts")+" = '1' and "+report("status")+" is null")
-		})
-	}
+	q := newQueue(t)
+	q.exec(`update sluice.targets set settings = '{"on_dead": "after"}'`)
+	q.enqueue(1, 0)
+	q.exec(`update sluice.jobs set created_at = '2020-01-01Z'; update sluice.shares set outage = '{"since": "2020-01-01Z"}'`)
+	check(t, q.claimer().GiveUp(t.Context(), "t", time.Hour, "gave up"))
+	q.expect(1, callbacks)
+	q.expect(1, "select count(*) from sluice.finished where target = 't' and "+report("state")+" = 'dead' and "+
+		report("error")+" = 'gave up' and "+report("attempts")+" = '1' and "+report("status")+" is null")
 }
 
 func TestAReplayedJobWaitsOutAnOutageAfresh(t *testing.T) {
@@ -70,8 +54,9 @@ func TestAReplayedJobWaitsOutAnOutageAfresh(t *testing.T) {
 func TestAJobCanceledUnderAClaimNeverComesBack(t *testing.T) {
 	t.Parallel()
 	for way, giveBack := range map[string]func(*queue, *claimer, []Job){
-		"retry":   func(_ *queue, c *claimer, jobs []Job) { c.finish(jobs, Retry) },
-		"release": func(_ *queue, c *claimer, jobs []Job) { c.finish(jobs, Released) },
+		"retry":        func(_ *queue, c *claimer, jobs []Job) { c.finish(jobs, Retry) },
+		"release":      func(_ *queue, c *claimer, jobs []Job) { c.finish(jobs, Released) },
+		"postponement": func(_ *queue, c *claimer, jobs []Job) { c.finish(jobs, Postponed) },
 		"lapse": func(q *queue, c *claimer, _ []Job) {
 			q.exec("update sluice.queue set lapses = 4 where canceled")
 			c.expire()

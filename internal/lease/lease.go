@@ -41,8 +41,8 @@ type Config struct {
 	// Pool serves claims and outcomes. Renewals has a connection that they can't starve.
 	Pool, Renewals *pgxpool.Pool
 	Period         time.Duration
-	// Version is the program's, for an operator who looks at the table.
-	Version string
+	// Host is the machine's name and Version the program's, by which an operator knows the dispatcher.
+	Host, Version string
 }
 
 // Lease is one identity of a dispatcher. Claim and the Feed belong to one goroutine;

@@ -68,3 +68,10 @@ func (f *Feed) Marks(ctx context.Context, holdsOf, ratesOf []string) (marks []Ma
 	err = tx.Commit(ctx, f.lease.Pool)
 	return marks, err
 }
+
+// HeedCancels tells whoever canceled these jobs that none of them will start under this lease.
+func (l *Lease) HeedCancels(ctx context.Context, jobs []int64) error {
+	tx := l.begin(db.Mode{Lossy: true})
+	tx.Queue(heedCancelsSQL, l.ID, jobs)
+	return tx.Commit(ctx, l.Pool)
+}

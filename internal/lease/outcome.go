@@ -24,15 +24,17 @@ const (
 	Retry Fate = "retry"
 	// Released puts the job back in its place. An attempt, if there was one, is recorded as interrupted.
 	Released Fate = "released"
+	// Postponed is Released for a job that is due after the Outcome's Wait.
+	Postponed Fate = "postponed"
 )
 
-func (f Fate) final() bool { return f != Retry && f != Released }
+func (f Fate) final() bool { return f == Succeeded || f == Dead || f == Canceled }
 
 // Outcome is the end of one claim on one job.
 type Outcome struct {
 	Ref
 	Fate Fate
-	// Wait counts from the end of the attempt.
+	// Wait counts from the end of the attempt. With no attempt, it counts from Attempt.Started.
 	Wait    time.Duration
 	Attempt Attempt
 	// CallsBack is set if a success may have a callback. For a death the database always looks.
@@ -49,6 +51,8 @@ type Attempt struct {
 	Duration time.Duration
 	Status   int
 	Error    string
+	// URL is where it went, and Location where a redirect pointed.
+	URL, Location string
 	// Response is as much as a callback gets, and Truncated says that there was more. The attempt keeps 4 KiB of it.
 	Response  []byte
 	Truncated bool
@@ -62,8 +66,9 @@ func (l *Lease) write(ctx context.Context, outcomes []Outcome) error {
 	ids, claims, ages, durations := make([]int64, n), make([]int64, n), make([]int64, n), make([]int64, n)
 	numbers, statuses := make([]int32, n), make([]int16, n)
 	states, failures, responses := make([]string, n), make([]string, n), make([][]byte, n)
+	urls, locations := make([]string, n), make([]string, n)
 	waits := make([]pgtype.Int8, n)
-	callsBack, truncated := make([]bool, n), make([]bool, n)
+	callsBack, truncated, counted := make([]bool, n), make([]bool, n), make([]bool, n)
 	now := time.Now()
 	for i := range outcomes {
 		o, a := &outcomes[i], &outcomes[i].Attempt
@@ -71,17 +76,18 @@ func (l *Lease) write(ctx context.Context, outcomes []Outcome) error {
 		ids[i], claims[i], states[i] = o.ID, o.Claim, string(o.Fate)
 		numbers[i], statuses[i], failures[i], responses[i] = int32(a.Number), int16(a.Status), a.Error, a.Response
 		ages[i], durations[i] = age.Microseconds(), a.Duration.Microseconds()
-		if o.Fate == Retry {
+		urls[i], locations[i] = a.URL, a.Location
+		if o.Fate == Retry || o.Fate == Postponed {
 			waits[i] = pgtype.Int8{Int64: max(0, o.Wait-(age-a.Duration)).Microseconds(), Valid: true}
 		}
-		callsBack[i], truncated[i] = o.CallsBack, a.Truncated
+		callsBack[i], truncated[i], counted[i] = o.CallsBack, a.Truncated, o.Fate == Retry
 	}
 
 	tx := l.begin(db.Mode{Timed: metrics.Outcome})
 	if outcomes[0].Fate.final() {
-		tx.Queue(finishSQL, l.ID, ids, claims, states, numbers, ages, durations, statuses, failures, responses, callsBack, truncated)
+		tx.Queue(finishSQL, l.ID, ids, claims, states, numbers, ages, durations, statuses, failures, responses, truncated, urls, locations, callsBack)
 	} else {
-		tx.Queue(requeueSQL, l.ID, ids, claims, waits, numbers, ages, durations, statuses, failures, responses)
+		tx.Queue(requeueSQL, l.ID, ids, claims, waits, numbers, ages, durations, statuses, failures, responses, truncated, urls, locations, counted)
 	}
 	if err := tx.Commit(ctx, l.Pool); err != nil {
 		return err

@@ -63,7 +63,7 @@ func (l *Lease) WritePulse(ctx context.Context, p *Pulse) error {
 	var pulses, use time.Time
 	tx := l.begin(db.Mode{Lossy: true})
 	tx.Queue(pulseSQL, l.ID, l.prunedPulses, p.Span, oldest, p.Oldest.Target, p.Claims, p.Claimed, claim,
-		p.Succeeded, p.Retried, p.Died, p.Interrupted, delay, p.Open, p.MaxOpen, p.busiest(), l.prunedUse,
+		p.Succeeded, p.Retried, p.Died, p.Interrupted, delay, p.Open, p.MaxOpen, p.busiest(), l.prunedUse, l.Host, l.Version,
 	).QueryRow(func(row pgx.Row) error { return row.Scan(&pulses, &use) })
 	if err := tx.Commit(ctx, l.Pool); err != nil {
 		return err

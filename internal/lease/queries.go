@@ -15,6 +15,8 @@ var (
 	finishSQL string
 	//go:embed sql/give_up.sql
 	giveUpSQL string
+	//go:embed sql/heed_cancels.sql
+	heedCancelsSQL string
 	//go:embed sql/lanes.sql
 	lanesSQL string
 	//go:embed sql/fleet.sql

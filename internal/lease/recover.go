@@ -12,8 +12,8 @@ import (
 	"github.com/sluice/sluice/internal/db"
 )
 
-// maxLapses is how many lapsed leases in a row make a job dead: it may be what kills the dispatchers.
-const maxLapses = 5
+// suspectLapses is how many lapsed leases in a row put a job off: it may be what kills the dispatchers. No number of them ends it.
+const suspectLapses = 5
 
 const lapsedError = "interrupted: its dispatcher's lease lapsed"
 
@@ -59,8 +59,8 @@ func Recover(ctx context.Context, pool *pgxpool.Pool) (fleet Fleet, err error) {
 
 func recoverOne(ctx context.Context, pool *pgxpool.Pool, id int64) (jobs int, err error) {
 	err = exclusively(ctx, pool, id, func(tx *db.Tx) {
-		tx.Queue(recoverSQL, id, maxLapses, lapsedError, fmt.Sprintf("%s, %d times in a row", lapsedError, maxLapses)).
-			QueryRow(func(row pgx.Row) error { return row.Scan(&jobs, nil, nil) })
+		putOff := fmt.Sprintf("%s; after %d or more in a row, the job waits before its next try", lapsedError, suspectLapses)
+		tx.Queue(recoverSQL, id, lapsedError, suspectLapses, putOff).QueryRow(func(row pgx.Row) error { return row.Scan(&jobs, nil) })
 	})
 	return jobs, err
 }

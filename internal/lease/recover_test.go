@@ -119,7 +119,7 @@ func TestRecoveryEndsASessionThatIsStuckUnderTheLapsedLease(t *testing.T) {
 	check(t, bystander.Commit(t.Context()))
 }
 
-func TestFiveLapsesInARowMakeAJobDead(t *testing.T) {
+func TestLapsesInARowPutAJobOffAndNeverEndIt(t *testing.T) {
 	q := newQueue(t)
 	q.enqueue(1, 0)
 	lapse := func(times int) {
@@ -135,11 +135,19 @@ func TestFiveLapsesInARowMakeAJobDead(t *testing.T) {
 	c := q.claimer()
 	c.finish(c.claim(1, 1), Retry)
 	lapse(4)
+	q.expect(1, "select count(*) from sluice.queue where due_at < now()")
+	for _, step := range []struct {
+		before int
+		wait   string
+	}{{4, "10 s"}, {6, "40 s"}, {100, "1 hour"}} {
+		q.exec(fmt.Sprint("update sluice.queue set due_at = now(), lapses = ", step.before))
+		lapse(1)
+		q.expect(1, fmt.Sprintf(`select count(*) from sluice.queue q, (select max(started_at) from sluice.attempts) last (at)
+			where failures = 1 and due_at between last.at + interval '%s' / 2 and now() + interval '%[1]s'
+			and exists (select from sluice.arrivals where q.due_at between first_due and last_due)`, step.wait))
+	}
 	q.expect(0, "select count(*) from sluice.finished")
-	lapse(1)
-	q.expect(1, "select count(*) from sluice.finished where state = 'dead'")
-	q.expect(0, "select count(*) from sluice.queue")
-	q.expect(1, "select count(*) from sluice.attempts where error like '%5 times in a row'")
+	q.expect(3, "select count(*) from sluice.attempts where error like '%5 or more in a row%'")
 }
 
 func TestALeaseThatCannotBeRenewedEndsBeforeOthersMayRecoverIt(t *testing.T) {

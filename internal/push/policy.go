@@ -27,6 +27,8 @@ const (
 	Dead
 	// Interrupted means that Sluice cut the attempt, so it doesn't count.
 	Interrupted
+	// Unsent means that Sluice lacked something to send the request with. It doesn't count, and the caller says how long the job waits.
+	Unsent
 )
 
 // Judge returns the verdict on an attempt, counted from 1, and for Retry the
@@ -37,6 +39,8 @@ func (p Policy) Judge(r Result, attempt int, jitter float64) (Verdict, time.Dura
 		return Succeeded, 0
 	case r.Interrupted:
 		return Interrupted, 0
+	case r.OurFault:
+		return Unsent, 0
 	case attempt >= p.MaxAttempts || slices.Contains(p.GiveUpOn, r.Status):
 		return Dead, 0
 	default:

@@ -21,6 +21,9 @@ return exists (
       and (exists (select from sluice.dispatchers d where d.id = q.owner and d.expires_at > clock_timestamp())) is true
 );
 
+-- True where the jobs come back from an attempt. Others are tried at once when their target seems to be down.
+alter table sluice.arrivals add column tried boolean;
+
 alter table sluice.pulses add column host text, add column version text;
 
 revoke all on all functions in schema sluice from public;

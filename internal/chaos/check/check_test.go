@@ -46,7 +46,7 @@ var jobCases = []planted{
 	}, []string{"history"}},
 	{"a job dies of five lapses", func(l *Log) {
 		l.Jobs[gone].Final.Attempts = slices.Repeat([]Attempt{{Number: 1, Interrupted: true, Error: "its lease lapsed"}}, 5)
-	}, nil},
+	}, []string{"history"}},
 	{"a job dies of five probes", func(l *Log) {
 		l.Jobs[gone].Final.Attempts = slices.Repeat([]Attempt{{Number: 1, Interrupted: true}}, 5)
 	}, []string{"history"}},

@@ -3,21 +3,15 @@ package check
 import (
 	"net/http"
 	"slices"
-	"strings"
 )
-
-// maxLapses is how many lapsed leases make a job dead.
-const maxLapses = 5
 
 // historyMatchesTheTarget keeps a job from ending on Sluice's word alone. Its counted attempts are numbered
 // from 1 with no gap or double, each status is one that the target gave, and the last explains the state.
 func historyMatchesTheTarget(e *evidence, fail complain) {
 	for n, j := range e.Jobs {
 		var last Attempt
-		lapses := 0
 		for _, a := range j.Final.Attempts {
 			if a.Interrupted {
-				lapses += count(strings.Contains(a.Error, "lease lapsed"))
 				continue
 			}
 			gave := func(r *Request) bool { return r.Attempt == a.Number && r.Status == a.Status }
@@ -31,11 +25,7 @@ func historyMatchesTheTarget(e *evidence, fail complain) {
 			}
 			last = a
 		}
-		want := j.endedBy(last)
-		if want == "" && lapses >= maxLapses {
-			want = Dead
-		}
-		if j.Final.Finished() && j.Final.State != want {
+		if j.Final.Finished() && j.Final.State != j.endedBy(last) {
 			fail(n, "it is %s after attempt %d of %d got status %d", j.Final.State, last.Number, j.MaxAttempts, last.Status)
 		}
 	}

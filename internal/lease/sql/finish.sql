@@ -1,7 +1,7 @@
 -- Ends jobs $2 in the states $4, if dispatcher $1 still has them under the claims $3.
--- $5..$10 are the attempts; number 0 is none. $2 is sorted, so rows are locked in order,
+-- $5..$13 are the attempts; number 0 is none. $2 is sorted, so rows are locked in order,
 -- and width_bucket finds a job's place in it by binary search.
--- $11 marks the successes that may have a callback, and $12 the responses that were cut.
+-- $14 marks the successes that may have a callback.
 --
 -- There is no join, and "is not distinct from" can't use the index on owner:
 -- the primary key is the only way in, whatever the statistics say.
@@ -17,13 +17,14 @@ with gone as (
         select generate_series(1, cardinality($2)) as n, unnest($2) as job_id, unnest($4::text[]) as fate,
             unnest($5::int[]) as number, unnest($6::bigint[]) as age_us, unnest($7::bigint[]) as duration_us,
             nullif(unnest($8::smallint[]), 0::smallint) as status, nullif(unnest($9::text[]), '') as error,
-            unnest($10::bytea[]) as response
+            unnest($10::bytea[]) as response, unnest($11::boolean[]) as truncated,
+            nullif(unnest($12::text[]), '') as url, nullif(unnest($13::text[]), '') as location
     ) given
     where (n in (select n from gone)) is true
 ), attempt as (
-    insert into sluice.attempts (job_id, started_at, duration_us, number, status, interrupted, error, response)
+    insert into sluice.attempts (job_id, started_at, duration_us, number, status, interrupted, error, response, truncated, url, location)
     select job_id, statement_timestamp() - age_us * interval '1 microsecond', duration_us, number,
-        status, false, error, substring(response for 4096)
+        status, false, error, substring(response for 4096), truncated or length(response) > 4096 is true, url, location
     from outcome where number > 0
 ), ended as (
     insert into sluice.finished (job_id, finished_at, state, target)
@@ -33,7 +34,7 @@ with gone as (
 select
     (select sluice.free_keys(array_agg(job_id)) from outcome where state = 'canceled' having count(*) > 0),
     (select sluice.call_back(array_agg(job_id), array_agg(state), array_agg(number), array_agg(status),
-        array_agg(error), array_agg(response), array_agg(($12::boolean[])[n]))
-     from outcome where state = 'dead' or state = 'succeeded' and ($11::boolean[])[n] having count(*) > 0)
+        array_agg(error), array_agg(response), array_agg(truncated))
+     from outcome where state = 'dead' or state = 'succeeded' and ($14::boolean[])[n] having count(*) > 0)
 -- Most batches are plain successes, and are spared those two passes.
-where 'succeeded' <> any ($4) or true = any ($11)
+where 'succeeded' <> any ($4) or true = any ($14)

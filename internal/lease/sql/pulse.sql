@@ -2,8 +2,8 @@
 -- low-water marks $2 and $17, and returns the next marks.
 with stored as (
     insert into sluice.pulses (at, dispatcher, span, oldest_due, oldest_target, claims, claimed, claim_us,
-        succeeded, retried, died, interrupted, mean_delay_us, open, max_open)
-    values (now(), $1, $3, $4, nullif($5, ''), $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
+        succeeded, retried, died, interrupted, mean_delay_us, open, max_open, host, version)
+    values (now(), $1, $3, $4, nullif($5, ''), $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $18, $19)
 ), expired as materialized (
     select ctid, at from sluice.pulses where at >= $2 and at < now() - interval '24 hours' order by at limit 1000 for update skip locked
 ), gone as (

@@ -1,8 +1,10 @@
--- Gives back the jobs and shares of lapsed dispatcher $1, and forgets it. Each job gets an
--- interrupted attempt and keeps its place in the queue; on its $2th lapse in a row it is dead.
--- $3 and $4 are the errors for those two cases. One that was canceled meanwhile ends here.
+-- Gives back the jobs and shares of lapsed dispatcher $1, and forgets it. Each job gets an interrupted
+-- attempt with the error $2, and keeps its place in the queue. One that was canceled meanwhile ends here.
+--
+-- A job under which $3 leases in a row have lapsed may be what kills the dispatchers. It is put off, with the error $4,
+-- by 5 to 10 s, doubled at each further lapse up to an hour. The jitter parts it from the jobs that were claimed with it.
 with held as materialized (
-    select job_id, claimed_at, failures, canceled, lapses + 1 >= $2 and not canceled as fatal
+    select job_id, claimed_at, failures, canceled, lapses + 1 >= $3 as suspect
     from sluice.queue
     where owner = $1
     order by job_id + 0 -- + 0 keeps the planner off the primary key
@@ -10,15 +12,18 @@ with held as materialized (
 ), attempt as (
     insert into sluice.attempts (job_id, started_at, duration_us, number, interrupted, error)
     select job_id, claimed_at, greatest(0, extract(epoch from statement_timestamp() - claimed_at) * 1e6), failures + 1, true,
-        case when fatal then $4 else $3 end
+        case when suspect and not canceled then $4 else $2 end
     from held
 ), back as (
-    update sluice.queue set owner = null, claim = null, claimed_at = null, lapses = lapses + 1
-    where job_id = any (array(select job_id from held where not fatal and not canceled))
+    update sluice.queue set owner = null, claim = null, claimed_at = null, lapses = least(lapses + 1, 100),
+        due_at = case when lapses + 1 < $3 then due_at
+            else statement_timestamp() + least(10 * 2 ^ (lapses + 1 - $3), 3600) * (1 + random()) / 2 * interval '1 second' end
+    where job_id = any (array(select job_id from held where not canceled))
     returning *
 ), arrived as (
     insert into sluice.arrivals (target, key, priority, first_due, first_job, last_due)
-    select target, key, priority, min(due_at), min(job_id), max(due_at) from back group by target, key, priority
+    select target, key, priority, min(due_at), min(job_id), max(due_at) from back
+    group by target, key, priority, due_at < statement_timestamp()
 ), unshared as (
     update sluice.shares set version = version + 1, xid = pg_current_xact_id(), holders = holders - $1::bigint::text,
         last_start = case when holders -> $1::bigint::text ? 'holder' then clock_timestamp() else last_start end
@@ -26,7 +31,4 @@ with held as materialized (
 ), forgotten as (
     delete from sluice.dispatchers where id = $1
 )
-select count(*),
-    sluice.end_jobs(array_agg(job_id) filter (where fatal), 'dead', $4),
-    sluice.end_jobs(array_agg(job_id) filter (where canceled), 'canceled')
-from held
+select count(*), sluice.end_jobs(array_agg(job_id) filter (where canceled), 'canceled') from held
