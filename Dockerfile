@@ -1,20 +1,21 @@
 # One image holds all three programs; the command chooses one.
 #
-#   docker build --build-arg VERSION=1.0.0 -t sluice:1.0.0 .
+#   docker build --platform linux/amd64 --build-arg VERSION=1.0.0 -t sluice:1.0.0 .
 #   docker run -e DATABASE_URL -e SLUICE_ADMIN_TOKENS -p 8080:8080 sluice:1.0.0 enqueue-api
 #   docker run -e DATABASE_URL sluice:1.0.0 dispatcher
 #   docker run -e DATABASE_URL sluice:1.0.0 sluice doctor
 
-# The builder needs Go, a shell, ln and CA certificates.
+# The builder needs Go, a shell, ln and CA certificates. It compiles for any --platform without emulation.
 ARG BUILDER=golang:1.26
-FROM ${BUILDER} AS build
+FROM --platform=${BUILDPLATFORM} ${BUILDER} AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG VERSION=dev
+ARG TARGETARCH
 # The binary has the time zones in it, and acts as the program whose name it is called by.
-RUN CGO_ENABLED=0 go build -trimpath \
+RUN CGO_ENABLED=0 GOARCH=${TARGETARCH} go build -trimpath \
     -ldflags "-s -w -X github.com/sluice/sluice/internal/program.version=${VERSION}" \
     -o /out/sluice ./cmd/sluice \
  && ln -s sluice /out/enqueue-api \

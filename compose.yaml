@@ -1,9 +1,10 @@
-# Sluice on a laptop: docker compose up
+# Sluice on a laptop:
 #
-#   export SLUICE_TOKEN=only-for-this-laptop
+#   export SLUICE_TOKEN=$(openssl rand -hex 24)
+#   docker compose up --detach
 #   curl -H "Authorization: Bearer $SLUICE_TOKEN" localhost:8080/v1/jobs -d '{"url": "http://host.docker.internal:3000/hook"}'
 #
-# The token and the password are no secrets, so only this machine can reach the ports.
+# The database's password is no secret, so its port is not published.
 name: sluice
 
 x-database: &database
@@ -21,7 +22,7 @@ services:
     command: [enqueue-api]
     environment:
       <<: *database
-      SLUICE_ADMIN_TOKENS: ${SLUICE_TOKEN:-only-for-this-laptop}
+      SLUICE_ADMIN_TOKENS: ${SLUICE_TOKEN:?make one up with openssl rand -hex 24}
     ports: ["127.0.0.1:${SLUICE_PORT:-8080}:8080"]
     stop_grace_period: 11s
     depends_on: [database]
@@ -33,6 +34,7 @@ services:
       <<: *database
       SLUICE_ALLOW_NETWORKS: 10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,fc00::/7
       SLUICE_LOG_LEVEL: debug
+    ulimits: {nofile: 65536}
     extra_hosts: ["host.docker.internal:host-gateway"]
     stop_grace_period: 11s
     depends_on: [database]

@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -33,6 +34,7 @@ type deployment struct {
 	MaxConnections int             `json:"max_connections"`
 	Targets        json.RawMessage `json:"targets"`
 	Schedules      json.RawMessage `json:"schedules"`
+	Protected      bool            `json:"protected"`
 
 	t      *testing.T
 	dir    string
@@ -120,7 +122,7 @@ func TestTheDockerModuleFromApplyToDestroy(t *testing.T) {
 	copied, ports := t.TempDir(), freePorts(t, 5)
 	check(t, os.CopyFS(copied, os.DirFS(".")))
 	d := &deployment{
-		DatabasePort: ports, APIPort: ports + 1, Dispatchers: 1, MaxConnections: 100, t: t, dir: filepath.Join(copied, "testdata"),
+		DatabasePort: ports, APIPort: ports + 1, Dispatchers: 1, MaxConnections: 100, Protected: true, t: t, dir: filepath.Join(copied, "testdata"),
 		Targets: fmt.Appendf(nil, `{"jobs": {"url": %q, "concurrency": 9, "headers": {"X-Key": "hush"}}, "ticks": {"url": %q}}`, jobs.URL, ticks.URL),
 		// The image has no zone files, so this needs the binary's.
 		Schedules: []byte(`{"tick": {"cron": "@every 1s", "timezone": "Europe/Oslo", "job": {"target": "ticks"}}}`),
@@ -141,7 +143,16 @@ func TestTheDockerModuleFromApplyToDestroy(t *testing.T) {
 		t.Error("inspect shows a secret")
 	}
 
-	t.Log("a second plan is empty")
+	limits, err := os.ReadFile("/proc/" + command(t, "podman", "inspect", "--format", "{{.State.Pid}}", "sluice-dispatcher-1") + "/limits")
+	if check(t, err); !regexp.MustCompile(`Max open files +819[12] +8192 `).Match(limits) {
+		t.Errorf("the dispatcher's limits are\n%s", limits)
+	}
+
+	t.Log("a destroy is refused, and a second plan is empty")
+	refusal, err := exec.Command("terraform", "-chdir="+d.dir, "destroy", "-no-color", "-auto-approve").CombinedOutput()
+	if err == nil || !strings.Contains(string(refusal), "deletion_protection = false") {
+		t.Fatalf("destroy gave %v: %s", err, refusal)
+	}
 	d.terraform("plan", "-detailed-exitcode")
 
 	t.Log("scaling from 1 to 3 dispatchers under load loses nothing, and restarts nothing")
@@ -172,7 +183,7 @@ func TestTheDockerModuleFromApplyToDestroy(t *testing.T) {
 	d.expect(201, "manual", "PUT", "/v1/targets/manual", `{"url": "`+jobs.URL+`"}`)
 	database, revision := containerID(t, "database"), d.count("select revision from sluice.revisions")
 	d.Targets, d.Schedules = fmt.Appendf(nil, `{"jobs": {"url": %q, "concurrency": "unlimited"}}`, jobs.URL), []byte("{}")
-	d.Dispatchers, d.MaxConnections = 1, 90
+	d.Dispatchers, d.MaxConnections, d.Protected = 1, 90, false
 	d.apply()
 	d.expect(200, `"concurrency":"unlimited"`, "GET", "/v1/targets/jobs", "")
 	d.expect(404, "", "GET", "/v1/schedules/tick", "")

@@ -50,6 +50,8 @@ resource "aws_ecs_task_definition" "this" {
     stopTimeout            = module.settings.stop_timeout
     readonlyRootFilesystem = true
     linuxParameters        = { capabilities = { add = [], drop = ["ALL"] } }
+    # Each open request takes a file.
+    ulimits = [{ name = "nofile", softLimit = 65536, hardLimit = 65536 }]
     # An outage of the database needs no restart.
     healthCheck = { command = ["CMD", "sluice", "probe", "--live"], interval = 15, timeout = 5, retries = 4, startPeriod = 15 }
     logConfiguration = {

@@ -64,3 +64,17 @@ resource "docker_container" "database" {
     ignore_changes = [pid_mode, ulimit]
   }
 }
+
+# prevent_destroy takes no variable. This is destroyed before the volume and the containers, so its failure keeps them all.
+resource "terraform_data" "deletion_protection" {
+  count            = local.new_database ? 1 : 0
+  input            = var.deletion_protection
+  triggers_replace = docker_volume.database[0].name
+
+  provisioner "local-exec" {
+    when    = destroy
+    command = self.input ? "echo This would delete the database and every job. To allow that, first apply with deletion_protection = false. && exit 1" : "exit 0"
+  }
+
+  depends_on = [docker_container.service]
+}

@@ -53,6 +53,24 @@ resource "docker_container" "service" {
     }
   }
 
+  dynamic "ulimit" {
+    for_each = each.value.service == "dispatcher" ? [var.dispatcher_open_files] : []
+    content {
+      name = "nofile"
+      soft = ulimit.value
+      hard = ulimit.value
+    }
+  }
+
+  # A change of ulimit is ignored below, so this label replaces the container in its place.
+  dynamic "labels" {
+    for_each = each.value.service == "dispatcher" ? [var.dispatcher_open_files] : []
+    content {
+      label = "sluice.open-files"
+      value = labels.value
+    }
+  }
+
   dynamic "ports" {
     for_each = each.key == "api" && !var.host_network ? [var.api_port] : []
     content {
@@ -80,7 +98,7 @@ resource "docker_container" "service" {
   }
 
   lifecycle {
-    # We set neither. The engine's own defaults would otherwise replace the container at each apply.
+    # The engine adds its own defaults to these, which would otherwise replace the container at each apply.
     ignore_changes = [pid_mode, ulimit]
   }
 

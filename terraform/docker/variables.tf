@@ -59,3 +59,22 @@ variable "database_port" {
     error_message = "database_port: must be from 1024 to 65535, and not the API's or a dispatcher's."
   }
 }
+
+variable "dispatcher_open_files" {
+  description = "Each dispatcher's file limit. An open request takes one. Lower it for a rootless engine whose own limit is less."
+  type        = number
+  default     = 65536
+  nullable    = false
+
+  validation {
+    condition     = var.dispatcher_open_files >= 1024 && floor(var.dispatcher_open_files) == var.dispatcher_open_files
+    error_message = "dispatcher_open_files: must be a whole number, 1024 or more."
+  }
+}
+
+variable "deletion_protection" {
+  description = "Keeps the database's volume from being destroyed. Turn it off and apply before a destroy."
+  type        = bool
+  default     = true
+  nullable    = false
+}

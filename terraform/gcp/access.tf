@@ -65,3 +65,12 @@ resource "google_cloud_run_v2_service_iam_member" "invoker" {
   role     = "roles/run.invoker"
   member   = "serviceAccount:${google_service_account.this["dispatcher"].email}"
 }
+
+# Google says that a grant usually holds within two minutes. A revision that is denied its secrets before then fails the apply.
+resource "time_sleep" "grants" {
+  create_duration = "120s"
+  triggers = merge(
+    { for name, grant in google_secret_manager_secret_iam_member.reader : "read ${name}" => grant.id },
+    { for name, grant in google_cloud_run_v2_service_iam_member.invoker : "invoke ${name}" => grant.id },
+  )
+}

@@ -6,6 +6,12 @@ locals {
   # Secrets that come as files: the CA has to, and the document may be too long for a variable.
   files = { api = concat(local.ca_names, ["SLUICE_CONFIG"]), dispatcher = local.ca_names }
 
+  own_environment = {
+    api = { SLUICE_CONFIG_FILE = "/secrets/SLUICE_CONFIG/value" }
+    # Without this, Google's library probes for the metadata server once, and remembers a failure until a restart.
+    dispatcher = { GCE_METADATA_HOST = "169.254.169.254" }
+  }
+
   services = {
     api = {
       command = "enqueue-api", cpus = 1, min = var.api_instances.min, max = var.api_instances.max
@@ -84,7 +90,7 @@ resource "google_cloud_run_v2_service" "this" {
       }
 
       dynamic "env" {
-        for_each = merge(module.settings.environment[each.key], each.key == "api" ? { SLUICE_CONFIG_FILE = "/secrets/SLUICE_CONFIG/value" } : {})
+        for_each = merge(module.settings.environment[each.key], local.own_environment[each.key])
         content {
           name  = env.key
           value = env.value
@@ -147,7 +153,7 @@ resource "google_cloud_run_v2_service" "this" {
     }
   }
 
-  depends_on = [google_secret_manager_secret_iam_member.reader, google_cloud_run_v2_service_iam_member.invoker, terraform_data.connections]
+  depends_on = [time_sleep.grants, terraform_data.connections]
 }
 
 # After an apply that failed, the service already has the new template, and the next plan would show nothing.

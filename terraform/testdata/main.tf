@@ -10,7 +10,7 @@ provider "docker" {}
 variable "with" {
   description = "What the test varies."
   type = object({
-    api_port = number, database_port = number, dispatchers = number, max_connections = number, targets = any, schedules = any
+    api_port = number, database_port = number, dispatchers = number, max_connections = number, targets = any, schedules = any, protected = bool
   })
 }
 
@@ -26,6 +26,9 @@ module "sluice" {
   database_max_connections = var.with.max_connections
   targets                  = var.with.targets
   schedules                = var.with.schedules
+  deletion_protection      = var.with.protected
+  # In a container, the engine may have no right to the default.
+  dispatcher_open_files = 8192
 }
 
 output "sluice" {

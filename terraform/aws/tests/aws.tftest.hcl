@@ -105,6 +105,11 @@ run "defaults" {
   }
 
   assert {
+    condition     = jsondecode(aws_ecs_task_definition.this["dispatcher"].container_definitions)[0].ulimits == [{ name = "nofile", softLimit = 65536, hardLimit = 65536 }]
+    error_message = "A dispatcher needs a file for each open request."
+  }
+
+  assert {
     condition = alltrue(concat(
       [aws_ecs_task_definition.this["api"].task_role_arn == null, aws_ecs_task_definition.this["dispatcher"].task_role_arn == output.dispatcher_role.arn],
       [aws_iam_role_policy.invoke[0].role == aws_iam_role.dispatcher.id],

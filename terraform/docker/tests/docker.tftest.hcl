@@ -5,7 +5,26 @@ variables {
   targets = { t = { url = "https://example.com", headers = { Authorization = "hush" } } }
 }
 
+run "the_volume_is_protected" {
+  command = plan
+
+  assert {
+    condition     = terraform_data.deletion_protection[0].input
+    error_message = "Deletion protection must be on."
+  }
+}
+
 run "defaults" {
+  # The test ends with a destroy.
+  variables {
+    deletion_protection = false
+  }
+
+  assert {
+    condition     = [for u in docker_container.service["dispatcher-1"].ulimit : "${u.name} ${u.soft} ${u.hard}"] == ["nofile 65536 65536"]
+    error_message = "A dispatcher needs a file for each open request."
+  }
+
   assert {
     condition     = keys(docker_container.service) == ["api", "dispatcher-1", "dispatcher-2"]
     error_message = "There must be one API and dispatcher_count dispatchers."

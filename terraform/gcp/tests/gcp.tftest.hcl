@@ -19,6 +19,8 @@ mock_provider "google" {
   }
 }
 
+mock_provider "time" {}
+
 variables {
   project         = "my-project"
   region          = "europe-north1"
@@ -106,6 +108,18 @@ run "defaults" {
     condition = alltrue([for s in google_cloud_run_v2_service.this :
     s.template[0].containers[0].startup_probe[0].http_get[0].path == "/readyz" && s.template[0].containers[0].liveness_probe[0].http_get[0].path == "/healthz"])
     error_message = "Both services need their probes."
+  }
+
+  assert {
+    condition     = contains([for e in google_cloud_run_v2_service.this["dispatcher"].template[0].containers[0].env : e.name], "GCE_METADATA_HOST")
+    error_message = "A dispatcher must be told where the metadata server is."
+  }
+
+  assert {
+    condition = time_sleep.grants.create_duration == "120s" && toset(values(time_sleep.grants.triggers)) == toset([
+      for grant in concat(values(google_secret_manager_secret_iam_member.reader), values(google_cloud_run_v2_service_iam_member.invoker)) : grant.id
+    ])
+    error_message = "Each new grant must be waited for."
   }
 }
 

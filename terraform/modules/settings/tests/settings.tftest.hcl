@@ -28,6 +28,17 @@ run "the_document_keeps_its_types_and_all_sections" {
   }
 }
 
+run "stored_settings_are_not_set_unasked" {
+  variables {
+    environment = {}
+  }
+
+  assert {
+    condition     = length(setintersection(flatten([for service in output.environment : keys(service)]), ["SLUICE_RETENTION", "SLUICE_DEAD_RETENTION", "SLUICE_MAX_BODY"])) == 0
+    error_message = "A process would overwrite what the installation has stored."
+  }
+}
+
 run "bad_values_are_refused" {
   command = plan
 
