@@ -46,6 +46,24 @@ begin
         hint = 'Roll back, and try again later.';
 end $$;
 
+CREATE FUNCTION sluice.aurora_readers() RETURNS TABLE(name text, feedback xid)
+    LANGUAGE plpgsql ROWS 1
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+begin
+    if to_regprocedure('aurora_replica_status()') is null then
+        return;
+    end if;
+    begin
+        -- A reader with no snapshot reports 0.
+        return query select r.server_id::text, r.feedback_xmin::text::xid from aurora_replica_status() r
+        where r.session_id <> 'MASTER_SESSION_ID' and r.feedback_xmin::text::bigint > 2;
+    exception when others then
+        -- The other checks must go on. The horizon's still notices a vacuum that removes nothing.
+        return;
+    end;
+end $$;
+
 CREATE FUNCTION sluice.call_back(
     job_ids bigint[],
     states text[],
@@ -559,6 +577,15 @@ CREATE FUNCTION sluice.job_state(finished text, owner bigint, due_at timestamp w
     LANGUAGE sql
     RETURN CASE WHEN (finished IS NOT NULL) THEN finished WHEN (owner IS NOT NULL) THEN 'running'::text WHEN (due_at > clock_timestamp()) THEN 'scheduled'::text ELSE 'ready'::text END;
 
+CREATE FUNCTION sluice.keep_max_body() RETURNS trigger
+    LANGUAGE plpgsql
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+begin
+    new.max_body := coalesce(new.stated_max_body, new.max_body);
+    return new;
+end $$;
+
 CREATE FUNCTION sluice.options_fault(
     url text,
     method text,
@@ -767,6 +794,31 @@ exception when data_exception or integrity_constraint_violation or program_limit
     end;
 end $$;
 
+CREATE TABLE sluice.pulses (
+    at timestamp with time zone NOT NULL,
+    dispatcher bigint NOT NULL,
+    span interval NOT NULL,
+    oldest_due timestamp with time zone,
+    claims integer NOT NULL,
+    claimed integer NOT NULL,
+    claim_us integer,
+    succeeded integer NOT NULL,
+    retried integer NOT NULL,
+    died integer NOT NULL,
+    interrupted integer NOT NULL,
+    mean_delay_us bigint,
+    open integer NOT NULL,
+    max_open integer NOT NULL,
+    oldest_target text COLLATE pg_catalog."C",
+    host text,
+    version text
+)
+WITH (vacuum_truncate=off);
+
+CREATE FUNCTION sluice.silent_at(p sluice.pulses) RETURNS timestamp with time zone
+    LANGUAGE sql STABLE
+    RETURN ((p).at + CASE WHEN (((p).open > 0) OR (((((p).succeeded + (p).retried) + (p).died) + (p).interrupted) > 0)) THEN '00:00:10'::interval ELSE '00:00:25'::interval END);
+
 CREATE FUNCTION sluice.table_size(relation oid) RETURNS bigint
     LANGUAGE plpgsql
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -870,6 +922,15 @@ CREATE TABLE sluice.budget_actions (
     role text NOT NULL,
     application_name text NOT NULL,
     tags jsonb NOT NULL
+);
+
+CREATE TABLE sluice.budget_misses (
+    budget text NOT NULL COLLATE pg_catalog."C",
+    match jsonb NOT NULL,
+    query_size bigint NOT NULL,
+    at timestamp with time zone NOT NULL,
+    role text NOT NULL,
+    application_name text NOT NULL
 );
 
 CREATE TABLE sluice.budgets (
@@ -1003,26 +1064,28 @@ CREATE VIEW sluice.open_transactions AS
    FROM pg_stat_activity
   WHERE ((pg_stat_activity.datname = current_database()) AND (pg_stat_activity.backend_type = 'client backend'::text) AND (pg_stat_activity.xact_start IS NOT NULL) AND (pg_stat_activity.state <> ALL (ARRAY['idle'::text, 'disabled'::text])) AND (pg_stat_activity.wait_event IS DISTINCT FROM 'SyncRep'::text));
 
-CREATE TABLE sluice.pulses (
-    at timestamp with time zone NOT NULL,
-    dispatcher bigint NOT NULL,
-    span interval NOT NULL,
-    oldest_due timestamp with time zone,
-    claims integer NOT NULL,
-    claimed integer NOT NULL,
-    claim_us integer,
-    succeeded integer NOT NULL,
-    retried integer NOT NULL,
-    died integer NOT NULL,
-    interrupted integer NOT NULL,
-    mean_delay_us bigint,
-    open integer NOT NULL,
-    max_open integer NOT NULL,
-    oldest_target text COLLATE pg_catalog."C",
-    host text,
-    version text
-)
-WITH (vacuum_truncate=off);
+CREATE TABLE sluice.settings (
+    only_row boolean DEFAULT true NOT NULL,
+    max_body bigint NOT NULL,
+    retention interval,
+    dead_retention interval,
+    stated_max_body bigint,
+    CONSTRAINT settings_only_row_check CHECK (only_row)
+);
+
+CREATE VIEW sluice.periods AS
+ SELECT kind.dead,
+    kind.period,
+    kind.by_default,
+        CASE
+            WHEN (kind.period IS NULL) THEN (EXISTS ( SELECT
+               FROM sluice.finished f
+              WHERE (((f.state = 'dead'::text) = kind.dead) AND (f.finished_at < ((now() - kind.by_default) - '01:00:00'::interval)))))
+            ELSE false
+        END AS outlived
+   FROM sluice.settings s,
+    LATERAL ( VALUES (false,s.retention,'168:00:00'::interval), (true,s.dead_retention,'720:00:00'::interval)) kind(dead, period, by_default)
+  WHERE s.only_row;
 
 CREATE TABLE sluice.retention (
     version bigint DEFAULT 0 NOT NULL,
@@ -1089,12 +1152,6 @@ CREATE TABLE sluice.schedules (
     on_dead text
 );
 
-CREATE TABLE sluice.settings (
-    only_row boolean DEFAULT true NOT NULL,
-    max_body bigint NOT NULL,
-    CONSTRAINT settings_only_row_check CHECK (only_row)
-);
-
 CREATE TABLE sluice.shares (
     version bigint DEFAULT 0 NOT NULL,
     xid xid8 DEFAULT pg_current_xact_id() NOT NULL,
@@ -1148,6 +1205,9 @@ ALTER TABLE sluice.timers ALTER COLUMN version ADD GENERATED ALWAYS AS IDENTITY 
 
 ALTER TABLE ONLY sluice.budget_actions
     ADD CONSTRAINT budget_actions_pkey PRIMARY KEY (budget, number);
+
+ALTER TABLE ONLY sluice.budget_misses
+    ADD CONSTRAINT budget_misses_pkey PRIMARY KEY (budget);
 
 ALTER TABLE ONLY sluice.budgets
     ADD CONSTRAINT budgets_pkey PRIMARY KEY (name);
@@ -1254,10 +1314,17 @@ CREATE INDEX targets_retired ON sluice.targets USING btree (deleted, retired_at)
 
 CREATE INDEX timers_due ON sluice.timers USING btree (due_at, ((schedule || ''::text))) WHERE (due_at IS NOT NULL);
 
+CREATE TRIGGER keep_max_body BEFORE UPDATE ON sluice.settings FOR EACH ROW EXECUTE FUNCTION sluice.keep_max_body();
+
 ALTER TABLE ONLY sluice.budget_actions
     ADD CONSTRAINT budget_actions_budget_fkey FOREIGN KEY (budget) REFERENCES sluice.budgets(name) ON DELETE CASCADE;
 
+ALTER TABLE ONLY sluice.budget_misses
+    ADD CONSTRAINT budget_misses_budget_fkey FOREIGN KEY (budget) REFERENCES sluice.budgets(name) ON DELETE CASCADE;
+
 REVOKE ALL ON FUNCTION sluice.admit(budget text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.aurora_readers() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.call_back(job_ids bigint[], states text[], attempts integer[], statuses smallint[], errors text[], responses bytea[], truncations boolean[]) FROM PUBLIC;
 
@@ -1283,6 +1350,8 @@ REVOKE ALL ON FUNCTION sluice.job_ref(id bigint, nonce uuid) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.job_state(finished text, owner bigint, due_at timestamp with time zone) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION sluice.keep_max_body() FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION sluice.options_fault(url text, method text, headers jsonb, content_type text, delay interval, run_at timestamp with time zone, priority bigint, key text, idempotency_key text, max_attempts bigint, parent text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.origin(url text) FROM PUBLIC;
@@ -1294,6 +1363,8 @@ REVOKE ALL ON FUNCTION sluice.quoted(value text) FROM PUBLIC;
 REVOKE ALL ON FUNCTION sluice.route(target text, url text, method text, OUT name text, OUT missing boolean, OUT fault text, OUT code text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.run_schedule(schedule text, OUT job text, OUT fault text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.silent_at(p sluice.pulses) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.table_size(relation oid) FROM PUBLIC;
 

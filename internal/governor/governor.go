@@ -46,6 +46,8 @@ type governor struct {
 	scene   scene
 	// handled has when each offence of the scene was dealt with.
 	handled map[charge]time.Time
+	// noted has when a miss was last stored, by the budget's revision.
+	noted map[int64]time.Time
 }
 
 func newGovernor(pool *pgxpool.Pool, log *slog.Logger) *governor {
@@ -86,7 +88,10 @@ func (g *governor) step(ctx context.Context) (pause time.Duration, err error) {
 	if g.scene = seen; len(seen.rules) == 0 {
 		return standbyPause, g.resign(ctx)
 	}
-	return lookPause, g.act(ctx)
+	if err := g.act(ctx); err != nil {
+		return 0, err
+	}
+	return lookPause, g.noteMisses(ctx)
 }
 
 // vacant reports whether there is a budget, and no other governor.

@@ -42,6 +42,8 @@ type transaction struct {
 	Role            string
 	ApplicationName string `json:"application_name"`
 	Query           []byte
+	// Cut is set if Query fills the room that PostgreSQL has for it.
+	Cut bool
 	// Active is set while a statement runs, and Holding while the transaction keeps vacuum from its work.
 	Active, Holding bool
 
@@ -64,9 +66,12 @@ func (t *transaction) busy() bool { return t.Active || t.Holding }
 
 func (r *rule) admits(t *transaction) bool { return slices.Contains(r.Admitted, t.PID) }
 
-func (r *rule) matches(t *transaction) bool {
+func (r *rule) matches(t *transaction) bool { return r.covers(t) && t.tags.Has(r.Match.Tags) }
+
+// covers is matches without the tags.
+func (r *rule) covers(t *transaction) bool {
 	m := r.Match
-	return (m.Role == "" || m.Role == t.Role) && (m.ApplicationName == "" || m.ApplicationName == t.ApplicationName) && t.tags.Has(m.Tags)
+	return (m.Role == "" || m.Role == t.Role) && (m.ApplicationName == "" || m.ApplicationName == t.ApplicationName)
 }
 
 // look reads the scene that follows an earlier one.

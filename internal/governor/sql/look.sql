@@ -8,6 +8,8 @@ select statement_timestamp(),
         from sluice.budgets) b),
     (select json_agg(t) from (
         select pid, backend_start, began, query_start, state, active, holding, role, application_name,
+            -- The room includes a closing zero, and the text ends with the last whole character, of up to 4 bytes.
+            octet_length(query) >= pg_size_bytes(current_setting('track_activity_query_size')) - 4 as cut,
             -- As bytes, since a SQL_ASCII database may have any.
             encode(convert_to(query, case when getdatabaseencoding() = 'SQL_ASCII' then 'SQL_ASCII' else 'UTF8' end), 'base64') as query
         from sluice.open_transactions
