@@ -32,7 +32,6 @@ type Settings struct {
 	AdminTokens   Tokens `env:"SLUICE_ADMIN_TOKENS"`
 	EnqueueTokens Tokens `env:"SLUICE_ENQUEUE_TOKENS"`
 	MetricsTokens Tokens `env:"SLUICE_METRICS_TOKENS"`
-	MaxBody       Size   `env:"SLUICE_MAX_BODY" envDefault:"1MiB"`
 
 	AllowNetworks    Networks      `env:"SLUICE_ALLOW_NETWORKS"`
 	MaxInFlight      int           `env:"SLUICE_MAX_IN_FLIGHT" envDefault:"5000"`
@@ -40,8 +39,10 @@ type Settings struct {
 	Lease            time.Duration `env:"SLUICE_LEASE" envDefault:"15s"`
 	ShutdownGrace    time.Duration `env:"SLUICE_SHUTDOWN_GRACE" envDefault:"8s"`
 
-	Retention     time.Duration `env:"SLUICE_RETENTION" envDefault:"7d"`
-	DeadRetention time.Duration `env:"SLUICE_DEAD_RETENTION" envDefault:"30d"`
+	// These belong to the installation. Each is nil if unset, and then the stored value holds.
+	Retention     *time.Duration `env:"SLUICE_RETENTION"`
+	DeadRetention *time.Duration `env:"SLUICE_DEAD_RETENTION"`
+	MaxBody       *Size          `env:"SLUICE_MAX_BODY"`
 
 	HorizonWarn time.Duration `env:"SLUICE_HORIZON_WARN" envDefault:"5m"`
 
@@ -134,23 +135,21 @@ func nameVariables(err error) error {
 func (s *Settings) check() error {
 	problems := []error{
 		between("SLUICE_DB_CONNECTIONS", s.Connections, 3, 1000),
-		between("SLUICE_MAX_BODY", s.MaxBody, 1, 32*MiB),
+		unsetOrBetween("PORT", s.Port, 0, 65535),
+		unsetOrBetween("SLUICE_MAX_BODY", s.MaxBody, 1, 32*MiB),
 		between("SLUICE_MAX_IN_FLIGHT", s.MaxInFlight, 1, 1_000_000),
 		between("SLUICE_MAX_IN_FLIGHT_BYTES", s.MaxInFlightBytes, MiB, 1024*GiB),
 		between("SLUICE_LEASE", input.Duration(s.Lease), input.Duration(2*time.Second), input.Duration(time.Hour)),
 		between("SLUICE_SHUTDOWN_GRACE", input.Duration(s.ShutdownGrace), 0, input.Duration(input.Day)),
 		between("SLUICE_HORIZON_WARN", input.Duration(s.HorizonWarn), input.Duration(time.Second), input.Duration(input.Day)),
-		between("SLUICE_RETENTION", input.Duration(s.Retention), input.Duration(time.Second), longestRetention),
-		between("SLUICE_DEAD_RETENTION", input.Duration(s.DeadRetention), input.Duration(time.Second), longestRetention),
+		unsetOrBetween("SLUICE_RETENTION", (*input.Duration)(s.Retention), input.Duration(time.Second), longestRetention),
+		unsetOrBetween("SLUICE_DEAD_RETENTION", (*input.Duration)(s.DeadRetention), input.Duration(time.Second), longestRetention),
 	}
 	if s.ConfigRevision < 0 {
 		problems = append(problems, errors.New("SLUICE_CONFIG_REVISION: must not be negative"))
 	}
 	if s.Config != "" && !strings.Contains(s.Config, "{") {
 		problems = append(problems, errors.New("SLUICE_CONFIG: is the document itself; give a path as SLUICE_CONFIG_FILE"))
-	}
-	if s.Port != nil {
-		problems = append(problems, between("PORT", *s.Port, 0, 65535))
 	}
 	if s.DatabaseURL != "" {
 		if err := db.CheckURL(s.DatabaseURL); err != nil {
@@ -175,6 +174,13 @@ func between[T ~int | ~int64](name string, value, low, high T) error {
 		return fmt.Errorf("%s: %v is not between %v and %v", name, value, low, high)
 	}
 	return nil
+}
+
+func unsetOrBetween[T ~int | ~int64](name string, value *T, low, high T) error {
+	if value == nil {
+		return nil
+	}
+	return between(name, *value, low, high)
 }
 
 func warnings(vars map[string]string) (warnings []string, err error) {

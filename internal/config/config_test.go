@@ -45,9 +45,9 @@ func file(t *testing.T, content string) string {
 
 func defaults() *config.Settings {
 	return &config.Settings{
-		Connections: 8, AutoMigrate: true, MaxBody: config.MiB, MaxInFlight: 5000,
+		Connections: 8, AutoMigrate: true, MaxInFlight: 5000,
 		MaxInFlightBytes: 128 * config.MiB, Lease: 15 * time.Second, ShutdownGrace: 8 * time.Second,
-		HorizonWarn: 5 * time.Minute, Retention: 7 * 24 * time.Hour, DeadRetention: 30 * 24 * time.Hour,
+		HorizonWarn: 5 * time.Minute,
 	}
 }
 
@@ -78,8 +78,11 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 		{"SLUICE_AUTO_MIGRATE", []string{"false", "False", "FALSE", "0", "no", "off"}, func(s *settings) { s.AutoMigrate = false }},
 		{"SLUICE_AUTO_MIGRATE", []string{"true", "1", "Yes", "on"}, func(*settings) {}},
 		{"SLUICE_LOG_LEVEL", []string{"warn", "WARN", "warning"}, func(s *settings) { s.LogLevel = config.Level(slog.LevelWarn) }},
-		{"SLUICE_MAX_BODY", []string{"524288", "512KiB", "512 kib", "512Ki", "0.5MiB"}, func(s *settings) { s.MaxBody = 512 << 10 }},
-		{"SLUICE_MAX_BODY", []string{"2MB", "2000kb"}, func(s *settings) { s.MaxBody = 2e6 }},
+		{"SLUICE_MAX_BODY", []string{"524288", "512KiB", "512 kib", "512Ki", "0.5MiB"}, func(s *settings) { s.MaxBody = new(512 * config.KiB) }},
+		{"SLUICE_MAX_BODY", []string{"2MB", "2000kb"}, func(s *settings) { s.MaxBody = new(config.Size(2e6)) }},
+		{"SLUICE_MAX_BODY", []string{"", " "}, func(*settings) {}},
+		{"SLUICE_RETENTION", []string{"", " "}, func(*settings) {}},
+		{"SLUICE_RETENTION", []string{"7d", "168h"}, func(s *settings) { s.Retention = new(168 * time.Hour) }},
 		{"SLUICE_MAX_IN_FLIGHT_BYTES", []string{"16Gi", "17179869184"}, func(s *settings) { s.MaxInFlightBytes = 16 << 30 }},
 		{"SLUICE_ALLOW_NETWORKS", []string{"10.0.0.0/8,127.0.0.1/32,::1/128", "10.1.2.3/8, 127.0.0.1, ::1,"}, func(s *settings) { s.AllowNetworks = networks }},
 		{"SLUICE_ADMIN_TOKENS", []string{token, token + ",", "," + token + "\n"}, func(s *settings) { s.AdminTokens = config.Tokens{token} }},
@@ -114,6 +117,8 @@ func TestBadValueNamesItsVariable(t *testing.T) {
 		"SLUICE_MAX_IN_FLIGHT":       {"0", "-5", "2,000", "1.5", "99999999999999999999"},
 		"SLUICE_MAX_IN_FLIGHT_BYTES": {"128", "lots"},
 		"SLUICE_LEASE":               {"0", "1999ms", "-15s", "15000", "15 seconds", "1e99"},
+		"SLUICE_RETENTION":           {"0", "36501d", "forever"},
+		"SLUICE_DEAD_RETENTION":      {"0", "-1d"},
 		"SLUICE_SHUTDOWN_GRACE":      {"-1s", "-1", "2d", "soon"},
 	} {
 		for _, value := range values {

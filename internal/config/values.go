@@ -149,6 +149,8 @@ func (s Size) String() string {
 		return fmt.Sprintf("%dGiB", s/GiB)
 	case s >= MiB && s%MiB == 0:
 		return fmt.Sprintf("%dMiB", s/MiB)
+	case s >= KiB && s%KiB == 0:
+		return fmt.Sprintf("%dKiB", s/KiB)
 	}
 	return fmt.Sprintf("%dB", int64(s))
 }

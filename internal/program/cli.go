@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/internal/cli"
 	"github.com/sluice/sluice/internal/db"
+	"github.com/sluice/sluice/internal/installation"
 )
 
 // CLI is the program sluice.
@@ -55,6 +56,13 @@ func runMigrate(ctx context.Context, p Process) error {
 	}
 	for _, name := range applied {
 		fmt.Fprintln(p.Stdout, "Applied", name)
+	}
+	before, after, err := installation.Store(ctx, pool, settings)
+	if err != nil {
+		return err
+	}
+	if before.String() != after.String() {
+		fmt.Fprintln(p.Stdout, "The stored settings are", after)
 	}
 	fmt.Fprintln(p.Stdout, "The schema is up to date.")
 	return nil

@@ -49,7 +49,8 @@ func runDev(ctx context.Context, p Process, data string) (err error) {
 	defer listener.Close()
 
 	storage := "the database at DATABASE_URL"
-	if settings.DatabaseURL == "" {
+	private := settings.DatabaseURL == ""
+	if private {
 		server, startErr := localpg.Start(ctx, localpg.Options{Dir: data, BinDir: settings.PostgresBin, Progress: p.Stderr})
 		if errors.Is(startErr, context.Canceled) {
 			return nil
@@ -63,6 +64,9 @@ func runDev(ctx context.Context, p Process, data string) (err error) {
 
 	n := newNode("sluice-dev", settings, log)
 	defer n.close()
+	if private {
+		n.settlePeriods()
+	}
 	if err := errors.Join(n.addAPI(true), n.addDispatcher()); err != nil {
 		return err
 	}

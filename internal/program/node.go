@@ -3,7 +3,6 @@ package program
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -21,7 +20,7 @@ import (
 	"github.com/sluice/sluice/internal/dispatch"
 	"github.com/sluice/sluice/internal/governor"
 	"github.com/sluice/sluice/internal/health"
-	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/installation"
 	"github.com/sluice/sluice/internal/retention"
 	"github.com/sluice/sluice/internal/schedule"
 	"github.com/sluice/sluice/internal/vacuum"
@@ -29,7 +28,6 @@ import (
 
 const (
 	readyTimeout = 2 * time.Second
-	storeTimeout = 5 * time.Second
 	closeTimeout = 250 * time.Millisecond
 )
 
@@ -43,6 +41,8 @@ type node struct {
 	pools   []*pgxpool.Pool
 	// ready is set once the schema is in place.
 	ready atomic.Bool
+	// maxBody follows the stored limit.
+	maxBody atomic.Int64
 
 	api *api.Server
 	// workers run from when the schema is in place until their context ends.
@@ -85,9 +85,10 @@ func (n *node) addAPI(noTokens bool) error {
 		return err
 	}
 	n.api = api.New(api.Config{
-		Pool: pool, Ready: n.ready.Load, MaxBody: func() int { return int(s.MaxBody) }, Health: n.health(), Version: Version(), Log: n.log, Trouble: n.trouble,
+		Pool: pool, Ready: n.ready.Load, MaxBody: func() int { return int(n.maxBody.Load()) }, Health: n.health(), Version: Version(), Log: n.log, Trouble: n.trouble,
 		AdminTokens: s.AdminTokens, EnqueueTokens: s.EnqueueTokens, MetricsTokens: s.MetricsTokens, NoTokens: noTokens,
 	})
+	n.workers = append(n.workers, func(ctx context.Context) { installation.Follow(ctx, pool, n.trouble, n.use) })
 	return nil
 }
 
@@ -112,11 +113,14 @@ func (n *node) addDispatcher() error {
 		func(ctx context.Context) { governor.Run(ctx, pool, n.log, n.trouble) },
 		func(ctx context.Context) { vacuum.Run(ctx, pool, n.trouble) },
 		func(ctx context.Context) { declare.Run(ctx, pool, n.trouble) },
-		func(ctx context.Context) {
-			retention.Run(ctx, pool, n.trouble, retention.Periods{Others: s.Retention, Dead: s.DeadRetention})
-		},
+		func(ctx context.Context) { retention.Run(ctx, pool, n.trouble) },
 	)
 	return nil
+}
+
+// settlePeriods is for a dispatcher that speaks for its installation, as `sluice dev` on a visit to another's database does not.
+func (n *node) settlePeriods() {
+	n.workers = append(n.workers, func(ctx context.Context) { installation.Settle(ctx, n.pools[0], n.trouble) })
 }
 
 // withProbes answers /healthz and /readyz, and leaves the other paths to next.
@@ -174,42 +178,4 @@ func (n *node) run(ctx context.Context, listener net.Listener, handler http.Hand
 		return err
 	}
 	return nil
-}
-
-func (n *node) prepare(ctx context.Context) error {
-	pool := n.pools[0]
-	return db.Await(ctx, n.log, func(ctx context.Context) error {
-		if n.settings.AutoMigrate {
-			applied, err := db.Migrate(ctx, pool)
-			if err != nil {
-				return err
-			}
-			if len(applied) > 0 {
-				n.log.Info("migrated the database", "to", applied[len(applied)-1])
-			}
-		} else if err := db.CheckSchema(ctx, pool); err != nil {
-			return err
-		}
-		if err := n.applyConfig(ctx); err != nil {
-			return fmt.Errorf("SLUICE_CONFIG: %w", err)
-		}
-		if n.api == nil {
-			return nil
-		}
-		ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-		defer cancel()
-		return job.StoreMaxBody(ctx, pool, int(n.settings.MaxBody))
-	})
-}
-
-func (n *node) applyConfig(ctx context.Context) error {
-	s := n.settings
-	if s.Config == "" {
-		return nil
-	}
-	document, err := declare.ParseConfig(s.Config, s.ConfigRevision)
-	if err != nil {
-		return err
-	}
-	return document.ApplyOnce(ctx, n.pools[0], int(s.MaxBody), n.log)
 }

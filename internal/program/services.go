@@ -26,6 +26,7 @@ func Dispatcher(ctx context.Context, p Process) error {
 	return runService(ctx, p, "sluice-dispatcher", dispatcherPort, func(n *node) (http.Handler, error) {
 		routes := http.NewServeMux()
 		routes.Handle("GET /metrics", promhttp.Handler())
+		n.settlePeriods()
 		return routes, n.addDispatcher()
 	})
 }

@@ -56,7 +56,7 @@ func TestNoDispatcherPassesWhatOneHasDeletedUnderAnOldSnapshot(t *testing.T) {
 	worker.settle()
 	other.settle()
 	s.exec(finish(30_000, "succeeded", "2 h"))
-	worker.periods, other.periods = atOnce, atOnce
+	s.keep(atOnce)
 	worker.settle()
 	s.expect(0, jobsLeft)
 

@@ -111,6 +111,15 @@ type stepper struct {
 	*store
 }
 
+// Periods are how long jobs are kept.
+type Periods struct{ Others, Dead time.Duration }
+
+func (s *store) keep(periods Periods) {
+	s.t.Helper()
+	_, err := s.admin.Exec(s.t.Context(), "update sluice.settings set retention = $1, dead_retention = $2", periods.Others, periods.Dead)
+	check(s.t, err)
+}
+
 var (
 	anHour = Periods{time.Hour, time.Hour}
 	// atOnce leaves a late commit no time at all.
@@ -120,7 +129,8 @@ var (
 func (s *store) sweeper(periods Periods) *stepper { return s.sweeperVia(s.url, periods) }
 
 func (s *store) sweeperVia(url string, periods Periods) *stepper {
-	return &stepper{sweeper{pool: s.open(url, 1), periods: periods}, s}
+	s.keep(periods)
+	return &stepper{sweeper{pool: s.open(url, 1)}, s}
 }
 
 func (s *stepper) once() time.Duration {

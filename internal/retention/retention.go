@@ -26,18 +26,14 @@ const (
 	staleAfter = 10 * time.Minute
 )
 
-// Periods say how long finished jobs are kept: Dead is for dead ones, and Others for those that succeeded or were canceled.
-type Periods struct{ Others, Dead time.Duration }
-
-// Run is a dispatcher's part. It uses one connection at a time, and returns when ctx ends.
-func Run(ctx context.Context, pool *pgxpool.Pool, trouble *db.ErrorLog, periods Periods) {
-	s := &sweeper{pool: pool, periods: periods, spacing: turnLength}
+// Run is a dispatcher's part. Each turn goes by the stored periods. It uses one connection at a time, and returns when ctx ends.
+func Run(ctx context.Context, pool *pgxpool.Pool, trouble *db.ErrorLog) {
+	s := &sweeper{pool: pool, spacing: turnLength}
 	db.Repeat(ctx, trouble, "deleting finished jobs", s.step)
 }
 
 type sweeper struct {
-	pool    *pgxpool.Pool
-	periods Periods
+	pool *pgxpool.Pool
 	// spacing is the least time from the start of one turn to the next, whoever takes them.
 	spacing time.Duration
 	pace    pace
@@ -78,12 +74,12 @@ func (s *sweeper) step(ctx context.Context) (time.Duration, error) {
 	return jittered(pause), nil
 }
 
-// jittered gives all that wait for the next turn the same chance, since their periods may differ.
+// jittered gives all that wait for the next turn the same chance.
 func jittered(pause time.Duration) time.Duration { return max(0, pause) + rand.N(100*time.Millisecond) }
 
 // begin takes the turn if it is free and there is work.
 func (s *sweeper) begin(ctx context.Context) (time.Duration, error) {
-	v, err := look(ctx, s.pool, s.periods, !s.checked)
+	v, err := look(ctx, s.pool, !s.checked)
 	if err != nil {
 		return 0, err
 	}
@@ -111,7 +107,7 @@ func (s *sweeper) begin(ctx context.Context) (time.Duration, error) {
 		t.others, t.dead = mark{}, mark{}
 	}
 	t.probe(v.xmin, xid, v.now)
-	t.todo = []kind{{false, v.now.Add(-s.periods.Others), &t.others}, {true, v.now.Add(-s.periods.Dead), &t.dead}}
+	t.todo = []kind{{false, v.now.Add(-v.keepOthers), &t.others}, {true, v.now.Add(-v.keepDead), &t.dead}}
 	s.turn, s.checked = t, true
 	return 0, nil
 }

@@ -62,7 +62,7 @@ func TestAReplayThatCommitsKeepsItsJobAndOneThatRollsBackDoesNot(t *testing.T) {
 	sweeper.settle()
 	s.exec(finish(2000, "dead", "2 h"))
 	commits, rollsBack := s.begin(fmt.Sprintf(replay, "job_id = 5")), s.begin(fmt.Sprintf(replay, "job_id = 900"))
-	sweeper.periods = anHour
+	s.keep(anHour)
 	sweeper.round()
 	s.expect(2, jobsLeft)
 

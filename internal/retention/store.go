@@ -43,15 +43,17 @@ type view struct {
 	xmin         uint64
 	// finished is the server's running count of jobs that have finished.
 	finished int64
+	// keepDead is the period of dead jobs, and keepOthers of those that succeeded or were canceled.
+	keepOthers, keepDead time.Duration
 	// expired says that a job is past its period. It is not looked for while busy, or without valid marks.
 	expired bool
 }
 
-func look(ctx context.Context, pool *pgxpool.Pool, periods Periods, fromStart bool) (v view, err error) {
+func look(ctx context.Context, pool *pgxpool.Pool, fromStart bool) (v view, err error) {
 	tx := db.Begin(db.Mode{Read: true})
-	tx.Queue(lookSQL, periods.Others, periods.Dead, fromStart).QueryRow(func(row pgx.Row) error {
+	tx.Queue(lookSQL, fromStart).QueryRow(func(row pgx.Row) error {
 		m := &v.marks
-		return row.Scan(&v.version, &v.epoch, &v.valid, &v.busy, &v.takenAt, &v.now, &v.xmin, &v.finished,
+		return row.Scan(&v.version, &v.epoch, &v.valid, &v.busy, &v.takenAt, &v.now, &v.xmin, &v.finished, &v.keepOthers, &v.keepDead,
 			&m.settled, &m.probeXID, &m.probedAt, &m.others.sure, &m.others.next, &m.dead.sure, &m.dead.next, &v.expired)
 	})
 	err = tx.Commit(ctx, pool)

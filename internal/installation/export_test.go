@@ -1,0 +1,4 @@
+package installation
+
+// SettleOnce is one step of Settle.
+var SettleOnce = settle

@@ -1,0 +1,1 @@
+select retention, dead_retention, max_body from sluice.settings where only_row
