@@ -4,13 +4,15 @@ import (
 	"context"
 	"errors"
 	"net"
-	"net/http/httptrace"
 )
 
-// maxStreams stops an attempt from opening connection after connection to an
-// HTTP/2 server that turns it away unread. A few refusals are normal: a burst
-// can pass a new connection's stream limit before that limit is known.
-const maxStreams = 8
+const (
+	// quickRetries is how often an attempt tries again after a failed dial.
+	quickRetries = 2
+	// maxTries stops an attempt from going on and on to connections that turn it away unread. A few
+	// refusals are normal: a burst can pass a new HTTP/2 connection's stream limit before that limit is known.
+	maxTries = 8
+)
 
 var (
 	errClosed     = errors.New("the target closed the connection")
@@ -18,32 +20,32 @@ var (
 )
 
 // attempt is the context of one Do. It follows the request from connection to
-// connection, to tell whether the target may have read it.
-//
-// That is needed because when a kept-alive HTTP/1 connection closes, net/http
-// resends a GET, or any request with an Idempotency-Key, and has no setting to
-// stop it.
-//
-// net/http calls gotConn and checkSend on the goroutine of Do.
+// connection, to tell whether the target may have read it. Only Do's goroutine uses its fields.
 type attempt struct {
 	context.Context
-	trace httptrace.ClientTrace
+	dialer *dialer
 
-	// conn is the connection last taken, if that was for HTTP/1.
-	conn          *countingConn
-	reused        bool
-	writtenBefore int64
-	// streams counts the times that an HTTP/2 connection was taken.
-	streams int
+	failedDials int
+	// connected is set while the latest try has or had a connection.
+	connected bool
+	// reached is set once any of the request has left.
+	reached bool
+	// unread is set if the latest try's connection failed, and the target can't have acted on the request.
+	unread bool
+
+	// status and location are the answer's, even one that net/http does not pass on.
+	status   int
+	location string
 }
 
 type attemptKey struct{}
 
-func newAttempt(ctx context.Context) *attempt {
-	a := &attempt{}
-	a.trace.GotConn = a.gotConn
-	a.Context = httptrace.WithClientTrace(context.WithValue(ctx, attemptKey{}, a), &a.trace)
-	return a
+// Value lets attemptFrom find a.
+func (a *attempt) Value(key any) any {
+	if key == (attemptKey{}) {
+		return a
+	}
+	return a.Context.Value(key)
 }
 
 // attemptFrom returns the attempt that ctx descends from.
@@ -51,37 +53,13 @@ func attemptFrom(ctx context.Context) *attempt {
 	return ctx.Value(attemptKey{}).(*attempt)
 }
 
-func (a *attempt) gotConn(info httptrace.GotConnInfo) {
-	a.conn, _ = info.Conn.(*countingConn)
-	if a.conn == nil {
-		a.streams++
-		return
-	}
-	a.reused, a.writtenBefore = info.Reused, a.conn.written.Load()
-}
-
-// checkSend returns what ended the attempt, if it must not be sent again.
-func (a *attempt) checkSend() error {
-	switch {
-	case a.wrote():
-		return errClosed
-	case a.streams >= maxStreams:
-		return errTurnedAway
-	default:
-		return nil
-	}
-}
-
-// wrote reports whether any of the request left over HTTP/1. The count is
-// final: net/http waits for its writer before it gives up on a connection.
-func (a *attempt) wrote() bool {
-	return a.conn != nil && a.conn.written.Load() != a.writtenBefore
-}
-
 // worthRetrying reports whether err left the request unread and may pass at once.
 func (a *attempt) worthRetrying(err error) bool {
-	if a.Err() != nil || a.wrote() {
+	if a.Err() != nil {
 		return false
+	}
+	if a.connected {
+		return a.unread
 	}
 	if _, ok := errors.AsType[*refusedError](err); ok {
 		return false
@@ -89,18 +67,16 @@ func (a *attempt) worthRetrying(err error) bool {
 	if dns, ok := errors.AsType[*net.DNSError](err); ok && dns.IsNotFound {
 		return false
 	}
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
-		return !op.Timeout()
-	}
-	return a.conn != nil && a.reused
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && op.Op == "dial" && !op.Timeout() && a.failedDials <= quickRetries
 }
 
 // stage says how far the attempt had come, to end a sentence.
-func (a *attempt) stage(status int) string {
+func (a *attempt) stage() string {
 	switch {
-	case status != 0:
+	case a.status != 0:
 		return "while reading the response"
-	case a.conn == nil && a.streams == 0:
+	case !a.connected:
 		return "while connecting"
 	default:
 		return "while waiting for an answer"

@@ -1,7 +1,6 @@
 package push
 
 import (
-	"context"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -13,17 +12,6 @@ import (
 
 	"golang.org/x/net/http2"
 )
-
-// afterDial shows inspect each plain HTTP connection that c opens.
-func afterDial(c *Client, inspect func(*countingConn)) {
-	c.allowing.transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := c.allowing.dialer.dial(ctx, network, address)
-		if err == nil {
-			inspect(conn.(*countingConn))
-		}
-		return conn, err
-	}
-}
 
 func TestRequestThatWasReadIsNotSentAgain(t *testing.T) {
 	variants := map[string]func(*Request){
@@ -60,12 +48,10 @@ func TestRequestThatWasReadIsNotSentAgain(t *testing.T) {
 
 func TestStaleConnectionIsReplacedWhenNothingWasWritten(t *testing.T) {
 	c := newClient(t)
-	conns := make(chan net.Conn, 2)
-	afterDial(c, func(conn *countingConn) { conns <- conn })
 	s := serve(t, c, "http", func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) })
 	wantResult(t, c.Do(t.Context(), post(s.URL)), 200, "")
 
-	if err := (<-conns).SetWriteDeadline(time.Unix(1, 0)); err != nil {
+	if err := c.pool.idle.Front().Value.(*conn).protocol.(*http1).socket.SetWriteDeadline(time.Unix(1, 0)); err != nil {
 		t.Fatal(err)
 	}
 	res := c.Do(t.Context(), post(s.URL))
@@ -115,7 +101,7 @@ func TestHTTP2ResendsOnlyWhatTheTargetDisowns(t *testing.T) {
 	}{
 		{"refused stream", resetWith(http2.ErrCodeRefusedStream), 1, 200, "", 2},
 		{"GOAWAY", goAway, 1, 200, "", 2},
-		{"endless GOAWAY", goAway, 100, 0, "kept refusing", maxStreams},
+		{"endless GOAWAY", goAway, 100, 0, "kept refusing", maxTries},
 		{"protocol error", resetWith(http2.ErrCodeProtocol), 1, 0, "PROTOCOL_ERROR", 1},
 	}
 	for _, tt := range tests {
@@ -149,7 +135,7 @@ func goAway(f *http2.Framer, _ uint32) error { return f.WriteGoAway(0, http2.Err
 
 func TestHTTP2PingFindsADeadConnection(t *testing.T) {
 	c := newClient(t)
-	config := c.allowing.transport.HTTP2
+	config := c.pool.http2.HTTP2
 	config.SendPingTimeout /= 100
 	config.PingTimeout /= 100
 	url, _ := serveFrames(t, c, func(*http2.Framer, uint32, int32) error { return nil })

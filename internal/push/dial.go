@@ -5,100 +5,84 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
-	"slices"
-	"sync/atomic"
+	"strings"
 	"syscall"
 	"time"
 )
 
-const (
-	// connectTimeout bounds a dial and its handshake under however long an
-	// attempt. A name's addresses share it, so one dead address can't use it up.
-	connectTimeout = 30 * time.Second
-	// connectGrace is how long a dial may outlive its attempt. That attempt has
-	// often taken another connection that came free, and the pool needs this one.
-	connectGrace = time.Second
-)
+// connectTimeout bounds a dial and its handshake under however long an
+// attempt. A name's addresses share it, so one dead address can't use it up.
+const connectTimeout = 30 * time.Second
 
-// dialer opens connections for a pool. Those for HTTP/1 are countingConns.
+// dialer opens the connections that one guard permits.
 type dialer struct {
 	tcp net.Dialer
 	tls tls.Config
 }
 
 func newDialer(g guard) *dialer {
+	// Some TLS 1.2 servers have no key exchange but RSA's, which browsers still offer and Go does not.
+	// It comes last in the offer, and the handshake keeps a third party from forcing it.
+	suites := []uint16{
+		tls.TLS_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_256_GCM_SHA384,
+		tls.TLS_RSA_WITH_AES_128_CBC_SHA, tls.TLS_RSA_WITH_AES_256_CBC_SHA,
+	}
+	for _, suite := range tls.CipherSuites() {
+		suites = append(suites, suite.ID)
+	}
 	return &dialer{
 		tcp: net.Dialer{Control: g.control},
-		tls: tls.Config{NextProtos: []string{"h2", "http/1.1"}},
+		tls: tls.Config{
+			NextProtos:   []string{"h2", "http/1.1"},
+			CipherSuites: suites,
+			// IIS and Apache renegotiate after a request, to ask for a client certificate that may be optional.
+			Renegotiation: tls.RenegotiateFreelyAsClient,
+		},
 	}
 }
 
-func (d *dialer) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	ctx, cancel := connectContext(ctx)
+// dial returns a *tls.Conn if the route is secure.
+func (r route) dial(ctx context.Context) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	conn, err := d.tcp.DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
+	plain, err := r.dialer.tcp.DialContext(ctx, "tcp", r.address())
+	if err != nil || !r.secure {
+		return plain, err
 	}
-	return &countingConn{Conn: conn}, nil
-}
-
-func (d *dialer) dialTLS(ctx context.Context, network, address string) (net.Conn, error) {
-	ctx, cancel := connectContext(ctx)
-	defer cancel()
-	host, _, err := net.SplitHostPort(address)
-	if err != nil {
-		return nil, err
-	}
-	plain, err := d.tcp.DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
-	}
-	config := d.tls.Clone()
-	config.ServerName = host
+	config := r.dialer.tls.Clone()
+	config.ServerName = r.host
 	conn := tls.Client(plain, config)
 	if err := conn.HandshakeContext(ctx); err != nil {
 		plain.Close()
 		return nil, &handshakeError{err}
 	}
-	// net/http speaks HTTP/2 only over a bare *tls.Conn.
-	if conn.ConnectionState().NegotiatedProtocol == "h2" {
-		return conn, nil
-	}
-	return &countingConn{Conn: conn}, nil
-}
-
-// connectContext ties a dial to its attempt again: net/http passes on the
-// request's values, but neither its deadline nor its cancellation.
-func connectContext(parent context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithTimeout(parent, connectTimeout)
-	stop := context.AfterFunc(attemptFrom(parent), func() { time.AfterFunc(connectGrace, cancel) })
-	return ctx, func() {
-		stop()
-		cancel()
-	}
+	return conn, nil
 }
 
 // isShortage reports whether err says that this machine has run out of something that a connection needs.
 func isShortage(err error) bool {
-	errno, ok := errors.AsType[syscall.Errno](err)
-	return ok && slices.Contains([]syscall.Errno{syscall.EMFILE, syscall.ENFILE, syscall.EADDRNOTAVAIL, syscall.ENOBUFS, syscall.ENOMEM}, errno)
+	// A failed look-up keeps only the text of its cause.
+	dns, lookingUp := errors.AsType[*net.DNSError](err)
+	for _, errno := range []syscall.Errno{syscall.EMFILE, syscall.ENFILE, syscall.ENOBUFS, syscall.ENOMEM} {
+		if errors.Is(err, errno) || lookingUp && strings.HasSuffix(dns.Err, errno.Error()) {
+			return true
+		}
+	}
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && errors.Is(err, syscall.EADDRNOTAVAIL) && hasSourceFor(op.Addr)
+}
+
+// hasSourceFor tells a machine with no free TCP port from one with no address of the target's family, which
+// gives the same error and won't recover. To connect a UDP socket sends nothing.
+func hasSourceFor(to net.Addr) bool {
+	conn, err := net.Dial("udp", to.String())
+	if err == nil {
+		conn.Close()
+	}
+	return err == nil
 }
 
 // handshakeError is a failure of TLS on a connection that had opened.
 type handshakeError struct{ cause error }
 
 func (e *handshakeError) Error() string { return "TLS handshake: " + e.cause.Error() }
-
-// countingConn counts the bytes of requests that have left on a connection.
-// It sits above TLS, so that the alert that closes one doesn't count.
-type countingConn struct {
-	net.Conn
-	written atomic.Int64
-}
-
-func (c *countingConn) Write(p []byte) (int, error) {
-	n, err := c.Conn.Write(p)
-	c.written.Add(int64(n))
-	return n, err
-}

@@ -1,14 +1,16 @@
 package push
 
 import (
-	"context"
 	"io"
 	"net"
+	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
 )
 
 // closedPort returns a loopback address on which a server has just stopped.
@@ -50,15 +52,12 @@ func TestPortThatOpensIsReachedInTheSameAttempt(t *testing.T) {
 
 func TestUnknownNameIsReportedWithoutAQuickRetry(t *testing.T) {
 	c := newClient(t)
-	var dials atomic.Int32
-	c.allowing.transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-		dials.Add(1)
-		return c.allowing.dialer.dial(ctx, network, address)
-	}
+	var tries atomic.Int32
+	c.retrying.RequestLogHook = func(retryablehttp.Logger, *http.Request, int) { tries.Add(1) }
 	res := c.Do(t.Context(), post("http://missing.test/hook"))
 	wantResult(t, res, 0, "the name missing.test does not resolve")
 	wantVerdict(t, res, Retry)
-	wantCount(t, "dials", &dials, 1)
+	wantCount(t, "tries", &tries, 1)
 }
 
 func TestResetIsReportedWithoutAQuickRetry(t *testing.T) {

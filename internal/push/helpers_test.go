@@ -53,8 +53,8 @@ func newClientAllowing(t testing.TB, allow ...netip.Prefix) *Client {
 		go answerDNS(server)
 		return client, nil
 	}}
-	c.allowing.dialer.tcp.Resolver = resolver
-	c.publicOnly.dialer.tcp.Resolver = resolver
+	c.allowing.tcp.Resolver = resolver
+	c.publicOnly.tcp.Resolver = resolver
 	t.Cleanup(c.Close)
 	return c
 }
@@ -88,8 +88,8 @@ func byName(url string) string { return strings.Replace(url, "127.0.0.1", "recei
 // countDials counts c's dials, and calls before, if set, ahead of each.
 func countDials(c *Client, before func(n int32)) *atomic.Int32 {
 	var dials atomic.Int32
-	control := c.allowing.dialer.tcp.Control
-	c.allowing.dialer.tcp.Control = func(network, address string, raw syscall.RawConn) error {
+	control := c.allowing.tcp.Control
+	c.allowing.tcp.Control = func(network, address string, raw syscall.RawConn) error {
 		if n := dials.Add(1); before != nil {
 			before(n)
 		}
@@ -146,8 +146,8 @@ func serve(t testing.TB, c *Client, protocol string, handler http.HandlerFunc) *
 func trust(c *Client, cert *x509.Certificate) {
 	roots := x509.NewCertPool()
 	roots.AddCert(cert)
-	c.allowing.dialer.tls.RootCAs = roots
-	c.publicOnly.dialer.tls.RootCAs = roots
+	c.allowing.tls.RootCAs = roots
+	c.publicOnly.tls.RootCAs = roots
 }
 
 func eachProtocol(t *testing.T, test func(t *testing.T, c *Client, protocol string)) {

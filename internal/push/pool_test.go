@@ -69,7 +69,7 @@ func TestProxyInTheEnvironmentIsIgnored(t *testing.T) {
 	wantCount(t, "connections to the proxy", &proxy.conns, 0)
 }
 
-// TestLibraryDefaults shows why pool replaces each of go-retryablehttp's defaults.
+// TestLibraryDefaults shows why Client replaces each of go-retryablehttp's defaults.
 func TestLibraryDefaults(t *testing.T) {
 	lib := retryablehttp.NewClient()
 	transport := lib.HTTPClient.Transport.(*http.Transport)

@@ -7,15 +7,19 @@
 // restart and holds no slot.
 //
 // Targets are not trusted: the address is checked as it is dialled, redirects
-// are not followed, and an answer is bounded in size and in time.
+// are not followed, an answer is bounded in size and in time, and a Result holds
+// none of the credentials that were sent, even if the target echoes them.
 package push
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"net/netip"
 	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
 )
 
 // Options configures a Client.
@@ -36,7 +40,7 @@ type Request struct {
 	ContentType, Traceparent string
 	// JobHeaders win over ContentType, Traceparent and the User-Agent, and
 	// TargetHeaders win over JobHeaders. Neither can replace a header that
-	// signs or describes the attempt. Names may be in any case.
+	// signs or describes the attempt. Names are compared without case, and sent as they are written.
 	JobHeaders, TargetHeaders map[string]string
 	// Body must not be changed, even after Do returns: a target may answer
 	// while it is still being written.
@@ -49,6 +53,8 @@ type Request struct {
 	PublicOnly bool
 	// Authorize, if set, adds credentials to the finished request. If it fails, nothing is sent, and its error is shown as it is.
 	Authorize func(*http.Request) error
+	// DeniedHint, if set, is the Result's Error when the answer is a 401 or a 403.
+	DeniedHint string
 	// Room, if set, has up to 512 KiB of the answer kept. It is asked for each n bytes beyond the first
 	// 4 KiB, and told the most that may still be wanted. An error from it cuts the answer there.
 	Room Room
@@ -65,11 +71,11 @@ type Result struct {
 	Location string
 	// Status is 0 if no answer came, and otherwise has three digits.
 	Status int
-	// Response is the start of the body as it came, or nil if it was empty: 4 KiB, unless the Request has Room.
+	// Response is the start of the body as it came but for credentials, or nil if it was empty: 4 KiB, unless the Request has Room.
 	Response []byte
 	// Truncated means that Response is not the whole body: that was longer, or broke off.
 	Truncated bool
-	// Error tells a person why no answer came, or why its body broke off. It is
+	// Error tells a person why no answer came, or what was wrong with the rest of it. It is
 	// short, printable UTF-8, and never holds the URL's path or query or a
 	// header's value. A body that is merely too long to read is no error.
 	Error string
@@ -93,45 +99,59 @@ func (r Result) ExcerptTruncated() bool { return r.Truncated || len(r.Response) 
 
 // Client makes attempts over kept-alive connections. It is safe for concurrent use.
 type Client struct {
-	userAgent string
-	// The guard sees a connection only as it is dialled, so requests under
-	// different rules must not share any.
-	allowing, publicOnly *pool
+	userAgent            string
+	allowing, publicOnly *dialer
+	pool                 *pool
+	// retrying sends a request again, at once and briefly, while the target can't have read it.
+	retrying *retryablehttp.Client
 }
 
 // NewClient returns a Client, which the caller should Close.
 func NewClient(o Options) *Client {
+	p := newPool(o.MaxIdle)
 	return &Client{
 		userAgent:  o.UserAgent,
-		allowing:   newPool(guard{allow: o.Allow}, o.MaxIdle),
-		publicOnly: newPool(guard{publicOnly: true}, o.MaxIdle),
+		allowing:   newDialer(guard{allow: o.Allow}),
+		publicOnly: newDialer(guard{publicOnly: true}),
+		pool:       p,
+		retrying: &retryablehttp.Client{
+			// The pool has no CloseIdleConnections, which go-retryablehttp would call after every failure.
+			HTTPClient:   &http.Client{Transport: p},
+			RetryMax:     maxTries - 1,
+			RetryWaitMin: 10 * time.Millisecond,
+			RetryWaitMax: 100 * time.Millisecond,
+			Backoff:      retryablehttp.DefaultBackoff,
+			CheckRetry: func(ctx context.Context, _ *http.Response, err error) (bool, error) {
+				return err != nil && attemptFrom(ctx).worthRetrying(err), nil
+			},
+			ErrorHandler: retryablehttp.PassthroughErrorHandler,
+		},
 	}
 }
 
-// Close closes idle connections. It does not disturb attempts under way.
-func (c *Client) Close() {
-	c.allowing.transport.CloseIdleConnections()
-	c.publicOnly.transport.CloseIdleConnections()
-}
+// Close closes idle connections, and keeps no more. It does not disturb attempts under way.
+func (c *Client) Close() { c.pool.close() }
 
 var errTimedOut = errors.New("timed out")
 
 // Do makes the attempt. Every failure is described in the Result.
-func (c *Client) Do(ctx context.Context, r *Request) Result {
+func (c *Client) Do(ctx context.Context, r *Request) (res Result) {
 	start := time.Now()
-	p := c.allowing
-	if r.PublicOnly {
-		p = c.publicOnly
-	}
+	defer func() { res.Duration = time.Since(start) }()
 	ctx, cancel := context.WithTimeoutCause(ctx, r.Timeout, errTimedOut)
 	defer cancel()
-	a := newAttempt(ctx)
+	a := &attempt{Context: ctx, dialer: c.allowing}
+	if r.PublicOnly {
+		a.dialer = c.publicOnly
+	}
 
-	var res Result
 	req, err := newRequest(a, r, c.userAgent, start)
-	if err == nil && r.Authorize != nil {
+	if err != nil {
+		return Result{Error: reason(err), Unreached: true}
+	}
+	if r.Authorize != nil {
 		if err := r.Authorize(req.Request); err != nil {
-			res = Result{URL: req.URL.String(), Error: err.Error(), Unreached: true, OurFault: true, Duration: time.Since(start)}
+			res = Result{URL: req.URL.String(), Error: err.Error(), Unreached: true, OurFault: true}
 			if ctx.Err() != nil {
 				res.TimedOut = errors.Is(context.Cause(ctx), errTimedOut)
 				res.Interrupted, res.Error = !res.TimedOut, "auth: the credentials did not come in time"
@@ -139,25 +159,49 @@ func (c *Client) Do(ctx context.Context, r *Request) Result {
 			return res
 		}
 	}
+	respell(req.Header, r)
+	return c.exchange(a, req, r)
+}
+
+// exchange sends req, which is r ready to go, and reads its answer.
+func (c *Client) exchange(a *attempt, req *retryablehttp.Request, r *Request) Result {
+	res, encoding := Result{}, ""
+	resp, err := c.retrying.Do(req)
 	if err == nil {
-		res, err = p.exchange(req, r.Room)
-		res.URL = req.URL.String()
+		res, err = readResponse(a, resp, r.Room)
+		a.status, encoding = res.Status, resp.Header.Get("Content-Encoding")
+		resp.Body.Close()
+	} else if a.status != 0 {
+		res = Result{Status: a.status, Truncated: true}
 	}
+	res.URL, res.Location = req.URL.String(), a.location
+	if err != nil {
+		explain(&res, a, err, r.Timeout)
+	}
+	if res.Response != nil || res.Location != "" || res.Error != "" {
+		scrub(&res, r, req.Header, encoding)
+	}
+	res.Location = printable(res.Location, maxLocationBytes)
+	if res.Status == http.StatusUnauthorized || res.Status == http.StatusForbidden {
+		res.Error = cmp.Or(res.Error, r.DeniedHint)
+	}
+	return res
+}
+
+// explain says in res how err ended the attempt.
+func explain(res *Result, a *attempt, err error, timeout time.Duration) {
 	switch {
-	case err == nil:
-	case errors.Is(context.Cause(ctx), errTimedOut):
+	case errors.Is(context.Cause(a.Context), errTimedOut):
 		res.TimedOut = true
-		res.Error = "timed out after " + r.Timeout.String() + " " + a.stage(res.Status)
-	case ctx.Err() != nil:
+		res.Error = "timed out after " + timeout.String() + " " + a.stage()
+	case a.Err() != nil:
 		res.Interrupted = res.Status == 0
-		res.Error = "interrupted " + a.stage(res.Status)
+		res.Error = "interrupted " + a.stage()
 	case res.Status != 0:
 		res.Error = "the response was cut short: " + reason(err)
 	default:
 		res.Error = reason(err)
 	}
-	res.Unreached = err != nil && !a.wrote() && a.streams == 0
+	res.Unreached = !a.reached
 	res.OurFault = res.Unreached && isShortage(err)
-	res.Duration = time.Since(start)
-	return res
 }

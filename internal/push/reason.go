@@ -12,7 +12,7 @@ import (
 	"unicode"
 )
 
-const maxReasonBytes = 300
+const maxReasonBytes, maxLocationBytes = 300, 2 << 10
 
 // reason words err for Result.Error. Errors can hold text that the target
 // chose, such as the names in its certificate.
@@ -20,14 +20,19 @@ func reason(err error) string {
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapper.Err // the wrapper quotes the whole URL
 	}
-	text := strings.Map(func(r rune) rune {
+	return printable(describe(err), maxReasonBytes)
+}
+
+// printable returns text as it can be stored and shown, cut after limit bytes.
+func printable(text string, limit int) string {
+	text = strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {
 			return r
 		}
 		return ' '
-	}, describe(err))
-	if len(text) > maxReasonBytes {
-		text = strings.ToValidUTF8(text[:maxReasonBytes], "") + "…"
+	}, text)
+	if len(text) > limit {
+		text = strings.ToValidUTF8(text[:limit], "") + "…"
 	}
 	return text
 }
@@ -35,6 +40,9 @@ func reason(err error) string {
 func describe(err error) string {
 	if refused, ok := errors.AsType[*refusedError](err); ok {
 		return refused.Error()
+	}
+	if header, ok := errors.AsType[*headerError](err); ok {
+		return header.Error()
 	}
 	if handshake, ok := errors.AsType[*handshakeError](err); ok {
 		return "the TLS handshake failed: " + describe(handshake.cause)
@@ -73,12 +81,11 @@ func describe(err error) string {
 // quote the answer, and an answer may echo the request, so quotations go.
 func describeText(text string) string {
 	switch {
-	case strings.HasPrefix(text, "net/http: invalid header"):
-		return strings.TrimPrefix(text, "net/http: ") // quotes only the name
 	case strings.Contains(text, "malformed"):
 		return errNotHTTP.Error()
+	case strings.Contains(text, "protocol version"):
+		return "the target does not speak TLS 1.2 or later"
 	}
 	text, _, _ = strings.Cut(text, `"`)
-	text = strings.TrimPrefix(text, "net/http: HTTP/1.x transport connection broken: ")
 	return strings.TrimRight(strings.TrimPrefix(text, "net/http: "), " :=[")
 }

@@ -22,7 +22,7 @@ func TestErrorDoesNotQuoteAnAnswerThatEchoesTheRequest(t *testing.T) {
 	} {
 		url := serveRaw(t, func(conn net.Conn) { say(conn, answer) })
 		res := newClient(t).Do(t.Context(), post(url+"/secret?secret"))
-		wantResult(t, res, 0, reason)
+		wantResult(t, res, map[bool]int{true: 200}[strings.HasPrefix(answer, "HTTP/1.1 200")], reason)
 		if strings.Contains(res.Error, "secret") {
 			t.Errorf("error %q quotes the request", res.Error)
 		}
@@ -33,9 +33,9 @@ func TestErrorDoesNotQuoteABadRequest(t *testing.T) {
 	c := newClient(t)
 	s := serve(t, c, "http", status(200))
 	for reason, spoil := range map[string]func(*Request){
-		"the URL or the method is not valid":             func(r *Request) { r.URL += "/secret%zz" },
-		"unsupported protocol scheme":                    func(r *Request) { r.URL = "ftp://receiver.test/secret" },
-		`invalid header field value for "Authorization"`: func(r *Request) { r.TargetHeaders = map[string]string{"authorization": "secret\n"} },
+		"the URL or the method is not valid":      func(r *Request) { r.URL += "/secret%zz" },
+		"the URL or the method is not":            func(r *Request) { r.URL = "ftp://receiver.test/secret" },
+		`the header "Authorization" is not valid`: func(r *Request) { r.TargetHeaders = map[string]string{"authorization": "secret\n"} },
 	} {
 		r := post(s.URL)
 		spoil(r)

@@ -31,8 +31,7 @@ func readResponse(ctx context.Context, resp *http.Response, room Room) (Result, 
 	if value := resp.Header.Get("Retry-After"); value != "" {
 		res.RetryAfter = retryAfter(value, resp.Header.Get("Date"), time.Now())
 	}
-	// The body of a 101 is the bare connection, which obeys no deadline.
-	if resp.ContentLength == 0 || resp.StatusCode == http.StatusSwitchingProtocols {
+	if resp.ContentLength == 0 {
 		return res, nil
 	}
 

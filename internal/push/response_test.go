@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
 )
 
 func TestResponseIsKeptRawUpToTheExcerpt(t *testing.T) {
@@ -141,25 +143,11 @@ func TestCallersDeadlineIsNoTimeout(t *testing.T) {
 	}
 }
 
-// cancelOnRead cancels an attempt when it asks for more than the first piece.
-type cancelOnRead struct {
-	net.Conn
-	cancel context.CancelFunc
-	reads  int
-}
-
-func (c *cancelOnRead) Read(p []byte) (int, error) {
-	if c.reads++; c.reads > 1 {
-		c.cancel()
-	}
-	return c.Conn.Read(p)
-}
-
 func TestCancelAfterTheStatusKeepsIt(t *testing.T) {
 	c := newClient(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	afterDial(c, func(conn *countingConn) { conn.Conn = &cancelOnRead{Conn: conn.Conn, cancel: cancel} })
+	c.retrying.ResponseLogHook = func(retryablehttp.Logger, *http.Response) { cancel() }
 	url := serveRaw(t, func(conn net.Conn) {
 		say(conn, "HTTP/1.1 500 Oops\r\nContent-Length: 9\r\n\r\n")
 		awaitClose(conn)
@@ -172,15 +160,19 @@ func TestCancelAfterTheStatusKeepsIt(t *testing.T) {
 func TestRedirectIsAFailedAttempt(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, c *Client, protocol string) {
 		for _, code := range []int{301, 302, 303, 307, 308} {
-			for _, location := range []string{"/page", "http://[bad/%zz"} {
+			for _, location := range []string{"/page", "http://[bad/%zz", ""} {
 				s := serve(t, c, protocol, func(w http.ResponseWriter, r *http.Request) {
-					if r.URL.Path != "/page" {
+					if location != "" {
 						w.Header().Set("Location", location)
+					}
+					if r.URL.Path != "/page" {
 						w.WriteHeader(code)
 					}
 				})
 				res := c.Do(t.Context(), post(s.URL))
-				wantResult(t, res, code, "")
+				if wantResult(t, res, code, ""); res.Location != location || res.URL != s.URL {
+					t.Errorf("went to %q and got the location %q, want %q", res.URL, res.Location, location)
+				}
 				wantVerdict(t, res, Retry)
 				wantCount(t, "requests", &s.requests, 1)
 			}
@@ -188,14 +180,15 @@ func TestRedirectIsAFailedAttempt(t *testing.T) {
 	})
 }
 
-func TestHugeHeadersAreRefused(t *testing.T) {
+func TestHugeHeadersAreNotRead(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, c *Client, protocol string) {
 		s := serve(t, c, protocol, func(w http.ResponseWriter, _ *http.Request) {
 			for range 100 {
 				w.Header().Add("X-Big", strings.Repeat("x", 1000))
 			}
 		})
-		wantResult(t, c.Do(t.Context(), post(s.URL)), 0, "header")
+		// HTTP/2 decodes the status only along with the rest.
+		wantResult(t, c.Do(t.Context(), post(s.URL)), map[string]int{"http": 200, "https": 200, "h2": 0}[protocol], "header")
 	})
 }
 
