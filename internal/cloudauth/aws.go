@@ -6,6 +6,8 @@ import (
 	"encoding/hex"
 	"errors"
 	"net/http"
+	"net/url"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -24,13 +26,38 @@ func (id *Identity) AWS(req *http.Request, body []byte, region, service string) 
 	if err != nil {
 		return err
 	}
-	sum := sha256.Sum256(body)
-	hash := hex.EncodeToString(sum[:])
+	// VPC Lattice refuses a request whose body is signed.
+	hash := "UNSIGNED-PAYLOAD"
+	if service != "vpc-lattice-svcs" {
+		sum := sha256.Sum256(body)
+		hash = hex.EncodeToString(sum[:])
+	}
 	req.Header.Set("X-Amz-Content-Sha256", hash)
+	// The signer leaves the query sorted, which would reorder the values of a repeated name. AWS sorts it for itself.
+	query := escapeQuery(req.URL.RawQuery)
+	req.URL.RawQuery = query
+	defer func() { req.URL.RawQuery = query }()
 	return id.signer.SignHTTP(req.Context(), keys, req, hash, service, region, time.Now(), func(o *v4.SignerOptions) {
 		// The other services escape the path a second time.
 		o.DisableURIPathEscaping = service == "s3"
 	})
+}
+
+// escapeQuery writes each name and value as the signature has it, so that AWS can read
+// it in only one way. The signer would drop a pair that has a bare semicolon.
+func escapeQuery(query string) string {
+	var pairs []string
+	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' }) {
+		parts := strings.SplitN(pair, "=", 2)
+		for i, part := range parts {
+			if plain, err := url.QueryUnescape(part); err == nil {
+				part = plain
+			}
+			parts[i] = strings.ReplaceAll(url.QueryEscape(part), "+", "%20")
+		}
+		pairs = append(pairs, strings.Join(parts, "="))
+	}
+	return strings.Join(pairs, "&")
 }
 
 func fetchAWSKeys(ctx context.Context, region string) (keys aws.Credentials, expires time.Time, err error) {

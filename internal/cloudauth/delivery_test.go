@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -155,7 +156,14 @@ func sigV4(d sluicetest.Delivery, host, region, service string) string {
 	}
 	slices.Sort(pairs)
 	hash := func(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
-	request := strings.Join([]string{d.Method, path, strings.Join(pairs, "&"), headers.String(), signed, hash(d.Body)}, "\n")
+	payload := hash(d.Body)
+	if service == "vpc-lattice-svcs" {
+		payload = "UNSIGNED-PAYLOAD"
+	}
+	if d.Header.Get("X-Amz-Content-Sha256") != payload {
+		return "an X-Amz-Content-Sha256 of " + payload
+	}
+	request := strings.Join([]string{d.Method, path, strings.Join(pairs, "&"), headers.String(), signed, payload}, "\n")
 
 	date := d.Header.Get("X-Amz-Date")
 	scope := []string{date[:8], region, service, "aws4_request"}
@@ -172,8 +180,14 @@ func TestARequestToAWSIsSignedAsItArrives(t *testing.T) {
 	c := newCloud(t)
 	c.Target("lambda", c.receiver.URL, `"auth": {"type": "aws_sigv4", "region": "eu-north-1"}, "allow_overrides": true, "headers": {"X-Amz-Own": "1"}`)
 	c.Target("s3", c.receiver.URL, `"auth": {"type": "aws_sigv4", "region": "eu-north-1", "service": "s3"}, "allow_overrides": true`)
-	for _, service := range []string{"lambda", "s3"} {
+	c.Target("vpc-lattice-svcs", c.receiver.URL, `"auth": {"type": "aws_sigv4", "region": "eu-north-1", "service": "vpc-lattice-svcs"}, "allow_overrides": true`)
+	const query = `"url": "/run?mode=x&ids=1;2&n=2&n=1&flag&q=a+b=c"`
+	if got, want := c.deliver(`{"target": "lambda", `+query+`}`).URI, "/run?mode=x&ids=1%3B2&n=2&n=1&flag&q=a%20b%3Dc"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	for _, service := range []string{"lambda", "s3", "vpc-lattice-svcs"} {
 		for _, options := range []string{
+			query, `"headers": {"shopToken": "1", "content-type": "text/plain", "user-agent": "mine", "authorization": "mine"}`,
 			`"body": {"a": "é"}`, `"method": "GET"`, `"url": "/a%20b/c%2Fd/~é?z=1&a=b+c&a=%2F&empty", "body_base64": "AP8="`,
 			`"headers": {"Authorization": "mine", "x-amz-target": "Delete", "X-Amz-Date": "1", "X-Note": "a   b"}`,
 		} {
@@ -189,6 +203,39 @@ func TestARequestToAWSIsSignedAsItArrives(t *testing.T) {
 	}
 	if n := c.asked.Load(); n != 1 {
 		t.Errorf("the keys were fetched %d times", n)
+	}
+}
+
+func TestAnEchoLeavesNoCredentialInTheJobOrItsCallback(t *testing.T) {
+	c := newCloud(t)
+	echo := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.WriteHeader(http.StatusForbidden)
+		// The second copy is beyond what an attempt keeps, so only the callback has it.
+		fmt.Fprint(w, r.Header, strings.Repeat(".", 5000), r.Header)
+	}))
+	t.Cleanup(echo.Close)
+	c.Target("told", c.receiver.URL, "")
+	for auth, hinted := range map[string]bool{
+		`{"type": "google_oidc"}`: true, `{"type": "google_oidc", "audience": "a"}`: false, `{"type": "aws_sigv4", "region": "us-east-1"}`: false,
+	} {
+		before := len(c.receiver.Deliveries())
+		name := fmt.Sprint("echo", before)
+		c.Target(name, echo.URL, `"auth": `+auth+`, "headers": {"X-Shop": "hush-of-target"}, "retry": {"max_attempts": 1}, "on_dead": "told"`)
+		id := c.Enqueue(`{"target": "` + name + `", "headers": {"Cookie": "sid=hush-of-job"}}`)
+		c.receiver.Await(before + 1)
+		job := c.Call(200, "GET", "/v1/jobs/"+id, "").Body
+		var callback struct {
+			Response []byte `json:"response_base64"`
+		}
+		must(json.Unmarshal([]byte(c.receiver.Deliveries()[before].Body), &callback))
+		for text, copies := range map[string]int{job: 1, string(callback.Response): 2} {
+			if strings.Contains(text, "hush") || strings.Contains(text, "Signature=") || strings.Count(text, "X-Shop:[[redacted]]") != copies {
+				t.Errorf("%s: got %s", auth, text)
+			}
+		}
+		if strings.Contains(job, "set auth.audience") != hinted {
+			t.Errorf("%s: want a hint only under the default audience, got %s", auth, job)
+		}
 	}
 }
 

@@ -14,7 +14,12 @@ func (d *Dispatcher) authorize(r *push.Request, t *target.Target) {
 	switch t.Auth.Type {
 	case "":
 	case target.GoogleOIDC:
-		r.Authorize = func(req *http.Request) error { return d.identity.Google(req, t.Audience(), t.HasAuthorization()) }
+		audience := t.Audience(r.URL)
+		r.Authorize = func(req *http.Request) error { return d.identity.Google(req, audience, t.HasAuthorization()) }
+		if t.Auth.Audience == "" {
+			r.DeniedHint = "auth: the token's audience was the default; behind a custom domain or a load balancer, set auth.audience " +
+				"to the service's run.app URL or to one of its custom audiences; or else let the dispatcher's service account invoke it"
+		}
 	default:
 		// Such a header can choose another of AWS's actions, and we would sign for it.
 		r.JobHeaders = maps.Clone(r.JobHeaders)

@@ -1,6 +1,8 @@
 package push
 
 import (
+	"bytes"
+	"fmt"
 	"io"
 	"log"
 	"net/http"
@@ -114,4 +116,70 @@ func TestLibraryDefaults(t *testing.T) {
 		t.Errorf("got %d, want the answer dropped", got)
 	}
 	eventually(t, "the failure closes the healthy target's connection", func() bool { return healthy.closed.Load() == 1 })
+}
+
+func TestIdleConnectionsAreLimitedOverAllHostsAndProtocols(t *testing.T) {
+	t.Parallel()
+	c := newClient(t)
+	c.pool.maxIdle = 2
+	var servers []*server
+	for _, protocol := range []string{"h2", "http", "https", "h2", "http"} {
+		s := serve(t, c, protocol, status(200))
+		wantResult(t, c.Do(t.Context(), post(s.URL)), 200, "")
+		servers = append(servers, s)
+	}
+	for _, s := range servers[:3] {
+		eventually(t, "the oldest connections close", func() bool { return s.closed.Load() == 1 })
+	}
+	for _, s := range servers[3:] {
+		wantResult(t, c.Do(t.Context(), post(s.URL)), 200, "")
+		wantCount(t, "connections", &s.conns, 1)
+	}
+}
+
+func TestEvictionFailsNoRequest(t *testing.T) {
+	t.Parallel()
+	c := newClient(t)
+	c.pool.maxIdle = 1
+	var done sync.WaitGroup
+	var servers []*server
+	for _, protocol := range []string{"http", "https", "h2"} {
+		servers = append(servers, serve(t, c, protocol, func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) }))
+	}
+	const senders, each = 8, 15
+	for sender := range senders * len(servers) {
+		done.Go(func() {
+			for n := range each {
+				r := post(servers[sender%len(servers)].URL)
+				r.Body = fmt.Append(nil, sender, n)
+				if res := c.Do(t.Context(), r); res.Status != 200 || !bytes.Equal(res.Response, r.Body) {
+					t.Errorf("sent %s, got %+v", r.Body, res)
+				}
+			}
+		})
+	}
+	done.Wait()
+	for _, s := range servers {
+		wantCount(t, "requests", &s.requests, senders*each)
+	}
+}
+
+func TestABurstPastHTTP2sStreamLimitIsAllInFlightAtOnce(t *testing.T) {
+	t.Parallel()
+	const width = 300 // net/http's server allows 250 streams.
+	c := newClient(t)
+	var arrived, done sync.WaitGroup
+	arrived.Add(width)
+	s := serve(t, c, "h2", func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/wait" {
+			arrived.Done()
+			arrived.Wait()
+		}
+	})
+	wantResult(t, c.Do(t.Context(), post(s.URL)), 200, "")
+	for range width {
+		done.Go(func() { wantResult(t, c.Do(t.Context(), post(s.URL+"/wait")), 200, "") })
+	}
+	done.Wait()
+	wantCount(t, "requests", &s.requests, width+1)
 }

@@ -66,7 +66,8 @@ func namesCredential(name string) bool {
 type secrets []string
 
 func (s *secrets) add(value string, shortest int) {
-	if len(value) >= shortest && !slices.Contains(*s, value) {
+	// A switch such as X-Require-Auth: true must not break every answer in JSON.
+	if len(value) >= shortest && value != "true" && value != "false" && value != "null" && !slices.Contains(*s, value) {
 		*s = append(*s, value)
 	}
 }

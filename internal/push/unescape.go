@@ -103,11 +103,11 @@ func readBackslash(text []byte) (value string, size int) {
 		}
 	case 'u':
 		first, ok := hexAt(text, 2, 4)
-		if second, paired := hexAt(text, 8, 4); ok && paired && utf16.IsSurrogate(first) {
-			return string(utf16.DecodeRune(first, second)), 12
-		}
-		if ok {
+		if ok && !utf16.IsSurrogate(first) {
 			return string(first), 6
+		}
+		if second, paired := hexAt(text, 8, 4); ok && paired && bytes.HasPrefix(text[6:], []byte(`\u`)) {
+			return string(utf16.DecodeRune(first, second)), 12
 		}
 	}
 	return "", 0

@@ -17,7 +17,7 @@ const (
 // Auth says how the dispatchers prove their cloud identity to a target. The zero value is not at all.
 type Auth struct {
 	Type string `json:"type"`
-	// Audience is empty for the target's origin.
+	// Audience is empty for the default, which Target.Audience works out.
 	Audience string `json:"audience,omitempty"`
 	Region   string `json:"region,omitempty"`
 	Service  string `json:"service,omitempty"`
@@ -25,6 +25,11 @@ type Auth struct {
 
 // awsName must allow no dot or slash: the library makes a host name of a region.
 var awsName = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`)
+
+var (
+	functionName = regexp.MustCompile(`^[^/]*//[^/?#]*(/[^/?#]+)`)
+	revisionTag  = regexp.MustCompile(`//[a-z0-9-]+?---`)
+)
 
 var authFields = input.Fields[Auth]{
 	"type":     func(a *Auth, v input.Value) error { return set(&a.Type, "", v, input.Value.Text) },
@@ -96,10 +101,21 @@ func (t *Target) HasAuthorization() bool {
 	return false
 }
 
-// Audience is whom its Google tokens are for.
-func (t *Target) Audience() string {
+// Audience is whom the Google token is for, in a request to an address that Endpoint gave.
+func (t *Target) Audience(address string) string {
 	if t.Auth.Audience != "" {
 		return t.Auth.Audience
 	}
-	return autoURL(originName(t.URL))
+	origin := autoURL(originName(t.URL))
+	switch {
+	case strings.HasSuffix(origin, ".cloudfunctions.net"):
+		// A project's functions share this host, and each takes only tokens for its own name.
+		if match := functionName.FindStringSubmatch(address); match != nil {
+			return origin + match[1]
+		}
+	case strings.HasSuffix(origin, ".run.app"):
+		// The address of a tagged revision takes tokens for its service.
+		return revisionTag.ReplaceAllString(origin, "//")
+	}
+	return origin
 }

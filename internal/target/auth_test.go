@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/sluicetest"
+	"github.com/sluice/sluice/internal/target"
 )
 
 func TestAuthIsCheckedAndMerged(t *testing.T) {
@@ -41,4 +42,44 @@ func TestAuthIsCheckedAndMerged(t *testing.T) {
 	c.Call(422, "PUT", "/v1/targets/auto:https:example.com", "{"+google+"}")
 	c.Call(422, "POST", "/v1/jobs", `{"target": "t", `+google+"}")
 	c.Call(403, "PATCH", "/v1/targets/t", "{"+google+"}", "Authorization", "Bearer "+sluicetest.EnqueueToken)
+}
+
+func TestDefaultAudience(t *testing.T) {
+	t.Parallel()
+	const functions = "https://europe-west1-shop.cloudfunctions.net"
+	for _, tt := range []struct{ targetURL, jobURL, want string }{
+		{"https://Worker-abc-ew.a.run.app:443/jobs?x=1", "", "https://worker-abc-ew.a.run.app"},
+		{"https://canary-2---worker-abc-ew.a.run.app/jobs", "", "https://worker-abc-ew.a.run.app"},
+		{"https://a---b.example.com/jobs", "/other", "https://a---b.example.com"},
+		{functions + "/sendMail", "", functions + "/sendMail"},
+		{functions + "/sendMail/welcome?to=a/b", "", functions + "/sendMail"},
+		{functions, "/resize?size=2", functions + "/resize"},
+		{functions + "?to=/a", "", functions},
+	} {
+		to := target.Target{Name: "t"}
+		to.URL, to.AllowOverrides = tt.targetURL, true
+		_, address, err := to.Endpoint("", tt.jobURL)
+		if got := to.Audience(address); got != tt.want || err != nil {
+			t.Errorf("%s and %q: got %s, %v; want %s", tt.targetURL, tt.jobURL, got, err, tt.want)
+		}
+	}
+}
+
+func TestEndpointReadsURLsAsTheyWereTyped(t *testing.T) {
+	t.Parallel()
+	const origin = "https://xn--bcher-kva.example"
+	to := target.Target{Name: "t"}
+	to.URL, to.AllowOverrides = origin+"/a%2Fb/é/hook", true
+	for jobURL, want := range map[string]string{
+		"c%2Fd/café?city=Zürich":          origin + "/a%2Fb/%C3%A9/c%2Fd/caf%C3%A9?city=Z%C3%BCrich",
+		"/a%2Fb|c":                        origin + "/a%2Fb%7Cc",
+		"https://Bücher.example/x":        origin + "/x",
+		"//me:p%2Fw@bücher.example/x":     "https://me:p%2Fw@xn--bcher-kva.example/x",
+		"https://bucher.example/x":        "",
+		"https://bücher.example@b.test/x": "",
+	} {
+		if _, got, err := to.Endpoint("", jobURL); got != want || (err != nil) != (want == "") {
+			t.Errorf("%s: got %q, %v; want %q", jobURL, got, err, want)
+		}
+	}
 }

@@ -3,11 +3,15 @@ package target
 import (
 	"cmp"
 	"errors"
+	"net/http"
 	"net/url"
+
+	"github.com/sluice/sluice/internal/weburl"
 )
 
 // Endpoint returns the method and URL for a job that gives these, or leaves them empty.
 // They were checked when the job came, but the target may have changed since.
+// The URL has a user name and password only if the job's has.
 func (t *Target) Endpoint(jobMethod, jobURL string) (method, address string, err error) {
 	if jobMethod == "" && jobURL == "" {
 		return t.Method, t.URL, nil
@@ -19,15 +23,30 @@ func (t *Target) Endpoint(jobMethod, jobURL string) (method, address string, err
 	if jobURL == "" {
 		return method, address, nil
 	}
-	base, err := url.Parse(t.URL)
-	if err == nil {
-		base, err = base.Parse(jobURL)
-	}
-	if err != nil {
+	base, _, baseErr := parseURL(t.URL)
+	reference, user, err := parseURL(jobURL)
+	if cmp.Or(baseErr, err) != nil {
 		return "", "", errors.New("the job's url can't be read as a URL")
 	}
-	if address = base.String(); originName(address) != originName(t.URL) {
+	resolved := base.ResolveReference(reference)
+	if originName(resolved.String()) != originName(base.String()) {
 		return "", "", errors.New("the job's url no longer has the target's scheme, host and port")
 	}
-	return method, address, nil
+	resolved.User = user
+	return method, resolved.String(), nil
+}
+
+// parseURL reads a stored URL, which may be as it was typed, and returns its user name and password apart.
+func parseURL(stored string) (*url.URL, *url.Userinfo, error) {
+	address, authorization, err := weburl.Normalize(stored)
+	if err != nil {
+		return nil, nil, err
+	}
+	var user *url.Userinfo
+	if authorization != "" {
+		name, password, _ := (&http.Request{Header: http.Header{"Authorization": {authorization}}}).BasicAuth()
+		user = url.UserPassword(name, password)
+	}
+	parsed, err := url.Parse(address)
+	return parsed, user, err
 }
