@@ -10,7 +10,6 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/sluice/sluice/internal/input"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/membudget"
 	"github.com/sluice/sluice/internal/problem"
@@ -140,15 +139,3 @@ func (s *Server) withJSON(c echo.Context, limit bodyLimit, use func([]byte) erro
 	}
 	return s.withBody(c, limit, use)
 }
-
-// readQuery stores the query parameters that fields knows, and refuses the others.
-func readQuery[T any](c echo.Context, fields input.Fields[T], into *T) error {
-	params, err := input.Query(c.QueryString())
-	if err != nil {
-		return err
-	}
-	return fields.Read(into, params)
-}
-
-// noQuery refuses any query parameter: an option in the wrong place must not be ignored.
-func noQuery(c echo.Context) error { return readQuery[struct{}](c, nil, nil) }

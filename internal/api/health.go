@@ -11,5 +11,5 @@ import (
 func (s *Server) healthRoutes() {
 	s.echo.GET("/v1/health", func(c echo.Context) error {
 		return c.JSON(http.StatusOK, s.monitor.State(c.Request().Context(), time.Second).Report)
-	}, s.require(monitor))
+	}, s.require(monitor), s.checkQuery)
 }

@@ -32,9 +32,6 @@ func (s *Server) jobRoutes() {
 }
 
 func (s *Server) postJobs(c echo.Context) error {
-	if err := noQuery(c); err != nil {
-		return err
-	}
 	var receipts []job.Receipt
 	var batch bool
 	err := s.withJSON(c, batchLimit, func(body []byte) error {

@@ -9,6 +9,9 @@ import (
 
 const defaultPage, largestPage = 100, 1000
 
+// maxCursor is in bytes, and has room for the longest name.
+const maxCursor = 512
+
 // list is one page of an answer. Next is the cursor of the following one, if there may be more.
 type list[T any] struct {
 	Items []T     `json:"items"`
@@ -41,7 +44,11 @@ type page struct {
 var namePageFields = input.Fields[page]{
 	"limit": func(p *page, v input.Value) error { return readLimit(&p.limit, v) },
 	"cursor": func(p *page, v input.Value) error {
-		name, err := base64.RawURLEncoding.DecodeString(string(v.Raw()))
+		text, err := v.TextUpTo(maxCursor)
+		if err != nil {
+			return err
+		}
+		name, err := base64.RawURLEncoding.DecodeString(text)
 		if err == nil && len(name) > 0 {
 			p.after, err = target.ParseName(string(name))
 		}

@@ -37,15 +37,16 @@ func TestRawRouteTakesOptionsFromTheQuery(t *testing.T) {
 	equal(t, "keys", *j.Key+" "+*j.IdempotencyKey, "null a+b")
 	equal(t, "max_attempts", *j.MaxAttempts, 2)
 	c.receipt(rawRoute+"?run_at=2030-01-31T09:00:00%2B02:00", "x")
+	unescaped := c.Job(c.receipt(rawRoute+"?run_at=2030-01-31T09:00:00+02:00", "x").ID)
+	equal(t, "a + left unescaped", unescaped.RunAt.Format(time.RFC3339), "2030-01-31T07:00:00Z")
 
 	for query, detail := range map[string]string{
-		"dealy=1":                          `dealy: is an unknown field; did you mean "delay"?`,
-		"target=other":                     "target: is an unknown field",
-		"delay=1&delay=2":                  "delay: is given twice",
-		"priority=":                        `priority: must be a whole number, not ""`,
-		"key=%ff":                          "key: is not valid UTF-8",
-		"on_dead=nobody":                   "on_dead: there is no target",
-		"run_at=2030-01-31T09:00:00+02:00": `run_at: "2030-01-31T09:00:00 02:00" is not a time; write it as "2030-01-31T09:00:00Z" (in a query string, write + as %2B)`,
+		"dealy=1":         `dealy: is an unknown field; did you mean "delay"?`,
+		"target=other":    "target: is an unknown field",
+		"delay=1&delay=2": "delay: is given twice",
+		"priority=":       `priority: must be a whole number, not ""`,
+		"key=%ff":         "key: is not valid UTF-8",
+		"on_dead=nobody":  "on_dead: there is no target",
 	} {
 		c.refuses(422, detail, post, rawRoute+"?"+query, "x")
 	}

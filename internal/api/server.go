@@ -88,7 +88,7 @@ func New(config Config) *Server {
 
 // route adds a route that needs the database, for admins and the given role.
 func (s *Server) route(method, path string, allowed role, handler echo.HandlerFunc) {
-	s.echo.Add(method, path, handler, s.require(allowed), s.whenReady)
+	s.echo.Add(method, path, handler, s.require(allowed), s.checkQuery, s.whenReady)
 }
 
 // Run commits the enqueued jobs until ctx ends.

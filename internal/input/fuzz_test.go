@@ -123,7 +123,8 @@ func FuzzValue(f *testing.F) {
 
 		n, err := v.Int()
 		var number float64
-		whole := json.Unmarshal(v.Raw(), &number) == nil && !v.Null() && number == math.Trunc(number) && math.Abs(number) <= 1<<53
+		whole := json.Unmarshal(v.Raw(), &number) == nil && !v.Null() && number == math.Trunc(number) && math.Abs(number) <= 1<<53 &&
+			len(v.Raw()) <= input.MaxScalar
 		if !agrees(t, v, float64(n), err) && whole {
 			t.Fatalf("as a whole number: %v", err)
 		}
@@ -163,7 +164,7 @@ func FuzzQuery(f *testing.F) {
 		for _, v := range values {
 			got.Add(v.Key, string(v.Raw()))
 			text, textErr := v.Text()
-			if storable := utf8.Valid(v.Raw()) && !bytes.Contains(v.Raw(), []byte{0}); storable != (textErr == nil) || storable && text != string(v.Raw()) {
+			if storable := len(v.Raw()) <= input.MaxText && utf8.Valid(v.Raw()) && !bytes.Contains(v.Raw(), []byte{0}); storable != (textErr == nil) || storable && text != string(v.Raw()) {
 				t.Fatalf("%q reads as %q (%v)", v.Raw(), text, textErr)
 			}
 			_, intErr := v.Int()

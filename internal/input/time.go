@@ -2,9 +2,7 @@ package input
 
 import (
 	"fmt"
-	"math"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -12,102 +10,57 @@ import (
 	"github.com/sluice/sluice/internal/problem"
 )
 
-// Day is 24 hours.
-const Day = 24 * time.Hour
-
-// longest is past every limit that a duration has, and far from overflow.
-const longest = 100 * 365 * Day
-
 var (
-	number   = regexp.MustCompile(`^-?\d+(\.\d+)?([eE][-+]?\d+)?$`)
-	duration = regexp.MustCompile(`^(-?)(?:(\d+(?:\.\d+)?)d)?((?:\d+(?:\.\d+)?(?:h|m|s|ms|us|µs|ns))*)$`)
+	// moment has the year, month, day, hour, minute, second, its fraction, and what follows them.
+	moment = regexp.MustCompile(`^(\d{4})-?(\d\d)-?(\d\d)(?:[T ](\d\d?):?(\d\d)(?::?(\d\d)([.,]\d+)?)? ?(.*))?$`)
+	// offset has the sign, hours, minutes and seconds. Go prints the zone's name after it, and Java the same in brackets.
+	offset = regexp.MustCompile(`^(?:UTC|GMT)?([-+])(\d\d?)(?::?(\d\d)(?::(\d\d))?)?(?: [A-Z]+| [-+]\d+|\[[^]]+\])?$`)
+	utc    = regexp.MustCompile(`^(?:Z|UTC|GMT)(?:\[[^]]+\])?$`)
+	// zoneName is one such as CST or Europe/Oslo.
+	zoneName = regexp.MustCompile(`^(?:[A-Z]{3,5}|[A-Z]+/[A-Z_/-]+)$`)
 )
 
-// ParseDuration reads "250ms", "1h30m", "7d" or a number of seconds.
-func ParseDuration(text string) (time.Duration, error) {
-	if number.MatchString(text) {
-		return scale(text, time.Second, text)
-	}
-	match := duration.FindStringSubmatch(text)
-	if match == nil || match[2]+match[3] == "" {
-		return 0, fmt.Errorf(`%s is not a duration; write "5m" or 300 (the units are ms, s, m, h and d)`, problem.Quote(text))
-	}
-	days, err := scale("0"+match[2], Day, text)
-	if err != nil {
-		return 0, err
-	}
-	rest, err := time.ParseDuration("0s" + match[3])
-	if err != nil || rest > longest-days {
-		return 0, tooLong(text)
-	}
-	if match[1] == "-" {
-		return -days - rest, nil
-	}
-	return days + rest, nil
-}
-
-func scale(count string, unit time.Duration, text string) (time.Duration, error) {
-	n, err := strconv.ParseFloat(count, 64)
-	if n *= float64(unit); err != nil || math.Abs(n) > float64(longest) {
-		return 0, tooLong(text)
-	}
-	return time.Duration(math.Round(n)), nil
-}
-
-func tooLong(text string) error {
-	return fmt.Errorf("%s is more than 100 years; a number counts seconds", problem.Quote(text))
-}
-
-// Duration is a time.Duration that is written the way ParseDuration reads.
-type Duration time.Duration
-
-func (d Duration) String() string {
-	if d != 0 && time.Duration(d)%Day == 0 {
-		return fmt.Sprintf("%dd", time.Duration(d)/Day)
-	}
-	text := time.Duration(d).String()
-	if strings.HasSuffix(text, "m0s") {
-		text = strings.TrimSuffix(text, "0s")
-	}
-	if strings.HasSuffix(text, "h0m") {
-		text = strings.TrimSuffix(text, "0m")
-	}
-	return text
-}
-
-// MarshalText implements encoding.TextMarshaler.
-func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (d *Duration) UnmarshalText(text []byte) error {
-	parsed, err := ParseDuration(string(text))
-	*d = Duration(parsed)
-	return err
-}
-
-// ParseTime reads RFC 3339, and the variants of it that PostgreSQL prints.
+// ParseTime reads an ISO 8601 time that has an offset, the variants of it that databases and languages print, and HTTP's dates.
 func ParseTime(text string) (time.Time, error) {
-	const clock = "2006-01-02T15:04:05"
-	normal := strings.ToUpper(text)
-	if date := len(time.DateOnly); len(normal) > date && normal[date] == ' ' {
-		normal = normal[:date] + "T" + normal[date+1:]
+	if len(text) > MaxScalar {
+		return time.Time{}, overlong(text)
 	}
-	for _, offset := range []string{"Z07:00", "Z07", "Z0700", "Z07:00:00"} {
-		if t, err := time.Parse(clock+offset, normal); err == nil {
-			return t.UTC(), nil
-		}
+	plain := strings.ToUpper(strings.Join(strings.Fields(text), " "))
+	if t, err := time.Parse("Mon, 2 Jan 2006 15:04:05", plain[:max(0, strings.LastIndexByte(plain, ' '))]); err == nil {
+		plain = t.Format(time.DateTime) + plain[strings.LastIndexByte(plain, ' '):]
 	}
-	if _, err := time.Parse(clock, normal); err == nil {
+	notATime := fmt.Errorf(`%s is not a time; write it as "2030-01-31T09:00:00Z"`, problem.Quote(text))
+	m := moment.FindStringSubmatch(plain)
+	if m == nil {
+		return time.Time{}, notATime
+	}
+	clock := fmt.Sprintf("%s-%s-%s %02s:%02s:%02s%s", m[1], m[2], m[3], m[4], m[5], m[6], m[7])
+	zone := utc.ReplaceAllString(m[8], "+0")
+	shift := "+00:00:00"
+	o := offset.FindStringSubmatch(zone)
+	if o != nil {
+		shift = fmt.Sprintf("%s%02s:%02s:%02s", o[1], o[2], o[3], o[4])
+	}
+	t, err := time.Parse(time.DateTime+"-07:00:00", clock+shift)
+	switch {
+	case err != nil:
+	case o != nil:
+		return t.UTC(), nil
+	case m[4] == "":
+		return time.Time{}, fmt.Errorf(`%s is ambiguous without a time of day and an offset; write it as "%s"`, problem.Quote(text), t.Format(time.RFC3339))
+	case zone == "", zoneName.MatchString(zone):
+		// CST is three zones, and a place has each time of one hour a year twice.
 		return time.Time{}, fmt.Errorf("%s is ambiguous without an offset; add Z for UTC, or one such as +02:00", problem.Quote(text))
 	}
-	return time.Time{}, fmt.Errorf(`%s is not a time; write it as "2030-01-31T09:00:00Z"`, problem.Quote(text))
+	return time.Time{}, notATime
 }
 
 // ParsePast is ParseTime that also reads a duration before now.
 // That needs a unit, or a year or a Unix time would pass for seconds.
 func ParsePast(text string, now time.Time) (time.Time, error) {
-	ago, err := ParseDuration(text)
-	if err == nil && ago >= 0 && strings.ContainsFunc(text[len(text)-1:], unicode.IsLetter) {
+	span := strings.TrimSuffix(strings.TrimSpace(text), " ago")
+	ago, err := ParseDuration(span)
+	if err == nil && ago >= 0 && unicode.IsLetter(rune(span[len(span)-1])) {
 		return now.Add(-ago), nil
 	}
 	at, err := ParseTime(text)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -12,6 +13,18 @@ import (
 
 	"github.com/sluice/sluice/internal/problem"
 )
+
+// These are the most bytes that a value may have. They are checked before it is parsed.
+const (
+	// MaxScalar is for a number, a duration or a time.
+	MaxScalar = 100
+	// MaxText is for a string whose field has no lower limit.
+	MaxText = 16 << 10
+)
+
+func overlong(text string) error {
+	return fmt.Errorf("%s is longer than %d bytes", problem.Quote(text), MaxScalar)
+}
 
 // Value is a named value that has not been given a type yet.
 type Value struct {
@@ -107,14 +120,26 @@ func (v Value) Bytes() ([]byte, error) {
 	return text, nil
 }
 
-// Text returns a string that PostgreSQL can store.
-func (v Value) Text() (string, error) {
+// Text returns a string of up to MaxText bytes that PostgreSQL can store.
+func (v Value) Text() (string, error) { return v.TextUpTo(MaxText) }
+
+// TextUpTo is Text for a field with a limit of its own, in bytes.
+func (v Value) TextUpTo(most int) (string, error) {
+	const escaped = len(`\u0000`)
+	if v.IsText() && len(v.raw) > escaped*most+len(`""`) {
+		return "", v.longerThan(most)
+	}
 	text, err := v.Bytes()
+	if len(text) > most {
+		return "", v.longerThan(most)
+	}
 	if bytes.IndexByte(text, 0) >= 0 {
 		return "", v.Errorf("has a NUL character")
 	}
 	return string(text), err
 }
+
+func (v Value) longerThan(most int) error { return v.Errorf("is longer than %d bytes", most) }
 
 // Bool returns true or false.
 func (v Value) Bool() (bool, error) {
@@ -129,6 +154,9 @@ func (v Value) Bool() (bool, error) {
 
 // Int returns a whole number. 5.0 and 1e3 count as whole.
 func (v Value) Int() (int64, error) {
+	if len(v.raw) > MaxScalar {
+		return 0, v.longerThan(MaxScalar)
+	}
 	if n, err := strconv.ParseInt(string(v.raw), 10, 64); err == nil {
 		return n, nil
 	}
@@ -156,14 +184,15 @@ func (v Value) IntBetween(low, high int) (int, error) {
 
 // Duration returns a duration string or a number of seconds.
 func (v Value) Duration() (time.Duration, error) {
-	text := string(v.raw)
-	if v.IsText() {
-		var err error
-		if text, err = v.Text(); err != nil {
-			return 0, err
+	if !v.IsText() {
+		if v.kind() != "a number" {
+			return 0, v.Errorf(`must be a duration such as "5m" or 300, not %s`, v.kind())
 		}
-	} else if !number.MatchString(text) {
-		return 0, v.Errorf(`must be a duration such as "5m" or 300, not %s`, v.kind())
+		v.bare = true
+	}
+	text, err := v.TextUpTo(MaxScalar)
+	if err != nil {
+		return 0, err
 	}
 	d, err := ParseDuration(text)
 	if err != nil {
@@ -186,19 +215,22 @@ func (v Value) Time() (time.Time, error) {
 	if !v.IsText() {
 		return time.Time{}, v.Errorf(`must be a time such as "2030-01-31T09:00:00Z", not %s`, v.kind())
 	}
-	text, err := v.Text()
+	text, err := v.TextUpTo(MaxScalar)
 	if err != nil {
 		return time.Time{}, err
 	}
-	t, err := ParseTime(text)
-	switch {
-	case err == nil:
-		return t, nil
-	case v.bare:
-		return t, v.Errorf("%v (in a query string, write + as %%2B)", err)
+	if v.bare {
+		text = lostPlus.ReplaceAllString(text, "$1+$2")
 	}
-	return t, v.Errorf("%v", err)
+	t, err := ParseTime(text)
+	if err != nil {
+		return t, v.Errorf("%v", err)
+	}
+	return t, nil
 }
+
+// lostPlus finds an offset whose + was not escaped in a query string, and so was read as a space.
+var lostPlus = regexp.MustCompile(`(:\d\d(?:[.,]\d+)?) {1,2}(\d\d(?::?\d\d)?)$`)
 
 // Members returns the members of an object.
 func (v Value) Members() ([]Value, error) { return v.Entries(maxMembers) }

@@ -67,11 +67,11 @@ func FromBytes(target string, body []byte, contentType, contentEncoding string, 
 	if err := optionFields.Read(&spec, options); err != nil {
 		return nil, err
 	}
-	contentType, err := input.Bare("Content-Type", contentType).Text()
+	contentType, err := input.Bare("Content-Type", contentType).TextUpTo(maxShort)
 	if err != nil {
 		return nil, err
 	}
-	if contentEncoding, err = input.Bare("Content-Encoding", contentEncoding).Text(); err != nil {
+	if contentEncoding, err = input.Bare("Content-Encoding", contentEncoding).TextUpTo(maxShort); err != nil {
 		return nil, err
 	}
 	if contentType == "" && len(body) > 0 {

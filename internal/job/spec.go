@@ -33,7 +33,14 @@ type Spec struct {
 	bodyField, bodyType string
 }
 
-// size is about how many bytes jobs send to the database. Any field may be huge: its limit is checked there.
+// These are the most bytes that a field may have. SQL holds sluice.enqueue to the same.
+const (
+	maxShort   = 255
+	maxURL     = 8192
+	maxHeaders = 16 << 10
+)
+
+// size is about how many bytes jobs send to the database.
 func size(jobs []Spec) (total int) {
 	for i := range jobs {
 		s := &jobs[i]
@@ -60,7 +67,7 @@ func optional(store func(*Spec, input.Value) error) func(*Spec, input.Value) err
 
 func textField(field func(*Spec) *pgtype.Text) func(*Spec, input.Value) error {
 	return optional(func(s *Spec, v input.Value) error {
-		text, err := v.Text()
+		text, err := v.TextUpTo(maxShort)
 		*field(s) = pgtype.Text{String: text, Valid: true}
 		return err
 	})
@@ -76,7 +83,7 @@ func intField(field func(*Spec) *pgtype.Int8) func(*Spec, input.Value) error {
 
 // optionFields can be given in a query string too.
 var optionFields = input.Fields[Spec]{
-	"url":             textField(func(s *Spec) *pgtype.Text { return &s.URL }),
+	"url":             optional((*Spec).setURL),
 	"method":          textField(func(s *Spec) *pgtype.Text { return &s.Method }),
 	"key":             textField(func(s *Spec) *pgtype.Text { return &s.Key }),
 	"idempotency_key": textField(func(s *Spec) *pgtype.Text { return &s.IdempotencyKey }),
@@ -103,12 +110,18 @@ var jobFields = func() input.Fields[Spec] {
 }()
 
 func (s *Spec) setTarget(v input.Value) error {
-	name, err := v.Text()
+	name, err := v.TextUpTo(maxShort)
 	// The error for an unknown target would quote it, query and all.
 	if strings.ContainsAny(name, "/?") {
 		return v.Errorf("must be a target's name; give an address as url")
 	}
 	s.Target = pgtype.Text{String: name, Valid: true}
+	return err
+}
+
+func (s *Spec) setURL(v input.Value) error {
+	address, err := v.TextUpTo(maxURL)
+	s.URL = pgtype.Text{String: address, Valid: true}
 	return err
 }
 
@@ -125,12 +138,17 @@ func (s *Spec) setHeaders(v input.Value) error {
 	if err != nil {
 		return err
 	}
+	total := 0
 	for _, member := range members {
 		if strings.ContainsRune(member.Key, 0) {
 			return member.Errorf("is not a header name")
 		}
-		if _, err := member.Text(); err != nil {
+		value, err := member.Text()
+		if err != nil {
 			return err
+		}
+		if total += len(member.Key) + len(value); total > maxHeaders {
+			return v.Errorf("are larger than 16 KiB")
 		}
 	}
 	// The values are sound, so this finds a name that PostgreSQL could not read.
@@ -192,7 +210,7 @@ func (s *Spec) read(members []input.Value, maxBody int) error {
 
 // SetIdempotencyKey applies the value of an Idempotency-Key header.
 func (s *Spec) SetIdempotencyKey(header string) error {
-	key, err := input.Bare("Idempotency-Key", header).Text()
+	key, err := input.Bare("Idempotency-Key", header).TextUpTo(maxShort)
 	if err != nil {
 		return err
 	}
