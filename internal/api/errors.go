@@ -24,6 +24,7 @@ var statuses = map[problem.Kind]int{
 	problem.NotFound:   http.StatusNotFound,
 	problem.Conflict:   http.StatusConflict,
 	problem.Busy:       http.StatusServiceUnavailable,
+	problem.Stale:      http.StatusPreconditionFailed,
 }
 
 // writeError is the one place where an error becomes a status.

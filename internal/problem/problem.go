@@ -20,6 +20,8 @@ const (
 	NotFound
 	Conflict
 	Busy
+	// Stale is an If-Match or an If-None-Match that does not hold.
+	Stale
 )
 
 // Error is a problem and a sentence about it.
