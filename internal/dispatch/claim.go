@@ -70,9 +70,11 @@ func (s *session) reserve(requests context.Context, visits []*visit) (offers []*
 
 // tidy gives back the jobs that can't start soon, and tells the backlog of the keys that have come free. The caller holds mu.
 func (s *session) tidy(v *visit, now time.Time) {
-	if closed := v.gate.Limit() == 0; closed || now.Sub(v.lastSweep) >= recheck {
+	if closed := v.gate.Limit() == 0; closed || v.breaker.Down() || now.Sub(v.lastSweep) >= recheck {
 		v.lastSweep = now
-		s.release(v.outlet, v.line.Remove(now, func(d *delivery) bool { return closed || d.Loaded() && now.Sub(d.claimed) > maxWait }))
+		s.release(v.outlet, v.line.Remove(now, func(d *delivery) bool {
+			return closed || v.stopped(d) || d.Loaded() && now.Sub(d.claimed) > maxWait
+		}))
 	}
 	for _, d := range v.freed {
 		v.backlog.Wake(d.key, d.ID)
@@ -86,20 +88,18 @@ func (v *visit) offer(now time.Time, most int) {
 	room, wait := v.flow.Room(now, limits.WholeTarget)
 	if most > 0 {
 		v.returnIn(wait)
-	}
-	if v.breaker.Down() {
-		if waiting, _ := v.line.Len(); v.probing || waiting > 0 {
-			room = 0
+		if v.offerTrials(now, min(most, room)) {
+			return
 		}
-		room = min(room, 1)
+		room = min(room, v.breakerRoom())
 	}
 	v.asked = v.gate.Reserve(now, min(most, room))
 
 	// A key that has just come should not wait until a few others have used up what was claimed ahead.
 	waiting, keys := v.line.Len()
-	squeezed := v.asked == 0 && waiting > v.gate.Limit() && waiting >= 2*keys && !v.flow.Rate.Slow()
+	squeezed := v.asked == 0 && waiting > v.gate.Limit() && waiting >= 2*keys && !v.flow.Rate.Slow() && !v.breaker.Down()
 	if squeezed {
-		v.asked = v.gate.Squeeze(min(most, v.backlog.Newcomers(), waiting/2))
+		v.asked = v.gate.Squeeze(now, min(most, v.backlog.Newcomers(), waiting/2))
 	}
 	if v.asked == 0 {
 		if most > 0 {
@@ -107,21 +107,34 @@ func (v *visit) offer(now time.Time, most int) {
 		}
 		return
 	}
-	v.offers = v.backlog.Offer(v.name, v.at, v.asked, lease.Terms{
-		Ordered: v.target.PerKey.Ordered,
+	terms := v.terms(now)
+	if v.breaker.Down() {
 		// The first jobs may be the very ones that opened the breaker, by their own fault.
-		Sample: v.breaker.Down(),
-		Room: func(key string) (int, time.Duration) {
-			switch {
-			case squeezed && v.line.Has(key):
+		v.role, terms.Sample = limits.Probe, true
+	}
+	if byLimits := terms.Room; squeezed {
+		terms.Room = func(key string) (int, time.Duration) {
+			if v.line.Has(key) {
 				return 0, time.Microsecond
-			case key == limits.WholeTarget:
-				return v.asked, 0
 			}
-			return v.flow.Room(now, key)
-		},
-	})
+			return byLimits(key)
+		}
+	}
+	v.offers = v.backlog.Offer(v.name, v.at, v.asked, terms)
 }
+
+// terms are what the target's limits say of its keys. The caller holds mu while they are used.
+func (o *outlet) terms(now time.Time) lease.Terms {
+	return lease.Terms{Ordered: o.target.PerKey.Ordered, Room: func(key string) (int, time.Duration) {
+		if key == limits.WholeTarget {
+			return maxClaim, 0
+		}
+		return o.flow.Room(now, key)
+	}}
+}
+
+// stopped reports whether an outage keeps d from starting. The caller holds mu.
+func (o *outlet) stopped(d *delivery) bool { return d.role == limits.Ordinary && o.breaker.Down() }
 
 // admit puts the visits' claimed jobs in line, as far as their bodies fit, and gives back the rest.
 func (s *session) admit(visits []*visit) (admitted []loading) {
@@ -133,8 +146,9 @@ func (s *session) admit(visits []*visit) (admitted []loading) {
 		for _, offer := range v.offers {
 			s.pollSoon = s.pollSoon || offer.Unpolled
 			for _, job := range offer.Jobs {
-				d := &delivery{Job: job, key: offer.Key, claimed: now}
-				if fits = fits && v.gate.Admit(job.BodySize); fits {
+				d := &delivery{Job: job, key: offer.Key, claimed: now, role: v.role}
+				v.roles[d.role]++
+				if fits = fits && v.gate.Admit(now, job.BodySize); fits {
 					v.line.Add(d.key, d)
 					admitted = append(admitted, loading{v.outlet, d})
 					unused--

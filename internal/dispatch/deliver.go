@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/lease"
+	"github.com/sluice/sluice/internal/limits"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/push"
 	"github.com/sluice/sluice/internal/target"
@@ -91,7 +92,7 @@ func (s *session) logAttempt(ctx context.Context, t *target.Target, d *delivery,
 	case lease.Postponed:
 		message = "could not send"
 	case lease.Released:
-		if message = "attempt interrupted"; d.probe {
+		if message = "attempt interrupted"; d.role != limits.Ordinary {
 			message = "probe failed"
 		}
 	default:

@@ -18,6 +18,7 @@ import (
 	"github.com/sluice/sluice/internal/cloudauth"
 	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/lease"
+	"github.com/sluice/sluice/internal/limits"
 	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/push"
 	"github.com/sluice/sluice/internal/target"
@@ -49,6 +50,7 @@ type Config struct {
 // Dispatcher claims jobs and pushes them.
 type Dispatcher struct {
 	Config
+	capacity limits.Capacity
 	targets  *target.Store
 	client   *push.Client
 	identity *cloudauth.Identity
@@ -56,10 +58,17 @@ type Dispatcher struct {
 
 // New returns a Dispatcher. The schema must be in place before it is run.
 func New(config Config) *Dispatcher {
+	files := fileLimit()
+	capacity, idle := limits.Capacity{Slots: config.MaxInFlight, Bytes: config.MaxBodyBytes}.WithinFiles(files)
+	if capacity.Slots < config.MaxInFlight {
+		config.Log.Warn("the limit on open files allows fewer requests at once than SLUICE_MAX_IN_FLIGHT; raise it with ulimit -n",
+			"open_files", files, "max_in_flight", capacity.Slots)
+	}
 	return &Dispatcher{
 		Config:   config,
+		capacity: capacity,
 		targets:  target.NewStore(config.Pool),
-		client:   push.NewClient(push.Options{Allow: config.AllowNetworks, UserAgent: "Sluice/" + config.Version, MaxIdle: config.MaxInFlight}),
+		client:   push.NewClient(push.Options{Allow: config.AllowNetworks, UserAgent: "Sluice/" + config.Version, MaxIdle: idle}),
 		identity: cloudauth.New(),
 	}
 }
@@ -76,7 +85,7 @@ type stages struct {
 func (d *Dispatcher) Run(ctx context.Context) {
 	defer d.client.Close()
 	defer d.identity.Close()
-	metrics.Slots.Set(float64(d.MaxInFlight))
+	metrics.Slots.Set(float64(d.capacity.Slots))
 	requests, stopRequests := outlast(ctx, d.ShutdownGrace)
 	defer stopRequests()
 	writes, stopWrites := outlast(requests, lastWrites)

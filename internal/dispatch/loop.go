@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/lease"
+	"github.com/sluice/sluice/internal/limits"
 )
 
 // maxVisits is the most outlets in one round.
@@ -89,6 +90,7 @@ type visit struct {
 	// asked is how many jobs were reserved. offers may be there without any, as probes.
 	asked  int
 	offers []*lease.Offer
+	role   limits.Role
 	// pause, if not 0, is how long until a limit that was in the way is eased.
 	pause time.Duration
 }
@@ -155,8 +157,10 @@ func (s *session) plan(v *visit) {
 			o.starved, s.starved = true, append(s.starved, o)
 		}
 		wait = 5 * recheck
-	case due && (o.gate.Cramped() || o.share.Short()):
+	case due && o.share.Short():
 		wait = recheck
+	case due && o.gate.Cramped():
+		wait = 5 * recheck
 	case waiting && !due:
 		// The cap bounds the error from a change in the database's clock.
 		wait = min(next.Sub(dbNow), keepIdle)

@@ -8,23 +8,18 @@ import (
 
 	"github.com/sluice/sluice/internal/lease"
 	"github.com/sluice/sluice/internal/limits"
-	"github.com/sluice/sluice/internal/push"
 )
 
-// askedToWait holds d's key, or its target, if the answer asks for that. The caller holds mu.
-func (s *session) askedToWait(o *outlet, d *delivery, r push.Result, now time.Time) {
-	if r.Hold() == 0 {
-		return
-	}
-	mark := lease.Mark{Target: o.name, Key: d.key, Kind: lease.KeyHold, Until: now.Add(r.Hold()), Status: r.Status}
-	if d.key == limits.WholeTarget {
+// announceHold puts a hold into force here, and has the other dispatchers told of it. The caller holds mu.
+func (s *session) announceHold(o *outlet, mark lease.Mark, now time.Time) {
+	if mark.Key == limits.WholeTarget {
 		mark.Kind = lease.TargetHold
 	}
 	if s.hold(o, mark, now) {
 		if o.holds == nil {
 			o.holds = map[string]lease.Mark{}
 		}
-		o.holds[d.key] = mark
+		o.holds[mark.Key] = mark
 	}
 }
 

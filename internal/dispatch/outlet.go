@@ -36,6 +36,8 @@ type outlet struct {
 	tookOver int
 	// lastSweep is when the line was last searched for jobs that have waited too long.
 	lastSweep time.Time
+	// lastTrials is when new jobs were last claimed ahead of the backlog.
+	lastTrials time.Time
 
 	// These are guarded by the session's mu.
 	target  *target.Target
@@ -53,8 +55,10 @@ type outlet struct {
 	freed []*delivery
 	// holds are those that we have yet to tell the other dispatchers of, by key.
 	holds map[string]lease.Mark
-	// probing is set while a probe is open, and probeFailed from its failure to the next visit.
-	probing, probeFailed bool
+	// roles counts the claimed jobs of each role.
+	roles [limits.Trial + 1]int
+	// probeFailed is set from a probe's failure to the next visit.
+	probeFailed bool
 	// nextGiveUp is when to look again for jobs that have waited too long for a target that is down.
 	nextGiveUp time.Time
 	// unresolved is the id of a job that came for the target while it looked deleted, or 0.
@@ -67,8 +71,7 @@ type delivery struct {
 	key     string
 	claimed time.Time
 	payload *lease.Payload
-	// probe is set if it started while its target was down.
-	probe bool
+	role    limits.Role
 }
 
 func (d *delivery) Loaded() bool { return d.payload != nil }
@@ -76,16 +79,17 @@ func (d *delivery) Loaded() bool { return d.payload != nil }
 func every(*delivery) bool { return true }
 
 // arrive is called by the feed, in the loop.
-func (s *session) arrive(lane lease.Lane, r lease.Range) {
-	o := s.outlets[lane.Target]
+func (s *session) arrive(a lease.Arrival) {
+	o := s.outlets[a.Target]
 	if o == nil {
-		o = &outlet{name: lane.Target, share: limits.NewShare(lane.Target, s.lease.ID), gate: s.pool.NewGate()}
+		o = &outlet{name: a.Target, share: limits.NewShare(a.Target, s.lease.ID), gate: s.pool.NewGate()}
 		o.responses = membudget.New(targetResponseBytes)
 		o.timer = time.AfterFunc(keepIdle, func() { s.markReady(o) })
 		o.line = limits.NewLine[*delivery](&o.flow)
 		s.outlets[o.name], s.staleTargets[o.name], s.staleLedgers[o.name], s.staleMarks[o.name] = o, o, o, o
 	}
-	o.backlog.Add(lane, r)
+	o.backlog.Add(a.Lane, a.Range)
+	s.note(o, a)
 	s.markReady(o)
 }
 
@@ -114,6 +118,7 @@ func (s *session) release(o *outlet, jobs []*delivery) {
 
 // record ends our claim on a job that has been in the line. The caller holds mu.
 func (s *session) record(o *outlet, d *delivery, outcome lease.Outcome, now time.Time) {
+	o.roles[d.role]--
 	if o.target.PerKey.Ordered && d.key != limits.WholeTarget {
 		// Until the outcome is stored, the database can't say which job of the key is next.
 		earlier := outcome.Landed

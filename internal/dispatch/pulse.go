@@ -89,7 +89,7 @@ func (s *session) beat(ctx, requests context.Context) error {
 	backlogs := map[string]*lease.Backlog{}
 	s.mu.Lock()
 	pulse := s.pulse
-	s.pulse, pulse.Span, pulse.MaxOpen = lease.Pulse{}, span, s.MaxInFlight
+	s.pulse, pulse.Span, pulse.MaxOpen = lease.Pulse{}, span, s.capacity.Slots
 	for name, o := range s.outlets {
 		use := o.use
 		if o.use, use.Open = (lease.TargetUse{}), o.gate.Open(); use != o.use {

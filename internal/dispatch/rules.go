@@ -55,12 +55,12 @@ func (o *outlet) shared() bool {
 // holding reports whether we are the target's holder, and have polled since, so that we know all that the last one did.
 func (s *session) holding(o *outlet) bool { return o.share.Holds() && s.polls > o.tookOver }
 
-// applyLimits sets the gate from the target, our share, the breaker and any hold. The caller holds mu.
+// applyLimits sets the gate from the target, our share and any hold. The caller holds mu.
 func (s *session) applyLimits(v *visit, now time.Time) {
 	t := v.target
 	waiting, _ := v.line.Len()
 	promised := waiting > 0 && v.flow.Slow()
-	open := s.MaxInFlight
+	open := s.capacity.Slots
 	if t.PerReplica > 0 {
 		open = min(open, t.PerReplica)
 	}
@@ -77,7 +77,7 @@ func (s *session) applyLimits(v *visit, now time.Time) {
 			limit = math.MaxInt32
 		}
 		open = v.share.Allow(now, limits.Demand{
-			Limit: limit, Ceiling: min(open, limit), Reach: v.gate.Reach(), Open: v.gate.Open(),
+			Limit: limit, Ceiling: min(open, limit), Reach: v.gate.Reach(now), Open: v.gate.Open(),
 			Sole: v.sole(), Pinned: v.flow.KeyConcurrency > 0 && v.flow.Held() > 0, Promised: promised,
 		})
 	} else {
@@ -85,14 +85,6 @@ func (s *session) applyLimits(v *visit, now time.Time) {
 	}
 	if v.sole() && !s.holding(v.outlet) {
 		open = 0
-	}
-	most, wait := v.breaker.Allow(s.feed.Now())
-	if v.breaker.Down() && most > 0 {
-		most += v.gate.Open() // A request from before the outage may last for hours.
-	}
-	if most < open {
-		open = most
-		v.returnIn(wait)
 	}
 	if wait := v.flow.Holding(now); wait > 0 {
 		open = 0

@@ -65,7 +65,7 @@ func newSession(d *Dispatcher, l *lease.Lease) *session {
 		staleTargets: map[string]*outlet{},
 		staleLedgers: map[string]*outlet{},
 		staleMarks:   map[string]*outlet{},
-		pool:         limits.NewPool(d.MaxInFlight, d.MaxBodyBytes),
+		pool:         limits.NewPool(d.capacity),
 	}
 	s.feed = lease.NewFeed(l, s.arrive)
 	s.recorder = lease.NewRecorder(l, lease.Hooks{

@@ -47,30 +47,40 @@ func (s *session) worker(ctx context.Context, next task) {
 
 // next takes the job whose turn it is, if it may start now. The caller holds mu.
 func (s *session) next(ctx context.Context, o *outlet) *delivery {
+	for {
+		d, now := s.startable(ctx, o)
+		if d == nil {
+			return nil
+		}
+		if !s.deferred(o, d, now) {
+			o.gate.Start()
+			o.line.Start(now)
+			return d
+		}
+	}
+}
+
+// startable returns the job whose turn it is, and the time, if its limits let it start. The caller holds mu.
+func (s *session) startable(ctx context.Context, o *outlet) (d *delivery, now time.Time) {
 	d, at, ok := o.line.Next()
 	// After the process has stood still, this may run before the lease's own timer does.
-	if !ok || ctx.Err() != nil || !s.lease.Valid() || o.probing && o.breaker.Down() {
-		return nil
+	if !ok || ctx.Err() != nil || !s.lease.Valid() || o.stopped(d) {
+		return nil, now
 	}
 	// A slow rate's job starts even now, since its token has been stored as spent.
 	if s.stopping && !o.flow.Slow() {
-		return nil
+		return nil, now
 	}
-	now := time.Now()
-	if at.After(now) {
+	if now = time.Now(); at.After(now) {
 		s.startAt(ctx, o, at)
-		return nil
+		return nil, now
 	}
 	// What was stored for a slow rate doesn't cover so late a start. The next visit gives the job back.
 	late := o.flow.Slow() && now.Sub(d.claimed) > limits.Notice
-	if late || !o.gate.Start() {
-		return nil
+	if late || !o.gate.Vacant() {
+		return nil, now
 	}
-	o.line.Start(now)
-	if o.breaker.Down() {
-		d.probe, o.probing = true, true
-	}
-	return d
+	return d, now
 }
 
 // startAt has startWaiting called no later than the given time. The caller holds mu.
@@ -101,16 +111,15 @@ func (s *session) work(ctx context.Context, o *outlet, t *target.Target, d *deli
 		if t.Deleted && outcome.Fate == lease.Released {
 			o.unresolved = max(o.unresolved, d.ID)
 		}
-		if d.probe {
-			o.probing = false
+		if d.role != limits.Ordinary {
 			s.markReadyLocked(o)
 		}
 		// An answer from before the target was resumed or moved says nothing of it now.
 		if result.Duration > 0 && t.Clearings == o.target.Clearings {
-			s.askedToWait(o, d, result, now)
+			s.heedPressure(o, d, result, now)
 			s.watch(o, d, result, &outcome)
 		}
-		if t = o.target; outcome.Fate == lease.Retry && d.ID <= t.LastOrphan {
+		if t = o.target; (outcome.Fate == lease.Retry || outcome.Fate == lease.Postponed) && d.ID <= t.LastOrphan {
 			outcome.Fate = lease.Canceled
 		}
 		if callbacks != nil {

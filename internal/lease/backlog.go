@@ -20,6 +20,8 @@ type Backlog struct {
 	unprobed int
 	// stale is set when a key turned out to have been served by others. More may have been.
 	stale bool
+	// recent has the last arrivals that Trials has not offered, the newest last.
+	recent []Arrival
 }
 
 // keyLanes is the lanes of one key, the highest priority first.

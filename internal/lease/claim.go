@@ -50,6 +50,7 @@ func (l *Lease) Claim(ctx context.Context, offers []*Offer) error {
 		tx.Queue(remainingSQL, c.remainingArguments()...).Query(db.Each(c.scanHead))
 	}
 	heads.queue(tx, l.ID)
+	queueNewest(tx, l.ID, c.number, offers)
 	if err := tx.Commit(ctx, l.Pool); err != nil {
 		l.doubt = c.number
 		for _, offer := range offers {
@@ -89,7 +90,7 @@ type claim struct {
 func newClaim(number int64, offers []*Offer) *claim {
 	c := &claim{number: number}
 	for _, offer := range offers {
-		if offer.ordered {
+		if offer.ordered || offer.newest != nil {
 			continue
 		}
 		c.offers = append(c.offers, offer)
@@ -120,7 +121,10 @@ func (c *claim) remainingArguments() []any {
 	return []any{c.targets, c.keys, c.firstRanges, c.lastRanges, c.priorities, c.firstDues, c.firstJobs, c.lastDues}
 }
 
-func (c *claim) scanJob(rows pgx.Rows) error {
+func (c *claim) scanJob(rows pgx.Rows) error { return scanJob(rows, c.number, c.offers) }
+
+// scanJob gives a claimed job to the offer whose place, from 1, the row begins with.
+func scanJob(rows pgx.Rows, claim int64, offers []*Offer) error {
 	var row struct {
 		offer, id      int64
 		failures, size int32
@@ -129,8 +133,8 @@ func (c *claim) scanJob(rows pgx.Rows) error {
 	if err := rows.Scan(&row.offer, &row.id, &row.failures, &row.size, &row.due); err != nil {
 		return err
 	}
-	offer := c.offers[row.offer-1]
-	offer.Jobs = append(offer.Jobs, Job{Ref{row.id, c.number}, int(row.failures) + 1, int(row.size), row.due})
+	offer := offers[row.offer-1]
+	offer.Jobs = append(offer.Jobs, Job{Ref{row.id, claim}, int(row.failures) + 1, int(row.size), row.due})
 	return nil
 }
 

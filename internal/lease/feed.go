@@ -22,7 +22,7 @@ type bookmark struct {
 // Feed tells a dispatcher, exactly, what has been committed since it last asked.
 type Feed struct {
 	lease *Lease
-	add   func(Lane, Range)
+	add   func(Arrival)
 	clock atomic.Pointer[reading]
 }
 
@@ -44,9 +44,16 @@ type News struct {
 	Reset bool
 }
 
-// NewFeed returns a Feed that calls add for each range that may hold new unowned rows.
-// None of those has a job id below the range's First.Job.
-func NewFeed(l *Lease, add func(Lane, Range)) *Feed { return &Feed{lease: l, add: add} }
+// Arrival is a range that may hold new unowned rows. None of those has a job id below its First.Job.
+type Arrival struct {
+	Lane
+	Range
+	// Tried is set if they come back from an attempt.
+	Tried bool
+}
+
+// NewFeed returns a Feed that calls add for each arrival.
+func NewFeed(l *Lease, add func(Arrival)) *Feed { return &Feed{lease: l, add: add} }
 
 // Now is the database's time, a little late if anything. Any goroutine may call it after the first poll.
 func (f *Feed) Now() time.Time { return f.Theirs(time.Now()) }
@@ -104,18 +111,17 @@ func (f *Feed) read(ctx context.Context, before *bookmark) (news News, here book
 	tx := f.lease.begin(db.Mode{Read: true})
 	tx.Queue(pollSQL, before.snapshot, before.epoch).Query(db.Each(func(rows pgx.Rows) error {
 		if isArrival := rows.RawValues()[1] == nil; isArrival {
-			var lane Lane
-			var r Range
-			err := rows.Scan(nil, nil, nil, nil, nil, nil, nil, &lane.Target, &lane.Key, &lane.Priority, &r.First.Due, &r.First.Job, &r.LastDue)
+			var a Arrival
+			err := rows.Scan(nil, nil, nil, nil, nil, nil, nil, &a.Target, &a.Key, &a.Priority, &a.First.Due, &a.First.Job, &a.LastDue, &a.Tried)
 			if err == nil {
-				f.add(lane, r)
+				f.add(a)
 				news.Arrivals++
 			}
 			return err
 		}
 		clock := reading{ours: time.Now()}
 		err := rows.Scan(&here.epoch, &here.snapshot, &clock.theirs, &news.Targets, &news.Ledgers, &news.Marks, &here.began,
-			nil, nil, nil, nil, nil, nil)
+			nil, nil, nil, nil, nil, nil, nil)
 		if err == nil {
 			f.clock.Store(&clock)
 		}
@@ -137,7 +143,7 @@ func (f *Feed) rebuild(ctx context.Context) error {
 			if err := rows.Scan(&lane.Target, &lane.Key, &lane.Priority, &r.First.Due, nil, &r.LastDue); err != nil {
 				return err
 			}
-			f.add(lane, r)
+			f.add(Arrival{Lane: lane, Range: r})
 			count++
 			return nil
 		}))

@@ -129,7 +129,10 @@ func (q *queue) claimerVia(url string) *claimer {
 	l, err := Acquire(q.t.Context(), Config{Pool: open(q.t, url, 1), Renewals: q.pool, Period: time.Hour})
 	check(q.t, err)
 	c := &claimer{Lease: l, t: q.t, admin: q.admin}
-	c.feed = NewFeed(l, c.backlog.Add)
+	c.feed = NewFeed(l, func(a Arrival) {
+		c.backlog.Add(a.Lane, a.Range)
+		c.backlog.Note(a, 16)
+	})
 	c.poll()
 	return c
 }

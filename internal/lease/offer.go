@@ -24,6 +24,15 @@ type Terms struct {
 	Sample bool
 }
 
+func (t Terms) room(key string) (jobs int, wait time.Duration) {
+	if t.Room == nil {
+		return math.MaxInt, 0
+	}
+	return t.Room(key)
+}
+
+func (t Terms) orders(key string) bool { return t.Ordered && key != "" }
+
 // Offer is a part of one key's backlog, taken out for a claim.
 type Offer struct {
 	Target, Key string
@@ -39,6 +48,8 @@ type Offer struct {
 	from             *Backlog
 	ranges           []offeredRange
 	ordered, sampled bool
+	// newest, if set, is where to claim from. Such an offer has no ranges.
+	newest *Arrival
 	// These go back to the key with its ranges.
 	served, parked time.Time
 	low            int64
@@ -96,10 +107,7 @@ func (b *Backlog) take(target string, now time.Time, keys int, terms Terms, serv
 	var taken []*keyLanes
 	for len(offers) < keys && b.Due(now) {
 		k, _ := b.turns.First()
-		room, wait := math.MaxInt, time.Duration(0)
-		if terms.Room != nil {
-			room, wait = terms.Room(k.key)
-		}
+		room, wait := terms.room(k.key)
 		if room == 0 {
 			if k.parked = now.Add(wait); wait == 0 {
 				k.parked = turns.Never
@@ -107,18 +115,7 @@ func (b *Backlog) take(target string, now time.Time, keys int, terms Terms, serv
 			b.schedule(k)
 			continue
 		}
-		if served.After(k.served) {
-			k.served = served
-		}
-		offer := &Offer{Target: target, Key: k.key, Room: room, from: b, served: k.served, low: k.low}
-		if offer.ordered = terms.Ordered && k.key != ""; offer.ordered {
-			// Its ranges are not read. They are kept in case the key stops being ordered.
-			offer.ranges = k.take(turns.Never, math.MaxInt)
-		} else {
-			offer.ranges = k.take(now, maxOffered)
-		}
-		b.turns.Remove(k)
-		offers, taken = append(offers, offer), append(taken, k)
+		offers, taken = append(offers, b.offer(target, k, now, room, terms, served)), append(taken, k)
 	}
 	for _, k := range taken {
 		b.schedule(k)
@@ -126,8 +123,27 @@ func (b *Backlog) take(target string, now time.Time, keys int, terms Terms, serv
 	return offers
 }
 
+// offer takes k's due ranges, and its turn. Follow it with schedule.
+func (b *Backlog) offer(target string, k *keyLanes, now time.Time, room int, terms Terms, served time.Time) *Offer {
+	if served.After(k.served) {
+		k.served = served
+	}
+	offer := &Offer{Target: target, Key: k.key, Room: room, from: b, served: k.served, low: k.low}
+	if offer.ordered = terms.orders(k.key); offer.ordered {
+		// Its ranges are not read. They are kept in case the key stops being ordered.
+		offer.ranges = k.take(turns.Never, math.MaxInt)
+	} else {
+		offer.ranges = k.take(now, maxOffered)
+	}
+	b.turns.Remove(k)
+	return offer
+}
+
 // giveBack returns the ranges that are not spent to the backlog.
 func (o *Offer) giveBack() {
+	if o.newest != nil {
+		return
+	}
 	var k *keyLanes
 	for _, r := range o.ranges {
 		if !r.spent {

@@ -7,6 +7,8 @@ var (
 	claimSQL string
 	//go:embed sql/claim_heads.sql
 	claimHeadsSQL string
+	//go:embed sql/claim_newest.sql
+	claimNewestSQL string
 	//go:embed sql/claim_sample.sql
 	claimSampleSQL string
 	//go:embed sql/evict.sql

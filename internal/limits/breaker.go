@@ -13,19 +13,54 @@ const (
 
 	// From one probe's start to the next is half of the outage so far, within these bounds.
 	shortestProbeGap, longestProbeGap = time.Second, 50 * time.Second
+	// trialGap is the time between two rounds of trials for a target that gives no answer.
+	trialGap = 250 * time.Millisecond
 
 	// After an outage a dispatcher opens one request, and twice as many after each rampStep.
 	rampStep, rampSteps = 500 * time.Millisecond, 20
+)
+
+// Symptom is how a request found its target down.
+type Symptom string
+
+const (
+	// Unsent means that the dispatcher lacked something to send it with.
+	Unsent Symptom = "unsent"
+	// Unreachable means that it got no connection.
+	Unreachable Symptom = "unreachable"
+	// Unavailable means that the target turned it away, which may be because of the job.
+	Unavailable Symptom = "unavailable"
+	// Unanswered means that the handler may have run, and that the job may be why no answer came.
+	Unanswered Symptom = "unanswered"
+)
+
+// Role is why a job was claimed.
+type Role uint8
+
+const (
+	// Ordinary jobs stop in an outage.
+	Ordinary Role = iota
+	// Probe is the one waiting job at a time that looks whether an outage is over.
+	Probe
+	// Trial is a new job that goes ahead of a backlog whose own jobs may be all that is wrong.
+	Trial
 )
 
 // Outage is a time in which a target is down. The zero value is none.
 type Outage struct {
 	Since     time.Time `json:"since"`
 	NextProbe time.Time `json:"next_probe"`
-	Reason    string    `json:"reason"`
+	// Reason and Symptom are those of the last probe.
+	Reason  string  `json:"reason"`
+	Symptom Symptom `json:"symptom"`
+	// LastUnsent is when a probe last failed through a fault of ours.
+	LastUnsent time.Time `json:"last_unsent,omitzero"`
 }
 
 func (o Outage) equal(p Outage) bool { return o.Since.Equal(p.Since) && o.NextProbe.Equal(p.NextProbe) }
+
+// Blamed is how long the outage has been the target's fault.
+func (o Outage) Blamed(now time.Time) time.Duration { return now.Sub(later(o.Since, o.LastUnsent)) }
 
 // Breaker is one dispatcher's view of whether a target is down. Any dispatcher may begin an outage, and
 // stores it for the others; the target's holder then probes, and ends it. All times are the database's.
@@ -38,15 +73,21 @@ type Breaker struct {
 	streak, run int
 	// suspects has the run in which a job last failed, outside an outage.
 	suspects map[int64]int
+
+	// doubt is the last outage's symptom, until TripAfter ordinary jobs have been answered since. answers counts those.
+	doubt   Symptom
+	answers int
 }
 
 // Failure is a request that found its target down.
 type Failure struct {
 	Job     int64
+	Role    Role
 	Started time.Time
 	Reason  string
-	// Probe is set if it began during an outage, and Unreached if the target can't have seen the job.
-	Probe, Unreached bool
+	Symptom Symptom
+	// Affordable is set if it cost the job only the first of several attempts.
+	Affordable bool
 }
 
 // Down reports whether there is an outage.
@@ -72,33 +113,42 @@ func (b *Breaker) Confirm(stored Outage) (replaced Outage) {
 // Reset ends the outage, if there is one, and forgets every failure.
 func (b *Breaker) Reset(now time.Time) {
 	b.set(now, Outage{})
-	b.suspects, b.streak = nil, 0
+	b.suspects, b.streak, b.doubt = nil, 0, ""
 }
 
 func (b *Breaker) set(now time.Time, outage Outage) {
 	if b.Down() && outage.Since.IsZero() {
 		b.ended, b.streak, b.run = now, 0, b.run+1
+		b.doubt, b.answers = b.outage.Symptom, 0
 	}
 	b.outage = outage
 }
 
 // Answered records that the target has shown itself to be up.
-func (b *Breaker) Answered(now time.Time, job int64, probe bool) {
+func (b *Breaker) Answered(now time.Time, job int64, role Role) {
 	delete(b.suspects, job)
-	if b.streak, b.run = 0, b.run+1; probe {
+	if b.streak, b.run = 0, b.run+1; role != Ordinary {
 		b.set(now, Outage{})
+	} else if b.answers++; b.answers >= TripAfter {
+		b.doubt = ""
 	}
 }
 
-// Failed records a failure, and reports whether it is put down to an outage, and so doesn't count against the job.
-func (b *Breaker) Failed(now time.Time, f Failure) (excused bool) {
+// Failed records a failure, and reports whether the target is down.
+func (b *Breaker) Failed(now time.Time, f Failure) (down bool) {
 	// A job that fails on both sides of an answer is probably at fault itself. Such jobs must not add up to an outage.
 	run, suspect := b.suspects[f.Job]
-	counts := !suspect || f.Unreached && run != b.run
+	counts := !suspect || (f.Symptom == Unreachable || f.Symptom == Unsent) && run != b.run
 	switch {
-	case b.Down() && f.Probe:
+	case b.Down() && f.Role == Probe:
 		gap := min(max(f.Started.Sub(b.outage.Since)/2, shortestProbeGap), longestProbeGap)
-		b.outage.NextProbe, b.outage.Reason = f.Started.Add(gap), f.Reason
+		if f.Symptom == Unanswered && f.Affordable {
+			gap = shortestProbeGap // Among the jobs that have not been tried there may be good ones.
+		}
+		b.outage.NextProbe, b.outage.Reason, b.outage.Symptom = f.Started.Add(gap), f.Reason, f.Symptom
+		if f.Symptom == Unsent {
+			b.outage.LastUnsent = now
+		}
 	case !b.Down():
 		if b.suspects == nil || len(b.suspects) >= maxSuspects {
 			b.suspects = map[int64]int{}
@@ -107,23 +157,44 @@ func (b *Breaker) Failed(now time.Time, f Failure) (excused bool) {
 			b.streak++
 		}
 		if b.streak >= TripAfter {
-			b.outage = Outage{now, now.Add(shortestProbeGap), f.Reason}
+			b.outage = Outage{Since: now, NextProbe: now.Add(shortestProbeGap), Reason: f.Reason, Symptom: f.Symptom}
 		}
 	}
 	return b.Down()
 }
 
-// Allow returns how many requests may be open, and how long until that is more, or 0.
-// In an outage it counts only probes.
-func (b *Breaker) Allow(now time.Time) (open int, wait time.Duration) {
+// Allow returns how many jobs may be held, trials aside, and how long until that is more, or 0.
+// In an outage it counts only probes. limit is how many requests may be open.
+func (b *Breaker) Allow(now time.Time, limit int) (jobs int, wait time.Duration) {
 	if b.Down() {
 		if wait = b.outage.NextProbe.Sub(now); wait > 0 {
 			return 0, wait
 		}
 		return 1, 0
 	}
+	jobs = math.MaxInt32
 	if since := max(0, now.Sub(b.ended)); since < rampSteps*rampStep {
-		return 1 << (since / rampStep), rampStep - since%rampStep
+		jobs, wait = 1<<(since/rampStep), rampStep-since%rampStep
 	}
-	return math.MaxInt32, 0
+	if b.doubt == Unanswered && limit > 1 {
+		jobs = min(jobs, limit-1) // The backlog may hang, and a trial needs a slot.
+	}
+	return jobs, wait
+}
+
+// Trials says how many of the free slots a round of trials may take, and how long it is
+// until the next round. The gap is 0 unless the backlog's own jobs are under suspicion.
+func (b *Breaker) Trials(free int) (jobs int, gap time.Duration) {
+	symptom := b.doubt
+	if b.Down() {
+		symptom = b.outage.Symptom
+	}
+	switch symptom {
+	case Unanswered:
+		return max(0, free+1) / 2, trialGap
+	case Unavailable:
+		return min(max(0, free), 1), shortestProbeGap
+	default:
+		return 0, 0
+	}
 }

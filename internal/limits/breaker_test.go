@@ -5,68 +5,68 @@ import (
 	"time"
 )
 
-func fail(b *Breaker, first, jobs int, unreached bool) (excused bool) {
+func fail(b *Breaker, first, jobs int, symptom Symptom) (down bool) {
 	for id := range jobs {
-		excused = b.Failed(t0, Failure{Job: int64(first + id), Started: t0, Unreached: unreached})
+		down = b.Failed(t0, Failure{Job: int64(first + id), Started: t0, Symptom: symptom})
 	}
-	return excused
+	return down
 }
 
 func TestABreakerOpensOnlyForManyDifferentJobsInARow(t *testing.T) {
 	var b Breaker
 	for range 50 {
-		fail(&b, 0, TripAfter-1, false)
+		fail(&b, 0, TripAfter-1, Unanswered)
 	}
-	b.Answered(t0, 999, false)
-	if fail(&b, 100, TripAfter-1, false) {
+	b.Answered(t0, 999, Ordinary)
+	if fail(&b, 100, TripAfter-1, Unanswered) {
 		t.Fatal("too few jobs opened it")
 	}
-	b.Answered(t0, 999, false)
-	if fail(&b, 0, TripAfter-1, false) || fail(&b, 100, TripAfter-1, false) {
+	b.Answered(t0, 999, Ordinary)
+	if fail(&b, 0, TripAfter-1, Unanswered) || fail(&b, 100, TripAfter-1, Unanswered) {
 		t.Fatal("jobs that failed before an answer opened it")
 	}
-	if fail(&b, 0, TripAfter-1, true) {
+	if fail(&b, 0, TripAfter-1, Unreachable) {
 		t.Fatal("a job counted twice in one run")
 	}
-	b.Answered(t0, 999, false)
-	if fail(&b, 0, TripAfter-1, true) || !fail(&b, 100, 1, true) {
+	b.Answered(t0, 999, Ordinary)
+	if fail(&b, 0, TripAfter-1, Unreachable) || !fail(&b, 100, 1, Unreachable) {
 		t.Fatal("it should open as the tenth job gets no connection")
 	}
 }
 
 func TestABreakerOpensAgainForJobsThatFailedInAnOutage(t *testing.T) {
 	var b Breaker
-	fail(&b, 0, 60, false)
-	if b.Answered(t0, 0, true); b.Down() || !fail(&b, 1, 59, false) {
+	fail(&b, 0, 60, Unanswered)
+	if b.Answered(t0, 0, Probe); b.Down() || !fail(&b, 1, 59, Unanswered) {
 		t.Error("it should close for the answer, and open again")
 	}
 }
 
 func TestProbesSlowToUnderAMinuteApartAndTrafficRampsUp(t *testing.T) {
 	var b Breaker
-	fail(&b, 0, TripAfter, false)
+	fail(&b, 0, TripAfter, Unanswered)
 	now, longest := t0, time.Duration(0)
 	for now.Sub(t0) < time.Hour {
-		open, wait := b.Allow(now)
+		open, wait := b.Allow(now, 64)
 		if open != 0 || wait < longest || wait > time.Minute {
 			t.Fatalf("%d may be open, and the probe is in %v", open, wait)
 		}
 		now, longest = now.Add(wait), wait
-		if open, _ := b.Allow(now); open != 1 || !b.Failed(now, Failure{Started: now, Probe: true}) {
+		if open, _ := b.Allow(now, 64); open != 1 || !b.Failed(now, Failure{Started: now, Role: Probe}) {
 			t.Fatalf("%d probes may be open", open)
 		}
 	}
-	if b.Answered(now, 1, false); !b.Down() {
+	if b.Answered(now, 1, Ordinary); !b.Down() {
 		t.Fatal("a request from before the outage ended it")
 	}
-	b.Answered(now, 1, true)
+	b.Answered(now, 1, Probe)
 	for want := 1; want <= 4096; want *= 2 {
-		open, wait := b.Allow(now)
+		open, wait := b.Allow(now, 64)
 		if now = now.Add(wait); open != want {
 			t.Fatalf("%d may be open, want %d", open, want)
 		}
 	}
-	if _, wait := b.Allow(now.Add(time.Minute)); wait != 0 {
+	if _, wait := b.Allow(now.Add(time.Minute), 64); wait != 0 {
 		t.Error("the ramp doesn't end")
 	}
 }
@@ -79,7 +79,7 @@ func TestAChangeStandsOnlyOnTheOutageThatItWasMadeTo(t *testing.T) {
 			t.Fatalf("got %v (changed: %v), want %v (%v)", got, c, want, changed)
 		}
 	}
-	fail(&b, 0, TripAfter, false)
+	fail(&b, 0, TripAfter, Unanswered)
 	b.Observe(t0, Outage{})
 	expect(Outage{Since: t0, NextProbe: t0.Add(time.Second)}, true)
 
@@ -87,9 +87,57 @@ func TestAChangeStandsOnlyOnTheOutageThatItWasMadeTo(t *testing.T) {
 	b.Observe(t0, theirs)
 	expect(theirs, false)
 
-	b.Answered(t0, 1, true)
+	b.Answered(t0, 1, Probe)
 	b.Observe(t0, theirs)
 	expect(Outage{}, true)
 	b.Confirm(Outage{})
 	expect(Outage{}, false)
+}
+
+func TestNewJobsAreTriedWhileTheBacklogMayBeAtFault(t *testing.T) {
+	for symptom, want := range map[Symptom]int{Unanswered: 32, Unavailable: 1, Unreachable: 0, Unsent: 0} {
+		var b Breaker
+		expect := func(when string, want int) {
+			t.Helper()
+			if jobs, gap := b.Trials(64); jobs != want || (gap > 0) != (want > 0) || gap > time.Second {
+				t.Errorf("%s, %s: %d trials, %v apart; want %d", symptom, when, jobs, gap, want)
+			}
+		}
+		expect("before", 0)
+		fail(&b, 0, TripAfter, symptom)
+		expect("in the outage", want)
+		for job := range int64(2 * TripAfter) {
+			b.Answered(t0, job, Trial)
+		}
+		expect("after only new jobs were answered", want)
+		if jobs, _ := b.Allow(t0.Add(time.Hour), 64); (jobs == 63) != (symptom == Unanswered) {
+			t.Errorf("%s: the backlog may take %d slots", symptom, jobs)
+		}
+		for job := range int64(TripAfter) {
+			b.Answered(t0, job, Ordinary)
+		}
+		expect("after the backlog was answered", 0)
+	}
+}
+
+func TestProbesStayQuickWhileTheyCostOnlyFirstAttempts(t *testing.T) {
+	var b Breaker
+	fail(&b, 0, TripAfter, Unanswered)
+	now := t0.Add(time.Hour)
+	for affordable, want := range map[bool]time.Duration{true: shortestProbeGap, false: longestProbeGap} {
+		b.Failed(now, Failure{Role: Probe, Started: now, Symptom: Unanswered, Affordable: affordable})
+		if _, wait := b.Allow(now, 64); wait != want {
+			t.Errorf("the next probe is in %v, want %v", wait, want)
+		}
+	}
+}
+
+func TestATargetIsNotBlamedForTheTimeInWhichWeCouldNotSend(t *testing.T) {
+	var b Breaker
+	fail(&b, 0, TripAfter, Unsent)
+	b.Failed(t0.Add(time.Hour), Failure{Role: Probe, Symptom: Unsent})
+	b.Failed(t0.Add(61*time.Minute), Failure{Role: Probe, Symptom: Unreachable})
+	if outage, _ := b.Outage(); outage.Blamed(t0.Add(61*time.Minute)) != time.Minute {
+		t.Errorf("the outage is %+v", outage)
+	}
 }

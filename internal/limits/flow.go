@@ -40,6 +40,8 @@ type Flow struct {
 	keys  map[string]*account
 	// floor is the last time at which an earlier holder may have started a job.
 	floor, lastStart, nextSweep time.Time
+	// refusing is set from a key's first refusal until the next success.
+	refusing bool
 }
 
 // account is the state of one key, or of the whole target.
@@ -48,6 +50,17 @@ type account struct {
 	emptyAt, holdUntil time.Time
 	// blocked is set when the key has been refused because of the jobs that it holds.
 	blocked bool
+	brake   brake
+	// deferredTo is when the last job that an endpoint put off is due.
+	deferredTo time.Time
+}
+
+// stoppedUntil is the earliest start that the hold and the brake allow.
+func (a *account) stoppedUntil() time.Time {
+	if !a.brake.on() {
+		return a.holdUntil
+	}
+	return later(a.holdUntil, a.brake.last.Add(a.brake.gap))
 }
 
 // find returns a key's account and rate. The account of a key that we don't remember is blank, and is not kept.
@@ -101,25 +114,21 @@ func (f *Flow) Room(now time.Time, key string) (jobs int, wait time.Duration) {
 			return 0, 0
 		}
 	}
-	if r.every == 0 {
-		return jobs, 0
-	}
-	// Claiming ahead keeps a claim's own time from being lost to the rate, and doing it by halves keeps claims large.
-	spare := now.Add(horizon).Sub(r.after(r.level(f.emptyAt(a, r), now), a.waiting))
-	if least := max(r.every, horizon/2); spare < least {
+	byRate, rateWait := r.room(now, f.emptyAt(a, r), a.waiting)
+	byBrake, brakeWait := a.brake.rate().room(now, a.brake.last, a.waiting)
+	if wait = max(rateWait, brakeWait); wait > 0 {
 		a.blocked = a.blocked || a.waiting > 0 // If that job is dropped, the wait is shorter.
-		return 0, max(least-spare, horizon/20)
 	}
-	return min(jobs, int(min(spare/r.every, math.MaxInt32))), 0
+	return min(jobs, byRate, byBrake), wait
 }
 
 // NotBefore is the earliest start that a key's own limits, or the whole target's, allow.
 func (f *Flow) NotBefore(key string) time.Time {
 	a, r := f.find(key)
 	if r.every == 0 {
-		return a.holdUntil
+		return a.stoppedUntil()
 	}
-	return later(a.holdUntil, r.after(f.emptyAt(a, r), 1))
+	return later(a.stoppedUntil(), r.after(f.emptyAt(a, r), 1))
 }
 
 // Claim counts a claimed job.
@@ -131,6 +140,7 @@ func (f *Flow) Claim(key string) {
 func (f *Flow) Start(now time.Time, key string) {
 	f.lastStart = now
 	f.each(key, func(a *account, r Rate) {
+		a.brake.last = now
 		if a.waiting--; r.every != 0 {
 			a.emptyAt = r.after(r.level(f.emptyAt(a, r), now), 1)
 		}
@@ -166,11 +176,11 @@ func (f *Flow) Hold(key string, until time.Time) (longer bool) {
 // Holding returns what is left of the hold on the whole target, or 0.
 func (f *Flow) Holding(now time.Time) time.Duration { return max(0, f.whole.holdUntil.Sub(now)) }
 
-// ClearHolds ends every hold.
+// ClearHolds ends every hold, and lets go of every brake.
 func (f *Flow) ClearHolds() {
-	f.whole.holdUntil = time.Time{}
+	f.whole.holdUntil, f.whole.brake = time.Time{}, brake{}
 	for _, a := range f.keys {
-		a.holdUntil = time.Time{}
+		a.holdUntil, a.brake = time.Time{}, brake{}
 	}
 }
 
@@ -203,11 +213,15 @@ func (f *Flow) Follow(lastStart time.Time) { f.floor = later(f.floor, lastStart)
 // Sweep forgets the keys that have become idle by the passing of time. It may be called as often as is handy.
 func (f *Flow) Sweep(now time.Time) {
 	if now.After(f.nextSweep) {
-		maps.DeleteFunc(f.keys, func(_ string, a *account) bool { return f.idle(a, now) })
+		f.whole.brake.expire(now)
+		maps.DeleteFunc(f.keys, func(_ string, a *account) bool {
+			a.brake.expire(now)
+			return f.idle(a, now)
+		})
 		f.nextSweep = now.Add(time.Second + time.Duration(len(f.keys))*10*time.Microsecond)
 	}
 }
 
 func (f *Flow) idle(a *account, now time.Time) bool {
-	return a.held == 0 && !a.holdUntil.After(now) && !a.emptyAt.After(now.Add(-f.KeyRate.depth))
+	return a.held == 0 && !a.brake.on() && !a.holdUntil.After(now) && !a.emptyAt.After(now.Add(-f.KeyRate.depth))
 }

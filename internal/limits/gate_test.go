@@ -22,18 +22,18 @@ func gate(p *Pool, limit int) *Gate {
 func fill(g *Gate, now time.Time, size int) {
 	for n := g.Reserve(now, 1000); n > 0; n = g.Reserve(now, 1000) {
 		admitted := 0
-		for admitted < n && g.Admit(size) {
+		for admitted < n && g.Admit(now, size) {
 			admitted++
 		}
 		g.Unreserve(n - admitted)
 	}
-	for g.Start() {
-		continue
+	for g.Vacant() {
+		g.Start()
 	}
 }
 
 func TestAGateOpensExactlyItsLimit(t *testing.T) {
-	g := gate(NewPool(100, mib), 5)
+	g := gate(NewPool(Capacity{Slots: 100, Bytes: mib}), 5)
 	if fill(g, t0, 10); g.Open() != 5 || g.Held() != 5 {
 		t.Fatalf("%d open and %d held, want 5 and 5", g.Open(), g.Held())
 	}
@@ -48,7 +48,7 @@ func TestAGateOpensExactlyItsLimit(t *testing.T) {
 
 func TestOnlyAQuickTargetIsClaimedForAhead(t *testing.T) {
 	for took, ahead := range map[time.Duration]bool{time.Millisecond: true, time.Second: false} {
-		g := gate(NewPool(100, mib), 4)
+		g := gate(NewPool(Capacity{Slots: 100, Bytes: mib}), 4)
 		for range 50 {
 			fill(g, t0, 10)
 			g.Finish(t0, 10, took, false)
@@ -65,32 +65,117 @@ func TestOnlyAQuickTargetIsClaimedForAhead(t *testing.T) {
 	}
 }
 
-func TestHangingTargetsLeaveSlotsForAnother(t *testing.T) {
-	// Twenty-five targets with the default concurrency fill the common part of the default pool.
-	for hanging, want := range map[int]int{25: 55, 30: 15, 50: 2, 150: 1} {
-		p := NewPool(2000, mib)
-		for range hanging {
-			// Each has been answering, as a target usually has before it hangs.
-			g := gate(p, 64)
-			for fill(g, t0, 10); g.Open() > 0; {
-				g.Finish(t0, 10, time.Second, false)
+// crowd returns a pool in which this many targets have begun to hang.
+func crowd(c Capacity, targets, concurrency, size int) *Pool {
+	p := NewPool(c)
+	for range targets {
+		// Each was answering a while ago, as a target usually was before it hangs.
+		g := gate(p, concurrency)
+		answerAll(g, t0.Add(-time.Minute), size)
+		fill(g, t0, size)
+	}
+	return p
+}
+
+// answerAll fills the gate, and has its requests answered. It returns how many they were.
+func answerAll(g *Gate, now time.Time, size int) (open int) {
+	fill(g, now, size)
+	for open = g.Open(); g.Open() > 0; {
+		g.Finish(now, size, time.Second, false)
+	}
+	return open
+}
+
+var defaults = Capacity{Slots: 5000, Bytes: 128 * mib}
+
+func TestATargetThatAnswersGetsItsConcurrencyBesideHundredsThatHang(t *testing.T) {
+	few, _ := defaults.WithinFiles(4096)
+	for name, c := range map[string]struct {
+		Capacity
+		hanging, concurrency, size int
+	}{
+		"50":           {defaults, 50, 64, 10},
+		"150":          {defaults, 150, 64, 10},
+		"500":          {defaults, 500, 64, 10},
+		"unlimited":    {defaults, 500, 5000, 10},
+		"few files":    {few, 500, 64, 10},
+		"heavy bodies": {defaults, 500, 64, 24 << 10},
+	} {
+		p := crowd(c.Capacity, c.hanging, c.concurrency, c.size)
+		for i := range 2 {
+			healthy := gate(p, 64)
+			for range 7 {
+				answerAll(healthy, t0, c.size)
 			}
-			fill(g, t0, 10)
-		}
-		other := gate(p, 64)
-		if fill(other, t0, 10); other.Open() < want {
-			t.Errorf("beside %d hanging targets another opens %d requests, want %d or more", hanging, other.Open(), want)
+			if fill(healthy, t0, c.size); healthy.Open() != 64 {
+				t.Errorf("%s: after seven rounds of answers, healthy target %d opens %d requests", name, i+1, healthy.Open())
+			}
 		}
 	}
 }
 
+func TestATargetOnCreditIsClaimedForAheadUntilOthersNeedThatCredit(t *testing.T) {
+	p := crowd(defaults, 500, 64, 10)
+	busy := func() *Gate {
+		g := gate(p, 64)
+		for range 500 {
+			fill(g, t0, 10)
+			g.Finish(t0, 10, time.Millisecond, false)
+		}
+		return g
+	}
+	first := busy()
+	if first.ahead(t0) == 0 {
+		t.Error("it has no jobs claimed ahead")
+	}
+	busy()
+	if third := busy(); first.ahead(t0) != 0 || third.Open() < 50 {
+		t.Errorf("it keeps its slots, while a third opens %d requests", third.Open())
+	}
+}
+
+func TestLongJobsGetTheirConcurrencyWithNoAnswer(t *testing.T) {
+	known := NewPool(defaults)
+	for range 500 {
+		g := gate(known, 64)
+		for fill(g, t0, 10); g.Open() > 0; {
+			g.Finish(t0, 10, 30*time.Second, true)
+		}
+		fill(g, t0, 10)
+	}
+	for name, c := range map[string]struct {
+		*Pool
+		want int
+	}{
+		"alone":                               {NewPool(defaults), 4000},
+		"beside 60 that hang":                 {crowd(defaults, 60, 64, 10), 64},
+		"beside one that takes all it can":    {crowd(defaults, 1, 5000, 10), 64},
+		"beside 500 that have once timed out": {known, 1000},
+	} {
+		g := gate(c.Pool, c.want)
+		if fill(g, t0, 10); g.Open() != c.want {
+			t.Errorf("%s: %d open, want %d", name, g.Open(), c.want)
+		}
+	}
+}
+
+func TestACapacityFitsTheLimitOnFiles(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		asked, files := rapid.IntRange(1, 20_000).Draw(t, "slots"), rapid.IntRange(256, 70_000).Draw(t, "files")
+		c, idle := Capacity{Slots: asked}.WithinFiles(files)
+		if c.Slots < min(asked, files/3) || c.Slots > asked || idle < 1 || c.Slots+idle > files-spareFiles || c.Reserve >= c.Slots {
+			t.Fatalf("%+v, and %d idle", c, idle)
+		}
+	})
+}
+
 func TestTargetsKnownToHangLeaveHalfTheReserve(t *testing.T) {
-	p := NewPool(100, mib)
+	p := NewPool(Capacity{Slots: 100, Bytes: mib})
 	var gates []*Gate
 	for range 500 {
 		g := gate(p, 64)
 		g.Reserve(t0, 1)
-		g.Admit(10)
+		g.Admit(t0, 10)
 		g.Start()
 		g.Finish(t0, 10, 30*time.Second, true)
 		gates = append(gates, g)
@@ -98,13 +183,13 @@ func TestTargetsKnownToHangLeaveHalfTheReserve(t *testing.T) {
 	for _, g := range gates {
 		fill(g, t0, 10)
 	}
-	if p.Free() != 10 {
-		t.Errorf("%d slots are free, want 10", p.Free())
+	if p.slots.used != 90 {
+		t.Errorf("%d slots are in use, want 90", p.slots.used)
 	}
 }
 
 func TestEvenTheSmallestPoolServes(t *testing.T) {
-	g := gate(NewPool(1, 1), 64)
+	g := gate(NewPool(Capacity{Slots: 1, Bytes: 1}), 64)
 	for range 3 {
 		if fill(g, t0, mib); g.Open() != 1 {
 			t.Fatalf("%d open, want 1", g.Open())
@@ -114,13 +199,13 @@ func TestEvenTheSmallestPoolServes(t *testing.T) {
 }
 
 func TestLargeBodiesAreBoundedInBytesAndHoldUpNoOtherTarget(t *testing.T) {
-	p := NewPool(2000, 20*mib)
-	hanging, large, medium, small := gate(p, 1000), gate(p, 1000), gate(p, 20), gate(p, 50)
+	p := NewPool(Capacity{Slots: 2000, Bytes: 20 * mib})
+	hanging, large, medium, small := gate(p, 1000), gate(p, 1000), gate(p, 15), gate(p, 50)
 	fill(hanging, t0, mib)
 	fill(medium, t0, 20<<10)
 	fill(large, t0, mib)
 	fill(small, t0, 1000)
-	if got, want := []int{hanging.Open(), medium.Open(), large.Open(), small.Open()}, []int{16, 20, 1, 50}; !slices.Equal(got, want) {
+	if got, want := []int{hanging.Open(), medium.Open(), large.Open(), small.Open()}, []int{16, 15, 1, 50}; !slices.Equal(got, want) {
 		t.Errorf("%v open, want %v", got, want)
 	}
 	if n := hanging.Reserve(t0, 1000); n != 0 || !hanging.Cramped() {
@@ -135,7 +220,7 @@ func TestGatesKeepThePoolsAccounts(t *testing.T) {
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		slots := rapid.IntRange(1, 30).Draw(t, "slots")
-		p := NewPool(slots, 4*mib)
+		p := NewPool(Capacity{Slots: slots, Bytes: 4 * mib})
 		targets := []*target{{Gate: p.NewGate()}, {Gate: p.NewGate()}, {Gate: p.NewGate()}}
 		pick := func(t *rapid.T) *target { return rapid.SampledFrom(targets).Draw(t, "target") }
 		now := t0
@@ -145,7 +230,7 @@ func TestGatesKeepThePoolsAccounts(t *testing.T) {
 				g := pick(t)
 				n := g.Reserve(now, rapid.IntRange(0, 40).Draw(t, "most"))
 				for _, size := range rapid.SliceOfN(rapid.SampledFrom([]int{0, 100, mib / 4, mib}), 0, n).Draw(t, "sizes") {
-					if !g.Admit(size) {
+					if !g.Admit(now, size) {
 						break
 					}
 					g.waiting = append(g.waiting, size)
@@ -154,7 +239,8 @@ func TestGatesKeepThePoolsAccounts(t *testing.T) {
 				g.Unreserve(n)
 			},
 			"start": func(t *rapid.T) {
-				for g := pick(t); len(g.waiting) > 0 && g.Start(); {
+				for g := pick(t); len(g.waiting) > 0 && g.Vacant(); {
+					g.Start()
 					g.open, g.waiting = append(g.open, g.waiting[0]), g.waiting[1:]
 					if len(g.open) > g.Limit() {
 						t.Fatalf("%d open, over the limit of %d", len(g.open), g.Limit())
@@ -175,14 +261,16 @@ func TestGatesKeepThePoolsAccounts(t *testing.T) {
 				}
 			},
 			"": func(t *rapid.T) {
-				var open, held, bytes int
+				var open, held, bytes, borrowed int
 				for _, g := range targets {
 					open, held = open+len(g.open), held+len(g.open)+len(g.waiting)
+					borrowed += g.slots.borrowed
 					for _, size := range slices.Concat(g.open, g.waiting) {
 						bytes += weight(size)
 					}
 				}
-				if open > p.slots.used || p.slots.used > min(slots, held) || p.jobs != held || p.bytes.used != bytes || bytes > 4*mib {
+				if open > p.slots.used || p.slots.used > min(slots, held) || p.jobs != held || p.bytes.used != bytes || bytes > 4*mib ||
+					p.slots.lent != borrowed || p.slots.credit() < 0 || p.bytes.credit() < 0 {
 					t.Fatalf("the pool is %+v, with %d open, %d held and %d bytes", *p, open, held, bytes)
 				}
 			},

@@ -86,12 +86,24 @@ func (l *Line[J]) Next() (job J, at time.Time, ok bool) {
 
 // Start takes out the job that Next returned.
 func (l *Line[J]) Start(now time.Time) {
+	k := l.pop()
+	l.flow.Start(now, k.key)
+	l.schedule(now, k)
+}
+
+// Skip is Start for a job that won't be sent, and so spends no token.
+func (l *Line[J]) Skip(now time.Time) {
+	k := l.pop()
+	l.flow.Drop(k.key)
+	l.schedule(now, k)
+}
+
+func (l *Line[J]) pop() *keyLine[J] {
 	k, _ := l.turns.First()
 	clear(k.jobs[:1])
 	k.jobs = k.jobs[1:]
 	l.length--
-	l.flow.Start(now, k.key)
-	l.schedule(now, k)
+	return k
 }
 
 // Remove takes out and returns the jobs that should go.

@@ -21,34 +21,38 @@ type Pool struct {
 	jobs int
 }
 
-// budget is something that targets which hang must not use up. Four fifths of it are
-// common, for whoever comes first. The rest is a reserve, for those that hold little.
-type budget struct{ size, used int }
-
-func (b budget) free() int    { return b.size - b.used }
-func (b budget) reserve() int { return min((b.size+4)/5, b.size-1) }
-
-// common is what is free above the reserve. It is negative while the reserve is in use.
-func (b budget) common() int { return b.free() - b.reserve() }
-
-// room is how much more a target that holds this much may take now.
-//
-// A target may draw on the reserve until it holds a quarter of it, and that allowance falls with
-// the cube of what is left. So the first few get plenty, and it takes very many to empty it.
-func (b budget) room(held int) int {
-	left := min(1, float64(b.free())/float64(max(1, b.reserve())))
-	allowance := int(float64(b.reserve()) / 4 * left * left * left)
-	// Half the way, because taking lowers the allowance.
-	return max(0, b.common(), (allowance-held+1)/2)
+// Capacity is the size of a Pool.
+type Capacity struct {
+	Slots, Bytes int
+	// Reserve is how many of the slots are kept from targets that hang. It is a fifth if it is 0.
+	Reserve int
 }
 
-// NewPool returns a pool of this many slots and bytes.
-func NewPool(slots, bytes int) *Pool {
-	return &Pool{slots: budget{size: slots}, bytes: budget{size: bytes}}
+// spareFiles is how many of a process's files are left for all but deliveries.
+const spareFiles = 128
+
+// WithinFiles returns the capacity that a process can use under a limit on its open files, and how many idle connections
+// it may keep besides. The reserve shrinks last, since it decides how many targets may hang.
+func (c Capacity) WithinFiles(files int) (fitted Capacity, idle int) {
+	sockets := max(files-spareFiles, files/2, 2)
+	if slots := sockets - (sockets+7)/8; slots < c.Slots {
+		c.Slots, c.Reserve = slots, min(fifth(c.Slots), slots/2)
+	}
+	return c, min(c.Slots, sockets-c.Slots)
 }
 
-// Free is the number of slots that no gate has.
-func (p *Pool) Free() int { return p.slots.free() }
+func fifth(size int) int { return min((size+4)/5, size-1) }
+
+// NewPool returns an empty pool.
+func NewPool(c Capacity) *Pool {
+	if c.Reserve == 0 {
+		c.Reserve = fifth(c.Slots)
+	}
+	return &Pool{slots: budget{size: c.Slots, reserve: c.Reserve}, bytes: budget{size: c.Bytes, reserve: fifth(c.Bytes)}}
+}
+
+// Free is the number of slots that any gate could have as its first.
+func (p *Pool) Free() int { return p.slots.spare() }
 
 // Empty reports whether no gate holds a job.
 func (p *Pool) Empty() bool { return p.jobs == 0 }

@@ -1,6 +1,9 @@
 package limits
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 const (
 	// defaultDepth is how much of a rate may be saved up, unless it has a burst of its own.
@@ -38,6 +41,19 @@ func (r Rate) level(emptyAt, now time.Time) time.Time { return later(emptyAt, no
 // after is the time by which n tokens have come.
 func (r Rate) after(emptyAt time.Time, n int) time.Time {
 	return emptyAt.Add(r.every * time.Duration(n))
+}
+
+// room returns how many jobs, beyond those that wait, will soon have their tokens. With none, it says how long to wait.
+func (r Rate) room(now, emptyAt time.Time, waiting int) (jobs int, wait time.Duration) {
+	if r.every == 0 {
+		return math.MaxInt32, 0
+	}
+	// Claiming ahead keeps a claim's own time from being lost to the rate, and doing it by halves keeps claims large.
+	spare := now.Add(horizon).Sub(r.after(r.level(emptyAt, now), waiting))
+	if least := max(r.every, horizon/2); spare < least {
+		return 0, max(least-spare, horizon/20)
+	}
+	return int(min(spare/r.every, math.MaxInt32)), 0
 }
 
 func later(a, b time.Time) time.Time {

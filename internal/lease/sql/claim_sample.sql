@@ -1,15 +1,16 @@
 -- Claim $2 of dispatcher $1 takes one job at random from the first due ones in the ranges $5..$8 of target $3 and key $4.
+-- It prefers those that have failed least.
 with sample as materialized (
     select q.ctid
     from unnest($5::smallint[], $6::timestamptz[], $7::bigint[], $8::timestamptz[]) r (priority, first_due, first_job, last_due),
     lateral (
-        select ctid from sluice.queue
+        select ctid, failures from sluice.queue
         where owner is null and target = $3 and key = $4 and priority = r.priority
           and (due_at, job_id) >= (r.first_due, r.first_job) and due_at <= least(r.last_due, statement_timestamp())
         order by due_at, job_id
         limit 2000
     ) q
-    order by random()
+    order by failures, random()
     limit 1
 ), picked as materialized (
     -- IS TRUE keeps the planner off the claim index.
