@@ -15,6 +15,7 @@ func (d *Dispatcher) authorize(r *push.Request, t *target.Target) {
 	case "":
 	case target.GoogleOIDC:
 		audience := t.Audience(r.URL)
+		r.Bearer = true
 		r.Authorize = func(req *http.Request) error { return d.identity.Google(req, audience, t.HasAuthorization()) }
 		if t.Auth.Audience == "" {
 			r.DeniedHint = "auth: the token's audience was the default; behind a custom domain or a load balancer, set auth.audience " +

@@ -46,6 +46,8 @@ type guard struct {
 	allow []netip.Prefix
 	// publicOnly says why allow is empty, for the refusal to explain.
 	publicOnly bool
+	// inClear refuses public addresses, for a request that has a bearer token and no TLS.
+	inClear bool
 }
 
 // control is a net.Dialer's Control. It sees each address after the name is
@@ -57,6 +59,9 @@ func (g guard) control(_, address string, _ syscall.RawConn) error {
 	}
 	if !g.permits(to.Addr()) {
 		return &refusedError{addr: to.Addr(), publicOnly: g.publicOnly}
+	}
+	if g.inClear && !within(g.allow, to.Addr().WithZone("").Unmap()) {
+		return &refusedError{inClear: true}
 	}
 	return nil
 }
@@ -85,11 +90,14 @@ func within(networks []netip.Prefix, addr netip.Addr) bool {
 
 // refusedError is the guard's refusal of an address.
 type refusedError struct {
-	addr       netip.Addr
-	publicOnly bool
+	addr                netip.Addr
+	publicOnly, inClear bool
 }
 
 func (e *refusedError) Error() string {
+	if e.inClear {
+		return "an identity token is not sent unencrypted to a public address; begin the URL with https://"
+	}
 	if e.publicOnly {
 		return fmt.Sprintf("%s is not a public address, and the target is public_only", e.addr)
 	}

@@ -73,3 +73,22 @@ func TestPublicOnlyDoesNotBorrowAConnection(t *testing.T) {
 		wantCount(t, "requests", &s.requests, 1)
 	})
 }
+
+func TestABearerTokenWithoutTLSGoesOnlyToListedNetworks(t *testing.T) {
+	c := newClient(t)
+	r := post(serve(t, c, "http", status(200)).URL)
+	r.Bearer = true
+	wantResult(t, c.Do(t.Context(), r), 200, "")
+	for scheme, refused := range map[string]bool{"http": true, "https": false} {
+		d, err := c.dialerFor(r, scheme)
+		if err != nil {
+			t.Fatal(err)
+		}
+		// Control only judges the address, and opens nothing.
+		if err := d.tcp.Control("tcp", "1.0.0.0:80", nil); (err != nil) != refused {
+			t.Errorf("a public address over %s: %v", scheme, err)
+		}
+	}
+	r.PublicOnly = true
+	wantResult(t, c.Do(t.Context(), r), 0, "begin the URL with https://")
+}

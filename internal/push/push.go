@@ -53,6 +53,8 @@ type Request struct {
 	PublicOnly bool
 	// Authorize, if set, adds credentials to the finished request. If it fails, nothing is sent, and its error is shown as it is.
 	Authorize func(*http.Request) error
+	// Bearer says that Authorize adds a token that anyone who sees it can use. Without TLS, such a request goes only to Options.Allow.
+	Bearer bool
 	// DeniedHint, if set, is the Result's Error when the answer is a 401 or a 403.
 	DeniedHint string
 	// Room, if set, has up to 512 KiB of the answer kept. It is asked for each n bytes beyond the first
@@ -99,9 +101,9 @@ func (r Result) ExcerptTruncated() bool { return r.Truncated || len(r.Response) 
 
 // Client makes attempts over kept-alive connections. It is safe for concurrent use.
 type Client struct {
-	userAgent            string
-	allowing, publicOnly *dialer
-	pool                 *pool
+	userAgent                     string
+	allowing, publicOnly, inClear *dialer
+	pool                          *pool
 	// retrying sends a request again, at once and briefly, while the target can't have read it.
 	retrying *retryablehttp.Client
 }
@@ -113,6 +115,7 @@ func NewClient(o Options) *Client {
 		userAgent:  o.UserAgent,
 		allowing:   newDialer(guard{allow: o.Allow}),
 		publicOnly: newDialer(guard{publicOnly: true}),
+		inClear:    newDialer(guard{allow: o.Allow, inClear: true}),
 		pool:       p,
 		retrying: &retryablehttp.Client{
 			// The pool has no CloseIdleConnections, which go-retryablehttp would call after every failure.
@@ -140,12 +143,12 @@ func (c *Client) Do(ctx context.Context, r *Request) (res Result) {
 	defer func() { res.Duration = time.Since(start) }()
 	ctx, cancel := context.WithTimeoutCause(ctx, r.Timeout, errTimedOut)
 	defer cancel()
-	a := &attempt{Context: ctx, dialer: c.allowing}
-	if r.PublicOnly {
-		a.dialer = c.publicOnly
-	}
+	a := &attempt{Context: ctx}
 
 	req, err := newRequest(a, r, c.userAgent, start)
+	if err == nil {
+		a.dialer, err = c.dialerFor(r, req.URL.Scheme)
+	}
 	if err != nil {
 		return Result{Error: reason(err), Unreached: true}
 	}
@@ -161,6 +164,19 @@ func (c *Client) Do(ctx context.Context, r *Request) (res Result) {
 	}
 	respell(req.Header, r)
 	return c.exchange(a, req, r)
+}
+
+func (c *Client) dialerFor(r *Request, scheme string) (*dialer, error) {
+	switch inClear := r.Bearer && scheme == "http"; {
+	case inClear && r.PublicOnly:
+		return nil, &refusedError{inClear: true}
+	case inClear:
+		return c.inClear, nil
+	case r.PublicOnly:
+		return c.publicOnly, nil
+	default:
+		return c.allowing, nil
+	}
 }
 
 // exchange sends req, which is r ready to go, and reads its answer.

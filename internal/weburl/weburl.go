@@ -17,10 +17,12 @@ import (
 
 // The errors follow a field's name, and never quote the URL, which may hold a password.
 var (
-	errControl = errors.New("has a control character; percent-encode it")
-	errPercent = errors.New("has a % without two hex digits after it; write %25")
-	errHost    = errors.New("has a host name that is not valid")
-	errUser    = errors.New("has a colon in its user name, which Basic authentication can't carry")
+	errControl   = errors.New("has a control character; percent-encode it")
+	errPercent   = errors.New("has a % without two hex digits after it; write %25")
+	errHost      = errors.New("has a host name that is not valid")
+	errBackslash = errors.New("has a backslash before its host; write %5C")
+	errPassword  = errors.New("seems to have a /, ? or # in its password; write %2F, %3F or %23")
+	errUser      = errors.New("has a colon in its user name, which Basic authentication can't carry")
 )
 
 // hostNames maps names as browsers do, which allow underscores and any hyphens.
@@ -44,12 +46,19 @@ func Normalize(typed string) (address, authorization string, err error) {
 		return "", "", errPercent
 	}
 	prefix, authority, rest := split(typed)
+	// Browsers end the host at a backslash, so an application that checked the URL may have seen another host.
+	if strings.Contains(authority, `\`) {
+		return "", "", errBackslash
+	}
 	host := authority
 	if at := strings.LastIndexByte(authority, '@'); at >= 0 {
 		host = authority[at+1:]
 		if authorization, err = basic(authority[:at]); err != nil {
 			return "", "", err
 		}
+	}
+	if _, port, _ := strings.Cut(host, ":"); !strings.HasPrefix(host, "[") && strings.Trim(port, "0123456789") != "" && strings.Contains(rest, "@") {
+		return "", "", errPassword
 	}
 	if host, err = asciiHost(host); err != nil {
 		return "", "", err

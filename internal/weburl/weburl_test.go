@@ -58,6 +58,8 @@ func TestRefusals(t *testing.T) {
 		"https://example.com/50%off":   errPercent,
 		"https://example.com/?a=%2":    errPercent,
 		"https://a%3Ab:pw@example.com": errUser,
+		`https://a.example\@b.example`: errBackslash,
+		"https://me:pa/ss@example.com": errPassword,
 		"https://a.example／b.example":  errHost,
 		"https://a.example＠b.example":  errHost,
 		"https://a.example%2Fb/":       errHost,
