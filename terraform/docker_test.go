@@ -148,15 +148,17 @@ func TestTheDockerModuleFromApplyToDestroy(t *testing.T) {
 		t.Errorf("the dispatcher's limits are\n%s", limits)
 	}
 
-	t.Log("a destroy is refused, and a second plan is empty")
+	t.Log("a second plan is empty")
+	d.terraform("plan", "-detailed-exitcode")
+
+	t.Log("a destroy is refused")
+	before := containerID(t, "database") + containerID(t, "api") + containerID(t, "dispatcher-1")
 	refusal, err := exec.Command("terraform", "-chdir="+d.dir, "destroy", "-no-color", "-auto-approve").CombinedOutput()
 	if err == nil || !strings.Contains(string(refusal), "deletion_protection = false") {
 		t.Fatalf("destroy gave %v: %s", err, refusal)
 	}
-	d.terraform("plan", "-detailed-exitcode")
 
 	t.Log("scaling from 1 to 3 dispatchers under load loses nothing, and restarts nothing")
-	before := containerID(t, "database") + containerID(t, "api") + containerID(t, "dispatcher-1")
 	accepted := d.underLoad(func() {
 		d.Dispatchers = 3
 		d.apply()

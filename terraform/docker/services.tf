@@ -54,9 +54,9 @@ resource "docker_container" "service" {
   }
 
   dynamic "ulimit" {
-    for_each = each.value.service == "dispatcher" ? [var.dispatcher_open_files] : []
+    for_each = each.value.service == "dispatcher" ? var.dispatcher_ulimits : {}
     content {
-      name = "nofile"
+      name = ulimit.key
       soft = ulimit.value
       hard = ulimit.value
     }
@@ -64,9 +64,9 @@ resource "docker_container" "service" {
 
   # A change of ulimit is ignored below, so this label replaces the container in its place.
   dynamic "labels" {
-    for_each = each.value.service == "dispatcher" ? [var.dispatcher_open_files] : []
+    for_each = each.value.service == "dispatcher" ? [jsonencode(var.dispatcher_ulimits)] : []
     content {
-      label = "sluice.open-files"
+      label = "sluice.ulimits"
       value = labels.value
     }
   }

@@ -60,16 +60,11 @@ variable "database_port" {
   }
 }
 
-variable "dispatcher_open_files" {
-  description = "Each dispatcher's file limit. An open request takes one. Lower it for a rootless engine whose own limit is less."
-  type        = number
-  default     = 65536
+variable "dispatcher_ulimits" {
+  description = "Each dispatcher's limits. An open request takes a file. Lower them for an engine whose own limits are less, as a rootless one's may be."
+  type        = map(number)
+  default     = { nofile = 65536 }
   nullable    = false
-
-  validation {
-    condition     = var.dispatcher_open_files >= 1024 && floor(var.dispatcher_open_files) == var.dispatcher_open_files
-    error_message = "dispatcher_open_files: must be a whole number, 1024 or more."
-  }
 }
 
 variable "deletion_protection" {

@@ -27,8 +27,8 @@ module "sluice" {
   targets                  = var.with.targets
   schedules                = var.with.schedules
   deletion_protection      = var.with.protected
-  # In a container, the engine may have no right to the default.
-  dispatcher_open_files = 8192
+  # In a container, the engine may have no right to the module's limit, or to its own for processes.
+  dispatcher_ulimits = { nofile = 8192, nproc = 4096 }
 }
 
 output "sluice" {
