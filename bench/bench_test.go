@@ -34,7 +34,7 @@ func TestEveryScenarioRuns(t *testing.T) {
 		"idle": "Statements", "ladder": "+ partial, ordered index, old snapshot",
 		"overload": "A dispatcher draining", "retention": "Jobs expire after 1 s: behind", "soak": "Growth in the last minute",
 		"budget": "Budget of 1: reports completed", "history": "Cancel: longest transaction", "indexes": "Enqueue without jobs_by_parent",
-		"console": "Drain, 10 live pages open",
+		"console": "Drain, 10 live pages open", "hanging": "Answers in 50 ms: of that rate",
 	}
 	bin := t.TempDir()
 	if err := build(t.Context(), bin); err != nil {

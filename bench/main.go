@@ -39,6 +39,7 @@ var scenarios = []scenario{
 	{"enqueue", "Single jobs from 128 clients, and batches of 1,000", enqueueScenario},
 	{"fleet", "1, 4 and 16 dispatchers", fleetScenario},
 	{"slots", "5,000 requests of 1 s open at once, over 4 dispatchers", slotsScenario},
+	{"hanging", "A target with a concurrency of 64, beside 500 that hang", hangingScenario},
 	{"keys", "Drain 200,000 jobs over 100,000 keys", keysScenario},
 	{"rates", "Rates, over 3 dispatchers", ratesScenario},
 	{"scale", "Ten times the work", scaleScenario},

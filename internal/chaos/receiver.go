@@ -31,6 +31,9 @@ type script struct {
 	Padding string        `json:"padding,omitempty"`
 }
 
+// refusals are the faults that only change the status.
+var refusals = map[check.Kind]int{check.Outage: http.StatusGatewayTimeout, check.Throttle: http.StatusTooManyRequests}
+
 // receiver serves all the targets, and keeps their log.
 type receiver struct {
 	t         testing.TB
@@ -85,6 +88,9 @@ func (rc *receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	status := s.Status
 	if entry.Attempt <= s.Fails {
 		status = http.StatusInternalServerError
+	}
+	if refusal, ok := refusals[entry.Sabotage]; ok {
+		status = refusal
 	}
 	switch entry.Sabotage {
 	case check.Reset:

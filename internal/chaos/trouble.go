@@ -87,7 +87,7 @@ func (t *trouble) losesAnswer() bool { return t != nil && t.kind == check.LostAn
 
 // sabotage returns what the target does to a request, if anything.
 func (t *trouble) sabotage() check.Kind {
-	if t == nil || !t.strikes(4) {
+	if t == nil || !t.strikes(4) && t.kind != check.Outage {
 		return ""
 	}
 	return t.kind

@@ -3,6 +3,7 @@ package dispatch_test
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -154,6 +155,32 @@ func TestHangingTargetsThatCouldFillTheDispatcherDelayNoOther(t *testing.T) {
 	quick.Await(500)
 	if open, _ := hanging.Open(); open < 45 || open >= 50 {
 		t.Errorf("the hanging targets have %d of the 50 slots, want the common 40 and a few more", open)
+	}
+}
+
+// The limit leaves 500 slots, a tenth of the default, and a tenth as many targets hang as that is meant for.
+func TestATargetThatAnswersGetsItsConcurrencyBesideManyThatHangWithinTheFileLimit(t *testing.T) {
+	c, healthy := setup(t, `"concurrency": 24`, work(200*time.Millisecond))
+	hanging := sluicetest.NewReceiver(t, sluicetest.Hold(nil))
+	for i := range 50 {
+		c.Target(fmt.Sprint("hang", i), hanging.URL, `"timeout": "1h"`)
+	}
+	c.EnqueueMany(50*64, func(i int) string { return fmt.Sprintf(`{"target": "hang%d"}`, i%50) })
+	binary := sluicetest.Binary(t, "dispatcher")
+	check(t, os.Symlink("/bin/sh", binary+"-shell"))
+	t.Cleanup(func() { check(t, os.Remove(binary+"-shell")) })
+	d := sluicetest.Exec(t, "dispatcher-shell", []string{"-c", `ulimit -n 700 && exec "$0"`, binary},
+		"DATABASE_URL="+c.DatabaseURL, "SLUICE_ALLOW_NETWORKS=127.0.0.0/8", "SLUICE_SHUTDOWN_GRACE=0")
+	d.AwaitText("the limit on open files")
+	c.AwaitCount(50, "select count(distinct target) from sluice.queue where owner is not null")
+
+	c.EnqueueMany(5000, plain)
+	pgtest.Eventually(t, "all the healthy target's slots to be in use", func() bool {
+		_, peak := healthy.Open()
+		return peak == 24
+	})
+	if open, _ := hanging.Open(); open > 500 || c.Count("select count(*) from sluice.attempts where status is null") > 0 {
+		t.Errorf("%d requests hang, or some could not be sent", open)
 	}
 }
 

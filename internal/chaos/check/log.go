@@ -123,6 +123,8 @@ const (
 	Reset      Kind = "reset"
 	Hang       Kind = "hang"
 	Drip       Kind = "drip"
+	Outage     Kind = "outage"
+	Throttle   Kind = "throttle"
 	// Stall is not planned: the machine or its disk stood still for longer than Slack.
 	Stall Kind = "stall"
 )

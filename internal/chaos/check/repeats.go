@@ -25,7 +25,8 @@ func (e *evidence) repeats() iter.Seq[repeat] {
 		for _, requests := range e.sent {
 			for i := 1; i < len(requests); i++ {
 				first, again := requests[i-1], requests[i]
-				retry := first.Status == http.StatusInternalServerError && again.Attempt > first.Attempt
+				failed := first.Status == http.StatusTooManyRequests || first.Status >= http.StatusInternalServerError
+				retry := failed && again.Attempt > first.Attempt
 				if !retry && !yield(repeat{first, again}) {
 					return
 				}
