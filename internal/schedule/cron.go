@@ -3,12 +3,8 @@ package schedule
 import (
 	"errors"
 	"fmt"
-	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
-	_ "time/tzdata" // The image has no zone files.
 
 	cron "github.com/netresearch/go-cron"
 
@@ -20,19 +16,11 @@ const (
 	shortestEvery, longestEvery = time.Second, 3653 * input.Day
 	longestCron                 = 1000
 	allHours                    = 1<<24 - 1
-	// The places of the fields that have rules of their own.
-	hour, dayOfMonth, dayOfWeek = 1, 2, 4
 )
 
 var (
 	// 29 February may take 40 years to fall on a given day of the week.
-	parser = cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow).WithMaxSearchYears(41)
-
-	fieldNames = []string{"minute", "hour", "day of the month", "month", "day of the week"}
-	// The library alone would take "*-5" for "*", and "," for a field that nothing matches.
-	item = regexp.MustCompile(`^(?:[*?]|(\d+|[a-zA-Z]{3})(?:-(\d+|[a-zA-Z]{3}))?)(/\d+)?$`)
-	// A machine's zone files include others, such as "localtime" and "right/UTC", that the next machine may lack.
-	zoneName = regexp.MustCompile(`^[A-Z][\w+-]{0,31}(/[A-Z][\w+-]{0,31}){0,2}$`)
+	parser = cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Extended).WithMaxSearchYears(41)
 
 	shorthands = map[string]string{
 		"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@midnight": "0 0 * * *", "@weekly": "0 0 * * 0",
@@ -46,12 +34,8 @@ func parseTimetable(expression, timezone string) (timetable, error) {
 	if err != nil {
 		return t, problem.Invalid.Errorf("cron: %v", err)
 	}
-	if zoneName.MatchString(timezone) && timezone != "Local" {
-		if t.zone, err = time.LoadLocation(timezone); err == nil {
-			return t, nil
-		}
-	}
-	return t, problem.Invalid.Errorf(`timezone: %s is not an IANA time zone; write it as "Europe/Oslo" or "UTC"`, problem.Quote(timezone))
+	t.zone, err = loadZone(timezone)
+	return t, err
 }
 
 func parseCron(expression string) (timetable, error) {
@@ -71,8 +55,9 @@ func parseCron(expression string) (timetable, error) {
 		return parseFields(strings.Fields(shorthands[first]))
 	case first[0] == '@':
 		return timetable{}, fmt.Errorf("%s is not one of @hourly, @daily, @weekly, @monthly, @yearly, or @every and a duration", problem.Quote(expression))
-	case len(fields) != len(fieldNames):
-		return timetable{}, fmt.Errorf(`needs 5 fields (%s) and has %d; for seconds, write "@every 30s"`, strings.Join(fieldNames, ", "), len(fields))
+	case len(fields) != len(cronFields):
+		return timetable{}, fmt.Errorf(`needs 5 fields (minute, hour, day of the month, month, day of the week) and has %d; `+
+			`for seconds, write "@every 30s"`, len(fields))
 	}
 	return parseFields(fields)
 }
@@ -86,70 +71,26 @@ func parseEvery(text string) (timetable, error) {
 	return timetable{every: every.Truncate(time.Microsecond)}, err
 }
 
-func parseFields(fields []string) (timetable, error) {
-	for i, field := range fields {
-		if err := checkField(i, field); err != nil {
-			return timetable{}, fmt.Errorf("the %s, %s: %w", fieldNames[i], problem.Quote(field), err)
+func parseFields(written []string) (_ timetable, err error) {
+	fields := make([]string, len(written))
+	for i, f := range cronFields {
+		if fields[i], err = f.read(written[i]); err != nil {
+			return timetable{}, fmt.Errorf("the %s, %s: %w", f.name, problem.Quote(written[i]), err)
 		}
 	}
-	wall, err := parseSpec(fields)
-	if err != nil {
-		return timetable{}, err
+	parsed, err := parser.Parse(strings.Join(fields, " "))
+	wall, ok := parsed.(*cron.SpecSchedule)
+	if !ok {
+		// The library itself checks only the numbers beside L and W.
+		return timetable{}, fmt.Errorf("the %s, %s: %w", cronFields[dayOfMonth].name, problem.Quote(written[dayOfMonth]), err)
 	}
-	wildcard := func(field string) bool { return field[0] == '*' || field[0] == '?' }
+	wall.Location = time.UTC
+	wildcard := func(place int) bool { return strings.ContainsAny(written[place][:1], "*?") }
 	// As in crontab, a day must match both of its fields only if one of them begins with a wildcard.
-	wall.DowOrDom = !wildcard(fields[dayOfMonth]) && !wildcard(fields[dayOfWeek])
+	wall.DowOrDom = !wildcard(dayOfMonth) && !wildcard(dayOfWeek)
 	if wall.Next(time.Unix(0, 0).UTC()).IsZero() {
 		return timetable{}, errors.New("never fires: none of its months has such a day")
 	}
-	return timetable{wall: wall, anyHour: wildcard(fields[hour]) || wall.Hour&allHours == allHours}, nil
-}
-
-// checkField parses one field by itself, since the library's errors don't say which field they are about.
-func checkField(position int, field string) error {
-	for part := range strings.SplitSeq(field, ",") {
-		match := item.FindStringSubmatch(part)
-		if match == nil || strings.HasPrefix(part, "H") {
-			return errors.New("write *, a value, a range such as 1-5, a step such as */2, or a list of those with commas")
-		}
-		if (position == dayOfMonth || position == dayOfWeek) && part != field && strings.ContainsAny(part, "*?") {
-			// Whether such a field counts as a wildcard differs from cron to cron.
-			return errors.New("a list of days can't have a *; write a range")
-		}
-		if _, err := parseAlone(position, part); err != nil {
-			return err
-		}
-		if low, high, step := match[1], match[2], match[3]; position == dayOfWeek && step != "" && high != "" && weekday(low) > weekday(high) {
-			// The library would count Sunday twice, as 7 and as 0.
-			return errors.New("a range with a step can't wrap around the week; list the days, or end it at 7")
-		}
-	}
-	return nil
-}
-
-// weekday returns the number, from 0 to 7, of a day that the library accepts.
-func weekday(day string) int {
-	if n, err := strconv.Atoi(day); err == nil {
-		return n
-	}
-	return slices.Index([]string{"sun", "mon", "tue", "wed", "thu", "fri", "sat"}, strings.ToLower(day))
-}
-
-func parseAlone(position int, field string) (*cron.SpecSchedule, error) {
-	fields := slices.Repeat([]string{"*"}, len(fieldNames))
-	fields[position] = field
-	return parseSpec(fields)
-}
-
-func parseSpec(fields []string) (*cron.SpecSchedule, error) {
-	parsed, err := parser.Parse(strings.Join(fields, " "))
-	if err != nil {
-		return nil, err
-	}
-	spec, ok := parsed.(*cron.SpecSchedule)
-	if !ok {
-		return nil, errors.New("is not a cron expression")
-	}
-	spec.Location = time.UTC
-	return spec, nil
+	// */24 names midnight, and must tick on a day whose clock skips that.
+	return timetable{wall: wall, anyHour: wildcard(hour) && fields[hour] != "0" || wall.Hour&allHours == allHours}, nil
 }

@@ -1,7 +1,10 @@
 package schedule
 
 import (
+	"archive/zip"
 	"fmt"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -36,6 +39,21 @@ func TestTicks(t *testing.T) {
 		{"both days", "0 0 */2 * fri", "UTC", "2027-01-01 00:00Z, 2027-01-15 00:00Z"},
 		{"29 February", "0 0 29 2 *", "Europe/Oslo", "2092-02-29 00:00+01:00, 2096-02-29 00:00+01:00, 2104-02-29 00:00+01:00"},
 		{"on a Sunday", "0 0 29 2 */7", "UTC", "2088-02-29 00:00Z, 2128-02-29 00:00Z"},
+		{"the last day", "0 0 L * *", "UTC", "2028-01-01 00:00Z, 2028-01-31 00:00Z, 2028-02-29 00:00Z, 2028-03-31 00:00Z, 2028-04-30 00:00Z"},
+		{"the last day, in a list", "0 23 15,l * ?", "europe/oslo", "2027-10-01 00:00+02:00, 2027-10-15 23:00+02:00, 2027-10-31 23:00+01:00"},
+		{"before the last day", "0 0 L-2 * *", "UTC", "2027-01-01 00:00Z, 2027-01-29 00:00Z, 2027-02-26 00:00Z"},
+		{"the last weekday", "0 0 LW * *", "UTC", "2027-01-01 00:00Z, 2027-01-29 00:00Z, 2027-02-26 00:00Z, 2027-03-31 00:00Z"},
+		{"the nearest weekday", "0 0 1W * *", "UTC", "2027-04-02 00:00Z, 2027-05-03 00:00Z, 2027-06-01 00:00Z"},
+		{"the third Friday", "0 0 ? * Fri#3", "UTC", "2027-01-01 00:00Z, 2027-01-15 00:00Z, 2027-02-19 00:00Z"},
+		{"the last Friday and Sunday", "0 0 * * 5L,sunday#l", "UTC", "2027-01-01 00:00Z, 2027-01-29 00:00Z, 2027-01-31 00:00Z, 2027-02-26 00:00Z"},
+		{"the first Sunday as 7", "0 0 * * 7#1", "UTC", "2027-01-01 00:00Z, 2027-01-03 00:00Z, 2027-02-07 00:00Z"},
+		{"a step of an hour", "*/60 * * * *", "utc", "2027-01-01 00:00Z, 2027-01-01 01:00Z, 2027-01-01 02:00Z"},
+		{"a step of a day", "0 */24 * * *", "America/Havana", "2023-03-11 00:00-05:00, 2023-03-12 01:00-04:00, 2023-03-13 00:00-04:00"},
+		{"a step of a year", "0 0 1 */12 *", "UTC", "2027-01-01 00:00Z, 2028-01-01 00:00Z"},
+		{"steps past their range", "5-10/15,50/20 * * * *", "UTC", "2027-01-01 00:00Z, 2027-01-01 00:05Z, 2027-01-01 00:50Z, 2027-01-01 01:05Z"},
+		{"a step that wraps", "0 22-3/2 * * *", "UTC", "2027-01-01 12:00Z, 2027-01-01 22:00Z, 2027-01-02 00:00Z, 2027-01-02 02:00Z, 2027-01-02 22:00Z"},
+		{"months that wrap", "0 0 1 nov-mar/2 *", "UTC", "2027-06-01 00:00Z, 2027-11-01 00:00Z, 2028-01-01 00:00Z, 2028-03-01 00:00Z, 2028-11-01 00:00Z"},
+		{"whole names, and spaces", " 00\t09  * FEBRUARY Tues-Wednesday ", " america/new york ", "2027-01-01 00:00Z, 2027-02-02 09:00-05:00, 2027-02-03 09:00-05:00"},
 		{"weekly", "@WEEKLY", "Asia/Kathmandu", "2027-01-01 00:00+05:45, 2027-01-03 00:00+05:45"},
 		{"an interval knows no zone", "@every 1d", "Europe/Oslo", "2027-03-27 12:00+01:00, 2027-03-28 13:00+02:00"},
 	} {
@@ -69,12 +87,13 @@ func TestBadTimetables(t *testing.T) {
 		"needs 5 fields":         {"* * * *", "0 0 0 * * *", "0 2 * * * /bin/backup", "hourly"},
 		"can't name a time zone": {"TZ=UTC 0 2 * * *", "CRON_TZ=Europe/Oslo 0 2 * * *", "TZ="},
 		`the day of the week, "mon,*": a list of days can't have a *`: {"0 0 13 * mon,*"},
-		"never fires":             {"0 0 30 2 *", "0 0 31 4,6 *", "* * 31 2 */2"},
-		"the minute":              {"60 * * * *", ", * * * *", "*-5 * * * *", "*/0 * * * *", "*/90 * * * *", "1,,2 * * * *", "H * * * *", "-1 * * * *", "99999999999999999999 * * * *"},
+		`the minute, "*/90": a step can't be over 60`:                 {"*/90 * * * *"},
+		"never fires":             {"0 0 30 2 *", "0 0 31 4,6 *", "* * 31 2 */2", "0 0 30W 2 *"},
+		"the minute":              {"60 * * * *", ", * * * *", "*-5 * * * *", "*/0 * * * *", "1,,2 * * * *", "H * * * *", "-1 * * * *", "99999999999999999999 * * * *"},
 		"the hour":                {"0 24 * * *", "0 9–17 * * *", "0 mon * * *"},
-		"the day of the month":    {"0 0 0 * *", "0 0 L * *", "0 0 15W * *"},
-		"the month":               {"0 0 * 13 *", "0 0 * january *"},
-		"the day of the week":     {"0 0 * * 8", "0 0 * * fri#3", "0 0 * * sat-tue/2", "0 0 * * 7-4/2", "0 0 * * tue-sun/2"},
+		"the day of the month":    {"0 0 0 * *", "0 0 L-31 * *", "0 0 32W * *", "0 0 W * *", "0 0 1-L * *"},
+		"the month":               {"0 0 * 13 *", "0 0 * janvier *", "0 0 * L *"},
+		"the day of the week":     {"0 0 * * 8", "0 0 * * fri#6", "0 0 * * L", "0 0 * * 8L", "0 0 * * sat-tue/2", "0 0 * * 7-4/2", "0 0 * * tue-sun/2"},
 		"@every takes from 1s":    {"@every 999ms", "@every 0", "@every -1h", "@every 4000d"},
 		`"5 mins" is not a dura`:  {"@every 5 mins"},
 		`"" is not a duration`:    {"@every"},
@@ -86,8 +105,28 @@ func TestBadTimetables(t *testing.T) {
 			refused(cron, "UTC", "cron: "+want)
 		}
 	}
-	for _, zone := range []string{"", "Local", "localtime", "right/UTC", "Europe", "Europe/Olso", "europe/oslo", "+02:00", "Europe/../UTC"} {
+	for _, zone := range []string{"", "Local", "localtime", "right/UTC", "Europe", "Europe/Olso", "local", "+02:00", "Europe/../UTC"} {
 		refused("@daily", zone, "timezone: ")
+	}
+}
+
+func TestEveryZoneIsFoundInAnyCase(t *testing.T) {
+	t.Parallel()
+	root, err := exec.CommandContext(t.Context(), "go", "env", "GOROOT").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	zones, err := zip.OpenReader(filepath.Join(strings.TrimSpace(string(root)), "lib", "time", "zoneinfo.zip"))
+	if err != nil || len(zones.File) < 500 {
+		t.Fatalf("Go's zones can't be listed: %v", err)
+	}
+	defer zones.Close()
+	for _, file := range zones.File {
+		for _, typed := range []string{strings.ToLower(file.Name), strings.ToUpper(file.Name)} {
+			if zone, err := loadZone(typed); err != nil || zone.String() != file.Name {
+				t.Errorf("%s: got %v (%v), want %s", typed, zone, err, file.Name)
+			}
+		}
 	}
 }
 
