@@ -64,6 +64,35 @@ begin
     end;
 end $$;
 
+CREATE FUNCTION sluice.bury_tick(schedule text, fault text) RETURNS text
+    LANGUAGE plpgsql
+    AS $$
+declare
+    cause constant text := format('the tick of schedule %s was refused: %s', sluice.quoted(schedule), fault);
+    job   record;
+begin
+    insert into sluice.jobs (id, created_at, nonce, max_attempts, priority, target, key, parent, on_success, on_dead,
+        url, method, headers, content_type, body)
+    select nextval('sluice.job_ids'), clock_timestamp(), gen_random_uuid(), s.max_attempts, coalesce(s.priority, 0),
+        coalesce(lower(s.target collate "C"), 'auto:' || sluice.origin(s.url)), coalesce(s.key, ''), s.parent,
+        lower(s.on_success collate "C"), lower(s.on_dead collate "C"),
+        s.url, upper(s.method collate "C"), s.headers, s.content_type, coalesce(s.body, '')
+    from sluice.schedules s
+    where s.name = schedule
+    returning id, nonce, created_at, target, on_dead into strict job;
+
+    insert into sluice.attempts (job_id, started_at, duration_us, number, interrupted, error)
+    values (job.id, job.created_at, 0, 1, false, cause);
+    insert into sluice.finished (job_id, finished_at, state, target) values (job.id, statement_timestamp(), 'dead', job.target);
+    -- A callback for a missing target would make orphans of that target's earlier jobs, which may include this one.
+    if (sluice.callback_fault('on_dead', job.on_dead)).fault is null then
+        perform sluice.call_back(array[job.id], array['dead'], array[1], null, array[cause], null, null);
+    end if;
+    return sluice.job_ref(job.id, job.nonce);
+exception when data_exception or integrity_constraint_violation or program_limit_exceeded or plpgsql_error then
+    return null;
+end $$;
+
 CREATE FUNCTION sluice.call_back(
     job_ids bigint[],
     states text[],
@@ -794,6 +823,42 @@ exception when data_exception or integrity_constraint_violation or program_limit
     end;
 end $$;
 
+CREATE FUNCTION sluice.run_ticks(names text[], versions bigint[], nexts timestamp with time zone[], faults text[]) RETURNS TABLE(place integer, refusal text, dead_job text)
+    LANGUAGE plpgsql
+    AS $$
+declare
+    run record;
+begin
+    for i in 1 .. cardinality(names) loop
+        perform from sluice.timers where schedule = names[i] and version = versions[i] for update skip locked;
+        continue when not found;
+        place := i;
+        refusal := null;
+        dead_job := null;
+        if faults[i] is not null then
+            update sluice.timers set version = default, due_at = nexts[i], last_error = faults[i]
+            where schedule = names[i] and version = versions[i];
+            return next;
+            continue;
+        end if;
+        run := sluice.run_schedule(names[i]);
+        refusal := run.fault;
+        if refusal is null then
+            update sluice.timers
+            set version = default, next_run_at = nexts[i], due_at = nexts[i], last_job = run.job, last_run_at = clock_timestamp(),
+                last_error = null, refused_ticks = 0, refused_since = null, refused_job = null
+            where schedule = names[i] and version = versions[i];
+        else
+            dead_job := sluice.bury_tick(names[i], refusal);
+            update sluice.timers
+            set version = default, next_run_at = nexts[i], due_at = nexts[i], last_error = refusal, refused_ticks = refused_ticks + 1,
+                refused_since = coalesce(refused_since, clock_timestamp()), refused_job = coalesce(dead_job, refused_job)
+            where schedule = names[i] and version = versions[i];
+        end if;
+        return next;
+    end loop;
+end $$;
+
 CREATE TABLE sluice.pulses (
     at timestamp with time zone NOT NULL,
     dispatcher bigint NOT NULL,
@@ -831,30 +896,8 @@ exception when lock_not_available then
 end $$;
 
 CREATE FUNCTION sluice.tick(names text[], versions bigint[], nexts timestamp with time zone[], faults text[]) RETURNS integer
-    LANGUAGE plpgsql
-    AS $$
-declare
-    run   record;
-    moved integer := 0;
-begin
-    for i in 1 .. cardinality(names) loop
-        perform from sluice.timers where schedule = names[i] and version = versions[i] for update skip locked;
-        continue when not found;
-        if faults[i] is null then
-            run := sluice.run_schedule(names[i]);
-            update sluice.timers
-            set version = default, next_run_at = nexts[i], due_at = nexts[i], last_error = run.fault,
-                last_job = coalesce(run.job, last_job),
-                last_run_at = case when run.job is null then last_run_at else clock_timestamp() end
-            where schedule = names[i] and version = versions[i];
-        else
-            update sluice.timers set version = default, due_at = nexts[i], last_error = faults[i]
-            where schedule = names[i] and version = versions[i];
-        end if;
-        moved := moved + 1;
-    end loop;
-    return moved;
-end $$;
+    LANGUAGE sql
+    RETURN (SELECT count(*) AS count FROM sluice.run_ticks(tick.names, tick.versions, tick.nexts, tick.faults) run_ticks(place, refusal, dead_job));
 
 CREATE FUNCTION sluice.url_fault(url text) RETURNS text
     LANGUAGE plpgsql IMMUTABLE
@@ -941,7 +984,8 @@ CREATE TABLE sluice.budgets (
     match jsonb,
     max_concurrent integer,
     max_duration interval,
-    mode text
+    mode text,
+    spelling text
 );
 
 ALTER TABLE sluice.budgets ALTER COLUMN revision ADD GENERATED ALWAYS AS IDENTITY (
@@ -1149,7 +1193,8 @@ CREATE TABLE sluice.schedules (
     max_attempts bigint,
     parent text,
     on_success text,
-    on_dead text
+    on_dead text,
+    spelling text
 );
 
 CREATE TABLE sluice.shares (
@@ -1180,7 +1225,9 @@ CREATE TABLE sluice.targets (
     clearings bigint DEFAULT 0 NOT NULL,
     xid xid8 DEFAULT pg_current_xact_id() NOT NULL,
     owner text COLLATE pg_catalog."C",
-    retired_at timestamp with time zone
+    retired_at timestamp with time zone,
+    spelling text,
+    url_login boolean DEFAULT false NOT NULL
 );
 
 CREATE TABLE sluice.timers (
@@ -1190,7 +1237,10 @@ CREATE TABLE sluice.timers (
     last_run_at timestamp with time zone,
     schedule text NOT NULL COLLATE pg_catalog."C",
     last_job text,
-    last_error text
+    last_error text,
+    refused_ticks bigint DEFAULT 0 NOT NULL,
+    refused_since timestamp with time zone,
+    refused_job text
 )
 WITH (autovacuum_vacuum_scale_factor='0.2', autovacuum_vacuum_threshold='200', vacuum_truncate=off);
 
@@ -1326,6 +1376,8 @@ REVOKE ALL ON FUNCTION sluice.admit(budget text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.aurora_readers() FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION sluice.bury_tick(schedule text, fault text) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION sluice.call_back(job_ids bigint[], states text[], attempts integer[], statuses smallint[], errors text[], responses bytea[], truncations boolean[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.callback_fault(field text, name text, OUT fault text, OUT code text) FROM PUBLIC;
@@ -1363,6 +1415,8 @@ REVOKE ALL ON FUNCTION sluice.quoted(value text) FROM PUBLIC;
 REVOKE ALL ON FUNCTION sluice.route(target text, url text, method text, OUT name text, OUT missing boolean, OUT fault text, OUT code text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.run_schedule(schedule text, OUT job text, OUT fault text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.run_ticks(names text[], versions bigint[], nexts timestamp with time zone[], faults text[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.silent_at(p sluice.pulses) FROM PUBLIC;
 

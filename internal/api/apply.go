@@ -29,6 +29,10 @@ var applyFields = input.Fields[declare.Options]{
 		o.TakeOver, err = v.Bool()
 		return err
 	},
+	"prune": func(o *declare.Options, v input.Value) (err error) {
+		o.Prune, err = v.Bool()
+		return err
+	},
 	"dry_run": func(o *declare.Options, v input.Value) (err error) {
 		o.DryRun, err = v.Bool()
 		return err
@@ -36,7 +40,7 @@ var applyFields = input.Fields[declare.Options]{
 }
 
 func (s *Server) apply(c echo.Context) error {
-	options := declare.Options{Owner: "apply", MaxBody: s.MaxBody()}
+	options := declare.Options{MaxBody: s.MaxBody()}
 	if err := readQuery(c, applyFields, &options); err != nil {
 		return err
 	}

@@ -31,6 +31,7 @@ func (s *Server) getBudget(c echo.Context, name string) error {
 	if err != nil {
 		return err
 	}
+	setETag(c, found.Version)
 	return c.JSON(http.StatusOK, found)
 }
 
@@ -47,21 +48,22 @@ func (s *Server) putBudget(c echo.Context, name string) error {
 		ctx, cancel := dbContext(c)
 		defer cancel()
 		return db.Interact(ctx, s.Pool, func(tx pgx.Tx) (err error) {
-			before, after, err = governor.Put(ctx, tx, name, fields, "")
+			before, after, err = governor.Put(ctx, tx, name, fields, "", termsOf(c))
 			return err
 		})
 	})
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case before == nil:
+	}
+	setETag(c, after.Version)
+	if before == nil {
 		return c.JSON(http.StatusCreated, after)
 	}
 	return c.JSON(http.StatusOK, after)
 }
 
 func (s *Server) deleteBudget(c echo.Context, name string) error {
-	err := s.actWithoutOptions(c, func(ctx context.Context, tx pgx.Tx) error { return governor.Delete(ctx, tx, name) })
+	err := s.actWithoutOptions(c, func(ctx context.Context, tx pgx.Tx) error { return governor.Delete(ctx, tx, name, termsOf(c)) })
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,9 @@
 package api
 
 import (
+	"cmp"
 	"context"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/labstack/echo/v4"
@@ -24,6 +26,21 @@ func onName(handle nameHandler) echo.HandlerFunc {
 		return handle(c, name)
 	}
 }
+
+// termsOf returns what a request assumes of the target, schedule or budget in its path.
+func termsOf(c echo.Context) target.Terms {
+	list := func(header string) string {
+		values := c.Request().Header.Values(header)
+		if values == nil {
+			return ""
+		}
+		// An empty header, as from an unset variable, is a tag that nothing has.
+		return cmp.Or(strings.Join(values, ","), `""`)
+	}
+	return target.Terms{Spelling: param(c, "name"), IfMatch: list("If-Match"), IfNoneMatch: list("If-None-Match")}
+}
+
+func setETag(c echo.Context, version string) { c.Response().Header().Set("ETag", `"`+version+`"`) }
 
 // change runs a transaction that changes a schedule or a budget.
 func (s *Server) change(c echo.Context, act func(context.Context, pgx.Tx) error) error {

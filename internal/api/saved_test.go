@@ -92,7 +92,7 @@ func TestTargetsAsPeopleSaveThem(t *testing.T) {
 	c := start(t)
 	const path, settings = "/v1/targets/email", `{"url":"https://example.com/é😀","timeout":"5s","retry":{"give_up_on":[404,410]}}`
 	want := c.Call(200, put, path, settings).Body
-	contains(t, want, "/é😀", `"5s"`, "[404,410]")
+	contains(t, want, "/%C3%A9%F0%9F%98%80", `"5s"`, "[404,410]")
 	for form, saved := range savedForms(t, pretty(t, settings)) {
 		equal(t, form, c.Call(200, put, path, saved).Body, want)
 	}

@@ -31,6 +31,7 @@ func showSchedule(c echo.Context, status int, shown *schedule.Schedule) error {
 	if err != nil {
 		return err
 	}
+	setETag(c, shown.Version)
 	return c.JSONBlob(status, append(text, '\n'))
 }
 
@@ -55,7 +56,7 @@ func (s *Server) putSchedule(c echo.Context, name string) error {
 			return problem.Unreadable.Errorf(`the request body is empty; send a schedule such as {"cron": "0 2 * * *", "job": {"target": "email"}}`)
 		}
 		return s.change(c, func(ctx context.Context, tx pgx.Tx) (err error) {
-			change, err = schedule.Put(ctx, tx, name, fields, schedule.Options{MaxBody: s.MaxBody()})
+			change, err = schedule.Put(ctx, tx, name, fields, schedule.Options{MaxBody: s.MaxBody(), Terms: termsOf(c)})
 			return err
 		})
 	})
@@ -72,6 +73,9 @@ func (s *Server) pauseSchedule(paused bool) nameHandler {
 	return func(c echo.Context, name string) error {
 		var after *schedule.Schedule
 		err := s.actWithoutOptions(c, func(ctx context.Context, tx pgx.Tx) (err error) {
+			if err := schedule.Hold(ctx, tx, name, termsOf(c)); err != nil {
+				return err
+			}
 			after, err = schedule.SetPaused(ctx, tx, name, paused)
 			return err
 		})
@@ -84,6 +88,9 @@ func (s *Server) pauseSchedule(paused bool) nameHandler {
 
 func (s *Server) deleteSchedule(c echo.Context, name string) error {
 	err := s.actWithoutOptions(c, func(ctx context.Context, tx pgx.Tx) error {
+		if err := schedule.Hold(ctx, tx, name, termsOf(c)); err != nil {
+			return err
+		}
 		_, err := schedule.Delete(ctx, tx, name)
 		return err
 	})

@@ -23,7 +23,7 @@ func TestAScheduleCanBeReadAndPutBack(t *testing.T) {
 	t.Parallel()
 	c := start(t)
 	const body = "{ \"b\": 1.50,\n\t\"b\": \"<\\u00e9é\\ud800>\", \"job\":null }"
-	made := c.Call(201, put, "/v1/schedules/Nightly", `{"cron": " 0  2 * * *\n", "timezone": "Asia/Tokyo", "job": `+
+	made := c.Call(201, put, "/v1/schedules/nightly", `{"cron": " 0  2 * * *\n", "timezone": "Asia/Tokyo", "job": `+
 		email(`"key": null, "headers": {"X-Token": "hush"}, "body": `+body)+`}`)
 	next := sluicetest.Decode[schedule.Schedule](t, made).NextRunAt
 	if wait := time.Until(*next); next.Format("15:04:05Z07") != "17:00:00Z" || wait < -time.Minute || wait > 24*time.Hour {
@@ -32,7 +32,7 @@ func TestAScheduleCanBeReadAndPutBack(t *testing.T) {
 	want := `{"name":"nightly","cron":"0 2 * * *","timezone":"Asia/Tokyo","job":{"body":` + body + `,"headers":{"X-Token":"***"},"target":"email"},` +
 		`"paused":false,"next_run_at":"` + next.Format(time.RFC3339) + `","last_run_at":null,"last_job":null,"last_error":null}`
 	equal(t, "the answer", made.Body, want+"\n")
-	equal(t, "GET", c.Call(200, get, nightly, "").Body, made.Body)
+	equal(t, "GET", c.Call(200, get, "/v1/schedules/Nightly", "").Body, made.Body)
 	equal(t, "the list", c.Call(200, get, "/v1/schedules", "").Body, `{"items":[`+want+`],"next":null}`+"\n")
 	equal(t, "put back", c.Call(200, put, nightly, made.Body).Body, made.Body)
 	c.Call(200, put, nightly, strings.Replace(made.Body, "X-Token", "x-token", 1))

@@ -25,7 +25,8 @@ func (s *Server) targetRoutes() {
 
 // targetView is a target without its secrets.
 type targetView struct {
-	Name string `json:"name"`
+	Name     string `json:"name"`
+	Spelling string `json:"spelling,omitempty"`
 	target.Settings
 	Owner    string        `json:"owner,omitempty"`
 	Retiring bool          `json:"retiring,omitempty"`
@@ -33,7 +34,10 @@ type targetView struct {
 }
 
 func view(t *target.Target) targetView {
-	v := targetView{t.Name, t.Settings, t.Owner, t.Retiring, t.Status}
+	v := targetView{Name: t.Name, Settings: t.Settings, Owner: t.Owner, Retiring: t.Retiring, Status: t.Status}
+	if t.Spelling != t.Name {
+		v.Spelling = t.Spelling
+	}
 	v.Headers = target.Mask(t.Headers)
 	return v
 }
@@ -42,6 +46,8 @@ func view(t *target.Target) targetView {
 type targetRequest struct {
 	echo.Context
 	name string
+	// store makes changes on the request's terms.
+	store *target.Store
 	// fields are the members of the body, unless that is blank.
 	fields []input.Value
 	blank  bool
@@ -62,7 +68,7 @@ func (s *Server) onTarget(handle targetHandler) echo.HandlerFunc {
 			}
 			ctx, cancel := dbContext(c)
 			defer cancel()
-			return handle(ctx, targetRequest{c, name, fields, blank})
+			return handle(ctx, targetRequest{c, name, s.targets.On(termsOf(c)), fields, blank})
 		})
 	}
 }
@@ -86,6 +92,7 @@ func (r targetRequest) show(t *target.Target, err error) error {
 	if err != nil {
 		return err
 	}
+	setETag(r, t.Version())
 	return r.JSON(http.StatusOK, view(t))
 }
 
@@ -107,8 +114,9 @@ func (s *Server) putTarget(ctx context.Context, r targetRequest) error {
 	if err := r.needSettings(); err != nil {
 		return err
 	}
-	t, created, err := s.targets.Put(ctx, r.name, r.fields)
+	t, created, err := r.store.Put(ctx, r.name, r.fields)
 	if err == nil && created {
+		setETag(r, t.Version())
 		return r.JSON(http.StatusCreated, view(t))
 	}
 	return r.show(t, err)
@@ -118,7 +126,7 @@ func (s *Server) patchTarget(ctx context.Context, r targetRequest) error {
 	if err := r.needSettings(); err != nil {
 		return err
 	}
-	return r.show(s.targets.Patch(ctx, r.name, r.fields))
+	return r.show(r.store.Patch(ctx, r.name, r.fields))
 }
 
 // readOptions stores the options that fields knows, and refuses the others.
@@ -135,7 +143,7 @@ func (s *Server) setPaused(paused bool) targetHandler {
 		if err := readOptions[struct{}](r, nil, nil); err != nil {
 			return err
 		}
-		return r.show(s.targets.SetPaused(ctx, r.name, paused))
+		return r.show(r.store.SetPaused(ctx, r.name, paused))
 	}
 }
 
@@ -148,7 +156,7 @@ func (s *Server) rotateSecret(ctx context.Context, r targetRequest) error {
 	if err != nil {
 		return err
 	}
-	return r.showSecret(s.targets.Rotate(ctx, r.name, options))
+	return r.showSecret(r.store.Rotate(ctx, r.name, options))
 }
 
 var deleteFields = input.Fields[bool]{
@@ -163,7 +171,7 @@ func (s *Server) deleteTarget(ctx context.Context, r targetRequest) error {
 	if err := readOptions(r, deleteFields, &force); err != nil {
 		return err
 	}
-	tombstone, err := s.targets.Delete(ctx, r.name, force)
+	tombstone, err := r.store.Delete(ctx, r.name, force)
 	if err != nil {
 		return err
 	}

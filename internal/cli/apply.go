@@ -14,54 +14,60 @@ func (a *app) apply() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply FILE",
 		Short: "Make targets, schedules and budgets match a file",
-		Long: `Makes targets, schedules and budgets match a JSON file, or - for standard input, all at once or not at all:
+		Long: `Makes targets, schedules and budgets match a JSON or YAML file, or - for standard input, all at once or not at all:
 
-  {"targets": {"email": {"url": "https://app.example.com/jobs/email"}},
+  {"owner": "billing",
+   "targets": {"email": {"url": "https://app.example.com/jobs/email"}},
    "schedules": {"nightly": {"cron": "0 2 * * *", "job": {"target": "email"}}}}
 
-It removes what an earlier apply with the same owner declared and this file lacks, and nothing else. So give each
-file an --owner of its own. A target that still has jobs is retired: it is deleted once they are done.`,
-		Example:           "  sluice apply sluice.json --dry-run\n  sluice apply billing.json --owner billing",
+It removes what an earlier apply with the same owner declared and this file lacks, and nothing else. A file with no
+owner removes nothing without --prune. A target that still has jobs is retired: it is deleted once they are done.`,
+		Example:           "  sluice apply sluice.yaml --dry-run\n  sluice apply billing.json --owner billing\n  sluice apply sluice.yaml --check",
 		Args:              arguments(1, 1),
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
 	}
 	dryRun := cmd.Flags().Bool("dry-run", false, "show the changes, and make none")
-	owner := newOption(cmd, "owner", "", "a `name` for this file, so that it leaves alone what other files declare (default apply)", parseText)
+	check := cmd.Flags().Bool("check", false, "as --dry-run, but exit with 2 if anything differs")
+	owner := newOption(cmd, "owner", "", "a `name` for a file that states no owner, so that it leaves alone what other files declare", parseText)
+	prune := cmd.Flags().Bool("prune", false, "let a file with no owner remove what such files have declared and it lacks")
 	takeOver := cmd.Flags().Bool("take-over", false, "move to this owner what another has declared")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		request := post("/v1/apply", "changes")
-		request.Query, request.DryRun = url.Values{}, *dryRun
-		if *dryRun {
-			request.Query.Set("dry_run", "true")
-		}
-		if *takeOver {
-			request.Query.Set("take_over", "true")
+		request.Query, request.DryRun = url.Values{}, *dryRun || *check
+		// For a check, what the file lacks or another owner has is one more difference, and no reason to refuse.
+		for name, on := range map[string]bool{"dry_run": request.DryRun, "prune": *prune || *check, "take_over": *takeOver || *check} {
+			if on {
+				request.Query.Set(name, "true")
+			}
 		}
 		if owner.given {
 			request.Query.Set("owner", owner.value)
 		}
-		if request.Body, err = a.readFile(cmd.Context(), args[0]); err != nil {
+		if request.Body, err = a.readSettings(cmd.Context(), args[0]); err != nil {
 			return err
 		}
 		answer, err := a.call(cmd.Context(), request)
 		if failure, ok := errors.AsType[*client.Error](err); ok {
-			failure.Message = strings.ReplaceAll(failure.Message, "?take_over=true", "--take-over")
+			failure.Message = strings.NewReplacer("?take_over=true", "--take-over", "?prune=true", "--prune").Replace(failure.Message)
 		}
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case *dryRun:
-			return a.printChanges(answer, "Would make %s; %d unchanged.")
 		}
-		return afterChange(a.printChanges(answer, "Made %s; %d unchanged."))
+		if !request.DryRun {
+			_, err := a.printChanges(answer, "Made %s; %d unchanged.")
+			return afterChange(err)
+		}
+		changes, err := a.printChanges(answer, "Would make %s; %d unchanged.")
+		if err == nil && *check && changes > 0 {
+			return errDiffers
+		}
+		return err
 	}
 	return cmd
 }
 
-func (a *app) printChanges(answer []byte, summary string) error {
-	if a.json {
-		return a.out.json(answer)
-	}
+// printChanges prints an answer, and returns how many things it changes.
+func (a *app) printChanges(answer []byte, summary string) (changes int, err error) {
 	plan, err := decode[struct {
 		Changes []struct {
 			Kind, Name, Action string
@@ -69,7 +75,7 @@ func (a *app) printChanges(answer []byte, summary string) error {
 		}
 	}](answer)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	var rows [][]string
 	for _, c := range plan.Changes {
@@ -77,10 +83,13 @@ func (a *app) printChanges(answer []byte, summary string) error {
 			rows = append(rows, []string{c.Action, c.Kind, c.Name, strings.Join(c.Fields, ", ")})
 		}
 	}
+	if a.json {
+		return len(rows), a.out.json(answer)
+	}
 	if len(rows) > 0 {
 		if err := a.out.table(append([][]string{{"ACTION", "KIND", "NAME", "FIELDS"}}, rows...)); err != nil {
-			return err
+			return 0, err
 		}
 	}
-	return a.out.line(summary, count(len(rows), "change"), len(plan.Changes)-len(rows))
+	return len(rows), a.out.line(summary, count(len(rows), "change"), len(plan.Changes)-len(rows))
 }

@@ -32,9 +32,7 @@ func (a *app) budgets() *cobra.Command {
 			return list(cmd.Context(), a, listing{collection: "budgets"}, header, budgetRow)
 		},
 	}, k.showCommand(), putBudget(k), listBudgetActions(k),
-		k.command("delete", "Delete a budget, and the record of its actions", func(ctx context.Context, name string) error {
-			return a.change(ctx, k.deletion(name), fmt.Sprintf("Deleted the budget %s.", name))
-		}))
+		k.deleteCommand("Delete a budget, and the record of its actions"))
 	return cmd
 }
 
@@ -67,7 +65,8 @@ func putBudget(k kind) *cobra.Command {
 	duration := newOption(cmd, "max-duration", "", "the longest `duration` of a transaction, such as 5m", parseText)
 	mode := newOption(cmd, "mode", "", "the `mode`: warn only reports, and enforce cancels (default warn)", parseOneOf(governor.Warn, governor.Enforce))
 	completeFlag(cmd, "mode", choices(governor.Warn, governor.Enforce))
-	file := newOption(cmd, "file", "f", "read the whole budget from this JSON `file`, or - for standard input", parsePath)
+	file := newOption(cmd, "file", "f", "read the whole budget from this JSON or YAML `file`, or - for standard input", parsePath)
+	only := k.newConditions(cmd, http.MethodPut)
 	build := func(ctx context.Context) ([]byte, error) {
 		var budget object
 		for _, tag := range *tags {
@@ -96,7 +95,7 @@ func putBudget(k kind) *cobra.Command {
 		case file.given == (len(budget.members) > 0):
 			return nil, usagef("give the budget either with flags, such as --tag and --max-concurrent, or with --file")
 		case file.given:
-			return k.readFile(ctx, file.value)
+			return k.readSettings(ctx, file.value)
 		}
 		return budget.bytes(), nil
 	}
@@ -105,7 +104,7 @@ func putBudget(k kind) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return k.save(cmd.Context(), http.MethodPut, args[0], budget)
+		return k.save(cmd.Context(), http.MethodPut, args[0], budget, only)
 	}
 	return cmd
 }

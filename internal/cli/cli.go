@@ -42,7 +42,8 @@ const overview = `Sluice pushes jobs from PostgreSQL to HTTP endpoints, with lim
 The client commands call the API at SLUICE_URL (default http://localhost:8080), with the token in
 SLUICE_TOKEN or in the file that SLUICE_TOKEN_FILE names.
 
-Exit codes: 0 done, 1 failed, 2 wrong usage, 3 refused, 4 unreachable, 5 partly done or in doubt, 130 interrupted.`
+Exit codes: 0 done, 1 failed, 2 wrong usage (or apply --check found a difference), 3 refused, 4 unreachable, 5 partly done
+or in doubt, 130 interrupted.`
 
 // Run runs the command that p.Args names. local are the commands that don't use the API. An error is an *Exit, fit for a terminal.
 func Run(ctx context.Context, p Process, local ...*cobra.Command) error {

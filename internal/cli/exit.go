@@ -17,6 +17,8 @@ const (
 	Failed = 1
 	// Usage is for a wrong command line or setting.
 	Usage = 2
+	// Differs is for apply --check, when the file is not what is stored.
+	Differs = 2
 	// Refused is for input or a request that was turned down. Nothing changed.
 	Refused = 3
 	// Unreachable is for an API that was not there to ask. Nothing changed.
@@ -44,7 +46,10 @@ func advise(code int, err error, lines ...string) error {
 	return &Exit{code, errors.New(strings.Join(append([]string{err.Error()}, lines...), "\n"))}
 }
 
-var errInterrupted = &Exit{Interrupted, errors.New("interrupted")}
+var (
+	errInterrupted = &Exit{Interrupted, errors.New("interrupted")}
+	errDiffers     = &Exit{Differs, errors.New("what is stored differs from the file")}
+)
 
 // ExitCode returns the code for a program that ends with err.
 func ExitCode(err error) int {
@@ -73,7 +78,7 @@ func unfitf(format string, args ...any) error { return &unfit{fmt.Errorf(format,
 func explain(ctx context.Context, cmd *cobra.Command, err error) error {
 	code, message := ExitCode(err), strings.TrimSpace(err.Error())
 	switch {
-	case code == Usage && !strings.HasPrefix(message, "SLUICE_"):
+	case code == Usage && !errors.Is(err, errDiffers) && !strings.HasPrefix(message, "SLUICE_"):
 		message += fmt.Sprintf("\nSee `%s --help`.", cmd.CommandPath())
 	case client.OutcomeOf(err) == client.Unreachable && code == Unreachable && ctx.Err() != nil:
 		code, message = Interrupted, errInterrupted.Error()

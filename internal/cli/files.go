@@ -10,6 +10,8 @@ import (
 	"os"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/sluice/sluice/internal/yamljson"
 )
 
 // largestRequest is the API's limit.
@@ -75,6 +77,18 @@ func (a *app) readFile(ctx context.Context, name string) ([]byte, error) {
 		}
 		return content, nil
 	}
+}
+
+// readSettings returns a file of JSON or YAML as JSON.
+func (a *app) readSettings(ctx context.Context, name string) ([]byte, error) {
+	content, err := a.readFile(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if content, err = yamljson.Convert(name, content); err != nil {
+		return nil, unfitf("%s: %w", displayName(name), err)
+	}
+	return content, nil
 }
 
 // asUTF8 drops a byte-order mark, and converts the UTF-16 that one announces. The converter puts U+FFFD for what it can't read.

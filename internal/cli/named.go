@@ -2,8 +2,11 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -33,9 +36,66 @@ func (k kind) command(verb, short string, run func(ctx context.Context, name str
 }
 
 func (k kind) showCommand() *cobra.Command {
-	return k.command("show", "Show a "+k.noun, func(ctx context.Context, name string) error {
+	var onlyTag bool
+	cmd := k.command("show", "Show a "+k.noun, func(ctx context.Context, name string) error {
+		if onlyTag {
+			return k.showTag(ctx, name)
+		}
 		return k.show(ctx, client.Request{Path: k.path(name), Expect: client.Field("name")})
 	})
+	cmd.Flags().BoolVar(&onlyTag, "etag", false, "print only the tag of its present settings, for --if-match")
+	return cmd
+}
+
+func (k kind) showTag(ctx context.Context, name string) error {
+	var tag string
+	_, err := k.call(ctx, client.Request{Path: k.path(name), Expect: func(answer client.Answer) bool {
+		tag = strings.Trim(strings.TrimPrefix(answer.Header.Get("ETag"), "W/"), `"`)
+		return tag != "" && client.Field("name")(answer)
+	}})
+	switch {
+	case err != nil:
+		return err
+	case k.json:
+		return k.out.json(quote(tag))
+	}
+	return k.out.line("%s", tag)
+}
+
+// conditions are the flags that make a change depend on what is stored.
+type conditions struct {
+	ifMatch *option[string]
+	create  bool
+}
+
+// newConditions gives cmd the flags that suit its method.
+func (k kind) newConditions(cmd *cobra.Command, method string) *conditions {
+	c := &conditions{ifMatch: newOption(cmd, "if-match", "", "only if the "+k.noun+" still has this `tag`, which show --etag prints", parseTag)}
+	if method == http.MethodPut {
+		cmd.Flags().BoolVar(&c.create, "create", false, "only if there is no "+k.noun+" of this name")
+		cmd.MarkFlagsMutuallyExclusive("create", "if-match")
+	}
+	return c
+}
+
+var tagPattern = regexp.MustCompile(`^(?:W/)?"?([0-9a-f]+)"?\s*$`)
+
+func parseTag(text string) (string, error) {
+	match := tagPattern.FindStringSubmatch(text)
+	if match == nil {
+		return "", errors.New("it is not what show --etag prints")
+	}
+	return `"` + match[1] + `"`, nil
+}
+
+func (c *conditions) header() http.Header {
+	switch {
+	case c.create:
+		return http.Header{"If-None-Match": {"*"}}
+	case c.ifMatch.given:
+		return http.Header{"If-Match": {c.ifMatch.value}}
+	}
+	return nil
 }
 
 // actionCommand posts to the route of the verb's name. done is the verb's past.
@@ -46,11 +106,21 @@ func (k kind) actionCommand(verb, done, short string) *cobra.Command {
 }
 
 // save sends settings with PUT or PATCH.
-func (k kind) save(ctx context.Context, method, name string, settings []byte) error {
-	return k.change(ctx, client.Request{Method: method, Path: k.path(name), Body: settings, Expect: client.Field("name")},
+func (k kind) save(ctx context.Context, method, name string, settings []byte, only *conditions) error {
+	return k.change(ctx, client.Request{Method: method, Path: k.path(name), Header: only.header(), Body: settings, Expect: client.Field("name")},
 		fmt.Sprintf("Saved the %s %s.", k.noun, name))
 }
 
-func (k kind) deletion(name string) client.Request {
-	return client.Request{Method: http.MethodDelete, Path: k.path(name), Expect: client.NoContent}
+// deleteCommand is for a thing whose deletion takes no options.
+func (k kind) deleteCommand(short string) *cobra.Command {
+	var only *conditions
+	cmd := k.command("delete", short, func(ctx context.Context, name string) error {
+		return k.change(ctx, k.deletion(name, only), fmt.Sprintf("Deleted the %s %s.", k.noun, name))
+	})
+	only = k.newConditions(cmd, http.MethodDelete)
+	return cmd
+}
+
+func (k kind) deletion(name string, only *conditions) client.Request {
+	return client.Request{Method: http.MethodDelete, Path: k.path(name), Header: only.header(), Expect: client.NoContent}
 }

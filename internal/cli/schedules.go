@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/schedule"
 )
 
 func (a *app) schedules() *cobra.Command {
@@ -23,33 +25,28 @@ func (a *app) schedules() *cobra.Command {
 		Example: "  sluice schedules list",
 		Args:    arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			header := []string{"NAME", "CRON", "TIMEZONE", "TARGET", "NEXT RUN", "LAST RUN", "LAST ERROR"}
+			header := []string{"NAME", "STATUS", "CRON", "TIMEZONE", "TARGET", "NEXT RUN", "LAST RUN", "LAST ERROR"}
 			return list(cmd.Context(), a, listing{collection: "schedules"}, header, scheduleRow)
 		},
 	}, k.showCommand(), putSchedule(k),
 		k.actionCommand("pause", "Paused", "Stop a schedule from enqueueing jobs"),
 		k.actionCommand("resume", "Resumed", "Let a paused schedule enqueue jobs again"),
-		k.command("delete", "Delete a schedule; the jobs that it has enqueued stay", func(ctx context.Context, name string) error {
-			return a.change(ctx, k.deletion(name), fmt.Sprintf("Deleted the schedule %s.", name))
-		}))
+		k.deleteCommand("Delete a schedule; the jobs that it has enqueued stay"))
 	return cmd
 }
 
 type listedSchedule struct {
-	Name, Cron, Timezone string
-	Job                  struct{ Target, URL string }
-	Paused               bool
-	NextRunAt            *time.Time `json:"next_run_at"`
-	LastRunAt            *time.Time `json:"last_run_at"`
-	LastError            string     `json:"last_error"`
+	schedule.Schedule
+	Job struct{ Target, URL string } `json:"job"`
 }
 
 func scheduleRow(s listedSchedule) []string {
-	next := timeCell(s.NextRunAt)
-	if s.Paused {
-		next = "paused"
+	status := s.State(time.Now())
+	if s.Refused != nil {
+		status += fmt.Sprintf(", %d refused", s.Refused.Ticks)
 	}
-	return []string{s.Name, s.Cron, s.Timezone, clip(cmp.Or(s.Job.Target, s.Job.URL), 60), next, timeCell(s.LastRunAt), clip(s.LastError, 80)}
+	return []string{s.Name, status, s.Cron, s.Timezone, clip(cmp.Or(s.Job.Target, s.Job.URL), 60),
+		timeCell(s.NextRunAt), timeCell(s.LastRunAt), clip(orZero(s.LastError), 80)}
 }
 
 func putSchedule(k kind) *cobra.Command {
@@ -69,14 +66,15 @@ func putSchedule(k kind) *cobra.Command {
 	spec := k.newJobSpec(cmd, true)
 	cron := newOption(cmd, "cron", "", "when to enqueue the job: an `expression` of five fields, or such as '@every 30s'", parseText)
 	zone := newOption(cmd, "timezone", "", "the IANA time `zone` of the expression (default UTC)", parseText)
-	file := newOption(cmd, "file", "f", "read the whole schedule from this JSON `file`, or - for standard input", parsePath)
+	file := newOption(cmd, "file", "f", "read the whole schedule from this JSON or YAML `file`, or - for standard input", parsePath)
+	only := k.newConditions(cmd, http.MethodPut)
 	build := func(ctx context.Context, job []string) ([]byte, error) {
 		switch {
 		case file.given && len(job) == 0 && !cron.given && !zone.given:
 			if err := spec.refuseWithFile(); err != nil {
 				return nil, err
 			}
-			return k.readFile(ctx, file.value)
+			return k.readSettings(ctx, file.value)
 		case file.given || len(job) == 0 || !cron.given:
 			return nil, usagef("give either a target or URL with --cron, or the whole schedule with --file")
 		}
@@ -94,7 +92,7 @@ func putSchedule(k kind) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return k.save(cmd.Context(), http.MethodPut, args[0], schedule)
+		return k.save(cmd.Context(), http.MethodPut, args[0], schedule, only)
 	}
 	return cmd
 }

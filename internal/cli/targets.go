@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -82,7 +84,8 @@ func saveTarget(k kind, verb, method, short, example string) *cobra.Command {
 
 The fields are those of the API, with a dot for a nested one, as "sluice targets show" prints them. A value is
 JSON if it can be read so, and otherwise text. null is the field's default, and removes a header.`
-	file := newOption(cmd, "file", "f", "read the settings from this JSON `file`, or - for standard input", parsePath)
+	file := newOption(cmd, "file", "f", "read the settings from this JSON or YAML `file`, or - for standard input", parsePath)
+	only := k.newConditions(cmd, method)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if file.given == (len(args) > 1) {
 			return usagef("give the settings either as FIELD=VALUE or with --file")
@@ -96,19 +99,20 @@ JSON if it can be read so, and otherwise text. null is the field's default, and 
 		settings := fields.bytes()
 		if file.given {
 			var err error
-			if settings, err = k.readFile(cmd.Context(), file.value); err != nil {
+			if settings, err = k.readSettings(cmd.Context(), file.value); err != nil {
 				return err
 			}
 		}
-		return k.save(cmd.Context(), method, args[0], settings)
+		return k.save(cmd.Context(), method, args[0], settings, only)
 	}
 	return cmd
 }
 
 func deleteTarget(k kind) *cobra.Command {
 	var force bool
+	var only *conditions
 	cmd := k.command("delete", "Delete a target", func(ctx context.Context, name string) error {
-		request, call := k.deletion(name), k.call
+		request, call := k.deletion(name, only), k.call
 		if force {
 			request.Query, call = url.Values{"force": {"true"}}, k.callPatiently
 		}
@@ -121,6 +125,7 @@ func deleteTarget(k kind) *cobra.Command {
 		}
 		return k.confirm(nil, fmt.Sprintf("Deleted the target %s.", name))
 	})
+	only = k.newConditions(cmd, http.MethodDelete)
 	cmd.Example += "\n  sluice targets delete email --force"
 	cmd.Flags().BoolVar(&force, "force", false, "cancel its unfinished jobs, which otherwise keep it from being deleted")
 	return cmd
@@ -147,11 +152,16 @@ func rotateSecret(k kind) *cobra.Command {
 			options.addText("overlap", overlap.value)
 		}
 		if file.given {
-			secret, err := k.readFile(cmd.Context(), file.value)
+			content, err := k.readFile(cmd.Context(), file.value)
 			if err != nil {
 				return err
 			}
-			options.addText("secret", strings.Trim(string(secret), "\uFEFF \t\r\n"))
+			text, _ := asUTF8(bytes.NewReader(content))
+			secret, err := io.ReadAll(text)
+			if err != nil {
+				return unreadable(file.value, err)
+			}
+			options.addText("secret", strings.TrimSpace(string(secret)))
 		}
 		request := post(k.path(args[0], "secret", "rotate"), "secret")
 		request.Body = options.bytes()

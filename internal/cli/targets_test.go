@@ -36,7 +36,7 @@ func TestTargetsLife(t *testing.T) {
 		t.Errorf("got the secrets %q and %q", first, second)
 	}
 	equal(t, sh.ok("targets", "secret", "hook"), second)
-	equal(t, sh.reading(first).ok("targets", "rotate-secret", "hook", "--secret-file", "-"), first)
+	equal(t, sh.reading(utf16LE(first)).ok("targets", "rotate-secret", "hook", "--secret-file", "-"), first)
 	sh.fails(cli.Refused, "overlap", "targets", "rotate-secret", "hook", "--overlap", "soon")
 
 	id := c.Enqueue(`{"target": "hook"}`)
@@ -56,9 +56,9 @@ func TestSchedulesLife(t *testing.T) {
 	sh.ok("schedules", "put", "nightly", "email", body, "--cron", "0 2 * * *", "--timezone", "Europe/Oslo", "--key", "k")
 	wantIn(t, sh.ok("schedules", "show", "nightly"), "cron 0 2 * * *\n", "job.key k\n", "job.body "+body+"\n")
 	wantIn(t, sh.ok("schedules", "list", "--json"), `"body":`+body)
-	wantIn(t, sh.ok("schedules", "list"), "nightly 0 2 * * * Europe/Oslo email 20")
+	wantIn(t, sh.ok("schedules", "list"), "nightly active 0 2 * * * Europe/Oslo email 20")
 	sh.ok("schedules", "pause", "nightly")
-	wantIn(t, sh.ok("schedules", "list"), "email paused - -\n")
+	wantIn(t, sh.ok("schedules", "list"), "nightly paused 0 2 * * * Europe/Oslo email - - -\n")
 	wantIn(t, sh.ok("schedules", "resume", "nightly", "--json"), `"paused":false`)
 	sh.ok("schedules", "put", "often", "-f", file(t, `{"cron": "@every 30s", "job": {"target": "email", "body": [1,`+"\n\t2]}}"))
 	shown := sh.ok("schedules", "show", "often", "--json")
@@ -71,6 +71,40 @@ func TestSchedulesLife(t *testing.T) {
 	sh.fails(cli.Refused, `"nightly"`, "schedules", "show", "nightly")
 }
 
+func TestChangesOnConditionsFromYAMLFiles(t *testing.T) {
+	t.Parallel()
+	_, sh := start(t)
+	for kind, settings := range map[string][2]string{
+		"targets":   {"url: https://a.example.com", "url: https://b.example.com"},
+		"schedules": {"cron: '@daily'\njob: {target: email}", "cron: '@hourly'\njob: {target: email}"},
+		"budgets":   {"match: {role: a}\nmax_concurrent: 1", "match: {role: b}\nmax_concurrent: 1"},
+	} {
+		first, second := "$schema: a.json\n"+settings[0], settings[1]
+		sh.reading(first).ok(kind, "put", "Ab", "-f", "-", "--create")
+		sh.reading(second).fails(cli.Refused, "there is already", kind, "put", "Ab", "-f", "-", "--create")
+		sh.reading(second).fails(cli.Refused, `"aB" is taken by`, kind, "put", "aB", "-f", "-")
+		tag := sh.ok(kind, "show", "ab", "--etag")
+		sh.reading(second).ok(kind, "put", "Ab", "-f", "-", "--if-match", tag)
+		sh.reading(first).fails(cli.Refused, "has changed since", kind, "put", "Ab", "-f", "-", "--if-match", tag)
+		sh.fails(cli.Refused, "has changed since", kind, "delete", "ab", "--if-match", tag)
+		sh.fails(cli.Usage, "it is empty", kind, "delete", "ab", "--if-match", "")
+		sh.ok(kind, "delete", "ab", "--if-match", sh.ok(kind, "show", "ab", "--etag", "--json"))
+	}
+}
+
+func TestAListShowsAScheduleWhoseTicksAreRefused(t *testing.T) {
+	t.Parallel()
+	c, sh := start(t)
+	sh.ok("schedules", "put", "nightly", "email", "--cron", "@every 1d")
+	sh.ok("targets", "delete", "email", "--force")
+	c.Execute("update sluice.timers set next_run_at = now() - interval '1 hour', due_at = now() - interval '1 hour'")
+	wantIn(t, sh.ok("schedules", "list"), "nightly overdue ")
+	c.Dispatcher()
+	c.AwaitCount(1, "select count(*) from sluice.finished")
+	wantIn(t, sh.ok("schedules", "list"), "nightly failing, 1 refused ", `there is no target "email"`)
+	wantIn(t, sh.ok("schedules", "show", "nightly"), "refused.last_job job_")
+}
+
 func TestApply(t *testing.T) {
 	t.Parallel()
 	_, sh := start(t)
@@ -81,7 +115,16 @@ func TestApply(t *testing.T) {
 	wantIn(t, sh.ok("apply", first), "Made 3 changes")
 	equal(t, sh.ok("apply", first), "Made 0 changes; 3 unchanged.\n")
 	equal(t, sh.reading(`{"targets": {}}`).ok("apply", "-", "--owner", "others", "--json"), `{"changes":[]}`+"\n")
-	wantIn(t, sh.reading(`{"targets": {"a": {"url": "https://a.example.com", "concurrency": 2}}, "schedules": {}}`).ok("apply", "-"),
+	equal(t, sh.ok("apply", first, "--check"), "Would make 0 changes; 3 unchanged.\n")
+	const second = "$schema: sluice.schema.json\ntargets:\n  a:\n    url: https://a.example.com\n    concurrency: 2\nschedules: {}\n"
+	sh.reading(second).try("apply", "-").want(t, cli.Refused, `would drop target "b", schedule "nightly"`, "add --prune")
+	checked := sh.reading(second).try("apply", "-", "--check")
+	equal(t, checked.code, 2)
+	equal(t, checked.err, "what is stored differs from the file\n")
+	wantIn(t, checked.out, "delete target b", "Would make 3 changes")
+	equal(t, sh.reading(second).try("apply", "-", "--check", "--json").code, 2)
+	sh.reading("targets: {}\ntargets: {}").fails(cli.Refused, "standard input: invalid YAML at line 2", "apply", "-")
+	wantIn(t, sh.reading(second).ok("apply", "-", "--prune"),
 		"update target a concurrency\n", "delete target b", "delete schedule nightly")
 	const moved = `{"targets": {"a": {"url": "https://a.example.com", "concurrency": 2}}}`
 	sh.reading(moved).fails(cli.Refused, "add --take-over", "apply", "-", "--owner", "others")

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -58,7 +59,9 @@ func (c *Client) Close() { c.http.CloseIdleConnections() }
 type Request struct {
 	Method, Path string
 	Query        url.Values
-	Body         []byte
+	// Header has further headers.
+	Header http.Header
+	Body   []byte
 	// Lines marks the body as JSON Lines.
 	Lines bool
 	// DryRun marks a request that changes nothing, although it is not a GET.
@@ -131,6 +134,7 @@ func (c *Client) exchange(ctx context.Context, r Request) (Answer, error) {
 	if err != nil {
 		return Answer{}, err
 	}
+	maps.Copy(request.Header, r.Header)
 	request.Header.Set("User-Agent", c.agent)
 	if c.settings.Token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.settings.Token)

@@ -6,11 +6,12 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/sluice/sluice/internal/governor"
+	"github.com/sluice/sluice/internal/target"
 )
 
 func putBudgets(ctx context.Context, tx pgx.Tx, o Options, entries []entry) (changes []Change, err error) {
 	for _, e := range entries {
-		before, after, err := governor.Put(ctx, tx, e.name, e.fields, o.Owner)
+		before, after, err := governor.Put(ctx, tx, e.name, e.fields, o.Owner, target.Terms{Spelling: e.spelling})
 		if err != nil {
 			return nil, e.place(err)
 		}

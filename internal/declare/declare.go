@@ -8,14 +8,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sluice/sluice/internal/db"
-	"github.com/sluice/sluice/internal/input"
 	"github.com/sluice/sluice/internal/problem"
 	"github.com/sluice/sluice/internal/target"
 )
@@ -62,35 +60,19 @@ type Change struct {
 
 // Options say how a document is applied.
 type Options struct {
-	// Owner has been through ReadOwner.
+	// Owner has been through ReadOwner. If it is empty, the document says, or else it is the default one.
 	Owner string
+	// Prune lets a document of the default owner drop things.
+	Prune bool
 	// TakeOver lets the document declare what belongs to another owner.
 	TakeOver bool
 	// DryRun does all the work, and then undoes it.
 	DryRun bool
 	// MaxBody is the largest body that a schedule's job may have.
 	MaxBody int
-}
 
-var ownerPattern = regexp.MustCompile(`^[a-z0-9._:-]{1,255}$`)
-
-// ReadOwner returns the owner that v names.
-func ReadOwner(v input.Value) (string, error) {
-	owner, err := v.Text()
-	if err == nil && !ownerPattern.MatchString(owner) {
-		return "", v.Errorf("%s must be 1 to 255 of a-z 0-9 . _ : -", problem.Quote(owner))
-	}
-	return owner, err
-}
-
-// mayTake refuses an entry whose thing belongs to another owner. Two documents would undo
-// each other's settings, and whichever dropped it would remove it for both.
-func (o Options) mayTake(e entry, owner string) error {
-	if owner == "" || owner == o.Owner || o.TakeOver {
-		return nil
-	}
-	return problem.Conflict.Errorf("%s: belongs to the owner %s; apply as that owner, or add ?take_over=true to move it to %s",
-		e.path, problem.Quote(owner), problem.Quote(o.Owner))
+	// keepAll leaves what the document lacks.
+	keepAll bool
 }
 
 var (
@@ -100,6 +82,9 @@ var (
 
 // Apply makes the database match d, all or nothing. The changes come by kind, and then by name.
 func (d *Document) Apply(ctx context.Context, pool *pgxpool.Pool, o Options) (changes []Change, err error) {
+	if o.Owner, err = d.ownerWith(o.Owner); err != nil {
+		return nil, err
+	}
 	err = db.Interact(ctx, pool, func(tx pgx.Tx) (err error) {
 		if err := takeTurn(ctx, tx); err != nil {
 			return err
@@ -140,8 +125,11 @@ func (d *Document) apply(ctx context.Context, tx pgx.Tx, o Options) (_ []Change,
 			}
 		}
 	}
+	if err := d.mayDrop(ctx, tx, o); err != nil {
+		return nil, err
+	}
 	for i, k := range slices.Backward(kinds) {
-		if entries, given := d.sections[k.section]; given {
+		if entries, given := d.sections[k.section]; given && !o.keepAll {
 			dropped, err := k.drop(ctx, tx, o.Owner, names(entries))
 			if err != nil {
 				return nil, err

@@ -2,6 +2,7 @@ package declare
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -11,26 +12,42 @@ import (
 
 // Document is what is wanted. Its settings are checked as it is applied, since some depend on what is stored.
 type Document struct {
+	// owner is empty unless the document states one.
+	owner string
 	// sections has those that were given, even if they are empty.
 	sections map[string][]entry
 }
 
 // entry is one thing in a section.
 type entry struct {
-	name, path string
-	fields     []input.Value
+	name, spelling, path string
+	fields               []input.Value
 }
 
-// Parse reads a document, which goes on referring to text.
+var yamlStart = regexp.MustCompile(`^\x{feff}?(\s*#.*\n)*\s*(---|[\w$]+:)`)
+
+// Parse reads a document in JSON, which goes on referring to text.
 func Parse(text []byte) (*Document, error) {
 	members, blank, err := input.Object(text)
+	if problem.KindOf(err) == problem.Unreadable && yamlStart.Match(text) {
+		return nil, problem.Unreadable.Errorf("the document is YAML, and this route reads JSON; send it with `sluice apply`")
+	}
 	if err != nil {
 		return nil, err
 	}
 	if blank {
 		return nil, problem.Unreadable.Errorf(`the document is empty; write {"targets": {...}, "schedules": {...}}`)
 	}
-	sections := input.Fields[Document]{}
+	sections := input.Fields[Document]{
+		"owner": func(d *Document, v input.Value) (err error) {
+			if !v.Null() {
+				d.owner, err = ReadOwner(v)
+			}
+			return err
+		},
+		// This is for editors.
+		"$schema": func(*Document, input.Value) error { return nil },
+	}
 	for _, k := range kinds {
 		sections[k.section] = k.readSection
 	}
@@ -56,7 +73,7 @@ func (k kind) readSection(d *Document, section input.Value) error {
 			return v.Errorf("%v", err)
 		}
 		if first, taken := written[name]; taken {
-			return v.Errorf("is the same name as %s, since capitals are read as lower case", problem.Quote(first))
+			return v.Errorf("is the same name as %s, since names ignore case", problem.Quote(first))
 		}
 		written[name] = v.Key
 		if k.largest > 0 && len(v.Raw()) > k.largest {
@@ -66,7 +83,7 @@ func (k kind) readSection(d *Document, section input.Value) error {
 		if err != nil {
 			return err
 		}
-		entries[i] = entry{name, v.Path(), fields}
+		entries[i] = entry{name, v.Key, v.Path(), fields}
 	}
 	slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.name, b.name) })
 	d.sections[k.section] = entries

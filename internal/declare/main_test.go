@@ -64,10 +64,18 @@ func (c cluster) state() (text string) {
 	return text
 }
 
+// pruning lets a document of the default owner drop things, unless the query says whether it may.
+func pruning(query string) string {
+	if strings.Contains(query, "prune=") {
+		return query
+	}
+	return "prune=true&" + query
+}
+
 // applies checks a document's changes, and that a dry run before it tells the same and writes nothing.
 func (c cluster) applies(query, document, want string) {
 	c.t.Helper()
-	before := c.state()
+	before, query := c.state(), pruning(query)
 	equal(c.t, "dry run of "+document, summary(c.t, c.Call(200, post, "/v1/apply?dry_run=true&"+query, document)), want)
 	equal(c.t, "after a dry run", c.state(), before)
 	equal(c.t, document, summary(c.t, c.Call(200, post, "/v1/apply?"+query, document)), want)
@@ -75,6 +83,11 @@ func (c cluster) applies(query, document, want string) {
 
 // refuses checks that a document gets an error that begins as given, in a dry run too, and changes nothing.
 func (c cluster) refuses(status int, detail, query, document string) {
+	c.t.Helper()
+	c.refusesAsIs(status, detail, pruning(query), document)
+}
+
+func (c cluster) refusesAsIs(status int, detail, query, document string) {
 	c.t.Helper()
 	before := c.state()
 	for _, path := range []string{"/v1/apply?dry_run=true&", "/v1/apply?"} {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/internal/problem"
 	"github.com/sluice/sluice/internal/schedule"
+	"github.com/sluice/sluice/internal/target"
 )
 
 func putSchedules(ctx context.Context, tx pgx.Tx, o Options, entries []entry) (changes []Change, err error) {
@@ -27,7 +28,7 @@ func putSchedule(ctx context.Context, tx pgx.Tx, o Options, e entry) (Change, er
 	if err != nil {
 		return Change{}, err
 	}
-	put, err := schedule.Put(ctx, tx, e.name, e.fields, schedule.Options{MaxBody: o.MaxBody, Owner: o.Owner})
+	put, err := schedule.Put(ctx, tx, e.name, e.fields, schedule.Options{MaxBody: o.MaxBody, Owner: o.Owner, Terms: target.Terms{Spelling: e.spelling}})
 	if err != nil || put.Before == nil {
 		return Change{Name: e.name, Action: Create}, err
 	}

@@ -1,6 +1,7 @@
 package declare
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	_ "embed"
@@ -12,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sluice/sluice/internal/db"
+	"github.com/sluice/sluice/internal/yamljson"
 )
 
 //go:embed sql/advance.sql
@@ -29,9 +31,13 @@ type Config struct {
 	digest   [sha256.Size]byte
 }
 
-// ParseConfig reads a document that has this place among the revisions of a deployment.
+// ParseConfig reads a document, in JSON or YAML, that has this place among the revisions of a deployment.
 func ParseConfig(text string, revision int) (*Config, error) {
-	document, err := Parse([]byte(text))
+	asJSON, err := yamljson.Convert("", []byte(text))
+	if err != nil {
+		return nil, err
+	}
+	document, err := Parse(asJSON)
 	return &Config{document, revision, sha256.Sum256([]byte(text))}, err
 }
 
@@ -43,16 +49,24 @@ func (c *Config) ApplyOnce(ctx context.Context, pool *pgxpool.Pool, maxBody int,
 	var changes []Change
 	var fresh bool
 	var found int
+	var kept string
+	// The deployment has the last word on what it declares.
+	o := Options{Owner: cmp.Or(c.owner, configOwner), TakeOver: true, MaxBody: maxBody}
 	// Its error is left as the database gave it, so that the caller can wait out a lock or an outage.
 	err := db.Interact(ctx, pool, func(tx pgx.Tx) (err error) {
 		if err := takeTurn(ctx, tx); err != nil {
 			return err
 		}
-		if err := tx.QueryRow(ctx, advanceSQL, configOwner, c.revision, c.digest[:]).Scan(&fresh, &found); err != nil || !fresh {
+		if err := tx.QueryRow(ctx, advanceSQL, o.Owner, c.revision, c.digest[:]).Scan(&fresh, &found); err != nil || !fresh {
 			return err
 		}
-		// The deployment has the last word on what it declares.
-		changes, err = c.apply(ctx, tx, Options{Owner: configOwner, TakeOver: true, MaxBody: maxBody})
+		// With no owner and no later revision, nothing says that the last document was this service's too.
+		if o.keepAll = c.owner == "" && c.revision == found; o.keepAll {
+			if kept, err = c.wouldDrop(ctx, tx, o.Owner); err != nil {
+				return err
+			}
+		}
+		changes, err = c.apply(ctx, tx, o)
 		return err
 	})
 	switch {
@@ -63,6 +77,9 @@ func (c *Config) ApplyOnce(ctx context.Context, pool *pgxpool.Pool, maxBody int,
 	case found > c.revision:
 		log.Warn("SLUICE_CONFIG is left aside: the database has a later revision", "revision", c.revision, "later", found)
 	case fresh:
+		if kept != "" {
+			log.Warn(`SLUICE_CONFIG lacks what an earlier document declared, which is kept; to drop it, raise SLUICE_CONFIG_REVISION`, "kept", kept)
+		}
 		for _, change := range changes {
 			if change.Action != Unchanged {
 				log.Info("applied SLUICE_CONFIG", "kind", change.Kind, "name", change.Name, "action", change.Action, "fields", change.Fields)

@@ -35,7 +35,7 @@ func putTargets(ctx context.Context, tx pgx.Tx, o Options, entries []entry) (cha
 				return nil, err
 			}
 		}
-		changed, fields, err := draft.Replace(o.Owner, e.fields)
+		changed, fields, err := draft.Replace(o.Owner, e.spelling, e.fields)
 		if err != nil {
 			return nil, e.place(err)
 		}

@@ -15,7 +15,7 @@ func TestAnswerHasItsFormAndOrder(t *testing.T) {
 	c := start(t)
 	equal(t, "no sections", c.Call(200, post, "/v1/apply", `{"budgets": null}`).Body, `{"changes":[]}`+"\n")
 	c.applies("", targets(`"c": `+plain, `"B": `+plain, `"d": `+plain), "create b, create c, create d")
-	equal(t, "answer", c.Call(200, post, "/v1/apply", targets(`"d": `+plain, `"c": {"timeout": 5, `+ownSecret+`, `+url+`}`, `"a": `+plain)).Body,
+	equal(t, "answer", c.Call(200, post, "/v1/apply?prune=true", targets(`"d": `+plain, `"c": {"timeout": 5, `+ownSecret+`, `+url+`}`, `"a": `+plain)).Body,
 		`{"changes":[{"kind":"target","name":"a","action":"create","fields":[]},{"kind":"target","name":"b","action":"delete","fields":[]},`+
 			`{"kind":"target","name":"c","action":"update","fields":["secret","timeout"]},{"kind":"target","name":"d","action":"unchanged","fields":[]}]}`+"\n")
 	equal(t, "targets", c.listed(), "a/apply c/apply d/apply")
@@ -152,7 +152,7 @@ func ring(n int, settings string) string {
 func TestLargeDocument(t *testing.T) {
 	c := start(t)
 	for _, tt := range [][2]string{{ring(1200, ""), "create"}, {ring(1200, ""), "unchanged"}, {nothing, "delete"}} {
-		equal(t, tt[1], strings.Count(summary(t, c.Call(200, post, "/v1/apply", tt[0])), tt[1]), 1200)
+		equal(t, tt[1], strings.Count(summary(t, c.Call(200, post, "/v1/apply?prune=true", tt[0])), tt[1]), 1200)
 	}
 }
 
@@ -165,7 +165,7 @@ func TestDocumentsAtOnceTakeTurns(t *testing.T) {
 		document := strings.Replace(ring(30, fmt.Sprintf(`, "timeout": %d`, i+1)), `"t0"`, fmt.Sprintf(`"own%d": %s, "t0"`, i, plain), 1)
 		applying.Go(func() {
 			var err error
-			if answers[i], err = c.Try(post, "/v1/apply", document); err != nil || answers[i].Status != 200 {
+			if answers[i], err = c.Try(post, "/v1/apply?prune=true", document); err != nil || answers[i].Status != 200 {
 				t.Errorf("got %d %s (%v)", answers[i].Status, answers[i].Body, err)
 			}
 		})

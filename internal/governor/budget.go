@@ -14,10 +14,17 @@ import (
 // Budget is a budget as the API shows it.
 type Budget struct {
 	Name string `json:"name"`
+	// Spelling is Name as it was first put, if that had capitals.
+	Spelling string `json:"spelling,omitempty"`
 	Settings
 	// Owner is who declared it.
 	Owner  *string `json:"owner"`
 	Status Status  `json:"status"`
+	// Version changes with its settings and its owner.
+	Version string `json:"-"`
+
+	// spelled is how its name must be written to replace it, or empty if that is not known.
+	spelled string
 }
 
 // Settings are what a user chooses. At least one of the two limits is set.
@@ -83,6 +90,8 @@ var budgetFields = skipNulls(input.Fields[Budget]{
 		return err
 	},
 
+	// This is for editors.
+	"$schema": ignored,
 	// These let what a GET answered be put back.
 	"name": func(b *Budget, v input.Value) error {
 		given, err := v.Text()
@@ -94,7 +103,7 @@ var budgetFields = skipNulls(input.Fields[Budget]{
 		}
 		return nil
 	},
-	"owner": ignored, "status": ignored,
+	"owner": ignored, "status": ignored, "spelling": ignored,
 })
 
 var matchFields = skipNulls(input.Fields[Match]{

@@ -1,10 +1,12 @@
 package governor
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	_ "embed"
 	"encoding/binary"
+	"errors"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -13,9 +15,11 @@ import (
 	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/input"
 	"github.com/sluice/sluice/internal/problem"
+	"github.com/sluice/sluice/internal/target"
 )
 
-// Names passed to this package have been through ParseName, and transactions come from db.Interact.
+// Names passed to this package have been through ParseName, and transactions come from db.Interact,
+// which rolls them back at an error.
 
 var (
 	//go:embed sql/select.sql
@@ -34,8 +38,11 @@ func scanBudget(row pgx.CollectableRow) (*Budget, error) {
 	var b Budget
 	var r reach
 	var duration *time.Duration
-	err := row.Scan(&b.Name, &b.Owner, &b.Match, &b.MaxConcurrent, &duration, &b.Mode,
+	err := row.Scan(&b.Name, &b.spelled, &b.Version, &b.Owner, &b.Match, &b.MaxConcurrent, &duration, &b.Mode,
 		&r.governing, &r.role, &r.sees, &r.signals, &r.noRole, &r.superuser, &r.tracked)
+	if b.spelled != b.Name {
+		b.Spelling = b.spelled
+	}
 	b.MaxDuration = (*input.Duration)(duration)
 	b.Status = r.status(b.Settings)
 	return &b, err
@@ -82,7 +89,7 @@ func firstPlace(name string) int64 {
 
 // Put creates or replaces a budget, from the members of its JSON object. before is nil if it is new.
 // owner, unless it is empty, becomes its owner.
-func Put(ctx context.Context, tx pgx.Tx, name string, fields []input.Value, owner string) (before, after *Budget, err error) {
+func Put(ctx context.Context, tx pgx.Tx, name string, fields []input.Value, owner string, terms target.Terms) (before, after *Budget, err error) {
 	s, err := readSettings(name, fields)
 	if err != nil {
 		return nil, nil, err
@@ -94,6 +101,9 @@ func Put(ctx context.Context, tx pgx.Tx, name string, fields []input.Value, owne
 	if err != nil {
 		return nil, nil, err
 	}
+	if err := claim(ctx, tx, name, before, fields, terms); err != nil {
+		return nil, nil, err
+	}
 	if _, err := tx.Exec(ctx, saveSQL, name, s.Match, s.MaxConcurrent, (*time.Duration)(s.MaxDuration), s.Mode, owner); err != nil {
 		return nil, nil, err
 	}
@@ -101,13 +111,29 @@ func Put(ctx context.Context, tx pgx.Tx, name string, fields []input.Value, owne
 	return before, after, err
 }
 
-// Delete removes a budget and its actions.
-func Delete(ctx context.Context, tx pgx.Tx, name string) error {
-	deleted, err := tx.Exec(ctx, "delete from sluice.budgets where name = $1", name)
-	if err == nil && deleted.RowsAffected() == 0 {
-		return notFound(name)
+// claim checks the terms of a Put against the locked budget, which is nil if it is new, and stores its spelling.
+func claim(ctx context.Context, tx pgx.Tx, name string, before *Budget, fields []input.Value, terms target.Terms) error {
+	stored := cmp.Or(before, &Budget{})
+	if err := terms.Check("budget", name, stored.Version); err != nil {
+		return err
+	}
+	spelling, err := terms.Spell("budget", stored.spelled, before == nil, fields)
+	if err == nil && spelling != stored.spelled {
+		_, err = tx.Exec(ctx, "update sluice.budgets set spelling = $2 where name = $1", name, spelling)
 	}
 	return err
+}
+
+// Delete removes a budget and its actions, if the terms allow it.
+func Delete(ctx context.Context, tx pgx.Tx, name string, terms target.Terms) error {
+	var version string
+	err := tx.QueryRow(ctx, "delete from sluice.budgets where name = $1 returning revision::text", name).Scan(&version)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return notFound(name)
+	} else if err != nil {
+		return err
+	}
+	return terms.Check("budget", name, version)
 }
 
 // DeleteOwned removes an owner's budgets, but for those in keep, and returns their names.

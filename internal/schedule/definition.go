@@ -20,6 +20,8 @@ type definition struct {
 	members              []input.Value
 	job                  *job.Spec
 	pause                bool
+	// login is the Authorization that the job's url stood for.
+	login string
 }
 
 func ignored(*definition, input.Value) error { return nil }
@@ -47,9 +49,12 @@ var definitionFields = input.Fields[definition]{
 		return err
 	},
 
+	// This is for editors.
+	"$schema": ignored,
 	// These let what a GET answered be put back.
 	"name":  (*definition).checkName,
 	"owner": ignored, "next_run_at": ignored, "last_run_at": ignored, "last_job": ignored, "last_error": ignored,
+	"spelling": ignored, "refused": ignored,
 }
 
 func (d *definition) checkName(v input.Value) error {
@@ -72,11 +77,14 @@ func readDefinition(name string, fields []input.Value, maxBody int) (d *definiti
 	if d.timetable, err = parseTimetable(d.cron, d.timezone); err != nil {
 		return nil, err
 	}
+	d.timezone = d.timetable.zone.String()
 	if len(d.members) == 0 {
 		return nil, problem.Invalid.Errorf(`job: is required, such as {"target": "email", "body": {}}`)
 	}
-	d.job, err = job.ReadTemplate(d.members, maxBody)
-	return d, err
+	if d.job, err = job.ReadTemplate(d.members, maxBody); err != nil {
+		return nil, err
+	}
+	return d, d.takeLogin()
 }
 
 // headers returns the job's headers, with each masked value replaced by the stored one.
@@ -119,11 +127,15 @@ func (d *definition) shown(headers map[string]string) ([]byte, error) {
 		if member.Null() && member.Key != "body" {
 			continue
 		}
-		if member.Key == "headers" {
-			var err error
-			if value, err = json.Marshal(target.Mask(headers)); err != nil {
-				return nil, err
-			}
+		var err error
+		switch {
+		case member.Key == "headers":
+			value, err = json.Marshal(target.Mask(headers))
+		case member.Key == "url" && d.login != "":
+			value, err = json.Marshal(maskLogin(d.job.URL.String))
+		}
+		if err != nil {
+			return nil, err
 		}
 		members = append(members, fmt.Appendf(nil, "%q:%s", member.Key, value))
 	}

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/internal/input"
 	"github.com/sluice/sluice/internal/problem"
+	"github.com/sluice/sluice/internal/target"
 )
 
 // The functions here take a transaction from db.Interact, which must be rolled back if they fail.
@@ -24,12 +26,13 @@ var (
 	lockTimerSQL string
 )
 
-// Options are the terms of a Put.
+// Options say how a schedule is put.
 type Options struct {
 	// MaxBody is the largest body that the job may have.
 	MaxBody int
 	// Owner, unless it is empty, becomes the schedule's owner.
 	Owner string
+	Terms target.Terms
 }
 
 // Change is what a Put did.
@@ -41,7 +44,7 @@ type Change struct {
 }
 
 // Put creates or replaces a schedule, from the members of its JSON object. A replaced one stays
-// paused if it was, and keeps its next run unless its cron or timezone changes.
+// paused if it was, and keeps its next run unless its cron or timezone changes. A tick that is already due is always kept.
 func Put(ctx context.Context, tx pgx.Tx, name string, fields []input.Value, options Options) (change Change, err error) {
 	d, err := readDefinition(name, fields, options.MaxBody)
 	if err != nil {
@@ -54,6 +57,9 @@ func Put(ctx context.Context, tx pgx.Tx, name string, fields []input.Value, opti
 	if err != nil {
 		return change, err
 	}
+	if err := claim(ctx, tx, name, change.Before, fields, options.Terms); err != nil {
+		return change, err
+	}
 	if change.Changed, err = d.save(ctx, tx, options.Owner); err != nil {
 		return change, err
 	}
@@ -62,7 +68,7 @@ func Put(ctx context.Context, tx pgx.Tx, name string, fields []input.Value, opti
 	}
 	if before := change.Before; change.Changed {
 		err = setTimer(ctx, tx, name, true, func(next *time.Time, now time.Time) *time.Time {
-			if before != nil && (before.Paused || before.Cron == d.cron && before.Timezone == d.timezone) {
+			if before != nil && (next == nil || !next.After(now) || before.Cron == d.cron && before.Timezone == d.timezone) {
 				return next
 			}
 			return new(d.timetable.first(now))
@@ -80,17 +86,48 @@ func Put(ctx context.Context, tx pgx.Tx, name string, fields []input.Value, opti
 	return change, err
 }
 
+// claim checks the terms of a Put against the locked schedule, which is nil if it is new, and stores its spelling.
+func claim(ctx context.Context, tx pgx.Tx, name string, before *Schedule, fields []input.Value, terms target.Terms) error {
+	stored := cmp.Or(before, &Schedule{})
+	if err := terms.Check("schedule", name, stored.Version); err != nil {
+		return err
+	}
+	spelling, err := terms.Spell("schedule", stored.spelled, before == nil, fields)
+	if err == nil && spelling != stored.spelled {
+		_, err = tx.Exec(ctx, "update sluice.schedules set spelling = $2 where name = $1", name, spelling)
+	}
+	return err
+}
+
+// Hold locks a schedule for a further change in tx, if the terms allow one.
+func Hold(ctx context.Context, tx pgx.Tx, name string, terms target.Terms) error {
+	s, err := lock(ctx, tx, name)
+	if err != nil {
+		return err
+	}
+	return terms.Check("schedule", name, s.Version)
+}
+
+// storedJob is what the masked parts of a job may stand for.
+type storedJob struct {
+	url     string
+	headers map[string]string
+}
+
 func (d *definition) save(ctx context.Context, tx pgx.Tx, owner string) (changed bool, err error) {
-	var stored map[string]string
-	if err := tx.QueryRow(ctx, "select headers from sluice.schedules where name = $1", d.name).Scan(&stored); err != nil {
+	var stored storedJob
+	if err := tx.QueryRow(ctx, "select coalesce(url, ''), headers from sluice.schedules where name = $1", d.name).Scan(&stored.url, &stored.headers); err != nil {
 		return false, err
 	}
-	headers, err := d.headers(stored)
+	headers, err := d.headers(stored.headers)
 	if err != nil {
 		return false, err
 	}
 	shown, err := d.shown(headers)
 	if err != nil {
+		return false, err
+	}
+	if headers, err = d.addLogin(headers, stored); err != nil {
 		return false, err
 	}
 	j := d.job
@@ -131,7 +168,9 @@ func setTimer(ctx context.Context, tx pgx.Tx, name string, clearError bool, choo
 		return err
 	}
 	_, err := tx.Exec(ctx, `
-		update sluice.timers set version = default, next_run_at = $3, due_at = $3, last_error = case when not $4 then last_error end
+		update sluice.timers set version = default, next_run_at = $3, due_at = $3, last_error = case when not $4 then last_error end,
+			refused_ticks = case when $4 then 0 else refused_ticks end,
+			refused_since = case when not $4 then refused_since end, refused_job = case when not $4 then refused_job end
 		where schedule = $1 and version = $2`, name, version, choose(next, now), clearError)
 	return err
 }

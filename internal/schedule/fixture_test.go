@@ -20,8 +20,9 @@ import (
 func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
 
 const (
-	countJobs = "select count(*) from sluice.jobs"
-	hourly    = `{"cron": "@every 1h", "job": {"target": "t"}}`
+	countJobs   = "select count(*) from sluice.jobs"
+	countQueued = "select count(*) from sluice.queue"
+	hourly      = `{"cron": "@every 1h", "job": {"target": "t"}}`
 )
 
 func check(t testing.TB, err error) {

@@ -13,7 +13,9 @@ import (
 
 // Schedule is a schedule as the API shows it.
 type Schedule struct {
-	Name     string `json:"name"`
+	Name string `json:"name"`
+	// Spelling is Name as it was first put, if that had capitals.
+	Spelling string `json:"spelling,omitempty"`
 	Cron     string `json:"cron"`
 	Timezone string `json:"timezone"`
 	// Job has its header values masked.
@@ -23,10 +25,42 @@ type Schedule struct {
 	// LastRunAt is when LastJob was made.
 	LastRunAt *time.Time `json:"last_run_at"`
 	LastJob   *string    `json:"last_job"`
-	// LastError says why the latest tick made no job.
+	// LastError says why the latest tick was refused, or has yet to be made.
 	LastError *string `json:"last_error"`
+	// Refused is nil unless the latest tick was refused.
+	Refused *Refusals `json:"refused,omitempty"`
 	// Owner is who declared it, or empty.
 	Owner string `json:"owner,omitempty"`
+	// Version changes when a user changes, pauses or resumes the schedule, and not at a tick.
+	Version string `json:"-"`
+
+	// spelled is how its name must be written to replace it, or empty if that is not known.
+	spelled string
+}
+
+// Refusals are the ticks of a schedule that have been refused in a row.
+type Refusals struct {
+	Ticks int64 `json:"ticks"`
+	// Since is when the first was refused.
+	Since time.Time `json:"since"`
+	// LastJob is the dead job of the latest. It is nil if the database refused that too.
+	LastJob *string `json:"last_job"`
+}
+
+// overdueAfter is far longer than a running dispatcher takes to make a tick.
+const overdueAfter = time.Minute
+
+// State is "paused", "failing" while there is a LastError, "overdue" while no dispatcher makes its tick, or "active".
+func (s *Schedule) State(now time.Time) string {
+	switch {
+	case s.NextRunAt == nil:
+		return "paused"
+	case s.LastError != nil:
+		return "failing"
+	case now.Sub(*s.NextRunAt) > overdueAfter:
+		return "overdue"
+	}
+	return "active"
 }
 
 // JSON returns s with its job's body as it was written. encoding/json would take the white space out.

@@ -30,7 +30,10 @@ func notFound(name string) error {
 
 func scan(row pgx.Row, further ...any) (*Schedule, error) {
 	s := &Schedule{}
-	columns := []any{&s.Name, &s.Cron, &s.Timezone, (*[]byte)(&s.Job), &s.Owner, &s.NextRunAt, &s.LastRunAt, &s.LastJob, &s.LastError}
+	var refused Refusals
+	var since *time.Time
+	columns := []any{&s.Name, &s.Cron, &s.Timezone, (*[]byte)(&s.Job), &s.Owner, &s.spelled, &s.Version,
+		&s.NextRunAt, &s.LastRunAt, &s.LastJob, &s.LastError, &refused.Ticks, &since, &refused.LastJob}
 	if err := row.Scan(append(columns, further...)...); err != nil {
 		return nil, err
 	}
@@ -38,6 +41,12 @@ func scan(row pgx.Row, further ...any) (*Schedule, error) {
 		if t != nil {
 			*t = t.UTC()
 		}
+	}
+	if since != nil && s.LastError != nil {
+		refused.Since, s.Refused = since.UTC(), &refused
+	}
+	if s.spelled != s.Name {
+		s.Spelling = s.spelled
 	}
 	s.Paused = s.NextRunAt == nil
 	return s, nil

@@ -3,6 +3,7 @@ package schedule
 import (
 	"context"
 	_ "embed"
+	"log/slog"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -28,13 +29,19 @@ const (
 	batchTicks, batchBytes = 50, 4 << 20
 )
 
-// Run makes the schedules' jobs until ctx ends. Every dispatcher runs it.
+// Run is RunTicks without a log.
 func Run(ctx context.Context, pool *pgxpool.Pool, trouble *db.ErrorLog) {
-	db.Repeat(ctx, trouble, "running schedules", (&ticker{pool: pool}).step)
+	RunTicks(ctx, pool, slog.New(slog.DiscardHandler), trouble)
+}
+
+// RunTicks makes the schedules' jobs until ctx ends. Every dispatcher runs it.
+func RunTicks(ctx context.Context, pool *pgxpool.Pool, log *slog.Logger, trouble *db.ErrorLog) {
+	db.Repeat(ctx, trouble, "running schedules", (&ticker{pool: pool, log: log}).step)
 }
 
 type ticker struct {
 	pool *pgxpool.Pool
+	log  *slog.Logger
 	seen sighting
 }
 
@@ -111,16 +118,40 @@ func batchSize(due []timer) (n int) {
 func (t *ticker) tick(ctx context.Context, due []timer) (moved int, err error) {
 	names, versions := make([]string, len(due)), make([]int64, len(due))
 	nexts, faults := make([]time.Time, len(due)), make([]*string, len(due))
+	missed := make([]bool, len(due))
 	for i, d := range due {
 		names[i], versions[i] = d.name, d.version
 		if timetable, err := parseTimetable(d.cron, d.timezone); err != nil {
 			nexts[i], faults[i] = t.seen.now.Add(unreadablePause), new(unreadable(err))
 		} else {
 			nexts[i] = timetable.next(d.tick, t.seen.now)
+			missed[i] = timetable.next(d.tick, d.tick).Before(nexts[i])
 		}
 	}
+	var outcomes []outcome
 	tx := db.Begin(db.Mode{})
-	tx.Queue("select sluice.tick($1, $2, $3, $4)", names, versions, nexts, faults).QueryRow(func(row pgx.Row) error { return row.Scan(&moved) })
-	err = tx.Commit(ctx, t.pool)
-	return moved, err
+	tx.Queue("select * from sluice.run_ticks($1, $2, $3, $4)", names, versions, nexts, faults).Query(func(rows pgx.Rows) (err error) {
+		outcomes, err = pgx.CollectRows(rows, pgx.RowToStructByPos[outcome])
+		return err
+	})
+	if err := tx.Commit(ctx, t.pool); err != nil {
+		return 0, err
+	}
+	for _, o := range outcomes {
+		switch i := o.Place - 1; {
+		case faults[i] != nil:
+			t.log.Warn("a schedule can't be read", "schedule", names[i], "error", *faults[i])
+		case o.Refusal.Valid:
+			t.log.Warn("a schedule's tick was refused", "schedule", names[i], "error", o.Refusal.String, "job", o.DeadJob.String)
+		case missed[i]:
+			t.log.Warn("a schedule missed ticks", "schedule", names[i], "since", due[i].tick.UTC())
+		}
+	}
+	return len(outcomes), nil
+}
+
+// outcome is a row of sluice.run_ticks.
+type outcome struct {
+	Place            int
+	Refusal, DeadJob pgtype.Text
 }

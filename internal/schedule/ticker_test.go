@@ -49,6 +49,14 @@ func TestPuttingAgainKeepsATickThatIsDue(t *testing.T) {
 		s.expect(1, countJobs)
 	}
 	s.expect(1, countJobs+" where key = 'new'")
+
+	s.Execute(passing("1 hour"))
+	s.Call(200, "PUT", "/v1/schedules/a", `{"cron": "@yearly", "job": {"target": "t"}}`)
+	step()
+	s.expect(2, countJobs)
+	if next := s.get("a").NextRunAt; next.YearDay() != 1 {
+		t.Errorf("after the tick that was due comes %v", next)
+	}
 }
 
 func TestThousandsDueAtOnceTickOnceEachInShortTransactions(t *testing.T) {
@@ -94,7 +102,7 @@ func TestABrokenScheduleStopsNoOther(t *testing.T) {
 	tick := *s.get("unreadable").NextRunAt
 	lock := s.begin("select from sluice.timers where schedule = 'locked' for update")
 	step()
-	s.expect(1, countJobs)
+	s.expect(1, countQueued)
 	for name, want := range map[string]string{
 		"refused":    `job.target: there is no target "doomed"`,
 		"vetoed":     "job: the database refused it with SQLSTATE 23514",
@@ -109,7 +117,7 @@ func TestABrokenScheduleStopsNoOther(t *testing.T) {
 	}
 	check(t, lock.Rollback(t.Context()))
 	step()
-	s.expect(2, countJobs)
+	s.expect(2, countQueued)
 	s.Call(200, "POST", "/v1/schedules/unreadable/pause", "")
 	s.Call(409, "POST", "/v1/schedules/unreadable/resume", "")
 	s.Call(200, "PUT", "/v1/schedules/unreadable", hourly)
@@ -117,7 +125,7 @@ func TestABrokenScheduleStopsNoOther(t *testing.T) {
 	s.Target("doomed", "https://app.example.com/", "")
 	s.Execute(passing("1 hour"))
 	step()
-	if mended, replaced := s.get("refused"), s.get("unreadable"); mended.LastError != nil || mended.LastJob == nil || replaced.LastError != nil {
+	if mended, replaced := s.get("refused"), s.get("unreadable"); mended.LastError != nil || mended.Refused != nil || mended.LastJob == nil || replaced.LastError != nil {
 		t.Errorf("once mended: %+v and %+v", mended, replaced)
 	}
 }
@@ -152,9 +160,10 @@ func TestATickInDoubtMakesOneJob(t *testing.T) {
 			if fault == pgtest.HoldRequest {
 				// The late call leaves no trace of its own to wait for.
 				s.Execute(`create table public.calls ();
-					alter function sluice.tick rename to true_tick;
-					create function sluice.tick(text[], bigint[], timestamptz[], text[]) returns integer language sql security definer
-					as 'insert into public.calls default values; select sluice.true_tick($1, $2, $3, $4)'`)
+					alter function sluice.run_ticks rename to true_ticks;
+					create function sluice.run_ticks(text[], bigint[], timestamptz[], text[])
+					returns table (place integer, refusal text, dead_job text) language sql security definer
+					as 'insert into public.calls default values; select * from sluice.true_ticks($1, $2, $3, $4)'`)
 				proxy.Restore()
 				s.AwaitCount(1, "select count(*) from public.calls")
 				s.expect(2, countJobs)

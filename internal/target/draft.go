@@ -37,14 +37,15 @@ func Drafts(ctx context.Context, tx pgx.Tx, names []string) (map[string]*Draft, 
 
 // Replace does to the draft what Put does, and gives it an owner. It reports whether that
 // differs from what is stored, and in which fields, sorted.
-func (d *Draft) Replace(owner string, fields []input.Value) (changed bool, differing []string, err error) {
+func (d *Draft) Replace(owner, spelling string, fields []input.Value) (changed bool, differing []string, err error) {
 	d.next.Owner = owner
-	if err := d.next.replace(fields); err != nil {
+	if err := d.next.replace(Terms{Spelling: spelling}, fields); err != nil {
 		return false, nil, err
 	}
 	differing, err = differences(d.Stored, &d.next)
-	d.changed = len(differing) > 0 || d.Stored.Unreadable
-	return d.changed, differing, err
+	changed = len(differing) > 0 || d.Stored.Unreadable
+	d.changed = changed || d.next.Spelling != d.Stored.Spelling || d.next.urlLogin != d.Stored.urlLogin
+	return changed, differing, err
 }
 
 // SaveDrafts writes the drafts that have changed, and then checks the callbacks of all, which may therefore

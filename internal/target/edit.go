@@ -29,24 +29,37 @@ func Mask(headers map[string]string) map[string]string {
 // edit is a target being changed by a PUT or a PATCH.
 type edit struct {
 	*Target
+	oldURL     string
 	oldHeaders map[string]string
+	// login is the Authorization that the given url stands for, and givenAuthorization is that header as it was given.
+	login              string
+	givenAuthorization *string
 }
 
 // replace makes t a target in service, with the settings in fields and the defaults for the rest.
-func (t *Target) replace(fields []input.Value) error {
-	e := edit{t, t.Headers}
+func (t *Target) replace(terms Terms, fields []input.Value) (err error) {
+	if t.Spelling, err = terms.Spell("target", t.Spelling, t.Deleted, fields); err != nil {
+		return err
+	}
+	e := edit{Target: t, oldURL: t.URL, oldHeaders: t.Headers}
 	t.Settings, t.Deleted, t.Retiring, t.Unreadable = defaults(), false, false, false
 	return e.apply(fields)
 }
 
+// Check returns what a Put of fields would have against them, but for their callbacks. It changes nothing.
+func (t Target) Check(fields []input.Value) error { return t.replace(Terms{}, fields) }
+
 // merge changes only the settings in fields, as a JSON merge patch does.
 func (t *Target) merge(fields []input.Value) error {
-	e := edit{t, maps.Clone(t.Headers)}
+	e := edit{Target: t, oldURL: t.URL, oldHeaders: maps.Clone(t.Headers)}
 	return e.apply(fields)
 }
 
 func (e *edit) apply(fields []input.Value) error {
 	if err := settingFields.Read(e, fields); err != nil {
+		return err
+	}
+	if err := e.settleLogin(); err != nil {
 		return err
 	}
 	if IsAuto(e.Name) {
@@ -106,7 +119,7 @@ func durationUpTo(high time.Duration) func(input.Value) (input.Duration, error) 
 }
 
 var settingFields = input.Fields[edit]{
-	"url":     func(e *edit, v input.Value) error { return set(&e.URL, "", v, readURL) },
+	"url":     (*edit).setURL,
 	"method":  func(e *edit, v input.Value) error { return set(&e.Method, defaults().Method, v, readMethod) },
 	"headers": (*edit).mergeHeaders,
 	"timeout": func(e *edit, v input.Value) error {
@@ -127,8 +140,11 @@ var settingFields = input.Fields[edit]{
 	"public_only":             func(e *edit, v input.Value) error { return set(&e.PublicOnly, false, v, input.Value.Bool) },
 	"secret":                  (*edit).setSecret,
 
+	// This is for editors.
+	"$schema": readOnly,
 	// These let what a GET answered be put back.
 	"name":     (*edit).checkName,
+	"spelling": readOnly,
 	"status":   readOnly,
 	"owner":    readOnly,
 	"retiring": readOnly,
@@ -198,6 +214,9 @@ func (e *edit) mergeHeaders(v input.Value) error {
 
 func (e *edit) headerValue(header input.Value) (string, error) {
 	value, err := header.Text()
+	if isAuthorization(header.Key) {
+		e.givenAuthorization = &value
+	}
 	if err != nil || value != Masked {
 		return value, err
 	}

@@ -53,7 +53,7 @@ func FuzzParseName(f *testing.F) {
 		if !IsAuto(name) {
 			return
 		}
-		if _, err := readURL(input.Bare("url", autoURL(name))); err != nil {
+		if _, _, err := readURL(input.Bare("url", autoURL(name))); err != nil {
 			t.Fatalf("%q has the url %q: %v", name, autoURL(name), err)
 		}
 	})
@@ -68,7 +68,7 @@ func FuzzURL(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text, override string) {
 		const query = "?hush"
-		address, err := readURL(input.Bare("url", text+query))
+		address, _, err := readURL(input.Bare("url", text+query))
 		if err != nil {
 			if wantCleanProblem(t, err); strings.Contains(err.Error(), query) {
 				t.Fatalf("the error %q quotes the query", err)
@@ -76,7 +76,7 @@ func FuzzURL(f *testing.F) {
 			return
 		}
 		want := dialled(t, address)
-		if got := dialled(t, autoURL(originName(address))); got != want || address != text+query {
+		if got := dialled(t, autoURL(originName(address))); got != want || !strings.HasSuffix(address, query) {
 			t.Fatalf("%q leads to %s, and its origin to %s", address, want, got)
 		}
 		overridable := Target{Settings: Settings{URL: address, AllowOverrides: true}}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice/sluice/internal/input"
 	"github.com/sluice/sluice/internal/problem"
+	"github.com/sluice/sluice/internal/weburl"
 )
 
 // The SQL functions hold jobs to these same rules for URLs, methods and headers.
@@ -31,7 +32,6 @@ var (
 	}
 
 	originPattern = regexp.MustCompile(`^(https?)://([a-z0-9._-]+|\[[0-9a-f:.]+\])(?::([0-9]{1,5}))?(?:[/?#]|$)`)
-	userInfo      = regexp.MustCompile(`^[^/?#]*//[^/?#]*@`)
 )
 
 // lowerASCII leaves alone the letters that strings.ToLower would turn into ASCII, such as the Kelvin sign.
@@ -66,28 +66,27 @@ func originName(address string) string {
 	}
 }
 
-func readURL(v input.Value) (string, error) {
-	address, err := v.Text()
+// readURL returns a url as it is stored, and the Authorization that its user name and password stand for, if it has any.
+func readURL(v input.Value) (address, login string, err error) {
+	typed, err := v.Text()
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
-	_, escapeErr := url.PathUnescape(address)
-	_, parseErr := url.Parse(address)
-	switch {
+	if len(typed) > maxURL {
+		return "", "", v.Errorf("is longer than %d bytes", maxURL)
+	}
+	if address, login, err = weburl.Normalize(typed); err != nil {
+		return "", "", v.Errorf("%v", err)
+	}
+	switch _, parseErr := url.Parse(address); {
 	case address == "":
-		return "", v.Errorf("is empty")
+		return "", "", v.Errorf("is empty")
 	case len(address) > maxURL:
-		return "", v.Errorf("is longer than %d bytes", maxURL)
-	case strings.ContainsFunc(address, func(r rune) bool { return r <= ' ' || r == 0x7f }):
-		return "", v.Errorf("has a space or a control character; percent-encode it")
-	case escapeErr != nil:
-		return "", v.Errorf("has a %% without two hex digits after it; write %%25")
-	case userInfo.MatchString(address):
-		return "", v.Errorf("has a user name or password; send an Authorization header instead")
+		return "", "", v.Errorf("is longer than %d bytes once it is percent-encoded", maxURL)
 	case parseErr != nil || originName(address) == "":
-		return "", v.Errorf("must begin with http:// or https:// and a host name in ASCII, such as https://example.com/hook")
+		return "", "", v.Errorf("must begin with http:// or https:// and a host name, such as https://example.com/hook")
 	}
-	return address, nil
+	return address, login, nil
 }
 
 func readMethod(v input.Value) (string, error) {

@@ -28,22 +28,29 @@ var (
 )
 
 // Store keeps targets in the database. Names passed to it have been through ParseName.
-type Store struct{ pool *pgxpool.Pool }
+type Store struct {
+	pool  *pgxpool.Pool
+	terms Terms
+}
 
 // NewStore returns a Store on pool.
-func NewStore(pool *pgxpool.Pool) *Store { return &Store{pool} }
+func NewStore(pool *pgxpool.Pool) *Store { return &Store{pool: pool} }
+
+// On returns a Store whose changes are made only on these terms, which are checked under the target's lock.
+func (s *Store) On(terms Terms) *Store { return &Store{s.pool, terms} }
 
 func scan(row pgx.CollectableRow) (*Target, error) {
 	t := &Target{Settings: defaults()}
 	var settings, oldSecrets []byte
 	err := row.Scan(&t.Name, &settings, &t.Secret, &oldSecrets, &t.Paused, &t.Deleted, &t.LastOrphan, &t.Clearings,
-		&t.Owner, &t.Retiring, &t.Status.State, &t.Status.Reason, &t.Status.Until)
+		&t.Owner, &t.Retiring, &t.Spelling, &t.urlLogin, &t.Status.State, &t.Status.Reason, &t.Status.Until)
 	if err != nil {
 		return nil, err
 	}
 	if t.Deleted {
 		// What a retired target's tombstone keeps is of no use until it is revived.
 		settings, oldSecrets, t.Secret, t.Paused = []byte("{}"), []byte("[]"), "", false
+		t.Spelling, t.urlLogin = "", false
 	}
 	if t.Status.Until != nil {
 		*t.Status.Until = t.Status.Until.UTC()
@@ -117,7 +124,7 @@ func (s *Store) PutIf(ctx context.Context, name string, fields []input.Value, ch
 		if err := check(t); err != nil {
 			return err
 		}
-		return t.replace(fields)
+		return t.replace(s.terms, fields)
 	})
 }
 
@@ -135,7 +142,7 @@ func (s *Store) Resolve(ctx context.Context, name string, job int64) error {
 		case !t.Deleted:
 			return announce(ctx, tx, name)
 		case IsAuto(name):
-			if err := t.replace(nil); err != nil {
+			if err := t.replace(Terms{}, nil); err != nil {
 				return err
 			}
 		case t.Retiring:
@@ -204,6 +211,9 @@ func (s *Store) write(ctx context.Context, name string, fn func(pgx.Tx, *Target)
 		if t, err = lockOrMake(ctx, tx, name); err != nil {
 			return err
 		}
+		if err := s.terms.Check("target", name, t.Version()); err != nil {
+			return err
+		}
 		before := *t
 		if err := fn(tx, t); err != nil {
 			return err
@@ -248,5 +258,6 @@ func queueSave(batch *pgx.Batch, before, t *Target) {
 		t.Clearings = before.Clearings + 1
 		batch.Queue(clearSQL, t.Name)
 	}
-	batch.Queue(saveSQL, t.Name, t.Settings, t.Secret, t.OldSecrets, t.Paused, t.Deleted, t.LastOrphan, t.Clearings, t.Owner, t.Retiring)
+	batch.Queue(saveSQL, t.Name, t.Settings, t.Secret, t.OldSecrets, t.Paused, t.Deleted, t.LastOrphan, t.Clearings, t.Owner, t.Retiring,
+		t.Spelling, t.urlLogin)
 }

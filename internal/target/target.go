@@ -2,6 +2,9 @@
 package target
 
 import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"net/http"
 	"regexp"
@@ -15,6 +18,8 @@ import (
 // Target is a target as it is stored.
 type Target struct {
 	Name string
+	// Spelling is Name in the case in which it was first put, or empty if that is not known.
+	Spelling string
 	Settings
 	Secret     string
 	OldSecrets []OldSecret
@@ -33,8 +38,21 @@ type Target struct {
 	Retiring bool
 	Status   Status
 
+	// urlLogin marks an Authorization header that was given as a user name and password in the url.
+	urlLogin bool
 	// keys are Secret and OldSecrets as they were read, decoded.
 	keys [][]byte
+}
+
+// Version stands for the settings and the secret, and is empty for a tombstone. Deliveries and pauses don't change it.
+// It is keyed with the secret, so that it tells nothing of the headers' values.
+func (t *Target) Version() string {
+	if t.Deleted {
+		return ""
+	}
+	mac := hmac.New(sha256.New, []byte(t.Secret))
+	_ = json.NewEncoder(mac).Encode(t.Settings) // They were read from JSON.
+	return hex.EncodeToString(mac.Sum(nil)[:12])
 }
 
 // Settings are what a user sets, in the form in which they are both shown and stored.

@@ -1,6 +1,6 @@
 -- Up to $4 budgets with names from $1 to $2, but for $3, and what the governor's role can do for each.
 -- While no dispatcher has governed, it is taken to have this session's role.
-select b.name, b.owner, b.match, b.max_concurrent, b.max_duration, b.mode,
+select b.name, coalesce(b.spelling, ''), b.revision::text, b.owner, b.match, b.max_concurrent, b.max_duration, b.mode,
     g.expires_at > statement_timestamp(), quote_ident(ours.rolname),
     json_build_object(
         'roles', pg_has_role(ours.oid, 'pg_read_all_stats', 'usage') or coalesce(pg_has_role(ours.oid, theirs.oid, 'usage'), false),

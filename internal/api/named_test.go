@@ -1,0 +1,111 @@
+package api_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// namedKinds gives settings for each kind of named thing, which differ by a number.
+var namedKinds = map[string]string{
+	"targets":   `{"url": "https://app.example.com/%d"}`,
+	"schedules": `{"cron": "@daily", "job": {"target": "email", "headers": {"A": "%d"}}}`,
+	"budgets":   `{"match": {"role": "reports"}, "max_concurrent": %d}`,
+}
+
+func (c cluster) etag(path string) string {
+	c.t.Helper()
+	return c.Call(200, get, path, "").Header.Get("ETag")
+}
+
+// putAtOnce sends the requests that each makes, and returns their statuses, sorted.
+func (c cluster) putAtOnce(each func(i int) (path, body string, headers []string)) string {
+	statuses := make([]int, 4)
+	var sending sync.WaitGroup
+	for i := range statuses {
+		sending.Go(func() {
+			path, body, headers := each(i)
+			answer, err := c.Try(put, path, body, headers...)
+			if err != nil {
+				c.t.Error(err)
+			}
+			statuses[i] = answer.Status
+		})
+	}
+	sending.Wait()
+	slices.Sort(statuses)
+	return fmt.Sprint(statuses)
+}
+
+func TestAnotherSpellingReplacesNothing(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	for kind, form := range namedKinds {
+		at, first, second := "/v1/"+kind+"/", fmt.Sprintf(form, 1), fmt.Sprintf(form, 2)
+		document := func(name string) string { return fmt.Sprintf(`{%q: {%q: %s}}`, kind, name, first) }
+		tag := c.Call(201, put, at+"ep_2AbCdE", first).Header.Get("ETag")
+		for _, other := range []string{"ep_2aBcDe", "ep_2abcde"} {
+			c.refuses(409, `name: "`+other+`" is taken by the `+strings.TrimSuffix(kind, "s")+` "ep_2AbCdE"`, put, at+other, second)
+			c.refuses(409, kind+"."+other+".name: ", post, "/v1/apply?take_over=true", document(other))
+			equal(t, kind+" after a refusal", c.etag(at+other), tag)
+		}
+		shown := c.Call(200, get, at+"EP_2ABCDE", "").Body
+		contains(t, shown, `"name":"ep_2abcde","spelling":"ep_2AbCdE"`)
+		c.Call(200, put, at+"ep_2AbCdE", shown)
+
+		c.Call(204, del, at+"ep_2abcde", "")
+		c.Call(201, put, at+"ep_2aBcDe", first)
+
+		// The previous release stored no spelling.
+		forget := "update sluice." + kind + " set spelling = null where name = 'ep_2abcde'"
+		c.exec(forget)
+		c.Call(200, put, at+"ep_2abcde", c.Call(200, get, at+"ep_2abcde", "").Body)
+		c.Call(200, put, at+"ep_2AbCdE", first)
+		c.Call(409, put, at+"ep_2aBcDe", second)
+		c.Call(200, post, "/v1/apply?owner=a", document("ep_2AbCdE"))
+		c.exec(forget)
+		contains(t, c.Call(200, post, "/v1/apply?owner=a", document("EP_2abcde")).Body, `"unchanged"`)
+		c.Call(409, put, at+"ep_2AbCdE", second)
+
+		equal(t, kind+" at once", c.putAtOnce(func(i int) (string, string, []string) {
+			return at + []string{"ab", "aB", "Ab", "AB"}[i], first, nil
+		}), "[201 409 409 409]")
+	}
+	c.Call(201, put, "/v1/targets/auto:https:App.example.com", "{}")
+	c.Call(200, put, "/v1/targets/auto:https:app.example.com", "{}")
+}
+
+func TestChangesOnConditions(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	for kind, form := range namedKinds {
+		path, first, second := "/v1/"+kind+"/a", fmt.Sprintf(form, 1), fmt.Sprintf(form, 2)
+		c.refuses(412, "there is no", put, path, first, "If-Match", "*")
+		c.Call(404, get, path, "")
+		equal(t, kind+" made at once", c.putAtOnce(func(int) (string, string, []string) {
+			return path, first, []string{"If-None-Match", "*"}
+		}), "[201 412 412 412]")
+
+		old := c.etag(path)
+		equal(t, kind+" put as it is", c.Call(200, put, path, first, "If-Match", `"other", W/`+old).Header.Get("ETag"), old)
+		equal(t, kind+" changed at once", c.putAtOnce(func(i int) (string, string, []string) {
+			return path, fmt.Sprintf(form, 3+i), []string{"If-Match", old}
+		}), "[200 412 412 412]")
+		tag := c.etag(path)
+		c.Call(412, put, path, second, "If-None-Match", tag)
+		c.Call(412, put, path, second, "If-Match", `""`)
+		c.Call(412, del, path, "", "If-Match", old)
+		if kind != "budgets" {
+			c.Call(412, post, path+"/pause", "", "If-Match", old)
+		}
+		if kind == "targets" {
+			c.Call(412, patch, path, second, "If-Match", old)
+		}
+		equal(t, kind+" after refusals", c.etag(path), tag)
+		c.Call(204, del, path, "", "If-Match", tag)
+		c.Call(201, put, path, first, "If-None-Match", "*")
+		c.Call(412, put, path, second, "If-Match", old)
+	}
+}
