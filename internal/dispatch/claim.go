@@ -91,7 +91,7 @@ func (v *visit) offer(now time.Time, most int) {
 		if v.offerTrials(now, min(most, room)) {
 			return
 		}
-		room = min(room, v.breakerRoom())
+		room = min(room, v.breakerRoom(now))
 	}
 	v.asked = v.gate.Reserve(now, min(most, room))
 

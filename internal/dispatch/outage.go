@@ -43,7 +43,7 @@ func (s *session) watch(o *outlet, d *delivery, r push.Result, outcome *lease.Ou
 	}
 	failure := limits.Failure{
 		Job: d.ID, Role: d.role, Started: now.Add(-r.Duration), Reason: r.Error, Symptom: symptom(r),
-		Affordable: d.Attempt == 1 && outcome.Fate == lease.Retry,
+		Attempt: d.Attempt, RetryIn: outcome.Wait,
 	}
 	if r.Status != 0 {
 		failure.Reason = fmt.Sprintf("it answered %d", r.Status)
@@ -70,12 +70,15 @@ func (s *session) watch(o *outlet, d *delivery, r push.Result, outcome *lease.Ou
 }
 
 // breakerRoom is how many more jobs the breaker lets the visit claim, trials aside. The caller holds mu.
-func (v *visit) breakerRoom() int {
-	allowed, wait := v.breaker.Allow(v.at, v.gate.Limit())
+func (v *visit) breakerRoom(now time.Time) int {
+	allowed, wait := v.breaker.Allow(v.at)
 	v.returnIn(wait)
 	if v.breaker.Down() {
 		// A request from before the outage may last for hours, so only probes count.
 		return max(0, allowed-v.roles[limits.Probe])
+	}
+	if v.breaker.KeepsSlot(now, v.gate) {
+		allowed = min(allowed, v.gate.Limit()-1)
 	}
 	return max(0, allowed-(v.gate.Held()-v.roles[limits.Trial]))
 }
@@ -83,7 +86,7 @@ func (v *visit) breakerRoom() int {
 // offerTrials offers up to most new jobs ahead of a backlog that may consist of bad ones,
 // if it is time for that, and reports whether it did. The caller holds mu.
 func (v *visit) offerTrials(now time.Time, most int) bool {
-	jobs, gap := v.breaker.Trials(v.gate.Limit() - v.gate.Held())
+	jobs, gap := v.breaker.Trials(v.at, v.gate.Limit()-v.gate.Held())
 	if gap == 0 || !v.backlog.HasRecent() {
 		return false
 	}
@@ -106,7 +109,7 @@ func (s *session) note(o *outlet, a lease.Arrival) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	keep := calmArrivals
-	if _, gap := o.breaker.Trials(0); gap > 0 {
+	if _, gap := o.breaker.Trials(a.LastDue, 0); gap > 0 {
 		keep = troubledArrivals
 	}
 	o.backlog.Note(a, keep)

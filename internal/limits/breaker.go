@@ -13,8 +13,6 @@ const (
 
 	// From one probe's start to the next is half of the outage so far, within these bounds.
 	shortestProbeGap, longestProbeGap = time.Second, 50 * time.Second
-	// trialGap is the time between two rounds of trials for a target that gives no answer.
-	trialGap = 250 * time.Millisecond
 
 	// After an outage a dispatcher opens one request, and twice as many after each rampStep.
 	rampStep, rampSteps = 500 * time.Millisecond, 20
@@ -74,9 +72,7 @@ type Breaker struct {
 	// suspects has the run in which a job last failed, outside an outage.
 	suspects map[int64]int
 
-	// doubt is the last outage's symptom, until TripAfter ordinary jobs have been answered since. answers counts those.
-	doubt   Symptom
-	answers int
+	doubt doubt
 }
 
 // Failure is a request that found its target down.
@@ -86,8 +82,9 @@ type Failure struct {
 	Started time.Time
 	Reason  string
 	Symptom Symptom
-	// Affordable is set if it cost the job only the first of several attempts.
-	Affordable bool
+	// Attempt counts from 1. RetryIn is 0 if it was the job's last.
+	Attempt int
+	RetryIn time.Duration
 }
 
 // Down reports whether there is an outage.
@@ -113,13 +110,13 @@ func (b *Breaker) Confirm(stored Outage) (replaced Outage) {
 // Reset ends the outage, if there is one, and forgets every failure.
 func (b *Breaker) Reset(now time.Time) {
 	b.set(now, Outage{})
-	b.suspects, b.streak, b.doubt = nil, 0, ""
+	b.suspects, b.streak, b.doubt = nil, 0, doubt{}
 }
 
 func (b *Breaker) set(now time.Time, outage Outage) {
 	if b.Down() && outage.Since.IsZero() {
 		b.ended, b.streak, b.run = now, 0, b.run+1
-		b.doubt, b.answers = b.outage.Symptom, 0
+		b.doubt.raise(b.outage.Symptom)
 	}
 	b.outage = outage
 }
@@ -129,8 +126,8 @@ func (b *Breaker) Answered(now time.Time, job int64, role Role) {
 	delete(b.suspects, job)
 	if b.streak, b.run = 0, b.run+1; role != Ordinary {
 		b.set(now, Outage{})
-	} else if b.answers++; b.answers >= TripAfter {
-		b.doubt = ""
+	} else {
+		b.doubt.answered(now)
 	}
 }
 
@@ -139,10 +136,11 @@ func (b *Breaker) Failed(now time.Time, f Failure) (down bool) {
 	// A job that fails on both sides of an answer is probably at fault itself. Such jobs must not add up to an outage.
 	run, suspect := b.suspects[f.Job]
 	counts := !suspect || (f.Symptom == Unreachable || f.Symptom == Unsent) && run != b.run
+	b.doubt.failed(now, f)
 	switch {
 	case b.Down() && f.Role == Probe:
 		gap := min(max(f.Started.Sub(b.outage.Since)/2, shortestProbeGap), longestProbeGap)
-		if f.Symptom == Unanswered && f.Affordable {
+		if f.Symptom == Unanswered && f.Attempt == 1 && f.RetryIn > 0 {
 			gap = shortestProbeGap // Among the jobs that have not been tried there may be good ones.
 		}
 		b.outage.NextProbe, b.outage.Reason, b.outage.Symptom = f.Started.Add(gap), f.Reason, f.Symptom
@@ -164,37 +162,16 @@ func (b *Breaker) Failed(now time.Time, f Failure) (down bool) {
 }
 
 // Allow returns how many jobs may be held, trials aside, and how long until that is more, or 0.
-// In an outage it counts only probes. limit is how many requests may be open.
-func (b *Breaker) Allow(now time.Time, limit int) (jobs int, wait time.Duration) {
+// In an outage it counts only probes.
+func (b *Breaker) Allow(now time.Time) (jobs int, wait time.Duration) {
 	if b.Down() {
 		if wait = b.outage.NextProbe.Sub(now); wait > 0 {
 			return 0, wait
 		}
 		return 1, 0
 	}
-	jobs = math.MaxInt32
 	if since := max(0, now.Sub(b.ended)); since < rampSteps*rampStep {
-		jobs, wait = 1<<(since/rampStep), rampStep-since%rampStep
+		return 1 << (since / rampStep), rampStep - since%rampStep
 	}
-	if b.doubt == Unanswered && limit > 1 {
-		jobs = min(jobs, limit-1) // The backlog may hang, and a trial needs a slot.
-	}
-	return jobs, wait
-}
-
-// Trials says how many of the free slots a round of trials may take, and how long it is
-// until the next round. The gap is 0 unless the backlog's own jobs are under suspicion.
-func (b *Breaker) Trials(free int) (jobs int, gap time.Duration) {
-	symptom := b.doubt
-	if b.Down() {
-		symptom = b.outage.Symptom
-	}
-	switch symptom {
-	case Unanswered:
-		return max(0, free+1) / 2, trialGap
-	case Unavailable:
-		return min(max(0, free), 1), shortestProbeGap
-	default:
-		return 0, 0
-	}
+	return math.MaxInt32, 0
 }

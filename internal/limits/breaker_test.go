@@ -47,12 +47,12 @@ func TestProbesSlowToUnderAMinuteApartAndTrafficRampsUp(t *testing.T) {
 	fail(&b, 0, TripAfter, Unanswered)
 	now, longest := t0, time.Duration(0)
 	for now.Sub(t0) < time.Hour {
-		open, wait := b.Allow(now, 64)
+		open, wait := b.Allow(now)
 		if open != 0 || wait < longest || wait > time.Minute {
 			t.Fatalf("%d may be open, and the probe is in %v", open, wait)
 		}
 		now, longest = now.Add(wait), wait
-		if open, _ := b.Allow(now, 64); open != 1 || !b.Failed(now, Failure{Started: now, Role: Probe}) {
+		if open, _ := b.Allow(now); open != 1 || !b.Failed(now, Failure{Started: now, Role: Probe}) {
 			t.Fatalf("%d probes may be open", open)
 		}
 	}
@@ -61,12 +61,12 @@ func TestProbesSlowToUnderAMinuteApartAndTrafficRampsUp(t *testing.T) {
 	}
 	b.Answered(now, 1, Probe)
 	for want := 1; want <= 4096; want *= 2 {
-		open, wait := b.Allow(now, 64)
+		open, wait := b.Allow(now)
 		if now = now.Add(wait); open != want {
 			t.Fatalf("%d may be open, want %d", open, want)
 		}
 	}
-	if _, wait := b.Allow(now.Add(time.Minute), 64); wait != 0 {
+	if _, wait := b.Allow(now.Add(time.Minute)); wait != 0 {
 		t.Error("the ramp doesn't end")
 	}
 }
@@ -99,7 +99,7 @@ func TestNewJobsAreTriedWhileTheBacklogMayBeAtFault(t *testing.T) {
 		var b Breaker
 		expect := func(when string, want int) {
 			t.Helper()
-			if jobs, gap := b.Trials(64); jobs != want || (gap > 0) != (want > 0) || gap > time.Second {
+			if jobs, gap := b.Trials(t0, 64); jobs != want || (gap > 0) != (want > 0) || gap > time.Second {
 				t.Errorf("%s, %s: %d trials, %v apart; want %d", symptom, when, jobs, gap, want)
 			}
 		}
@@ -110,8 +110,8 @@ func TestNewJobsAreTriedWhileTheBacklogMayBeAtFault(t *testing.T) {
 			b.Answered(t0, job, Trial)
 		}
 		expect("after only new jobs were answered", want)
-		if jobs, _ := b.Allow(t0.Add(time.Hour), 64); (jobs == 63) != (symptom == Unanswered) {
-			t.Errorf("%s: the backlog may take %d slots", symptom, jobs)
+		if keeps := b.KeepsSlot(t0, gate(NewPool(defaults), 2)); keeps != (symptom == Unanswered) {
+			t.Errorf("%s: it keeps a slot: %v", symptom, keeps)
 		}
 		for job := range int64(TripAfter) {
 			b.Answered(t0, job, Ordinary)
@@ -120,13 +120,34 @@ func TestNewJobsAreTriedWhileTheBacklogMayBeAtFault(t *testing.T) {
 	}
 }
 
+func TestTheBacklogIsDoubtedUntilItsFailedJobsHaveHadTheirRetries(t *testing.T) {
+	var b Breaker
+	fail(&b, 0, TripAfter, Unanswered)
+	b.Failed(t0, Failure{Started: t0, Symptom: Unanswered, RetryIn: time.Minute})
+	b.Answered(t0, 100, Trial)
+	for job := range int64(TripAfter) {
+		b.Answered(t0, job, Ordinary)
+	}
+	p := NewPool(defaults)
+	if jobs, _ := b.Trials(t0, 64); jobs != 0 || b.KeepsSlot(t0, gate(p, 2)) {
+		t.Errorf("%d trials pass a backlog that is being answered, or half its slots are kept", jobs)
+	}
+	if jobs, _ := b.Trials(t0.Add(time.Minute), 64); jobs == 0 || !b.KeepsSlot(t0, gate(p, 64)) {
+		t.Error("the retries can hold up a new job")
+	}
+	b.Answered(t0.Add(2*time.Minute), 1, Ordinary)
+	if _, gap := b.Trials(t0.Add(time.Hour), 64); gap != 0 || b.KeepsSlot(t0, gate(p, 64)) {
+		t.Error("the doubt doesn't end")
+	}
+}
+
 func TestProbesStayQuickWhileTheyCostOnlyFirstAttempts(t *testing.T) {
 	var b Breaker
 	fail(&b, 0, TripAfter, Unanswered)
 	now := t0.Add(time.Hour)
-	for affordable, want := range map[bool]time.Duration{true: shortestProbeGap, false: longestProbeGap} {
-		b.Failed(now, Failure{Role: Probe, Started: now, Symptom: Unanswered, Affordable: affordable})
-		if _, wait := b.Allow(now, 64); wait != want {
+	for attempt, want := range map[int]time.Duration{1: shortestProbeGap, 2: longestProbeGap} {
+		b.Failed(now, Failure{Role: Probe, Started: now, Symptom: Unanswered, Attempt: attempt, RetryIn: time.Second})
+		if _, wait := b.Allow(now); wait != want {
 			t.Errorf("the next probe is in %v, want %v", wait, want)
 		}
 	}

@@ -1,0 +1,64 @@
+package limits
+
+import "time"
+
+const (
+	// trialGap is the time between two rounds of trials for a target that gives no answer.
+	trialGap = 250 * time.Millisecond
+	// A backlog that has had no answer for stalledAfter lets trials pass.
+	stalledAfter = time.Second
+	// A target with manySlots hardly misses one.
+	manySlots = 8
+)
+
+// doubt is the suspicion that an outage was no more than a run of bad jobs. It ends
+// once TripAfter ordinary jobs have been answered, and the failed ones have had their retries.
+type doubt struct {
+	// symptom is the last outage's, or empty if there is no doubt.
+	symptom Symptom
+	// answers counts the ordinary jobs that have been answered since then.
+	answers             int
+	lastAnswer, retried time.Time
+}
+
+func (d *doubt) raise(symptom Symptom) { d.symptom, d.answers = symptom, 0 }
+
+func (d *doubt) answered(now time.Time) {
+	if d.answers, d.lastAnswer = d.answers+1, now; d.answers >= TripAfter && now.After(d.retried) {
+		d.symptom = ""
+	}
+}
+
+func (d *doubt) failed(now time.Time, f Failure) {
+	if f.Symptom == Unanswered && f.RetryIn > 0 {
+		// By then the retry has failed again, if it is going to.
+		d.retried = later(d.retried, now.Add(f.RetryIn+2*now.Sub(f.Started)+stalledAfter))
+	}
+}
+
+// Trials says how many of the free slots a round of trials may take, and how long it is
+// until the next round. The gap is 0 unless the backlog's own jobs are under suspicion.
+func (b *Breaker) Trials(now time.Time, free int) (jobs int, gap time.Duration) {
+	symptom := b.doubt.symptom
+	if b.Down() {
+		symptom = b.outage.Symptom
+	} else if now.Sub(b.doubt.lastAnswer) < stalledAfter {
+		free = 0
+	}
+	switch symptom {
+	case Unanswered:
+		return max(0, free+1) / 2, trialGap
+	case Unavailable:
+		return min(max(0, free), 1), shortestProbeGap
+	default:
+		return 0, 0
+	}
+}
+
+// KeepsSlot reports whether one of a gate's slots should be kept for trials, because the backlog may hang.
+// Once the backlog is being answered, that is so only where it costs little.
+func (b *Breaker) KeepsSlot(now time.Time, g *Gate) bool {
+	// To hold fewer jobs than the limit would stop a quick gate from claiming ahead.
+	cheap := g.limit >= manySlots && g.pace(now) < float64(g.limit)
+	return b.doubt.symptom == Unanswered && g.limit > 1 && (b.doubt.answers < TripAfter || cheap)
+}
