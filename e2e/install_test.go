@@ -34,12 +34,18 @@ func TestGoInstallFromAGitURL(t *testing.T) {
 	const module = "github.com/sluice/sluice"
 	repository, bin := checkout(t), t.TempDir()
 	shell(t, repository, "git -c tag.gpgSign=false tag v1.2.3")
-	// The module cache is the test's own, so that this version never passes for a real one. The usual cache serves it the dependencies.
-	proxies := strings.Fields(shell(t, "", "go env GOMODCACHE GOPROXY"))
+	// The module cache is the test's own, so that this version never passes for a real one.
+	// It has links to the usual cache for all else, which is then not unpacked again.
+	modules := t.TempDir()
+	shell(t, modules, `usual=$(go env GOMODCACHE)
+		mkdir -p github.com/sluice cache/download/github.com/sluice
+		for dir in . github.com cache/download cache/download/github.com; do
+			for entry in "$usual/$dir"/*; do [ -e "$dir/${entry##*/}" ] || ln -s "$entry" "$dir"; done
+		done`)
 	shell(t, t.TempDir(), blockWith(t, "README.md", "sh", "go install "),
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+repository+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+module, "GIT_ALLOW_PROTOCOL=file",
-		"GOPRIVATE="+module, "GONOPROXY="+module, "GOSUMDB=off", fmt.Sprintf("GOPROXY=file://%s/cache/download,%s", proxies[0], proxies[1]),
-		"GOMODCACHE="+t.TempDir(), "GOFLAGS=-modcacherw -trimpath", "GOBIN="+bin)
+		"GOPRIVATE="+module, "GONOPROXY="+module, "GOSUMDB=off",
+		"GOMODCACHE="+modules, "GOFLAGS=-modcacherw -trimpath -ldflags=-w -gcflags="+module+"/...=-dwarf=false", "GOBIN="+bin)
 	if err := os.RemoveAll(repository); err != nil {
 		t.Fatal(err)
 	}

@@ -1,10 +1,10 @@
 package e2e
 
 import (
-	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,38 +12,73 @@ import (
 	"github.com/sluice/sluice/internal/sluicetest"
 )
 
-func read(t *testing.T, page string) string {
-	t.Helper()
-	text, err := os.ReadFile(filepath.Join("..", page))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
+// exemption is a block that no recipe runs, found by its language and a part of its text.
+type exemption struct{ language, text, reason string }
+
+var exemptions = map[string][]exemption{
+	"README.md":            {{"sh", "", "TestTheREADMEsCommands runs each, and fails on one that it doesn't know"}},
+	"docs/architecture.md": {{"", "──▶", "a drawing"}},
+	"docs/budgets.md":      {{"json", `"action"`, "only output"}},
+	"docs/cli.md":          {{"", "Went in:", "only output"}},
+	"docs/database.md": {
+		{"sql", "create role sluice_owner", "internal/db's tests run it as an administrator"},
+		{"sql", "alter default privileges", "internal/db's tests run it as the owner"},
+		{"sql", "sluice.enqueue to app", "internal/db's tests run it as the owner"},
+		{"", "target_session_attrs", "an address"},
+	},
+	"docs/deploy.md": {
+		{"sh", "scripts/release", "TestGoInstallFromAGitURL and TestAReleaseArchive run these, for one program and one platform"},
+		{"sh", "docker build", "needs Docker; .ci/deploy does the same with buildah and podman"},
+		{"hcl", `module "sluice"`, "needs Docker; .ci/deploy applies the module with targets and schedules"},
+	},
+	"docs/dev.md": {
+		{"sh", "cmd/sluice dev", "TestTheREADMEsCommands runs the same line"},
+		{"sh", "postmaster.pid", "TestTheREADMEsCommands runs it beside sluice dev"},
+		{"sh", "apt-get install", ".ci/run installs these and runs the tests"},
+		{"sh", "go test ./sql -update", "it writes to the checkout"},
+	},
+	"docs/metrics.md": {
+		{"yaml", "scrape_configs", "needs a Prometheus server and these hosts"},
+		{"sh", "go test", ".ci/run runs these tests"},
+	},
+	"docs/performance.md": {{"sh", "cd bench", "takes hours; bench's own tests run each scenario small"}},
+	"docs/receiving.md": {
+		{"go", "WEBHOOK_SECRET", "TestTheManualsReceiversTakeSluicesJobsAndNoOthers runs it"},
+		{"js", "WEBHOOK_SECRET", "TestTheManualsReceiversTakeSluicesJobsAndNoOthers runs it"},
+		{"python", "WEBHOOK_SECRET", "TestTheManualsReceiversTakeSluicesJobsAndNoOthers runs it"},
+	},
+	"docs/reliability.md": {{"sh", "go test ./internal/chaos", ".ci/run runs the short round; the long one takes up to an hour"}},
+	"docs/retention.md":   {{"", "jobs a second", "a formula"}},
+	"docs/sql.md": {
+		{"go", "placeOrder", "TestTheManualsTransactionsCommitTheirJobsWithTheirOrders runs it"},
+		{"python", "place_order", "TestTheManualsTransactionsCommitTheirJobsWithTheirOrders runs it"},
+		{"ruby", "place_order", "TestTheManualsTransactionsCommitTheirJobsWithTheirOrders runs it"},
+	},
+	"terraform/docker/README.md": {{"sh", "terraform apply", "needs Docker; .ci/deploy applies the module to podman"}},
 }
 
-func manual(t *testing.T) (pages []string) {
-	t.Helper()
-	return strings.Fields(shell(t, "..", "ls README.md docs/*.md terraform/README.md terraform/*/README.md"))
-}
-
-// blocks returns a page's code in one language.
-func blocks(t *testing.T, page, language string) (all []string) {
-	t.Helper()
-	for _, match := range regexp.MustCompile("(?ms)^```"+language+"\n(.*?)^```").FindAllStringSubmatch(read(t, page), -1) {
-		all = append(all, match[1])
+func TestTheManualsRecipesDoWhatTheyClaim(t *testing.T) {
+	t.Parallel()
+	for _, page := range manual(t) {
+		t.Run(page, func(t *testing.T) {
+			t.Parallel()
+			var taken []string
+			if follow := recipes[page]; follow != nil {
+				r := newReader(t, page)
+				follow(r)
+				taken = r.taken
+			}
+			for _, e := range exemptions[page] {
+				blockWith(t, page, e.language, e.text)
+			}
+			for _, b := range blocks(t, page) {
+				if !slices.Contains(taken, b.text) && !slices.ContainsFunc(exemptions[page], func(e exemption) bool { return b.is(e.language, e.text) }) {
+					t.Errorf("%s:%d: no test runs this block:\n%s\nRun it in the page's function in e2e/recipes_test.go, and check there what the page claims of it. "+
+						"If it can't be run, add it to exemptions in e2e/manual_test.go, with the reason.", page, b.line, b.text)
+				}
+			}
+		})
 	}
-	return all
-}
-
-func blockWith(t *testing.T, page, language, text string) string {
-	t.Helper()
-	for _, block := range blocks(t, page, language) {
-		if strings.Contains(block, text) {
-			return block
-		}
-	}
-	t.Fatalf("%s has no %s with %q", page, language, text)
-	return ""
 }
 
 // The commands are run as they stand, but for their ports and the database's address.
@@ -52,7 +87,11 @@ func TestTheREADMEsCommands(t *testing.T) {
 	dir, app := checkout(t), sluicetest.NewReceiver(t, nil)
 	var running dev
 	var ran []string
-	for _, block := range blocks(t, "README.md", "sh") {
+	for _, b := range blocks(t, "README.md") {
+		if b.language != "sh" {
+			continue
+		}
+		block := b.text
 		kind := regexp.MustCompile(`sluice dev|/dev/echo|^curl|go test|go install|enqueue-api`).FindAllString(block, -1)
 		if len(kind) == 0 {
 			t.Fatalf("this test doesn't know how to run:\n%s", block)
@@ -64,6 +103,10 @@ func TestTheREADMEsCommands(t *testing.T) {
 			running = startDev(t, dir, block)
 		case "/dev/echo":
 			running.delivers(block)
+			connect := strings.TrimSpace(blockWith(t, "docs/dev.md", "sh", "postmaster.pid")) + " -Atc 'select count(*) from sluice.jobs'"
+			if got := shell(t, dir, connect, "PATH="+pgtest.BinDir(t)+":"+os.Getenv("PATH")); got != "1\n" {
+				t.Errorf("psql counts %q jobs, want 1", got)
+			}
 		case "curl":
 			shell(t, dir, block)
 			if got := app.Await(1)[0]; got.URI != "/jobs/email" || got.Body != `{"to": "ada@example.com"}` {
@@ -81,66 +124,6 @@ func TestTheREADMEsCommands(t *testing.T) {
 	}
 	if got, want := strings.Join(ran, ", "), "sluice dev, /dev/echo, go test, curl, go install, enqueue-api"; got != want {
 		t.Errorf("the README has %s, want %s", got, want)
-	}
-}
-
-// application is the tables and roles that the manual's examples take for granted. An order of an unknown customer fails only as it commits.
-const application = `
-	create table customers (id bigint primary key);
-	insert into customers values (7);
-	create table orders (id bigint generated by default as identity primary key,
-		customer_id bigint references customers deferrable initially deferred, region text, total numeric);
-	create table accounts (id bigint primary key, balance numeric);
-	insert into accounts values (7, 0);
-	create table subscriptions (endpoint_id bigint, event text);
-	insert into subscriptions values (42, 'order.paid');`
-
-// withApplication has no dispatcher, so the examples' URLs are never called.
-func withApplication(t *testing.T, databaseURL string) *sluicetest.Cluster {
-	t.Helper()
-	c := sluicetest.NewOn(t, databaseURL)
-	c.Execute(application)
-	for _, name := range []string{"email", "alerts", "render", "reports"} {
-		c.Target(name, "https://app.example.com/"+name, "")
-	}
-	return c
-}
-
-func TestTheManualsCurlLinesAndSQL(t *testing.T) {
-	t.Parallel()
-	// Roles belong to a server.
-	c := withApplication(t, pgtest.DatabaseOn(t, pgtest.Server(t, map[string]string{"fsync": "off"})))
-	c.Execute("create role app; create role sluice_service")
-	dir := t.TempDir()
-	shell(t, dir, `echo PNG >logo.png; echo "$DOCUMENT" >sluice.json; echo 'header = "Authorization: Bearer `+sluicetest.AdminToken+`"' >.curlrc`,
-		"DOCUMENT="+blockWith(t, "docs/apply.md", "json", `"schedules"`))
-	var commands, statements int
-	for _, page := range manual(t) {
-		for _, block := range blocks(t, page, "sh") {
-			if page != "README.md" && strings.HasPrefix(block, "curl ") && strings.Contains(block, "localhost:8080") {
-				shell(t, dir, strings.ReplaceAll(block, "localhost:8080", c.URL), "CURL_HOME="+dir)
-				commands++
-			}
-		}
-		// That page's statements are each for one role. The tests of internal/db run them so.
-		if page == "docs/database.md" {
-			continue
-		}
-		for _, block := range blocks(t, page, "sql") {
-			const jobs = "select count(*) from sluice.jobs"
-			c.Call(http.StatusOK, http.MethodPost, "/v1/jobs/cancel", `{"state": "ready"}`) // This frees the examples' idempotency keys.
-			before := c.Count(jobs)
-			if c.Execute(block); strings.Contains(block, "sluice.enqueue(") && c.Count(jobs) == before {
-				t.Errorf("%s: this made no job:\n%s", page, block)
-			}
-			statements++
-		}
-	}
-	if commands < 10 || statements < 8 {
-		t.Errorf("found only %d blocks of curl and %d of SQL", commands, statements)
-	}
-	if c.Execute(blockWith(t, "docs/receiving.md", "sql", "on conflict")); c.Count("select balance::int from accounts") != 100 {
-		t.Error("the idempotent statement did not take effect exactly once")
 	}
 }
 

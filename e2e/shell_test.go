@@ -24,7 +24,8 @@ func script(dir, text string, env []string) *exec.Cmd {
 	own := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return strings.HasPrefix(entry, "DATABASE_URL") || strings.HasPrefix(entry, "SLUICE_") && !strings.HasPrefix(entry, "SLUICE_PG_BIN=")
 	})
-	cmd.Env = slices.Concat(own, []string{"PORT=0", "SLUICE_LISTEN_HOST=127.0.0.1"}, env)
+	// A link without debugging information is much quicker.
+	cmd.Env = slices.Concat(own, []string{"PORT=0", "SLUICE_LISTEN_HOST=127.0.0.1", "GOFLAGS=" + os.Getenv("GOFLAGS") + " -ldflags=-w"}, env)
 	return cmd
 }
 
