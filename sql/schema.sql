@@ -1227,7 +1227,8 @@ CREATE TABLE sluice.targets (
     owner text COLLATE pg_catalog."C",
     retired_at timestamp with time zone,
     spelling text,
-    url_login boolean DEFAULT false NOT NULL
+    url_login boolean DEFAULT false NOT NULL,
+    spent_secrets text[]
 );
 
 CREATE TABLE sluice.timers (

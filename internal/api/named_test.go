@@ -109,3 +109,29 @@ func TestChangesOnConditions(t *testing.T) {
 		c.Call(412, put, path, second, "If-Match", old)
 	}
 }
+
+func TestLongFieldsAndUnknownParametersAreRefused(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	long := strings.Repeat("1s", 10_000)
+	for kind, fields := range map[string][]string{
+		"targets":   {"url", "method", "timeout", "concurrency", "on_dead", "secret", "name"},
+		"schedules": {"cron", "timezone", "name"},
+		"budgets":   {"mode", "max_duration", "name"},
+	} {
+		path, settings := "/v1/"+kind+"/a", fmt.Sprintf(namedKinds[kind], 1)
+		for _, field := range fields {
+			want := field + ": is longer than"
+			if field == "concurrency" {
+				want = "concurrency: must be a number"
+			}
+			c.refuses(422, want, put, path, fmt.Sprintf(`{%q: %q}`, field, long))
+		}
+		c.Call(201, put, path, settings)
+		for _, method := range []string{get, put, del} {
+			c.refuses(422, "wait: is", method, path+"?wait=5", map[string]string{put: settings}[method])
+		}
+	}
+	c.refuses(422, "owner: is longer than", post, "/v1/apply", fmt.Sprintf(`{"owner": %q}`, long))
+	c.refuses(422, `prun: is an unknown`, post, "/v1/apply?prun=true", "{}")
+}

@@ -46,3 +46,28 @@ func TestOneServicesConfigDropsNothingOfAnothers(t *testing.T) {
 	c.replica(0, strings.Replace(yaml, "c:", "d:", 1))
 	equal(t, "with an owner", c.listed(), "a/config b/config d/mail")
 }
+
+func TestADroppedTargetKeepsItsSpellingForLateJobs(t *testing.T) {
+	c := start(t)
+	c.applies("", targets(`"aB": `+plain), "create ab")
+	c.applies("", nothing, "delete ab")
+	c.refuses(409, `targets.Ab.name: "Ab" is kept for late jobs of the dropped target "aB"`, "", targets(`"Ab": `+plain))
+	c.Call(409, put, "/v1/targets/Ab", plain)
+	c.Call(201, put, "/v1/targets/aB", plain)
+	c.Call(204, del, "/v1/targets/ab", "")
+	c.applies("", targets(`"Ab": `+plain), "create ab")
+}
+
+func TestAFileBringsBackNoSecretThatWasRotatedOut(t *testing.T) {
+	c := start(t)
+	document := targets(`"a": {` + url + `, ` + ownSecret + `}`)
+	c.applies("", document, "create a")
+	for range 2 {
+		c.Call(200, post, "/v1/targets/a/secret/rotate", `{"overlap": 0}`)
+		c.refuses(409, "targets.a.secret: was rotated out", "", document)
+	}
+	c.Call(409, patch, "/v1/targets/a", "{"+ownSecret+"}")
+	c.applies("", targets(`"a": {`+url+`, "secret": "`+c.secret("a")+`"}`), "unchanged a")
+	c.Call(200, post, "/v1/targets/a/secret/rotate", "{"+ownSecret+"}")
+	c.applies("", document, "unchanged a")
+}

@@ -14,7 +14,6 @@ import (
 
 const (
 	shortestEvery, longestEvery = time.Second, 3653 * input.Day
-	longestCron                 = 1000
 	allHours                    = 1<<24 - 1
 )
 
@@ -45,8 +44,6 @@ func parseCron(expression string) (timetable, error) {
 	}
 	first := strings.ToLower(fields[0])
 	switch {
-	case len(expression) > longestCron:
-		return timetable{}, fmt.Errorf("is longer than %d bytes", longestCron)
 	case strings.HasPrefix(first, "tz=") || strings.HasPrefix(first, "cron_tz="):
 		return timetable{}, errors.New("can't name a time zone; give that as timezone")
 	case first == "@every":

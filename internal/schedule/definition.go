@@ -26,9 +26,12 @@ type definition struct {
 
 func ignored(*definition, input.Value) error { return nil }
 
+// longestText bounds a cron expression, and with it the shorter fields.
+const longestText = 1000
+
 func readText(into *string, v input.Value) (err error) {
 	if !v.Null() {
-		*into, err = v.Text()
+		*into, err = v.TextUpTo(longestText)
 	}
 	return err
 }

@@ -99,7 +99,6 @@ func TestBadTimetables(t *testing.T) {
 		`"" is not a duration`:    {"@every"},
 		`"@reboot" is not one of`: {"@reboot"},
 		`"@daily 2" is not one`:   {"@daily 2"},
-		"is longer than":          {strings.Repeat("1,", 500) + "1 * * * *"},
 	} {
 		for _, cron := range crons {
 			refused(cron, "UTC", "cron: "+want)

@@ -37,10 +37,16 @@ type edit struct {
 }
 
 // replace makes t a target in service, with the settings in fields and the defaults for the rest.
-func (t *Target) replace(terms Terms, fields []input.Value) (err error) {
-	if t.Spelling, err = terms.Spell("target", t.Spelling, t.Deleted, fields); err != nil {
+func (t *Target) replace(terms Terms, fields []input.Value) error {
+	spelling, err := terms.Spell("target", t.Spelling, t.Deleted, fields)
+	if err != nil && t.Deleted {
+		// The new target would get the old one's late jobs and replays.
+		return problem.Conflict.Errorf("name: %s is kept for late jobs of the dropped target %s, since names ignore case; "+
+			"choose another name, or put that one again and delete it", problem.Quote(terms.Spelling), problem.Quote(t.Spelling))
+	} else if err != nil {
 		return err
 	}
+	t.Spelling = spelling
 	e := edit{Target: t, oldURL: t.URL, oldHeaders: t.Headers}
 	t.Settings, t.Deleted, t.Retiring, t.Unreadable = defaults(), false, false, false
 	return e.apply(fields)
@@ -233,10 +239,15 @@ func (e *edit) setSecret(v input.Value) error {
 		return nil
 	}
 	secret, err := readSecret(v)
-	if err == nil && secret != e.Secret {
-		e.Secret, e.OldSecrets = secret, nil
+	if err != nil || secret == e.Secret {
+		return err
 	}
-	return err
+	if e.rotatedOut(secret) {
+		return problem.Conflict.Errorf("%s: was rotated out, and may have leaked; leave it out, or give the present one. "+
+			"To go back to it, rotate to it", v.Path())
+	}
+	e.Secret, e.OldSecrets = secret, nil
+	return nil
 }
 
 func (e *edit) checkName(v input.Value) error {

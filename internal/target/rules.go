@@ -68,12 +68,9 @@ func originName(address string) string {
 
 // readURL returns a url as it is stored, and the Authorization that its user name and password stand for, if it has any.
 func readURL(v input.Value) (address, login string, err error) {
-	typed, err := v.Text()
+	typed, err := v.TextUpTo(maxURL)
 	if err != nil {
 		return "", "", err
-	}
-	if len(typed) > maxURL {
-		return "", "", v.Errorf("is longer than %d bytes", maxURL)
 	}
 	if address, login, err = weburl.Normalize(typed); err != nil {
 		return "", "", v.Errorf("%v", err)

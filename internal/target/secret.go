@@ -2,6 +2,7 @@ package target
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/base64"
 	"slices"
 	"strings"
@@ -14,8 +15,9 @@ import (
 const (
 	secretPrefix = "whsec_"
 	// The Standard Webhooks specification's range of key sizes.
-	minKey, maxKey = 24, 64
-	maxOldSecrets  = 8
+	minKey, maxKey  = 24, 64
+	maxOldSecrets   = 8
+	maxSpentSecrets = 100
 )
 
 // OldSecret is a secret that was rotated out, and still signs for a while.
@@ -100,6 +102,17 @@ func (t *Target) rotate(fields []input.Value, now time.Time) error {
 	if len(old) > maxOldSecrets {
 		return problem.Conflict.Errorf(`%d earlier secrets still sign; wait for one to expire, or rotate with "overlap": 0`, maxOldSecrets)
 	}
+	t.spentSecrets = append([]string{digest(t.Secret)}, t.spentSecrets[:min(len(t.spentSecrets), maxSpentSecrets-1)]...)
 	t.Secret, t.OldSecrets = r.secret, old
 	return nil
+}
+
+// rotatedOut reports whether a rotation replaced this secret. A file that still holds it would otherwise undo that rotation.
+func (t *Target) rotatedOut(secret string) bool {
+	return slices.Contains(t.spentSecrets, digest(secret)) || slices.ContainsFunc(t.OldSecrets, func(o OldSecret) bool { return o.Secret == secret })
+}
+
+func digest(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return base64.RawStdEncoding.EncodeToString(sum[:12])
 }

@@ -43,14 +43,17 @@ func scan(row pgx.CollectableRow) (*Target, error) {
 	t := &Target{Settings: defaults()}
 	var settings, oldSecrets []byte
 	err := row.Scan(&t.Name, &settings, &t.Secret, &oldSecrets, &t.Paused, &t.Deleted, &t.LastOrphan, &t.Clearings,
-		&t.Owner, &t.Retiring, &t.Spelling, &t.urlLogin, &t.Status.State, &t.Status.Reason, &t.Status.Until)
+		&t.Owner, &t.Retiring, &t.Spelling, &t.urlLogin, &t.spentSecrets, &t.Status.State, &t.Status.Reason, &t.Status.Until)
 	if err != nil {
 		return nil, err
 	}
 	if t.Deleted {
 		// What a retired target's tombstone keeps is of no use until it is revived.
 		settings, oldSecrets, t.Secret, t.Paused = []byte("{}"), []byte("[]"), "", false
-		t.Spelling, t.urlLogin = "", false
+		t.urlLogin, t.spentSecrets = false, nil
+		if !t.Retiring {
+			t.Spelling = ""
+		}
 	}
 	if t.Status.Until != nil {
 		*t.Status.Until = t.Status.Until.UTC()
@@ -259,5 +262,5 @@ func queueSave(batch *pgx.Batch, before, t *Target) {
 		batch.Queue(clearSQL, t.Name)
 	}
 	batch.Queue(saveSQL, t.Name, t.Settings, t.Secret, t.OldSecrets, t.Paused, t.Deleted, t.LastOrphan, t.Clearings, t.Owner, t.Retiring,
-		t.Spelling, t.urlLogin)
+		t.Spelling, t.urlLogin, t.spentSecrets)
 }

@@ -18,7 +18,7 @@ import (
 // Target is a target as it is stored.
 type Target struct {
 	Name string
-	// Spelling is Name in the case in which it was first put, or empty if that is not known.
+	// Spelling is Name in the case in which it was first put, or empty if that is not known. A retired target's tombstone keeps it.
 	Spelling string
 	Settings
 	Secret     string
@@ -40,6 +40,8 @@ type Target struct {
 
 	// urlLogin marks an Authorization header that was given as a user name and password in the url.
 	urlLogin bool
+	// spentSecrets has the digests of the secrets that were rotated out.
+	spentSecrets []string
 	// keys are Secret and OldSecrets as they were read, decoded.
 	keys [][]byte
 }

@@ -4,7 +4,9 @@
 alter table sluice.targets
     add column spelling text,
     -- Its Authorization header was given as a user name and password in its url.
-    add column url_login boolean not null default false;
+    add column url_login boolean not null default false,
+    -- Digests of the secrets that were rotated out, which a put must not bring back.
+    add column spent_secrets text[];
 alter table sluice.schedules add column spelling text;
 alter table sluice.budgets add column spelling text;
 

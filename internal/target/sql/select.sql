@@ -1,6 +1,6 @@
 -- Targets with their status. The caller adds a WHERE clause.
 select name, settings, secret, old_secrets, paused, deleted, last_orphan, clearings,
-    coalesce(owner, ''), retired_at is not null, coalesce(spelling, ''), url_login, status.state,
+    coalesce(owner, ''), retired_at is not null, coalesce(spelling, ''), url_login, spent_secrets, status.state,
     case status.state
         when 'down' then share.outage ->> 'reason'
         when 'held' then format('it answered %s with Retry-After', hold.status)
