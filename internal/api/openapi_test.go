@@ -156,8 +156,27 @@ func (c *contract) tourSchedulesAndBudgets() {
 
 	c.keeps(200, post, "/v1/apply?owner=files&take_over=true&dry_run=false", `{"targets": {"old": {"url": "`+hook+`"}}, "schedules": {}, "budgets": null}`)
 	c.Enqueue(`{"target": "old", "delay": "1d"}`)
-	c.keeps(200, post, "/v1/apply?owner=files", `{"targets": {}}`)
+	c.keeps(200, post, "/v1/apply?prune=false", `{"$schema": "sluice.schema.json", "owner": "files", "targets": {}}`)
 	c.keeps(200, get, "/v1/targets/old", "")
+	c.tourNames()
+}
+
+func (c *contract) tourNames() {
+	actions := map[string][]string{"targets": {"pause", "resume", "secret/rotate"}, "schedules": {"pause", "resume"}}
+	for kind, form := range namedKinds {
+		path, settings := "/v1/"+kind+"/Ab", fmt.Sprintf(form, 1)
+		made := c.keeps(201, put, path, settings, "If-None-Match", "*")
+		c.keeps(200, put, path, made.Body, "If-Match", made.Header.Get("ETag"))
+		c.keeps(412, put, path, settings, "If-None-Match", "*")
+		c.keeps(409, put, "/v1/"+kind+"/aB", settings)
+		for _, action := range actions[kind] {
+			c.keeps(200, post, path+"/"+action, "", "If-Match", "*")
+		}
+		c.keeps(204, del, path, "", "If-Match", "*")
+	}
+	c.keeps(200, patch, "/v1/targets/email", "{}", "If-Match", "*")
+	c.exec("update sluice.timers set last_error = 'refused', refused_ticks = 1, refused_since = now()")
+	c.keeps(200, put, "/v1/schedules/a", c.keeps(200, get, "/v1/schedules/a", "").Body)
 }
 
 func (c *contract) tourDeliveries() {
