@@ -2,6 +2,7 @@ package health_test
 
 import (
 	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -53,7 +54,7 @@ func TestAutovacuumStarved(t *testing.T) {
 
 func TestDeadRowsAndSize(t *testing.T) {
 	t.Parallel()
-	s := shared(t)
+	s := alone(t, "autovacuum=off")
 	s.flushed(churn(2_000))
 	s.want("dead_tuples", health.OK, "2,000 dead rows")
 	s.flushed(churn(50_000))
@@ -74,7 +75,8 @@ func TestDeadRowsAndSize(t *testing.T) {
 	// Pages of zeros are empty space, as vacuum leaves it, and a sparse file has them at once.
 	s.want("table_size", health.OK, `largest is "queue"`)
 	var file string
-	must(t, s.admin.QueryRow(t.Context(), "select current_setting('data_directory') || '/' || pg_relation_filepath('sluice.queue')").Scan(&file))
+	must(t, s.admin.QueryRow(t.Context(), "select pg_relation_filepath('sluice.queue')").Scan(&file))
+	file = filepath.Join(s.server.DataDir(), file)
 	must(t, os.Truncate(file, 1<<30))
 	f := s.want("table_size", health.Warn, "The queue takes 1.0 GiB for about 0 jobs")
 	must(t, os.Truncate(file, 16<<20))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"os/user"
 	"strconv"
 	"strings"
@@ -14,8 +15,6 @@ type account struct {
 	uid, gid uint32
 	// borrowed is set when we are root, which PostgreSQL refuses to be, and this is another user.
 	borrowed bool
-	// passKey holds the Linux capability, if any, that lets a borrowed user through root's directories.
-	passKey []uintptr
 }
 
 func serverAccount() (account, error) {
@@ -32,13 +31,13 @@ func serverAccount() (account, error) {
 	// The ids are decimal on every supported system, and negative on macOS.
 	uid, _ := strconv.ParseInt(u.Uid, 10, 64)
 	gid, _ := strconv.ParseInt(u.Gid, 10, 64)
-	return account{uid: uint32(uid), gid: uint32(gid), borrowed: true, passKey: passKey()}, nil
+	return account{uid: uint32(uid), gid: uint32(gid), borrowed: true}, nil
 }
 
-// stateMode is the mode of the state directory. With a pass key it stays closed, so that other processes of
-// the borrowed user cannot change the files of a server that has more rights than they do.
+// stateMode is the mode of the state directory. Where files can be passed it stays closed, which keeps
+// the borrowed user's other processes out of the data, and the server from climbing out of it.
 func (a account) stateMode() fs.FileMode {
-	if a.borrowed && a.passKey == nil {
+	if a.borrowed && !canPass {
 		return 0o711
 	}
 	return 0o700
@@ -52,9 +51,23 @@ func (a account) give(path string) error {
 	return os.Chown(path, int(a.uid), int(a.gid))
 }
 
-// advise says what to do if a borrowed user with no pass key was shut out. PostgreSQL tells that only in words.
+// pass returns a path by which cmd, run as the account, can open one of our files or directories.
+// A borrowed user may be shut out of those above it, so cmd inherits it. Call closeInherited afterwards.
+func (a account) pass(cmd *exec.Cmd, path string) (string, error) {
+	if !a.borrowed || !canPass {
+		return path, nil
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	cmd.ExtraFiles = append(cmd.ExtraFiles, f)
+	return "/proc/self/fd/" + strconv.Itoa(2+len(cmd.ExtraFiles)), nil
+}
+
+// advise says what to do if a borrowed user was shut out. PostgreSQL tells that only in words.
 func (a account) advise(err error) error {
-	if a.borrowed && a.passKey == nil && strings.Contains(strings.ToLower(err.Error()), "permission denied") {
+	if a.borrowed && strings.Contains(strings.ToLower(err.Error()), "permission denied") {
 		return fmt.Errorf("%w\nPostgreSQL refuses root and so runs as nobody: "+
 			"run as an ordinary user, or keep the data and the programs where any user may reach them", err)
 	}

@@ -46,7 +46,7 @@ func bundle(t *testing.T, name string) []byte {
 	zipped := gzip.NewWriter(&archive)
 	files := tar.NewWriter(zipped)
 	for _, program := range []string{"postgres", "initdb", "pg_ctl", "psql", "createdb"} {
-		script := fmt.Sprintf("#!/bin/sh\nexec '%s' \"$@\"\n", filepath.Join(realPrograms.dir, program))
+		script := fmt.Sprintf("#!/bin/sh\nexec '%s' \"$@\"\n", filepath.Join(openPrograms, program))
 		header := tar.Header{Name: strings.TrimSuffix(name, ".tar.gz") + "/bin/" + program, Mode: 0o755, Size: int64(len(script))}
 		if err := files.WriteHeader(&header); err != nil {
 			t.Error(err)

@@ -5,6 +5,7 @@ package localpg
 import (
 	"bufio"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"os"
@@ -21,6 +22,9 @@ import (
 // realPrograms are the installed programs that the tests run. No test downloads any.
 var realPrograms installation
 
+// openPrograms is a directory of the same programs that the server's account can reach.
+var openPrograms string
+
 func TestMain(m *testing.M) {
 	if len(os.Args) == 5 && os.Args[1] == "serve" {
 		os.Exit(serve(os.Args[2], os.Args[3], os.Args[4]))
@@ -34,6 +38,16 @@ func TestMain(m *testing.M) {
 	if realPrograms, err = inspect(ctx, dir); err != nil {
 		fmt.Fprintln(os.Stderr, "these tests need PostgreSQL: install it, or set SLUICE_PG_BIN:", err)
 		os.Exit(1)
+	}
+	openPrograms = realPrograms.dir
+	if os.Geteuid() == 0 && canPass && !reachable(filepath.Join(openPrograms, "postgres")) {
+		open, err := newMirror(stateDir(rand.Text()).mirrorRoot(), openPrograms)
+		if err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+		defer func() { _ = open.remove() }() // It is among the temporary files.
+		openPrograms = open.path(openPrograms)
 	}
 	m.Run()
 }
@@ -182,13 +196,10 @@ func readFile(t *testing.T, path string) string {
 	return string(text)
 }
 
-// writeProgram holds the fork lock, since a file that another test's child has open for writing cannot be run.
 func writeProgram(t *testing.T, path string, content []byte) {
 	t.Helper()
 	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	must(t, os.WriteFile(path, content, 0o755))
+	must(t, writeRunnable(path, content))
 }
 
 func eventually(t *testing.T, what string, cond func() bool) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 )
 
 // create makes the cluster under another name and then renames it, so one that was cut short is never used.
@@ -23,7 +24,7 @@ func (s *Server) create(ctx context.Context) error {
 	if err := os.Mkdir(staging, 0o700); err != nil {
 		return err
 	}
-	program, args, password := s.origin(staging)
+	program, password := s.origin()
 	if err := writePassword(s.dir.passwordFile(), password); err != nil {
 		return err
 	}
@@ -31,11 +32,16 @@ func (s *Server) create(ctx context.Context) error {
 		return err
 	}
 
-	if s.settings["fsync"] == "off" {
-		args = append(args, "--no-sync")
+	cmd, err := s.command(lock, program)
+	if err != nil {
+		return err
+	}
+	defer closeInherited(cmd)
+	if err := s.addArguments(cmd, staging); err != nil {
+		return err
 	}
 	fmt.Fprintf(s.progress, "Creating a PostgreSQL database in %s\n", s.dir)
-	p, err := s.spawn(lock, program, args)
+	p, err := s.account.run(cmd, s.dir.logFile())
 	if err != nil {
 		return err
 	}
@@ -51,17 +57,31 @@ func (s *Server) create(ctx context.Context) error {
 	return os.Rename(staging, s.dir.data())
 }
 
-// origin returns the program that fills dir with a cluster, and the superuser's password in that cluster.
-func (s *Server) origin(dir string) (program string, args []string, password string) {
+// origin returns the program that makes the cluster, and the superuser's password in that cluster.
+func (s *Server) origin() (program, password string) {
 	if s.primary != nil {
-		return "pg_basebackup", []string{
-			"--pgdata", dir, "--dbname", s.primary.URL(""), "--write-recovery-conf", "--checkpoint=fast",
-		}, s.primary.password
+		return "pg_basebackup", s.primary.password
 	}
-	return "initdb", []string{
-		"--pgdata", dir, "--encoding=UTF8", "--locale=C", "--no-instructions",
-		"--auth=scram-sha-256", "--username", superuser, "--pwfile", s.dir.passwordFile(),
-	}, rand.Text()
+	return "initdb", rand.Text()
+}
+
+// addArguments has origin's program fill dir.
+func (s *Server) addArguments(cmd *exec.Cmd, dir string) error {
+	dir, err := s.account.pass(cmd, dir)
+	if err != nil {
+		return err
+	}
+	cmd.Args = append(cmd.Args, "--pgdata", dir)
+	if s.settings["fsync"] == "off" {
+		cmd.Args = append(cmd.Args, "--no-sync")
+	}
+	if s.primary != nil {
+		cmd.Args = append(cmd.Args, "--dbname", s.primary.URL(""), "--write-recovery-conf", "--checkpoint=fast")
+		return nil
+	}
+	password, err := s.account.pass(cmd, s.dir.passwordFile())
+	cmd.Args = append(cmd.Args, "--encoding=UTF8", "--locale=C", "--no-instructions", "--auth=scram-sha-256", "--username", superuser, "--pwfile", password)
+	return err
 }
 
 // writePassword syncs the file, because a cluster that outlived its password would be of no use.

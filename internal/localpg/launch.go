@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -47,13 +48,23 @@ func (s *Server) launch(ctx context.Context) error {
 	}
 	defer lock.Close()
 
-	args := []string{"-D", s.dir.data()}
+	cmd, err := s.command(lock, "postgres")
+	if err != nil {
+		return err
+	}
+	defer closeInherited(cmd)
+	data, err := s.account.pass(cmd, s.dir.data())
+	if err != nil {
+		return err
+	}
+	// The last -D counts. The first is how runningPostmaster, and a person, know whose server this is.
+	args := []string{"-D", s.dir.data(), "-D", data}
 	for name, value := range s.settings {
 		args = append(args, "-c", name+"="+value)
 	}
 	// These come last, so they win.
-	args = append(args, "-h", loopback, "-p", strconv.Itoa(s.port), "-k", "")
-	p, err := s.spawn(lock, "postgres", args)
+	cmd.Args = slices.Concat(cmd.Args, args, []string{"-h", loopback, "-p", strconv.Itoa(s.port), "-k", ""})
+	p, err := s.account.run(cmd, s.dir.logFile())
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,9 @@
 //
 // The kernel drops a lock when its last holder dies. The locks therefore say what is still running after a
 // kill -9, which a pid in a file cannot.
+//
+// Under root the server runs as nobody, with no capability. On Linux it inherits its data directory as a descriptor, and runs
+// from a mirror of its programs if it can't reach them. That needs no namespace, so it works in a container too.
 package localpg
 
 import (
@@ -56,6 +59,7 @@ type Server struct {
 	mu         sync.Mutex
 	owner      *os.File // owner.lock; nil while stopped
 	postmaster *process // nil while stopped
+	mirror     *mirror  // nil while stopped, and if the account can reach binDir
 }
 
 // Start returns a server that accepts connections, making its cluster first if Dir has none.
@@ -134,6 +138,9 @@ func (s *Server) urlAt(port int, database string) string {
 // BinDir returns the directory of the programs that the server runs.
 func (s *Server) BinDir() string { return s.binDir }
 
+// DataDir returns the cluster's directory. The server's own data_directory may be a path that only it can use.
+func (s *Server) DataDir() string { return s.dir.data() }
+
 // Stop disconnects the clients, shuts the server down cleanly and waits for it. It returns an error if the
 // server had died, and does nothing after an earlier Stop or Crash.
 func (s *Server) Stop() error { return s.halt(fastShutdown) }
@@ -174,6 +181,10 @@ func (s *Server) halt(mode os.Signal) error {
 }
 
 func (s *Server) disown() {
+	if s.mirror != nil {
+		_ = s.mirror.remove() // The next start tries again.
+		s.mirror = nil
+	}
 	unlock(s.owner)
 	s.owner = nil
 }

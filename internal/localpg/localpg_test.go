@@ -103,10 +103,16 @@ func TestOrdinaryUser(t *testing.T) {
 	t.Parallel()
 	a, err := serverAccount()
 	must(t, err)
-	dir := newDir(t)
-	must(t, a.give(filepath.Dir(dir)))
+	home, err := os.MkdirTemp("/var/tmp", "sluice-home-")
+	must(t, err)
+	t.Cleanup(func() { must(t, os.RemoveAll(home)) })
+	must(t, a.give(home))
+	self, err := os.Executable()
+	must(t, err)
+	dir, program := filepath.Join(home, "state"), filepath.Join(home, "program")
+	writeProgram(t, program, []byte(readFile(t, self)))
 	runtime.LockOSThread() // for startAs
-	c := startChild(t, serveCommand(t, dir), func(cmd *exec.Cmd) error { return startAs(cmd, a) })
+	c := startChild(t, exec.Command(program, "serve", dir, openPrograms, ""), func(cmd *exec.Cmd) error { return startAs(cmd, a) })
 	writeData(t, c.url)
 	must(t, c.end())
 
@@ -114,7 +120,7 @@ func TestOrdinaryUser(t *testing.T) {
 	wantError(t, err, "belongs to user", "run as the user who made it")
 }
 
-func TestAdviceForRootWithoutPassKey(t *testing.T) {
+func TestAdviceForAServerThatIsShutOut(t *testing.T) {
 	t.Parallel()
 	denied := errors.New(`initdb: error: could not open file "password" for reading: Permission denied`)
 	wantError(t, account{borrowed: true}.advise(denied), denied.Error(), "run as an ordinary user")

@@ -73,13 +73,16 @@ func (p *Pooler) launch(ctx context.Context, program string) (err error) {
 		return err
 	}
 	config, users, log := s.dir.file("pgbouncer.ini"), s.dir.file("pgbouncer.users"), s.dir.file("pgbouncer.log")
-	err = errors.Join(
-		os.WriteFile(config, fmt.Appendf(nil, poolerConfig, s.port, p.port, users), 0o600), s.account.give(config),
-		os.WriteFile(users, fmt.Appendf(nil, "%q %q\n", superuser, s.password), 0o600), s.account.give(users))
-	if err != nil {
+	cmd := exec.Command(program)
+	defer closeInherited(cmd)
+	if users, err = p.hand(cmd, users, fmt.Sprintf("%q %q\n", superuser, s.password)); err != nil {
 		return err
 	}
-	if p.process, err = s.account.run(exec.Command(program, config), log); err != nil {
+	if config, err = p.hand(cmd, config, fmt.Sprintf(poolerConfig, s.port, p.port, users)); err != nil {
+		return err
+	}
+	cmd.Args = append(cmd.Args, config)
+	if p.process, err = s.account.run(cmd, log); err != nil {
 		return err
 	}
 	for {
@@ -95,6 +98,15 @@ func (p *Pooler) launch(ctx context.Context, program string) (err error) {
 			return nil
 		}
 	}
+}
+
+// hand writes a file for cmd, and returns the path by which cmd can read it.
+func (p *Pooler) hand(cmd *exec.Cmd, path, content string) (string, error) {
+	a := p.server.account
+	if err := errors.Join(os.WriteFile(path, []byte(content), 0o600), a.give(path)); err != nil {
+		return "", err
+	}
+	return a.pass(cmd, path)
 }
 
 // URL is Server.URL by way of the pooler.

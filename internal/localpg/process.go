@@ -28,11 +28,29 @@ type process struct {
 	err  error // how it ended; valid once done is closed
 }
 
-// spawn starts one of PostgreSQL's programs with its output in the log. It and its descendants inherit lock.
-func (s *Server) spawn(lock *os.File, program string, args []string) (*process, error) {
-	cmd := exec.Command(filepath.Join(s.binDir, program), args...)
+// command returns one of PostgreSQL's programs, to be run as the account. It and its descendants inherit lock.
+func (s *Server) command(lock *os.File, program string) (cmd *exec.Cmd, err error) {
+	path := filepath.Join(s.binDir, program)
+	if !s.account.borrowed || !canPass || reachable(path) {
+		return &exec.Cmd{Path: path, Args: []string{path}, ExtraFiles: []*os.File{lock}}, nil
+	}
+	if s.mirror == nil {
+		if s.mirror, err = newMirror(s.dir.mirrorRoot(), s.binDir); err != nil {
+			return nil, fmt.Errorf("put PostgreSQL's programs where the user nobody can run them: %w", err)
+		}
+	}
+	cmd = exec.Command(s.mirror.path(path))
 	cmd.ExtraFiles = []*os.File{lock}
-	return s.account.run(cmd, s.dir.logFile())
+	// A build from source has the real path of its libraries in it.
+	cmd.Env = []string{"LD_LIBRARY_PATH=" + s.mirror.path(filepath.Join(s.mirror.prefix, "lib"))}
+	return cmd, nil
+}
+
+// closeInherited closes our descriptors of the files that cmd inherits.
+func closeInherited(cmd *exec.Cmd) {
+	for _, f := range cmd.ExtraFiles {
+		f.Close()
+	}
 }
 
 // run starts cmd as the account, with its output in a file.
@@ -44,14 +62,14 @@ func (a account) run(cmd *exec.Cmd, logFile string) (*process, error) {
 	defer log.Close()
 
 	cmd.Dir = "/"
-	cmd.Env = environment()
+	cmd.Env = append(a.environment(), cmd.Env...)
 	cmd.Stdout, cmd.Stderr = log, log
 
 	p := &process{cmd: cmd, done: make(chan struct{})}
 	started := make(chan error)
 	go func() {
 		// Linux sends the parent-death signal when the starting thread ends, so the thread is kept until
-		// the program ends. It is never unlocked, because startAs may change its security bits.
+		// the program ends. It is never unlocked, because startAs may change its privileges.
 		runtime.LockOSThread()
 		err := startAs(cmd, a)
 		started <- err
@@ -66,10 +84,13 @@ func (a account) run(cmd *exec.Cmd, logFile string) (*process, error) {
 	return p, nil
 }
 
-// environment is ours without the PG variables, which are meant for another server. It has a valid
-// locale, without which the postmaster refuses to start on macOS.
-func environment() []string {
-	env := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "PG") })
+// environment is ours without the PG variables, which are meant for another server. A borrowed user gets only what
+// programs need, since root's may hold secrets. It has a valid locale, without which the postmaster refuses to start on macOS.
+func (a account) environment() []string {
+	env := slices.DeleteFunc(os.Environ(), func(v string) bool {
+		name, _, _ := strings.Cut(v, "=")
+		return strings.HasPrefix(name, "PG") || a.borrowed && !slices.Contains([]string{"PATH", "LD_LIBRARY_PATH", "TZ"}, name)
+	})
 	return append(env, "LC_ALL=C")
 }
 

@@ -12,8 +12,8 @@ func startAs(cmd *exec.Cmd, a account) error {
 	return cmd.Start()
 }
 
-// passKey returns nil, as macOS has no capabilities: a borrowed user needs directories that anyone may enter.
-func passKey() []uintptr { return nil }
+// canPass is false, as macOS can't open a file below an inherited directory by a path: a borrowed user needs directories that anyone may enter.
+const canPass = false
 
 // commandLine returns a block that holds a process's arguments, each ended by a zero byte, or nil if it has ended.
 func commandLine(pid int) []byte {

@@ -34,12 +34,20 @@ func unlock(f *os.File) {
 	f.Close()
 }
 
+// writeRunnable holds the fork lock, since a program can't be run while another child has it open for writing.
+func writeRunnable(path string, content []byte) error {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	return errors.Join(os.WriteFile(path, content, 0o700), os.Chmod(path, 0o755))
+}
+
 func fileOwner(info fs.FileInfo) uint32 { return info.Sys().(*syscall.Stat_t).Uid }
 
 // detached runs a program as a, in a process group of its own, where a terminal's Ctrl-C does not reach.
 func detached(a account) *syscall.SysProcAttr {
 	attr := &syscall.SysProcAttr{Setpgid: true}
 	if a.borrowed {
+		// With no Groups, the supplementary ones are dropped.
 		attr.Credential = &syscall.Credential{Uid: a.uid, Gid: a.gid}
 	}
 	return attr
