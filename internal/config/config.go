@@ -148,7 +148,7 @@ func (s *Settings) check() error {
 	if s.ConfigRevision < 0 {
 		problems = append(problems, errors.New("SLUICE_CONFIG_REVISION: must not be negative"))
 	}
-	if s.Config != "" && !strings.Contains(s.Config, "{") {
+	if s.Config != "" && !strings.ContainsAny(s.Config, "{\n") && !strings.Contains(s.Config, ": ") {
 		problems = append(problems, errors.New("SLUICE_CONFIG: is the document itself; give a path as SLUICE_CONFIG_FILE"))
 	}
 	if s.DatabaseURL != "" {
