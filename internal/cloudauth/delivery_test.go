@@ -266,3 +266,29 @@ func TestWithoutCredentialsNothingIsSentAndTheTargetCountsAsDown(t *testing.T) {
 		})
 	}
 }
+
+func TestAJobOutlastsALackOfCredentials(t *testing.T) {
+	c := newCloud(t)
+	c.refusing.Store(true)
+	var ids []string
+	for name, breaker := range map[string]string{"off": `false`, "impatient": `{"give_up_after": "1s"}`} {
+		c.Target(name, c.receiver.URL, `"auth": {"type": "google_oidc"}, "retry": {"max_attempts": 1}, "breaker": `+breaker)
+		ids = append(ids, c.EnqueueMany(15, func(int) string { return `{"target": "` + name + `"}` })...)
+	}
+	c.AwaitCount(2, `select count(*) from (
+		select from sluice.attempts a join sluice.jobs j on j.id = a.job_id
+		group by j.target having max(a.started_at) - min(a.started_at) > interval '3 seconds') tried_for_long`)
+	if ended, sent := c.Count("select count(*) from sluice.finished"), len(c.receiver.Deliveries()); ended+sent != 0 {
+		t.Fatalf("with no credentials, %d jobs ended and %d were sent", ended, sent)
+	}
+
+	c.refusing.Store(false)
+	for _, id := range ids {
+		attempts := c.Await(id, "succeeded").Attempts
+		for i, a := range attempts {
+			if a.Number != 1 || a.Interrupted != (i < len(attempts)-1) {
+				t.Errorf("attempt %d of %d is %+v", i+1, len(attempts), a)
+			}
+		}
+	}
+}

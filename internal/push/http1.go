@@ -122,7 +122,7 @@ func (h *http1) read(a *attempt, req *http.Request) (*http.Response, error) {
 		copy(start[:], peeked)
 		var resp *http.Response
 		if err == nil {
-			resp, err = http.ReadResponse(h.reader, req) //nolint:bodyclose // Its Close would read an endless body to the end.
+			resp, err = http.ReadResponse(h.reader, req)
 		}
 		switch {
 		case err != nil:
@@ -155,6 +155,7 @@ func (h *http1) keep() {
 }
 
 // http1Body is an answer's body. Its Close keeps the connection if both messages were whole.
+// It never closes content, which would read an endless body to the end.
 type http1Body struct {
 	conn    *http1
 	resp    *http.Response

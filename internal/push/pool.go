@@ -134,8 +134,9 @@ func (p *pool) take(r route) *conn {
 	defer func() { closeAll(stale) }()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for i := len(p.offered[r]) - 1; i >= 0; i-- {
-		switch c := p.offered[r][i]; {
+	// To remove a connection moves only those that the loop has passed.
+	for _, c := range slices.Backward(p.offered[r]) {
+		switch {
 		case c.reserve():
 			c.requests++
 			if p.wake(c); !c.multiplexes() {
