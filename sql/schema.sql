@@ -46,6 +46,25 @@ begin
         hint = 'Roll back, and try again later.';
 end $$;
 
+CREATE FUNCTION sluice.ascii_host(host text) RETURNS text
+    LANGUAGE plpgsql STABLE
+    AS $_$
+begin
+    if length(host) > 255 or getdatabaseencoding() <> 'UTF8' or host ~ '[\u1e9e\u13a0-\u13fd\uab70-\uabbf]' then
+        return null;
+    end if;
+    -- A capital sigma is never the final one, and an ideographic full stop is a dot.
+    host := translate(normalize(host, nfkc), chr(931) || chr(12290), chr(963) || '.');
+    host := normalize(lower(host collate "und-x-icu"), nfkc);
+    if host collate "und-x-icu" !~ '^[[:alnum:]._\u0900-\u0eff\u1000-\u109f-]+$' or host ~ '[\u115f\u1160\u1c80-\u1c88\u1f80-\u1fff]' then
+        return null;
+    end if;
+    return (select string_agg(sluice.punycode(label), '.' order by n) from string_to_table(host, '.') with ordinality l (label, n));
+exception when undefined_object then
+    -- The server was built without ICU.
+    return null;
+end $_$;
+
 CREATE FUNCTION sluice.aurora_readers() RETURNS TABLE(name text, feedback xid)
     LANGUAGE plpgsql ROWS 1
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -114,7 +133,8 @@ begin
             -- The job meant a target that has been deleted. A new one of that name may be somebody else's.
             (ended.job_id <= (select t.last_orphan from sluice.targets t where t.name = callback.name)) is true as orphan
         from ended, lateral (
-            select sluice.job_ref(j.id, j.nonce) as ref, j.target, j.key, j.traceparent,
+            select sluice.job_ref(j.id, j.nonce, (select k.key from sluice.id_key k where k.only_row)) as ref,
+                j.target, j.key, j.idempotency_key, j.traceparent,
                 case ended.state when 'succeeded' then j.on_success else j.on_dead end as own
             from sluice.jobs j
             where j.id = ended.job_id
@@ -125,7 +145,8 @@ begin
                 from sluice.targets t where t.name = job.target and t.last_orphan < ended.job_id)) as name
             offset 0
         ) callback, lateral (
-            select job.ref as id, job.target, ended.state, ended.attempts, ended.status, ended.error,
+            select job.ref as id, job.target, nullif(job.key, '') as key, job.idempotency_key,
+                ended.state, ended.attempts, ended.status, ended.error,
                 replace(encode(coalesce(ended.response, ''), 'base64'), chr(10), '') as response_base64,
                 coalesce(ended.truncated, false) as response_truncated
         ) report
@@ -133,7 +154,7 @@ begin
     ), stored as (
         -- on_success and on_dead are empty, so a callback has none of its own.
         insert into sluice.jobs (id, created_at, nonce, priority, target, key, parent, on_success, on_dead, traceparent, content_type, body)
-        select id, created_at, gen_random_uuid(), 0, target, key, parent, '', '', traceparent, 'application/json', body from called
+        select id, created_at, sluice.new_nonce(), 0, target, key, parent, '', '', traceparent, 'application/json', body from called
     ), canceled as (
         insert into sluice.finished (job_id, finished_at, state, target)
         select id, created_at, 'canceled', target from called where orphan
@@ -285,7 +306,7 @@ begin
             message = format('body: is %s bytes, over the limit of %s (SLUICE_MAX_BODY)', octet_length(bytes), max_body);
     end if;
 
-    return (select id from sluice.insert_jobs(
+    return (select id from sluice.store_jobs(
         array[target], array[url], array[method], array[nullif(headers, 'null')], array[content_type], array[bytes],
         array[delay], array[run_at], array[priority], array[key], array[idempotency_key],
         array[max_attempts], array[parent], null, array[on_success], array[on_dead]));
@@ -419,6 +440,10 @@ begin
     end loop;
     return null;
 end $_$;
+
+CREATE FUNCTION sluice.id_mask(nonce uuid, key bytea) RETURNS bigint
+    LANGUAGE sql IMMUTABLE
+    RETURN CASE WHEN (get_bit(uuid_send(nonce), (55)::bigint) = 0) THEN (0)::bigint ELSE ((('x'::text || encode(substr(sha256((key || uuid_send(nonce))), 1, 8), 'hex'::text)))::bit(64))::bigint END;
 
 CREATE FUNCTION sluice.insert_jobs(
     targets text[],
@@ -589,6 +614,8 @@ begin
     end loop;
 end $$;
 
+COMMENT ON FUNCTION sluice.insert_jobs(targets text[], urls text[], methods text[], header_sets jsonb[], content_types text[], bodies bytea[], delays interval[], run_ats timestamp with time zone[], priorities bigint[], keys text[], idempotency_keys text[], attempt_limits bigint[], parents text[], traceparents text[], on_successes text[], on_deads text[]) IS 'For programs that know 9 migrations. Later ones call sluice.store_jobs.';
+
 CREATE FUNCTION sluice.is_ipv6(address text) RETURNS boolean
     LANGUAGE plpgsql IMMUTABLE
     AS $_$
@@ -598,9 +625,19 @@ exception when invalid_text_representation then
     return false;
 end $_$;
 
-CREATE FUNCTION sluice.job_ref(id bigint, nonce uuid) RETURNS text
+CREATE FUNCTION sluice.job_ref(id bigint, nonce uuid, key bytea) RETURNS text
     LANGUAGE sql IMMUTABLE
-    RETURN ('job_'::text || encode((int8send(id) || uuid_send(nonce)), 'hex'::text));
+    RETURN ('job_'::text || encode((int8send((id # sluice.id_mask(nonce, key))) || uuid_send(nonce)), 'hex'::text));
+
+CREATE TABLE sluice.id_key (
+    only_row boolean DEFAULT true NOT NULL,
+    key bytea NOT NULL,
+    CONSTRAINT id_key_only_row_check CHECK (only_row)
+);
+
+CREATE FUNCTION sluice.job_ref(id bigint, nonce uuid) RETURNS text
+    LANGUAGE sql STABLE
+    RETURN sluice.job_ref(id, nonce, (SELECT k.key FROM sluice.id_key k WHERE k.only_row));
 
 CREATE FUNCTION sluice.job_state(finished text, owner bigint, due_at timestamp with time zone) RETURNS text
     LANGUAGE sql
@@ -614,6 +651,10 @@ begin
     new.max_body := coalesce(new.stated_max_body, new.max_body);
     return new;
 end $$;
+
+CREATE FUNCTION sluice.new_nonce() RETURNS uuid
+    LANGUAGE sql
+    RETURN (encode(set_bit(set_bit(uuid_send(gen_random_uuid()), (54)::bigint, 0), (55)::bigint, 1), 'hex'::text))::uuid;
 
 CREATE FUNCTION sluice.options_fault(
     url text,
@@ -680,6 +721,102 @@ begin
     return part[1] || ':' || part[2]
         || coalesce(':' || nullif(port, case part[1] when 'http' then 80 else 443 end)::text, '');
 end $_$;
+
+CREATE FUNCTION sluice.plain_url(INOUT url text, INOUT headers jsonb, OUT fault text) RETURNS record
+    LANGUAGE plpgsql STABLE
+    AS $_$
+declare
+    -- Up to the //, the user name, the password, the host, and the rest.
+    part  text[];
+    login bytea;
+begin
+    if octet_length(url) > 8192 then
+        fault := sluice.url_fault(url);
+        return;
+    end if;
+    url := regexp_replace(url, '^[ \t\r\n]+|[ \t\r\n]+$', '', 'g');
+    part := regexp_match(url, '^((?:[^/?#]*:)?//)(?:([^/?#:]*)(?::([^/?#]*))?@)?([^/?#:@]*)(.*)$');
+    if part is null then
+        return;
+    end if;
+    if part[4] ~ '[^\u0001-\u007f]' then
+        part[4] := sluice.ascii_host(part[4]);
+    end if;
+    url := part[1] || part[4] || part[5];
+    fault := case
+        when url is null then 'url: has a host name that is not valid, or that SQL can''t convert; give its xn-- form'
+        when part[2] ~* '%3a' then 'url: has a colon in its user name, which Basic authentication can''t carry'
+        -- Browsers end the host there, so the application may have checked another one.
+        when strpos(concat(part[2], part[3]), chr(92)) > 0 then 'url: has a backslash before its host; write %5C'
+        else sluice.url_fault(concat(part[2], ':', part[3]))
+    end;
+    if fault is not null or concat(part[2], part[3]) = '' or jsonb_typeof(headers) <> 'object' then
+        return;
+    end if;
+    if exists (select from jsonb_object_keys(headers) name where lower(name collate "C") = 'authorization') then
+        fault := 'url: has a user name or password, and headers has Authorization; give one of them';
+        return;
+    end if;
+    select string_agg(case when length(piece[1]) = 3 then decode(substr(piece[1], 2), 'hex') else convert_to(piece[1], 'UTF8') end, '' order by n)
+    into login
+    from regexp_matches(concat(part[2], ':', part[3]), '%..|.', 'g') with ordinality p (piece, n);
+    headers := coalesce(headers, '{}') || jsonb_build_object('Authorization', 'Basic ' || replace(encode(login, 'base64'), chr(10), ''));
+end $_$;
+
+CREATE FUNCTION sluice.punycode(label text) RETURNS text
+    LANGUAGE plpgsql IMMUTABLE
+    AS $$
+declare
+    digits constant text := 'abcdefghijklmnopqrstuvwxyz0123456789';
+    points constant integer[] := array(select ascii(c) from string_to_table(label, null) c);
+    result    text := regexp_replace(label, '[^\u0001-\u007f]', '', 'g');
+    basic constant integer := length(result);
+    handled   integer := basic;
+    previous  integer := 127;
+    bias      integer := 72;
+    delta     integer := 0;
+    wanted    integer;
+    point     integer;
+    rest      integer;
+    threshold integer;
+    k         integer;
+begin
+    if basic = length(label) then
+        return label;
+    end if;
+    result := 'xn--' || result || case when basic > 0 then '-' else '' end;
+    for wanted in select distinct p from unnest(points) p where p > 127 order by p loop
+        delta := delta + (wanted - previous - 1) * (handled + 1);
+        foreach point in array points loop
+            delta := delta + (point < wanted)::integer;
+            continue when point <> wanted;
+            rest := delta;
+            k := 36;
+            loop
+                threshold := least(26, greatest(1, k - bias));
+                exit when rest < threshold;
+                result := result || substr(digits, 1 + threshold + (rest - threshold) % (36 - threshold), 1);
+                rest := (rest - threshold) / (36 - threshold);
+                k := k + 36;
+            end loop;
+            result := result || substr(digits, 1 + rest, 1);
+
+            delta := delta / case when handled = basic then 700 else 2 end;
+            handled := handled + 1;
+            delta := delta + delta / handled;
+            k := 0;
+            while delta > 455 loop
+                delta := delta / 35;
+                k := k + 36;
+            end loop;
+            bias := k + 36 * delta / (delta + 38);
+            delta := 0;
+        end loop;
+        delta := delta + 1;
+        previous := wanted;
+    end loop;
+    return result;
+end $$;
 
 CREATE FUNCTION sluice.queue_depth(
     settled boolean,
@@ -783,7 +920,7 @@ begin
     if target is null then
         fault := case
             when url is null then 'target, url: give one of them'
-            when name is null then 'url: must begin with http:// or https:// and a host name in ASCII, such as https://example.com/hook'
+            when name is null then 'url: must begin with http:// or https:// and a host name, such as https://example.com/hook'
             when length(name) > 255 then 'url: its host name is too long; make a target for it'
         end;
     elsif missing then
@@ -808,7 +945,7 @@ declare
     detail text;
 begin
     select * into strict s from sluice.schedules where name = schedule;
-    select id into job from sluice.insert_jobs(
+    select id into job from sluice.store_jobs(
         targets => array[s.target], urls => array[s.url], methods => array[s.method], header_sets => array[s.headers],
         content_types => array[s.content_type], bodies => array[s.body], delays => array[s.delay], run_ats => null,
         priorities => array[s.priority], keys => array[s.key], idempotency_keys => null,
@@ -884,6 +1021,189 @@ CREATE FUNCTION sluice.silent_at(p sluice.pulses) RETURNS timestamp with time zo
     LANGUAGE sql STABLE
     RETURN ((p).at + CASE WHEN (((p).open > 0) OR (((((p).succeeded + (p).retried) + (p).died) + (p).interrupted) > 0)) THEN '00:00:10'::interval ELSE '00:00:25'::interval END);
 
+CREATE FUNCTION sluice.store_jobs(
+    targets text[],
+    urls text[],
+    methods text[],
+    header_sets jsonb[],
+    content_types text[],
+    bodies bytea[],
+    delays interval[],
+    run_ats timestamp with time zone[],
+    priorities bigint[],
+    keys text[],
+    idempotency_keys text[],
+    attempt_limits bigint[],
+    parents text[],
+    traceparents text[],
+    on_successes text[] DEFAULT NULL::text[],
+    on_deads text[] DEFAULT NULL::text[]
+) RETURNS TABLE(id text, state text, duplicate boolean, new_target text, next_attempt_at timestamp with time zone)
+    LANGUAGE plpgsql
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET standard_conforming_strings TO 'on'
+    SET jit TO 'off'
+    AS $$
+#variable_conflict use_column
+declare
+    total constant integer := cardinality(bodies);
+    moment constant timestamptz := clock_timestamp();
+    any_options constant boolean := num_nonnulls(
+        urls, methods, header_sets, delays, run_ats, priorities, keys, idempotency_keys, attempt_limits, parents) > 0;
+    any_callbacks constant boolean := num_nonnulls(on_successes, on_deads) > 0;
+    id_key constant bytea := (select k.key from sluice.id_key k where k.only_row);
+    fault       text;
+    address     record;
+    callback    record;
+    route       record;
+    earlier     record;
+    names       text[];
+    new_targets text[];
+    ids         bigint[];
+    nonces      uuid[];
+    dues        timestamptz[];
+    -- For a duplicate, the state of the job that it repeats.
+    states      text[];
+    unsettled   boolean[] := array_fill(true, array[total]);
+    fresh       boolean[] := unsettled;
+begin
+    if current_setting('synchronous_commit') = 'off' then
+        perform set_config('synchronous_commit', 'on', true);
+    end if;
+
+    for i in 1 .. total loop
+        -- Most URLs are printable ASCII with no @, and need nothing done.
+        if urls[i] ~ '[^!-?A-~]' then
+            address := sluice.plain_url(urls[i], header_sets[i]);
+            if address.fault is not null then
+                raise using errcode = '22023', message = address.fault, detail = 'job ' || i;
+            end if;
+            urls[i] := address.url;
+            header_sets := coalesce(header_sets, array_fill(null::jsonb, array[total]));
+            header_sets[i] := address.headers;
+        end if;
+        if any_options or i = 1 or content_types[i] is distinct from content_types[i - 1] then
+            fault := sluice.options_fault(urls[i], methods[i], header_sets[i], content_types[i], delays[i], run_ats[i],
+                priorities[i], keys[i], idempotency_keys[i], attempt_limits[i], parents[i]);
+            if fault is not null then
+                raise using errcode = '22023', message = fault, detail = 'job ' || i;
+            elsif methods[i] is not null then
+                methods[i] := upper(methods[i] collate "C");
+            end if;
+        end if;
+        if i = 1 or targets[i] is distinct from targets[i - 1] or urls[i] is distinct from urls[i - 1]
+            or methods[i] is distinct from methods[i - 1] then
+            route := sluice.route(targets[i], urls[i], methods[i]);
+            if route.fault is not null then
+                raise using errcode = route.code, message = route.fault, detail = 'job ' || i;
+            elsif route.missing then
+                new_targets[i] := route.name;
+            end if;
+        end if;
+        if any_callbacks and num_nonnulls(on_successes[i], on_deads[i]) > 0 then
+            if (on_successes[i], on_deads[i]) is distinct from (on_successes[i - 1], on_deads[i - 1]) then
+                callback := sluice.callback_fault('on_success', lower(on_successes[i] collate "C"));
+                if callback.fault is null then
+                    callback := sluice.callback_fault('on_dead', lower(on_deads[i] collate "C"));
+                end if;
+                if callback.fault is not null then
+                    raise using errcode = callback.code, message = callback.fault, detail = 'job ' || i;
+                end if;
+            end if;
+        end if;
+        names[i] := route.name;
+        ids[i] := nextval('sluice.job_ids');
+        nonces[i] := sluice.new_nonce();
+        -- Never in the past: a job must not jump the queue, or land among the dead index entries.
+        dues[i] := greatest(moment, run_ats[i], moment + delays[i]);
+    end loop;
+
+    -- A second round is needed only if a key that was taken is freed.
+    loop
+        if cardinality(array_remove(idempotency_keys, null)) > 0 then
+            -- In sorted order, because two batches in opposite orders would deadlock.
+            with job as (
+                select * from unnest(ids, names, idempotency_keys, unsettled) with ordinality j (id, target, key, unsettled, n)
+            ), taken as (
+                insert into sluice.idempotency_keys (job_id, target, key)
+                select id, target, key from job where unsettled and key is not null
+                order by target collate "C", key collate "C", n
+                on conflict do nothing
+                returning job_id
+            )
+            select array_agg(unsettled and (key is null or id in (select job_id from taken)) order by n)
+            into fresh from job;
+        end if;
+
+        -- unnest in the select list streams. In FROM it would copy every body, to disk past work_mem.
+        with stored as (
+            insert into sluice.jobs (id, created_at, run_at, nonce, max_attempts, priority, target, key,
+                idempotency_key, parent, on_success, on_dead, url, method, headers, traceparent, content_type, body)
+            select id, moment, nullif(due_at, moment), nonce, max_attempts, coalesce(priority, 0), target, coalesce(key, ''),
+                idempotency_key, parent, lower(on_success collate "C"), lower(on_dead collate "C"),
+                url, method, headers, traceparent, content_type, coalesce(body, '')
+            from (
+                select unnest(fresh) as is_fresh, unnest(ids) as id, unnest(dues) as due_at, unnest(nonces) as nonce,
+                    unnest(attempt_limits) as max_attempts, unnest(priorities) as priority, unnest(names) as target,
+                    unnest(keys) as key, unnest(idempotency_keys) as idempotency_key, unnest(parents) as parent,
+                    unnest(on_successes) as on_success, unnest(on_deads) as on_dead,
+                    unnest(urls) as url, unnest(methods) as method, unnest(header_sets) as headers,
+                    unnest(traceparents) as traceparent, unnest(content_types) as content_type, unnest(bodies) as body
+            ) job
+            where is_fresh
+            returning id, coalesce(run_at, created_at) as due_at, octet_length(body) as body_size, priority, target, key
+        ), queued as (
+            insert into sluice.queue (job_id, due_at, body_size, priority, target, key)
+            select * from stored
+        )
+        insert into sluice.arrivals (target, key, priority, first_due, first_job, last_due)
+        select target, key, priority, min(due_at), min(id), max(due_at) from stored group by target, key, priority;
+
+        exit when fresh = unsettled;
+
+        for i in 1 .. total loop
+            if unsettled[i] and not fresh[i] then
+                select j.id, j.nonce, case when q.owner is null then q.due_at end as due_at,
+                    (j.url, j.method, j.body) is not distinct from (urls[i], methods[i], coalesce(bodies[i], '')) as same,
+                    sluice.job_state((select f.state from sluice.finished f where f.job_id = k.job_id), q.owner, q.due_at) as state
+                into earlier
+                from sluice.idempotency_keys k
+                left join lateral (select * from sluice.jobs where id = k.job_id limit 1) j on true
+                left join lateral (select * from sluice.queue where job_id = k.job_id limit 1) q on true
+                where k.target = names[i] and k.key = idempotency_keys[i];
+                continue when not found;
+                -- A job that was meant for a deleted target of this name keeps no key.
+                if earlier.id <= (select t.last_orphan from sluice.targets t where t.name = names[i]) then
+                    perform sluice.free_keys(array[earlier.id]);
+                    continue;
+                end if;
+                if not earlier.same then
+                    raise using errcode = '23505', detail = 'job ' || i, message = format(
+                        'idempotency_key: %s was used for a job with another url, method or body',
+                        sluice.quoted(idempotency_keys[i]));
+                end if;
+                ids[i] := earlier.id;
+                nonces[i] := earlier.nonce;
+                states[i] := earlier.state;
+                dues[i] := earlier.due_at;
+            end if;
+            unsettled[i] := false;
+        end loop;
+        exit when true <> all (unsettled);
+    end loop;
+
+    for i in 1 .. total loop
+        id := sluice.job_ref(ids[i], nonces[i], id_key);
+        state := coalesce(states[i], case when dues[i] > moment then 'scheduled' else 'ready' end);
+        duplicate := states[i] is not null;
+        new_target := new_targets[i];
+        next_attempt_at := dues[i];
+        return next;
+    end loop;
+end $$;
+
 CREATE FUNCTION sluice.table_size(relation oid) RETURNS bigint
     LANGUAGE plpgsql
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -906,11 +1226,22 @@ begin
     return case
         when url = '' then 'url: is empty'
         when octet_length(url) > 8192 then 'url: is longer than 8192 bytes'
-        when url ~ '[\u0001-\u0020\u007f]' then 'url: has a space or a control character; percent-encode it'
+        when url ~ '[\u0001-\u001f\u007f]' then 'url: has a control character; percent-encode it'
         when url ~ '%(?![0-9a-fA-F]{2})' then 'url: has a % without two hex digits after it; write %25'
-        when url ~ '^[^/?#]*//[^/?#]*@' then 'url: has a user name or password; send an Authorization header instead'
+        -- store_jobs has taken them out by now.
+        when url ~ '^([^/?#]*:)?//[^/?#]*@' then 'url: has a user name or password; send an Authorization header instead'
     end;
 end $$;
+
+CREATE FUNCTION sluice.with_event(
+    history jsonb,
+    action text,
+    was text,
+    due_at timestamp with time zone,
+    finished_at timestamp with time zone
+) RETURNS jsonb
+    LANGUAGE sql STABLE
+    RETURN (CASE WHEN (jsonb_array_length(history) >= 100) THEN (history - 0) ELSE COALESCE(history, '[]'::jsonb) END || jsonb_strip_nulls(jsonb_build_object('at', statement_timestamp(), 'action', action, 'was', was, 'due_at', due_at, 'finished_at', finished_at)));
 
 CREATE VIEW sluice.advisory_locks AS
  SELECT (((pg_locks.classid)::bigint << 32) | (pg_locks.objid)::bigint) AS key,
@@ -1059,7 +1390,8 @@ CREATE TABLE sluice.jobs (
     headers jsonb,
     traceparent text,
     content_type text,
-    body bytea NOT NULL
+    body bytea NOT NULL,
+    history jsonb
 )
 WITH (autovacuum_vacuum_scale_factor='0.1', autovacuum_vacuum_cost_limit='1000', vacuum_truncate=off, toast.autovacuum_vacuum_scale_factor='0.1', toast.autovacuum_vacuum_cost_limit='1000', toast.vacuum_truncate=off);
 
@@ -1275,6 +1607,9 @@ ALTER TABLE ONLY sluice.finished
 ALTER TABLE ONLY sluice.governor
     ADD CONSTRAINT governor_pkey PRIMARY KEY (version);
 
+ALTER TABLE ONLY sluice.id_key
+    ADD CONSTRAINT id_key_pkey PRIMARY KEY (only_row);
+
 ALTER TABLE ONLY sluice.idempotency_keys
     ADD CONSTRAINT idempotency_keys_pkey PRIMARY KEY (target, key);
 
@@ -1331,6 +1666,10 @@ CREATE INDEX finished_by_target ON sluice.finished USING btree (target, state, (
 
 CREATE INDEX finished_by_time ON sluice.finished USING btree (((state = 'dead'::text)), finished_at);
 
+CREATE INDEX jobs_by_idempotency_key ON sluice.jobs USING btree (idempotency_key, ((id + 0))) WHERE (idempotency_key <> ''::text);
+
+CREATE INDEX jobs_by_key ON sluice.jobs USING btree (key, ((id + 0))) WHERE (key <> ''::text);
+
 CREATE INDEX jobs_by_parent ON sluice.jobs USING btree (parent, ((id + 0))) WHERE (parent IS NOT NULL);
 
 CREATE INDEX jobs_by_target ON sluice.jobs USING btree (target, ((id + 0)));
@@ -1375,6 +1714,8 @@ ALTER TABLE ONLY sluice.budget_misses
 
 REVOKE ALL ON FUNCTION sluice.admit(budget text) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION sluice.ascii_host(host text) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION sluice.aurora_readers() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.bury_tick(schedule text, fault text) FROM PUBLIC;
@@ -1395,9 +1736,13 @@ REVOKE ALL ON FUNCTION sluice.govern(holder bigint, looked_at timestamp with tim
 
 REVOKE ALL ON FUNCTION sluice.headers_fault(headers jsonb) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION sluice.id_mask(nonce uuid, key bytea) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION sluice.insert_jobs(targets text[], urls text[], methods text[], header_sets jsonb[], content_types text[], bodies bytea[], delays interval[], run_ats timestamp with time zone[], priorities bigint[], keys text[], idempotency_keys text[], attempt_limits bigint[], parents text[], traceparents text[], on_successes text[], on_deads text[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.is_ipv6(address text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.job_ref(id bigint, nonce uuid, key bytea) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.job_ref(id bigint, nonce uuid) FROM PUBLIC;
 
@@ -1405,9 +1750,15 @@ REVOKE ALL ON FUNCTION sluice.job_state(finished text, owner bigint, due_at time
 
 REVOKE ALL ON FUNCTION sluice.keep_max_body() FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION sluice.new_nonce() FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION sluice.options_fault(url text, method text, headers jsonb, content_type text, delay interval, run_at timestamp with time zone, priority bigint, key text, idempotency_key text, max_attempts bigint, parent text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.origin(url text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.plain_url(INOUT url text, INOUT headers jsonb, OUT fault text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.punycode(label text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.queue_depth(settled boolean, OUT unfinished bigint, OUT backlog bigint, OUT paused bigint, OUT exact boolean, OUT oldest_due timestamp with time zone, OUT oldest_target text) FROM PUBLIC;
 
@@ -1421,8 +1772,12 @@ REVOKE ALL ON FUNCTION sluice.run_ticks(names text[], versions bigint[], nexts t
 
 REVOKE ALL ON FUNCTION sluice.silent_at(p sluice.pulses) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION sluice.store_jobs(targets text[], urls text[], methods text[], header_sets jsonb[], content_types text[], bodies bytea[], delays interval[], run_ats timestamp with time zone[], priorities bigint[], keys text[], idempotency_keys text[], attempt_limits bigint[], parents text[], traceparents text[], on_successes text[], on_deads text[]) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION sluice.table_size(relation oid) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.tick(names text[], versions bigint[], nexts timestamp with time zone[], faults text[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.url_fault(url text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.with_event(history jsonb, action text, was text, due_at timestamp with time zone, finished_at timestamp with time zone) FROM PUBLIC;

@@ -2,6 +2,7 @@ package api
 
 import (
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -40,9 +41,11 @@ func (s *Server) actOnJob(action job.Action) echo.HandlerFunc {
 		if err := readEither[struct{}](s, c, nil, nil); err != nil {
 			return err
 		}
-		ctx, cancel := dbContext(c)
-		defer cancel()
-		if err := action.One(ctx, s.Pool, param(c, "id")); err != nil {
+		id, err := s.jobID(c)
+		if err != nil {
+			return err
+		}
+		if err := action.One(c.Request().Context(), s.Pool, id); err != nil {
 			return err
 		}
 		return s.getJob(c)
@@ -75,7 +78,7 @@ func (s *Server) actOnJobs(action job.Action) echo.HandlerFunc {
 		}
 		tally, err := action.All(c.Request().Context(), s.Pool, &request.Filter, request.dryRun)
 		if !request.dryRun && tally.Count > 0 {
-			s.Log.Info("acted on jobs by filter", "action", action, "state", request.State.String, "target", request.Target.String,
+			s.Log.Info("acted on jobs by filter", "action", action, "state", strings.Join(request.States, ","), "target", request.Target.String,
 				"count", tally.Count, "whole", err == nil)
 		}
 		switch {

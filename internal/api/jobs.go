@@ -17,7 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/target"
 )
 
-// receiptsTimeout is enough for the 1 MB of a full batch at slowestRate.
+// receiptsTimeout is enough for the 1.5 MB of a full batch at slowestRate.
 const receiptsTimeout = 2 * maxLag
 
 // traceparent is the form that W3C Trace Context gives. It tells us to ignore a header that doesn't have it.
@@ -137,17 +137,31 @@ func (s *Server) makeTargets(c echo.Context, receipts []job.Receipt) {
 	}
 }
 
+// jobID returns the id in the path, where an admin may give a short one.
+func (s *Server) jobID(c echo.Context) (string, error) {
+	if s.roleOf(c.Request()) != admin {
+		return param(c, "id"), nil
+	}
+	ctx, cancel := dbContext(c)
+	defer cancel()
+	return job.Resolve(ctx, s.Pool, param(c, "id"))
+}
+
 func (s *Server) getJob(c echo.Context) error {
+	id, err := s.jobID(c)
+	if err != nil {
+		return err
+	}
 	ctx, cancel := dbContext(c)
 	defer cancel()
 	if s.roleOf(c.Request()) != admin {
-		j, err := job.Brief(ctx, s.Pool, param(c, "id"))
+		j, err := job.Brief(ctx, s.Pool, id)
 		if err != nil {
 			return err
 		}
 		return c.JSON(http.StatusOK, j.Summary)
 	}
-	j, err := job.Get(ctx, s.Pool, param(c, "id"))
+	j, err := job.Get(ctx, s.Pool, id)
 	if err != nil {
 		return err
 	}
@@ -156,9 +170,12 @@ func (s *Server) getJob(c echo.Context) error {
 }
 
 func (s *Server) getJobBody(c echo.Context) error {
+	id, err := s.jobID(c)
+	if err != nil {
+		return err
+	}
 	ctx, cancel := dbContext(c)
 	defer cancel()
-	id := param(c, "id")
 	body, contentType, err := job.Body(ctx, s.Pool, id)
 	if err != nil {
 		return err

@@ -119,10 +119,10 @@ func (c *contract) tourJobs() {
 
 	c.keeps(204, del, "/v1/targets/full?force=true", "")
 	const early, late = "2020-01-01T00:00:00Z", "2100-01-01T00:00:00Z"
-	c.keeps(200, get, fmt.Sprintf("/v1/jobs?state=canceled&target=full&key=k&parent=%s&since=%s&until=%s&finished_since=%[2]s&finished_until=%[3]s", first, early, late), "")
+	c.keeps(200, get, fmt.Sprintf("/v1/jobs?state=canceled,unfinished&target=full&key=k&idempotency_key=b&parent=%s&since=%s&until=%s&finished_since=%[2]s&finished_until=%[3]s", first, early, late), "")
 	c.keeps(200, post, "/v1/jobs/retry", fmt.Sprintf(`{"state": "canceled", "since": %q, "until": %q, "finished_since": %[1]q, "finished_until": %[2]q}`, early, late))
-	for _, state := range []string{"ready", "scheduled"} {
-		c.keeps(200, post, "/v1/jobs/cancel", `{"state": "`+state+`", "target": "email", "dry_run": false}`)
+	for _, state := range []string{`["ready", "scheduled"]`, `"unfinished"`} {
+		c.keeps(200, post, "/v1/jobs/cancel", `{"state": `+state+`, "target": "email", "dry_run": false}`)
 	}
 
 	c.keeps(404, get, "/v1/jobs/job_0", "")

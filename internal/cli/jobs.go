@@ -16,7 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/job"
 )
 
-const exampleID = "job_000000000000002a9f1c4e7b0d6a4c3e8b5f2a7d1e9c6b40"
+const exampleID = "job_5d83b1e06c47f92a9f1c4e7b0d6a8c3e8b5f2a7d1e9c6b40"
 
 func (a *app) jobs() *cobra.Command {
 	cmd := &cobra.Command{
@@ -48,7 +48,7 @@ func (a *app) listJobs() *cobra.Command {
 		if !*all {
 			l.limit = cmp.Or(limit.value, defaultLimit)
 		}
-		return list(cmd.Context(), a, l, []string{"ID", "TARGET", "STATE", "CREATED", "KEY", "LAST ATTEMPT"}, jobRow)
+		return list(cmd.Context(), a, l, []string{"ID", "TARGET", "STATE", "CREATED", "FINISHED", "KEY", "LAST ATTEMPT"}, jobRow)
 	}
 	return cmd
 }
@@ -63,7 +63,7 @@ func jobRow(j listedJob) []string {
 	if j.LastAttempt != nil {
 		last = fmt.Sprintf("#%d %s", j.LastAttempt.Number, clip(result(*j.LastAttempt), 80))
 	}
-	return []string{j.ID, j.Target, j.State, timeCell(&j.CreatedAt), clip(orZero(j.Key), 40), last}
+	return []string{j.ID, j.Target, j.State, timeCell(&j.CreatedAt), timeCell(j.FinishedAt), clip(orZero(j.Key), 40), last}
 }
 
 // result is how an attempt ended.
@@ -84,7 +84,7 @@ func result(a job.Attempt) string {
 func (a *app) showJob() *cobra.Command {
 	return &cobra.Command{
 		Use:     "show ID",
-		Short:   "Show a job and its attempts",
+		Short:   "Show a job, its attempts, and what was done to it",
 		Example: "  sluice jobs show " + exampleID,
 		Args:    arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -99,24 +99,57 @@ func (a *app) showJob() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			fields := slices.DeleteFunc(fieldRows("", answer), func(row []string) bool { return row[0] == "attempts" })
-			return cmp.Or(a.out.table(fields), a.printAttempts(j.Attempts))
+			fields := slices.DeleteFunc(fieldRows("", answer), func(row []string) bool { return row[0] == "attempts" || row[0] == "history" })
+			return cmp.Or(a.out.table(fields), a.printTimeline(&j))
 		},
 	}
 }
 
-func (a *app) printAttempts(attempts []job.Attempt) error {
+// printTimeline prints a job's attempts and events in the order of their times.
+func (a *app) printTimeline(j *job.Job) error {
 	var text strings.Builder
-	for _, attempt := range attempts {
-		fmt.Fprintf(&text, "\nAttempt %d at %s, %s: %s\n", attempt.Number, timeCell(&attempt.StartedAt),
-			time.Duration(attempt.DurationMS)*time.Millisecond, escape(result(attempt), ""))
-		// The bar keeps a response from passing for this command's own lines.
-		for line := range strings.Lines(cmp.Or(string(attempt.ResponseBytes), attempt.Response)) {
-			fmt.Fprintf(&text, "  | %s\n", strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"))
+	for attempts, events := j.Attempts, j.History; len(attempts)+len(events) > 0; {
+		if len(events) == 0 || len(attempts) > 0 && attempts[0].StartedAt.Before(events[0].At) {
+			writeAttempt(&text, attempts[0])
+			attempts = attempts[1:]
+		} else {
+			writeEvent(&text, events[0])
+			events = events[1:]
 		}
 	}
 	_, err := fmt.Fprint(a.out, text.String())
 	return err
+}
+
+func writeAttempt(text *strings.Builder, attempt job.Attempt) {
+	fmt.Fprintf(text, "\nAttempt %d at %s, %s: %s\n", attempt.Number, timeCell(&attempt.StartedAt),
+		time.Duration(attempt.DurationMS)*time.Millisecond, escape(result(attempt), ""))
+	if attempt.URL != nil {
+		fmt.Fprintf(text, "  Sent to %s\n", escape(*attempt.URL, ""))
+	}
+	if attempt.Location != nil {
+		fmt.Fprintf(text, "  Location: %s\n", escape(*attempt.Location, ""))
+	}
+	// The bar keeps a response from passing for this command's own lines.
+	for line := range strings.Lines(cmp.Or(string(attempt.ResponseBytes), attempt.Response)) {
+		fmt.Fprintf(text, "  | %s\n", strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"))
+	}
+	if orZero(attempt.ResponseTruncated) {
+		text.WriteString("  The rest of the response was not kept.\n")
+	}
+}
+
+var eventNames = map[string]string{job.Canceling: "Canceled", job.Replaying: "Replayed", job.Retrying: "Made due"}
+
+func writeEvent(text *strings.Builder, e job.Event) {
+	fmt.Fprintf(text, "\n%s at %s", escape(cmp.Or(eventNames[e.Action], e.Action), ""), timeCell(&e.At))
+	if e.Was != "" {
+		fmt.Fprintf(text, "; it was %s", escape(e.Was, ""))
+	}
+	if e.FinishedAt != nil {
+		fmt.Fprintf(text, " since %s", timeCell(e.FinishedAt))
+	}
+	text.WriteString("\n")
 }
 
 func (a *app) jobBody() *cobra.Command {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -29,7 +31,7 @@ interrupt stops it part of the way.`
 func (a *app) cancelJobs() *cobra.Command {
 	return action{a, "cancel", "Canceled"}.command("Cancel jobs",
 		"Cancels jobs, so that no further attempt starts. A running job ends its attempt first.",
-		"  sluice jobs cancel --state scheduled --target email --key tenant-7 --dry-run")
+		"  sluice jobs cancel --state unfinished --target email\n  sluice jobs cancel --state scheduled --target email --key tenant-7 --dry-run")
 }
 
 func (a *app) retryJobs() *cobra.Command {
@@ -122,7 +124,7 @@ func (act action) byFilter(ctx context.Context, given url.Values, dryRun bool) e
 	answer, err := act.callPatiently(ctx, request)
 	if client.OutcomeOf(err) == client.InDoubt {
 		advice := "It may have got through some of the jobs, or all. The same command with --dry-run counts those that match now."
-		if state := given.Get("state"); act.verb == "retry" && state != job.Ready && state != job.Scheduled && !given.Has("finished_until") {
+		if states := strings.Split(given.Get("state"), ","); act.verb == "retry" && slices.ContainsFunc(states, job.Finished) && !given.Has("finished_until") {
 			advice += " Add --finished-until " + began.UTC().Format(time.RFC3339Nano) + " to leave out those that have run again since."
 		}
 		return advise(Partial, err, advice)

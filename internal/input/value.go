@@ -102,6 +102,9 @@ func (v Value) Depth() (deepest int) {
 // IsText reports whether v can be read as text.
 func (v Value) IsText() bool { return v.bare || v.raw[0] == '"' }
 
+// IsArray reports whether v has Items.
+func (v Value) IsArray() bool { return !v.bare && v.raw[0] == '[' }
+
 // Bytes returns the content of a string, which may hold NUL.
 func (v Value) Bytes() ([]byte, error) {
 	if !v.IsText() {
@@ -253,7 +256,7 @@ func (v Value) Entries(most int) ([]Value, error) {
 
 // Items returns the items of an array.
 func (v Value) Items() ([]Value, error) {
-	if v.bare || v.raw[0] != '[' {
+	if !v.IsArray() {
 		return nil, v.Errorf("must be an array, not %s", v.kind())
 	}
 	d := newDocument(v.raw)

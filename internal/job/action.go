@@ -26,6 +26,7 @@ type Action string
 
 const (
 	// Cancel ends a waiting job at once. A running one ends with its attempt, as canceled unless that succeeds.
+	// Once it has returned, no request starts for a job that it took.
 	Cancel Action = "cancel"
 	// Retry makes a waiting job due now, and puts a finished one back in the queue with fresh attempts.
 	Retry Action = "retry"
@@ -33,31 +34,38 @@ const (
 
 func (a Action) suits(state string) bool {
 	if a == Cancel {
-		return !finished(state)
+		return unfinished(state)
 	}
 	return state != Running
 }
 
-// effect counts the jobs that an action took, and those that could not be replayed: see replay.sql.
-type effect struct{ done, orphans, keyless int }
+// effect is what an action did.
+type effect struct {
+	done int
+	// These count the jobs that could not be replayed: see replay.sql.
+	orphans, early, keyless int
+	// owned has the canceled jobs that are with a dispatcher.
+	owned []int64
+}
 
-// apply acts, in one transaction, on jobs that were seen in the given state. It passes over those that no longer suit it.
-func (a Action) apply(ctx context.Context, pool *pgxpool.Pool, ids []int64, state string) (e effect, err error) {
+// apply acts, in one transaction, on jobs that were seen in the given states. It passes over those that no longer suit it.
+func (a Action) apply(ctx context.Context, pool *pgxpool.Pool, ids []int64, states []string) (e effect, err error) {
 	tx := db.Begin(db.Mode{})
-	var query *pgx.QueuedQuery
-	switch {
-	case a == Cancel:
-		query = tx.Queue(cancelSQL, ids)
-	case finished(state):
-		query = tx.Queue(replaySQL, ids, state)
-	default:
-		query = tx.Queue(hastenSQL, ids)
+	if a == Cancel {
+		tx.Queue(cancelSQL, ids).QueryRow(func(row pgx.Row) error { return row.Scan(&e.done, &e.owned, nil) })
 	}
-	query.QueryRow(func(row pgx.Row) error { return row.Scan(&e.done, &e.orphans, &e.keyless, nil) })
+	// This goes first, or it would count the replayed jobs again.
+	if a == Retry && slices.ContainsFunc(states, unfinished) {
+		tx.Queue(hastenSQL, ids).QueryRow(func(row pgx.Row) error { return row.Scan(&e.done) })
+	}
+	var replayed int
+	if a == Retry && slices.ContainsFunc(states, Finished) {
+		tx.Queue(replaySQL, ids, states).QueryRow(func(row pgx.Row) error { return row.Scan(&replayed, &e.orphans, &e.early, &e.keyless) })
+	}
 	if err := tx.Commit(ctx, pool); err != nil {
 		return effect{}, err
 	}
-	if e.done > 0 {
+	if e.done += replayed; e.done > 0 {
 		_ = db.Wake(ctx, pool) // Without it, dispatchers learn of this a little later.
 	}
 	return e, nil
@@ -70,9 +78,10 @@ func (a Action) One(ctx context.Context, pool *pgxpool.Pool, id string) error {
 
 // OneIn is One that does nothing unless the job is in one of these states.
 func (a Action) OneIn(ctx context.Context, pool *pgxpool.Pool, id string, states ...string) error {
-	number, _, _ := parseID(id) // Brief refuses an id that can't be read.
+	bounded, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
 	for {
-		j, err := Brief(ctx, pool, id)
+		j, err := Brief(bounded, pool, id)
 		switch {
 		case err != nil:
 			return err
@@ -84,16 +93,18 @@ func (a Action) OneIn(ctx context.Context, pool *pgxpool.Pool, id string, states
 		default:
 			return problem.Conflict.Errorf("the job is running; retry it when its attempt has ended")
 		}
-		e, err := a.apply(ctx, pool, []int64{number}, j.State)
+		e, err := a.apply(bounded, pool, []int64{j.number}, []string{j.State})
 		switch {
 		case err != nil:
 			return err
 		case e.orphans > 0:
 			return problem.Conflict.Errorf("the job can't run again: its target, %s, was deleted after it was enqueued", problem.Quote(j.Target))
+		case e.early > 0:
+			return problem.Conflict.Errorf("the job can't run again yet: there is no target %s; make it, and retry", problem.Quote(j.Target))
 		case e.keyless > 0:
 			return problem.Conflict.Errorf("the job can't run again: since it was canceled, another has taken its idempotency_key")
 		case e.done > 0:
-			return nil
+			return awaitHeed(ctx, pool, e.owned)
 		}
 		// Its state changed between the two.
 	}

@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -29,7 +30,7 @@ type Tally struct {
 // All acts on the jobs that match f and were there when it began, in short transactions. A dry run only counts them.
 // If it fails or ctx ends, what it has done stays done, and the Tally says how much that is known to be.
 func (a Action) All(ctx context.Context, pool *pgxpool.Pool, f *Filter, dryRun bool) (tally Tally, err error) {
-	if err := a.check(f); err != nil {
+	if f, err = a.fit(f); err != nil {
 		return tally, err
 	}
 	// Either way, no job of an ordered key gets to go ahead of one that the action has yet to reach.
@@ -37,9 +38,10 @@ func (a Action) All(ctx context.Context, pool *pgxpool.Pool, f *Filter, dryRun b
 	if a == Cancel {
 		w.direction = newestFirst
 	}
-	if err = step(ctx, w.narrow); finished(f.State.String) {
+	if err = step(ctx, w.narrow); slices.ContainsFunc(f.States, Finished) {
 		tally.Began = w.narrowed.UTC()
 	}
+	var owned []int64
 	for err == nil && !w.done() {
 		var ids []int64
 		err = step(ctx, func(ctx context.Context) (err error) {
@@ -51,22 +53,33 @@ func (a Action) All(ctx context.Context, pool *pgxpool.Pool, f *Filter, dryRun b
 			continue
 		}
 		err = step(ctx, func(ctx context.Context) error {
-			e, err := a.apply(ctx, pool, ids, f.State.String)
-			tally.Count, tally.Skipped = tally.Count+e.done, tally.Skipped+e.orphans+e.keyless
+			e, err := a.apply(ctx, pool, ids, f.States)
+			tally.Count, tally.Skipped = tally.Count+e.done, tally.Skipped+e.orphans+e.early+e.keyless
+			owned = append(owned, e.owned...)
 			return err
 		})
 	}
-	return tally, err
+	if err != nil {
+		return tally, err
+	}
+	return tally, awaitHeed(ctx, pool, owned)
 }
 
-func (a Action) check(f *Filter) error {
-	switch {
-	case !f.State.Valid:
-		return problem.Invalid.Errorf("state: is required, so that no slip can %s every job", a)
-	case !a.suits(f.State.String):
-		return problem.Invalid.Errorf("state: you can't %s a job that is %s", a, f.State.String)
+// fit returns the filter for the jobs that the action can take, or refuses one that names others.
+func (a Action) fit(f *Filter) (*Filter, error) {
+	if len(f.States) == 0 {
+		return nil, problem.Invalid.Errorf("state: is required, so that no slip can %s every job", a)
 	}
-	return f.check()
+	fitted := *f
+	if a == Retry && len(only(f.States, unfinished)) == len(only(States, unfinished)) {
+		fitted.States = only(f.States, a.suits)
+	}
+	for _, state := range fitted.States {
+		if !a.suits(state) {
+			return nil, problem.Invalid.Errorf("state: you can't %s a job that is %s", a, state)
+		}
+	}
+	return &fitted, fitted.check()
 }
 
 // step runs one transaction, and again if it met a lock, since then it wrote nothing.

@@ -13,24 +13,13 @@ import (
 	"github.com/sluice/sluice/internal/target"
 )
 
-// A job's states.
-const (
-	Scheduled = "scheduled"
-	Ready     = "ready"
-	Running   = "running"
-	Succeeded = "succeeded"
-	Dead      = "dead"
-	Canceled  = "canceled"
-)
-
-// States lists them all.
-var States = []string{Scheduled, Ready, Running, Succeeded, Dead, Canceled}
-
-func finished(state string) bool { return state == Succeeded || state == Dead || state == Canceled }
-
 // Filter picks the jobs that match all of its fields that are not null.
 type Filter struct {
-	State, Target, Key, Parent pgtype.Text
+	// States matches a job in any of them. Nil matches all.
+	States                      []string
+	Target, Key, IdempotencyKey pgtype.Text
+	// Parent is a whole id or a short one.
+	Parent pgtype.Text
 	// Since is the first time of creation that matches, and Until the first that doesn't.
 	Since, Until                 pgtype.Timestamptz
 	FinishedSince, FinishedUntil pgtype.Timestamptz
@@ -51,18 +40,19 @@ func FilterFields[T any](filter func(*T) *Filter, others input.Fields[T]) input.
 }
 
 var filterFields = input.Fields[Filter]{
-	"state":          func(f *Filter, v input.Value) error { return readText(&f.State, v, checkState) },
-	"target":         func(f *Filter, v input.Value) error { return readText(&f.Target, v, checkTarget) },
-	"parent":         func(f *Filter, v input.Value) error { return readText(&f.Parent, v, checkParent) },
-	"key":            func(f *Filter, v input.Value) error { return readText(&f.Key, v, nil) },
-	"since":          func(f *Filter, v input.Value) error { return readTime(&f.Since, v) },
-	"until":          func(f *Filter, v input.Value) error { return readTime(&f.Until, v) },
-	"finished_since": func(f *Filter, v input.Value) error { return readTime(&f.FinishedSince, v) },
-	"finished_until": func(f *Filter, v input.Value) error { return readTime(&f.FinishedUntil, v) },
+	"state":           (*Filter).readStates,
+	"target":          func(f *Filter, v input.Value) error { return readText(&f.Target, v, checkTarget) },
+	"parent":          func(f *Filter, v input.Value) error { return readText(&f.Parent, v, checkParent) },
+	"key":             func(f *Filter, v input.Value) error { return readText(&f.Key, v, nil) },
+	"idempotency_key": func(f *Filter, v input.Value) error { return readText(&f.IdempotencyKey, v, checkIdempotencyKey) },
+	"since":           func(f *Filter, v input.Value) error { return readTime(&f.Since, v) },
+	"until":           func(f *Filter, v input.Value) error { return readTime(&f.Until, v) },
+	"finished_since":  func(f *Filter, v input.Value) error { return readTime(&f.FinishedSince, v) },
+	"finished_until":  func(f *Filter, v input.Value) error { return readTime(&f.FinishedUntil, v) },
 }
 
 func readText(into *pgtype.Text, v input.Value, check func(input.Value, string) (string, error)) error {
-	text, err := v.Text()
+	text, err := v.TextUpTo(maxShort)
 	if err == nil && check != nil {
 		text, err = check(v, text)
 	}
@@ -77,11 +67,31 @@ func readTime(into *pgtype.Timestamptz, v input.Value) error {
 	return err
 }
 
-func checkState(v input.Value, state string) (string, error) {
-	if !slices.Contains(States, state) {
-		return "", v.Errorf("%s is not one of %s", problem.Quote(state), strings.Join(States, ", "))
+// readStates takes an array too.
+func (f *Filter) readStates(v input.Value) (err error) {
+	items := []input.Value{v}
+	if v.IsArray() {
+		if items, err = v.Items(); err != nil {
+			return err
+		}
 	}
-	return state, nil
+	words := make([]string, len(items))
+	for i, item := range items {
+		if words[i], err = item.TextUpTo(maxShort); err != nil {
+			return err
+		}
+	}
+	if f.States, err = ParseStates(strings.Join(words, ",")); err != nil {
+		return v.Errorf("%v", err)
+	}
+	return nil
+}
+
+func checkIdempotencyKey(v input.Value, key string) (string, error) {
+	if key == "" {
+		return "", v.Errorf("is empty, which no job's is")
+	}
+	return key, nil
 }
 
 func checkTarget(v input.Value, text string) (string, error) {
@@ -92,9 +102,10 @@ func checkTarget(v input.Value, text string) (string, error) {
 	return name, nil
 }
 
-func checkParent(v input.Value, id string) (string, error) {
-	if _, _, ok := parseID(id); !ok {
-		return "", v.Errorf("%s is not a job id", problem.Quote(id))
+func checkParent(v input.Value, text string) (string, error) {
+	id := tidyID(text)
+	if _, _, whole := parseID(id); !whole && !shortForm.MatchString(id) {
+		return "", v.Errorf("%s is not a job id", problem.Quote(text))
 	}
 	return id, nil
 }
@@ -106,8 +117,8 @@ func (f *Filter) check() error {
 		return problem.Invalid.Errorf("until: is before since")
 	case f.FinishedSince.Valid && f.FinishedUntil.Valid && f.FinishedUntil.Time.Before(f.FinishedSince.Time):
 		return problem.Invalid.Errorf("finished_until: is before finished_since")
-	case (f.FinishedSince.Valid || f.FinishedUntil.Valid) && f.State.Valid && !finished(f.State.String):
-		return problem.Invalid.Errorf("finished_since, finished_until: no %s job has finished; use since and until, which go by creation", f.State.String)
+	case (f.FinishedSince.Valid || f.FinishedUntil.Valid) && f.States != nil && !slices.ContainsFunc(f.States, Finished):
+		return problem.Invalid.Errorf("finished_since, finished_until: no %s job has finished; use since and until, which go by creation", strings.Join(f.States, " or "))
 	}
 	return nil
 }

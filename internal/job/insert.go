@@ -26,6 +26,8 @@ type Receipt struct {
 	ID        string `json:"id"`
 	State     string `json:"state"`
 	Duplicate bool   `json:"duplicate"`
+	// NextAttemptAt is null for a duplicate of a job that is running or has finished.
+	NextAttemptAt *time.Time `json:"next_attempt_at"`
 	// NewTarget names the job's automatic target, if that has yet to be made.
 	NewTarget string `json:"-"`
 }
@@ -83,7 +85,9 @@ func insert(ctx context.Context, pool *pgxpool.Pool, jobs []Spec, lockTimeout ti
 	query.Query(db.Each(func(rows pgx.Rows) error {
 		receipts = append(receipts, Receipt{})
 		r := &receipts[len(receipts)-1]
-		return rows.Scan(&r.ID, &r.State, &r.Duplicate, &r.NewTarget)
+		err := rows.Scan(&r.ID, &r.State, &r.Duplicate, &r.NewTarget, &r.NextAttemptAt)
+		inUTC(r.NextAttemptAt)
+		return err
 	}))
 	if size(jobs) > groupBytes {
 		forgetArguments(tx, len(query.Arguments))

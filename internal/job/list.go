@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/binary"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -49,7 +50,7 @@ func List(ctx context.Context, pool *pgxpool.Pool, f *Filter, from Cursor, limit
 	found, err := read(ctx, pool, ids, brief)
 	jobs = make([]Listed, 0, len(found))
 	for _, j := range found {
-		if f.State.Valid && j.State != f.State.String {
+		if f.States != nil && !slices.Contains(f.States, j.State) {
 			continue // It has moved on since it was found.
 		}
 		listed := Listed{Details: j.Details}

@@ -57,8 +57,8 @@ func (h history) fill(query string) {
 		create table public.model (id, created_at, target, key, parent, state, finished_at) as
 		select *, case when state in ('succeeded', 'dead', 'canceled') then created_at + id % 7 * interval '1 hour' end
 		from (`+query+`) job (id, created_at, target, key, parent, state);
-		insert into sluice.jobs (id, created_at, nonce, priority, target, key, parent, body)
-		select id, created_at, gen_random_uuid(), 0, target, key, parent, '' from public.model;
+		insert into sluice.jobs (id, created_at, nonce, priority, target, key, parent, idempotency_key, body)
+		select id, created_at, sluice.new_nonce(), 0, target, key, parent, case when id <= 300 then 'i' || id % 2 end, '' from public.model;
 		insert into sluice.finished (job_id, finished_at, state, target)
 		select id, finished_at, state, case when state <> 'succeeded' then target end from public.model where finished_at is not null;
 		insert into sluice.queue (job_id, due_at, owner, body_size, priority, target, key)
@@ -95,25 +95,24 @@ func TestEveryFilterFindsExactlyItsJobs(t *testing.T) {
 			return drawn
 		}
 		f := &Filter{
-			State: text("state", States...), Target: text("target", "a", "b", "rare", "none"), Key: text("key", "", "x"),
+			Target: text("target", "a", "b", "rare", "none"), Key: text("key", "", "x"),
 			Since: at("since"), Until: at("until"), FinishedSince: at("finished_since"), FinishedUntil: at("finished_until"),
 		}
 		f.Parent = pgtype.Text{String: someParent, Valid: rapid.IntRange(0, 5).Draw(r, "parent") == 5}
-		for _, unset := range []*pgtype.Text{&f.State, &f.Target} {
-			if !unset.Valid {
-				unset.String = ""
-			}
+		f.IdempotencyKey = pgtype.Text{String: "i1", Valid: rapid.IntRange(0, 7).Draw(r, "idempotency key") == 7}
+		if rapid.IntRange(0, 3).Draw(r, "has states") > 0 {
+			f.States = rapid.SliceOfNDistinct(rapid.SampledFrom(States), 1, 4, rapid.ID).Draw(r, "states")
 		}
 		if f.check() != nil {
 			return
 		}
 		rows, _ := h.admin.Query(t.Context(), `
 			select id from public.model
-			where ($1::text is null or state = $1) and ($2::text is null or target = $2) and ($3::text is null or key = $3)
+			where ($1::text[] is null or state = any ($1)) and ($2::text is null or target = $2) and ($3::text is null or key = $3)
 			  and ($4::text is null or parent = $4) and ($5::timestamptz is null or created_at >= $5)
 			  and ($6::timestamptz is null or created_at < $6) and ($7::timestamptz is null or finished_at >= $7)
-			  and ($8::timestamptz is null or finished_at < $8)
-			order by id desc`, f.State, f.Target, f.Key, f.Parent, f.Since, f.Until, f.FinishedSince, f.FinishedUntil) // CollectRows reports the error.
+			  and ($8::timestamptz is null or finished_at < $8) and ($9::text is null or id <= 300 and id % 2 = 1)
+			order by id desc`, f.States, f.Target, f.Key, f.Parent, f.Since, f.Until, f.FinishedSince, f.FinishedUntil, f.IdempotencyKey) // CollectRows reports the error.
 		want, err := pgx.CollectRows(rows, pgx.RowTo[int64])
 		must(r, err)
 
@@ -132,7 +131,7 @@ func TestEveryFilterFindsExactlyItsJobs(t *testing.T) {
 		if !slices.Equal(got, want) {
 			r.Fatalf("listed %d jobs, want %d", len(got), len(want))
 		}
-		if f.State.Valid && Retry.suits(f.State.String) {
+		if f.States != nil && !slices.Contains(f.States, Running) {
 			tally, err := Retry.All(t.Context(), h.pool, f, true)
 			if must(r, err); tally.Count != len(want) {
 				r.Fatalf("a dry run counted %d, want %d", tally.Count, len(want))
@@ -151,23 +150,31 @@ func TestAPageReadsAboutAPageOfRowsWhateverTheStatistics(t *testing.T) {
 	analyze()
 	// What is looked for lies at the old end, behind all the rest.
 	h.fill(fmt.Sprintf(`
-		select n, '2020-01-01Z'::timestamptz + n * interval '1 second', case when n <= 100 and n %% 2 = 0 then 'rare' else 'common' end, '',
+		select n, '2020-01-01Z'::timestamptz + n * interval '1 second', case when n <= 100 and n %% 2 = 0 then 'rare' else 'common' end,
+			case when n <= 100 then 'rare' when n %% 10 = 0 then 'common' else '' end,
 			case when n <= 50 then '%s' end,
 			case when n <= 50 then 'dead' when n <= 100 then 'running' when n <= 20000 then 'canceled' when n <= 40000 then 'succeeded' else 'ready' end
 		from generate_series(1, 60000) n`, someParent))
 
 	for range 2 {
 		for name, f := range map[string]Filter{
-			"all":                     {},
-			"dead":                    {State: Text(Dead)},
-			"running":                 {State: Text(Running)},
-			"succeeded":               {State: Text(Succeeded)},
-			"a target's":              {Target: Text("rare")},
-			"a target's dead":         {Target: Text("rare"), State: Text(Dead)},
-			"a busy target's dead":    {Target: Text("common"), State: Text(Dead)},
-			"a parent's":              {Parent: Text(someParent)},
-			"old":                     {Until: moment(time.Minute)},
-			"the newest, and no more": {Since: moment(59_991 * time.Second)},
+			"all":                      {},
+			"dead":                     {States: []string{Dead}},
+			"running":                  {States: []string{Running}},
+			"succeeded":                {States: []string{Succeeded}},
+			"a target's":               {Target: Text("rare")},
+			"a target's dead":          {Target: Text("rare"), States: []string{Dead}},
+			"a busy target's dead":     {Target: Text("common"), States: []string{Dead}},
+			"a key's":                  {Key: Text("rare")},
+			"a key's in a busy target": {Key: Text("rare"), Target: Text("common")},
+			"a key's unfinished":       {Key: Text("rare"), States: []string{Scheduled, Ready, Running}},
+			"an idempotency key's":     {IdempotencyKey: Text("i0")},
+			"the same in a target":     {IdempotencyKey: Text("i1"), Target: Text("common")},
+			"dead or running":          {States: []string{Running, Dead}},
+			"dead or canceled":         {States: []string{Dead, Canceled}},
+			"a parent's":               {Parent: Text(someParent)},
+			"old":                      {Until: moment(time.Minute)},
+			"the newest, and no more":  {Since: moment(59_991 * time.Second)},
 		} {
 			n := pgtest.Buffers(t, h.admin, h.pool, func() {
 				jobs, _, err := List(t.Context(), h.pool, &f, 0, 10)
@@ -191,7 +198,7 @@ func TestAPageReadsAboutAPageOfRowsWhateverTheStatistics(t *testing.T) {
 func TestATimeIsFoundInOnePassOverDeletedJobs(t *testing.T) {
 	t.Parallel()
 	h := newHistory(t, pgtest.Direct(pgtest.Database(t)))
-	h.fill("select n, '2020-01-01Z'::timestamptz + n * interval '1 minute', 't', '', null, 'ready' from generate_series(1, 30000) n")
+	h.fill("select n, '2020-01-01Z'::timestamptz + n * interval '1 minute', 't', 'k', null, 'ready' from generate_series(1, 30000) n")
 	snapshot, err := pgx.Connect(t.Context(), h.admin.Config().ConnString())
 	must(t, err)
 	defer snapshot.Close(t.Context())
@@ -206,8 +213,8 @@ func TestATimeIsFoundInOnePassOverDeletedJobs(t *testing.T) {
 			must(t, err)
 		})
 	}
-	// No job has this key, so that search passes them all, and reads three pages for each job that is left.
-	if search, pass := cost(Filter{Since: moment(0)}), cost(Filter{Key: Text("none")})-3*1000; search > 2*pass {
+	// No job lacks a key, so that search passes them all, and reads three pages for each job that is left.
+	if search, pass := cost(Filter{Since: moment(0)}), cost(Filter{Key: pgtype.Text{Valid: true}})-3*1000; search > 2*pass {
 		t.Errorf("the search read %d buffers, and one pass %d", search, pass)
 	}
 }

@@ -3,10 +3,7 @@ package job
 import (
 	"cmp"
 	"context"
-	"crypto/subtle"
 	_ "embed"
-	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"math"
 	"strings"
@@ -17,7 +14,6 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sluice/sluice/internal/db"
-	"github.com/sluice/sluice/internal/problem"
 )
 
 //go:embed sql/select.sql
@@ -37,6 +33,8 @@ type Summary struct {
 // Details are a stored job without its body and its attempts.
 type Details struct {
 	Summary
+	// ShortID shows how many jobs there have been, so it is for admins alone. [Resolve] reads it.
+	ShortID        string            `json:"short_id"`
 	Target         string            `json:"target"`
 	URL            *string           `json:"url,omitempty"`
 	Method         *string           `json:"method,omitempty"`
@@ -58,6 +56,11 @@ type Details struct {
 type Job struct {
 	Details
 	Attempts []Attempt `json:"attempts"`
+	// History has the last 100 events, oldest first.
+	History []Event `json:"history"`
+
+	// number is its primary key.
+	number int64
 }
 
 // Try is how one try at delivering a job went.
@@ -69,6 +72,11 @@ type Try struct {
 	Error      *string   `json:"error"`
 	// Interrupted marks an attempt that Sluice cut short. It doesn't count.
 	Interrupted bool `json:"interrupted"`
+	// URL is where the request went. It and ResponseTruncated are null if none was made, or they were not recorded.
+	URL *string `json:"url"`
+	// Location is that of a redirect.
+	Location          *string `json:"location"`
+	ResponseTruncated *bool   `json:"response_truncated"`
 }
 
 // Attempt is a Try and its answer.
@@ -89,12 +97,12 @@ func Latest(ctx context.Context, pool *pgxpool.Pool, id string, n int) (*Job, er
 	return get(ctx, pool, id, depth{n, true})
 }
 
-// Brief is Get with only the last attempt, and no response.
+// Brief is Get with only the last attempt, and neither its response nor the history.
 func Brief(ctx context.Context, pool *pgxpool.Pool, id string) (*Job, error) {
 	return get(ctx, pool, id, brief)
 }
 
-// depth is how many of a job's last attempts to read, and whether with their responses.
+// depth is how many of a job's last attempts to read, and whether with their responses and its history.
 type depth struct {
 	attempts  int
 	responses bool
@@ -103,15 +111,15 @@ type depth struct {
 var brief = depth{attempts: 1}
 
 func get(ctx context.Context, pool *pgxpool.Pool, id string, d depth) (*Job, error) {
-	number, _, ok := parseID(id)
-	if !ok {
-		return nil, notFound(id)
+	number, err := locate(ctx, pool, id)
+	if err != nil {
+		return nil, err
 	}
 	jobs, err := read(ctx, pool, []int64{number}, d)
 	if err != nil {
 		return nil, err
 	}
-	if len(jobs) == 0 || subtle.ConstantTimeCompare([]byte(jobs[0].ID), []byte(id)) == 0 {
+	if len(jobs) == 0 {
 		return nil, notFound(id)
 	}
 	return jobs[0], nil
@@ -130,51 +138,49 @@ func read(ctx context.Context, pool *pgxpool.Pool, ids []int64, d depth) (jobs [
 
 func scan(row pgx.CollectableRow) (*Job, error) {
 	j := new(Job)
-	err := row.Scan(&j.ID, &j.Target, &j.State, &j.CancelRequested, &j.URL, &j.Method, &j.Headers, &j.ContentType, &j.BodySize,
+	err := row.Scan(&j.number, &j.ID, &j.Target, &j.State, &j.CancelRequested, &j.URL, &j.Method, &j.Headers, &j.ContentType, &j.BodySize,
 		&j.Priority, &j.Key, &j.IdempotencyKey, &j.MaxAttempts, &j.Parent, &j.OnSuccess, &j.OnDead,
-		&j.RunAt, &j.RetriedAt, &j.CreatedAt, &j.NextAttemptAt, &j.FinishedAt, &j.Attempts)
-	times := []*time.Time{j.RunAt, j.RetriedAt, &j.CreatedAt, j.NextAttemptAt, j.FinishedAt}
+		&j.RunAt, &j.RetriedAt, &j.CreatedAt, &j.NextAttemptAt, &j.FinishedAt, &j.History, &j.Attempts)
+	if err != nil {
+		return nil, err
+	}
+	j.ShortID = shortID(j.number, j.ID)
+	inUTC(j.RunAt, j.RetriedAt, &j.CreatedAt, j.NextAttemptAt, j.FinishedAt)
+	j.History = withRetry(append([]Event{}, j.History...), j.RetriedAt)
+	for i := range j.History {
+		e := &j.History[i]
+		inUTC(&e.At, e.DueAt, e.FinishedAt)
+	}
 	for i := range j.Attempts {
 		a := &j.Attempts[i]
-		times = append(times, &a.StartedAt)
+		inUTC(&a.StartedAt)
 		a.Response = strings.ToValidUTF8(string(a.ResponseBytes), "\uFFFD")
 		if utf8.Valid(a.ResponseBytes) {
 			a.ResponseBytes = nil
 		}
 	}
+	return j, nil
+}
+
+func inUTC(times ...*time.Time) {
 	for _, t := range times {
 		if t != nil {
 			*t = t.UTC()
 		}
 	}
-	return j, err
 }
 
 // Body returns a job's body and its content type.
 func Body(ctx context.Context, pool *pgxpool.Pool, id string) (body []byte, contentType string, err error) {
-	number, nonce, ok := parseID(id)
-	if !ok {
-		return nil, "", notFound(id)
+	number, err := locate(ctx, pool, id)
+	if err != nil {
+		return nil, "", err
 	}
 	tx := db.Begin(db.Mode{Read: true})
-	tx.Queue("select body, coalesce(content_type, '') from sluice.jobs where id = $1 and nonce = $2", number, nonce).
+	tx.Queue("select body, coalesce(content_type, '') from sluice.jobs where id = $1", number).
 		QueryRow(func(row pgx.Row) error { return row.Scan(&body, &contentType) })
 	if err = tx.Commit(ctx, pool); errors.Is(err, pgx.ErrNoRows) {
 		err = notFound(id)
 	}
 	return body, cmp.Or(contentType, octetStream), err
-}
-
-func notFound(id string) error {
-	return problem.NotFound.Errorf("there is no job %s", problem.Quote(id))
-}
-
-// parseID undoes sluice.job_ref.
-func parseID(id string) (number int64, nonce [16]byte, ok bool) {
-	digits, ok := strings.CutPrefix(id, "job_")
-	parts, err := hex.DecodeString(digits)
-	if !ok || err != nil || len(parts) != 8+16 || digits != strings.ToLower(digits) {
-		return 0, nonce, false
-	}
-	return int64(binary.BigEndian.Uint64(parts)), [16]byte(parts[8:]), true
 }

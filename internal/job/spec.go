@@ -1,20 +1,23 @@
 // Package job turns requests into jobs, stores them, and reads them back.
 //
 // It checks only the form of each field. What a job may be is decided in SQL, by
-// sluice.insert_jobs, so that the API and sluice.enqueue can't disagree.
+// sluice.store_jobs, so that the API and sluice.enqueue can't disagree.
 package job
 
 import (
 	"bytes"
 	"encoding/base64"
 	"maps"
+	"regexp"
 	"strings"
+	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/sluice/sluice/internal/input"
 	"github.com/sluice/sluice/internal/problem"
+	"github.com/sluice/sluice/internal/weburl"
 )
 
 // Spec is a job to be enqueued. A field that was not given is null.
@@ -119,10 +122,27 @@ func (s *Spec) setTarget(v input.Value) error {
 	return err
 }
 
+// foreignHost finds a URL's host if that is not plain ASCII.
+var foreignHost = regexp.MustCompile(`^(?:[^/?#]*:)?//(?:[^/?#]*@)?([^/?#@]*[%[:^ascii:]][^/?#@]*)(?:[/?#]|$)`)
+
+// setURL converts only the host, which SQL can't do for every name. The rest stays as written, as it does in sluice.enqueue.
 func (s *Spec) setURL(v input.Value) error {
 	address, err := v.TextUpTo(maxURL)
+	if err != nil {
+		return err
+	}
+	if strings.ContainsFunc(address, func(r rune) bool { return r > unicode.MaxASCII || r == '%' }) {
+		address = strings.TrimFunc(address, func(r rune) bool { return unicode.In(r, unicode.White_Space, unicode.Cf) })
+		if at := foreignHost.FindStringSubmatchIndex(address); at != nil {
+			host, _, err := weburl.Normalize("//" + address[at[2]:at[3]])
+			if err != nil {
+				return v.Errorf("%v", err)
+			}
+			address = address[:at[2]] + strings.TrimPrefix(host, "//") + address[at[3]:]
+		}
+	}
 	s.URL = pgtype.Text{String: address, Valid: true}
-	return err
+	return nil
 }
 
 func (s *Spec) setDelay(v input.Value) error {

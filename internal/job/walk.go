@@ -3,7 +3,9 @@ package job
 import (
 	"context"
 	_ "embed"
+	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,41 +38,86 @@ type source struct {
 }
 
 var (
-	allJobs          = source{"jobs", "id", "true", "true"}
-	jobsOfParent     = source{"jobs", "id + 0", "parent = $8", "true"}
-	jobsOfTarget     = source{"jobs", "id + 0", "target = $6", "true"}
-	finishedJobs     = source{"finished", "job_id", "true", inFinished}
-	failedJobs       = source{"finished", "job_id + 0", "state = $5 and state <> 'succeeded'", inFinished}
-	failedJobsOfOne  = source{"finished", "job_id + 0", "state = $5 and target = $6", inFinished}
-	waitingJobs      = source{"queue", "job_id", "true", inQueue}
-	runningJobs      = source{"queue", "job_id + 0", "owner is not null", inQueue}
-	unsuccessfulEnds = map[string]bool{Dead: true, Canceled: true}
+	allJobs              = source{"jobs", "id", "true", "true"}
+	jobsOfParent         = source{"jobs", "id + 0", "parent = $8", "true"}
+	jobsOfTarget         = source{"jobs", "id + 0", "target = $6", "true"}
+	jobsOfKey            = source{"jobs", "id + 0", "key = $7 and key <> ''", "true"}
+	jobsOfIdempotencyKey = source{"jobs", "id + 0", "idempotency_key = $13 and idempotency_key <> ''", "true"}
+	finishedJobs         = source{"finished", "job_id", "true", inFinished}
+	waitingJobs          = source{"queue", "job_id", "true", inQueue}
+	runningJobs          = source{"queue", "job_id + 0", "owner is not null", inQueue}
 )
 
 const (
-	inQueue    = "(target <> $6 or key <> $7 or sluice.job_state(null, owner, due_at) <> $5) is not true"
-	inFinished = "(state <> $5 or finished_at < $11 or finished_at >= $12) is not true"
+	inQueue    = "(target <> $6 or key <> $7 or sluice.job_state(null, owner, due_at) <> all ($5::text[])) is not true"
+	inFinished = "(state <> all ($5::text[]) or finished_at < $11 or finished_at >= $12) is not true"
 )
 
-// source returns the one that is likely to hold the fewest jobs besides the matches.
-func (f *Filter) source() source {
-	switch state := f.State.String; {
-	case f.Parent.Valid:
-		return jobsOfParent
-	case unsuccessfulEnds[state] && f.Target.Valid:
-		return failedJobsOfOne
-	case unsuccessfulEnds[state]:
-		return failedJobs
-	case state == Running:
-		return runningJobs
-	case state == Ready, state == Scheduled:
-		return waitingJobs
-	case f.Target.Valid:
-		return jobsOfTarget
-	case state == Succeeded, f.FinishedSince.Valid, f.FinishedUntil.Valid:
-		return finishedJobs
+// path is sources that between them hold every match once.
+type path []source
+
+// query returns the path's jobs from $1 to $2, in order.
+func (p path) query(d direction) string {
+	parts := make([]string, len(p))
+	for i, s := range p {
+		parts[i] = "select " + s.id + ", " + s.plausible + " from sluice." + s.table +
+			" where " + s.where + " and " + s.id + " between $1::bigint and $2::bigint order by 1 " + string(d)
 	}
-	return allJobs
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	return "(" + strings.Join(parts, " limit $3) union all (") + " limit $3) order by 1 " + string(d)
+}
+
+// paths returns those that are likely to hold the fewest jobs besides the matches. There are two
+// for a key and something else, since either may have millions of jobs and the other a handful.
+func (f *Filter) paths() []path {
+	switch general := f.path(); {
+	case f.IdempotencyKey.Valid:
+		return []path{{jobsOfIdempotencyKey}}
+	case f.Parent.Valid:
+		return []path{{jobsOfParent}}
+	case !f.Key.Valid || f.Key.String == "":
+		return []path{general}
+	case general[0] == allJobs:
+		return []path{{jobsOfKey}}
+	default:
+		return []path{{jobsOfKey}, general}
+	}
+}
+
+// path goes by the filter's states, target and times.
+func (f *Filter) path() (p path) {
+	has := func(state string) bool { return slices.Contains(f.States, state) }
+	switch {
+	case f.wantsSuccesses() && f.Target.Valid:
+		return path{jobsOfTarget}
+	case f.States == nil && !f.FinishedSince.Valid && !f.FinishedUntil.Valid:
+		return path{allJobs}
+	case f.wantsSuccesses():
+		p = path{finishedJobs}
+	default:
+		where := " and state <> 'succeeded'"
+		if f.Target.Valid {
+			where = " and target = $6"
+		}
+		for i, state := range f.States {
+			if Finished(state) {
+				p = append(p, source{"finished", "job_id + 0", fmt.Sprintf("state = ($5::text[])[%d]", i+1) + where, inFinished})
+			}
+		}
+	}
+	if has(Ready) || has(Scheduled) {
+		return append(p, waitingJobs)
+	} else if has(Running) {
+		return append(p, runningJobs)
+	}
+	return p
+}
+
+// wantsSuccesses reports whether a job that succeeded may match. Those are most jobs, and have no index of their own.
+func (f *Filter) wantsSuccesses() bool {
+	return f.States == nil || slices.Contains(f.States, Succeeded)
 }
 
 type direction string
@@ -80,16 +127,18 @@ const oldestFirst, newestFirst direction = "asc", "desc"
 // walk goes through the jobs that match a filter, a window at a time.
 type walk struct {
 	pool      *pgxpool.Pool
-	filter    *Filter
+	filter    Filter
 	direction direction
 	// low and high are the first and last id still to be looked at.
 	low, high int64
 	// narrowed is the database's time of that.
 	narrowed time.Time
+	// steps counts the windows. The paths take turns, and each leaves the other less to look at.
+	steps int
 }
 
 func newWalk(pool *pgxpool.Pool, f *Filter, d direction) *walk {
-	return &walk{pool: pool, filter: f, direction: d, low: 1, high: math.MaxInt64}
+	return &walk{pool: pool, filter: *f, direction: d, low: 1, high: math.MaxInt64}
 }
 
 func (w *walk) done() bool { return w.low > w.high }
@@ -99,7 +148,7 @@ func (w *walk) narrow(ctx context.Context) error {
 	f := w.filter
 	since, until, finishedSince := f.Since, f.Until, f.FinishedSince
 	since.Time, until.Time = since.Time.Add(-idSkew), until.Time.Add(idSkew)
-	if f.Parent.Valid || unsuccessfulEnds[f.State.String] {
+	if f.Parent.Valid || f.IdempotencyKey.Valid || !f.wantsSuccesses() {
 		// These have their own indexes, which are shorter than the list of all that finished.
 		finishedSince = pgtype.Timestamptz{}
 	}
@@ -115,13 +164,19 @@ func (w *walk) narrow(ctx context.Context) error {
 
 // next returns the ids of up to most matches. There may be none, though the walk is not done.
 func (w *walk) next(ctx context.Context, most int) (ids []int64, err error) {
-	f, s := w.filter, w.filter.source()
-	from := "select " + s.id + ", " + s.plausible + " from sluice." + s.table +
-		" where " + s.where + " and " + s.id + " between $1::bigint and $2::bigint order by " + s.id + " " + string(w.direction)
+	f := &w.filter
+	if f.Parent.Valid {
+		if f.Parent.String, err = Resolve(ctx, w.pool, f.Parent.String); err != nil {
+			return nil, err
+		}
+	}
+	paths := f.paths()
+	from := paths[w.steps%len(paths)].query(w.direction)
+	w.steps++
 	var last *int64
 	tx := db.Begin(db.Mode{Read: true})
 	tx.Queue(strings.Replace(matchSQL, "{{source}}", from, 1),
-		w.low, w.high, window, most, f.State, f.Target, f.Key, f.Parent, f.Since, f.Until, f.FinishedSince, f.FinishedUntil,
+		w.low, w.high, window, most, f.States, f.Target, f.Key, f.Parent, f.Since, f.Until, f.FinishedSince, f.FinishedUntil, f.IdempotencyKey,
 	).QueryRow(func(row pgx.Row) error { return row.Scan(&ids, &last) })
 	if err := tx.Commit(ctx, w.pool); err != nil {
 		return nil, err

@@ -1,25 +1,32 @@
--- Puts those of the jobs $1 that ended in the state $2 back in the queue. Counts them; those that can't go back because
--- their target was deleted; and those whose idempotency key, freed when they were canceled, belongs to another job now.
--- Retention takes the row of sluice.finished first too, so only one of us gets a job.
+-- Puts those of the jobs $1 that ended in one of the states $2 back in the queue. Counts them; those that can't go back because
+-- their target was deleted; those whose target has yet to be made; and those whose idempotency key, freed when they were canceled,
+-- belongs to another job now. Retention takes the row of sluice.finished first too, so only one of us gets a job.
 with ended as materialized (
     -- IS TRUE keeps the planner off the other indexes.
-    select job_id from sluice.finished where job_id = any ($1) and (state = $2) is true order by job_id for update
+    select job_id, state from sluice.finished where job_id = any ($1) and (state = any ($2::text[])) is true order by job_id for update
 ), job as materialized (
-    select id, target, idempotency_key, $2 = 'canceled' and idempotency_key is not null as needs_key,
-        coalesce(id <= (select last_orphan from sluice.targets where name = target), false) as orphan
+    select id, target, idempotency_key, idempotency_key is not null and id in (select job_id from ended where state = 'canceled') as needs_key,
+        (select case
+            when id <= last_orphan then 'orphan'
+            -- A dispatcher would cancel it for good.
+            when deleted and retired_at is null and name not like 'auto:%' then 'early'
+         end from sluice.targets where name = target) as obstacle
     from sluice.jobs where id = any (array(select job_id from ended))
 ), keyed as (
     insert into sluice.idempotency_keys (job_id, target, key)
-    select id, target, idempotency_key from job where needs_key and not orphan
+    select id, target, idempotency_key from job where needs_key and obstacle is null
     order by target, idempotency_key, id
     on conflict do nothing
     returning job_id
 ), gone as (
     delete from sluice.finished
-    where job_id = any (array(select id from job where not needs_key and not orphan union all select job_id from keyed))
+    where job_id = any (array(select id from job where not needs_key and obstacle is null union all select job_id from keyed))
     returning job_id
 ), back as (
-    update sluice.jobs set retried_at = statement_timestamp() where id = any (array(select job_id from gone))
+    update sluice.jobs
+    set retried_at = statement_timestamp(),
+        history = (select sluice.with_event(history, 'replay', state, statement_timestamp(), finished_at) from sluice.finished where job_id = id)
+    where id = any (array(select job_id from gone))
     returning id, retried_at, octet_length(body) as body_size, priority, target, key
 ), queued as (
     insert into sluice.queue (job_id, due_at, body_size, priority, target, key)
@@ -28,6 +35,6 @@ with ended as materialized (
     insert into sluice.arrivals (target, key, priority, first_due, first_job, last_due)
     select target, key, priority, min(retried_at), min(id), max(retried_at) from back group by target, key, priority
 )
-select (select count(*) from back), count(*) filter (where orphan),
-    count(*) filter (where needs_key and not orphan) - (select count(*) from keyed), null
+select (select count(*) from back), count(*) filter (where obstacle = 'orphan'), count(*) filter (where obstacle = 'early'),
+    count(*) filter (where needs_key and obstacle is null) - (select count(*) from keyed)
 from job

@@ -1,12 +1,14 @@
--- The jobs with the ids $1, newest first: each with its last $3 attempts, and their responses if $2.
+-- The jobs with the ids $1, newest first: each with its last $3 attempts, and its history and their responses if $2.
 -- One statement, so that a job's state and its attempts are from the same moment.
 select
-    sluice.job_ref(j.id, j.nonce), j.target, sluice.job_state(f.state, q.owner, q.due_at), coalesce(q.canceled, false),
+    j.id, sluice.job_ref(j.id, j.nonce, (select key from sluice.id_key where only_row)),
+    j.target, sluice.job_state(f.state, q.owner, q.due_at), coalesce(q.canceled, false),
     j.url, j.method, j.headers, j.content_type, octet_length(j.body), j.priority, nullif(j.key, ''),
     j.idempotency_key, j.max_attempts, j.parent, nullif(j.on_success, ''), nullif(j.on_dead, ''),
-    j.run_at, j.retried_at, j.created_at, case when q.owner is null then q.due_at end, f.finished_at,
+    j.run_at, j.retried_at, j.created_at, case when q.owner is null then q.due_at end, f.finished_at, case when $2 then j.history end,
     (select coalesce(json_agg(json_build_object(
         'number', number, 'started_at', started_at, 'duration_ms', duration_us / 1000, 'status', status,
+        'url', url, 'location', location, 'response_truncated', truncated,
         'error', error, 'interrupted', interrupted, 'response_base64', case when $2 then encode(response, 'base64') end
      ) order by started_at), '[]')
      from (select * from sluice.attempts where job_id = j.id order by started_at desc limit $3) a)

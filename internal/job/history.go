@@ -1,0 +1,45 @@
+package job
+
+import (
+	"slices"
+	"time"
+)
+
+// An Event's actions.
+const (
+	Canceling = "cancel"
+	// Replaying put a finished job back in the queue.
+	Replaying = "replay"
+	// Retrying made a scheduled job due at once.
+	Retrying = "retry"
+)
+
+// Event is something that a user did to a job.
+type Event struct {
+	At     time.Time `json:"at"`
+	Action string    `json:"action"`
+	// Was is the job's state before. It is empty for a retry or a replay of which only the time was kept.
+	Was string `json:"was,omitempty"`
+	// DueAt is the due time that the action set.
+	DueAt *time.Time `json:"due_at,omitempty"`
+	// FinishedAt is when a job that was replayed had ended.
+	FinishedAt *time.Time `json:"finished_at,omitempty"`
+}
+
+// NotBefore returns the time that the job was enqueued for, unless a retry has set that aside.
+func (d Details) NotBefore() *time.Time {
+	if d.RetriedAt != nil {
+		return nil
+	}
+	return d.RunAt
+}
+
+// withRetry adds the job's last retry to a history that lacks it, as those of the first release's jobs do.
+func withRetry(history []Event, at *time.Time) []Event {
+	if at == nil || slices.ContainsFunc(history, func(e Event) bool { return e.At.Equal(*at) }) {
+		return history
+	}
+	history = append(history, Event{At: *at, Action: Retrying, DueAt: at})
+	slices.SortStableFunc(history, func(a, b Event) int { return a.At.Compare(b.At) })
+	return history
+}

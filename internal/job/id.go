@@ -1,0 +1,82 @@
+package job
+
+import (
+	"context"
+	_ "embed"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/sluice/sluice/internal/db"
+	"github.com/sluice/sluice/internal/problem"
+)
+
+//go:embed sql/locate.sql
+var locateSQL string
+
+// shortTail is how many of an id's last characters its short form has.
+const shortTail = 8
+
+var shortForm = regexp.MustCompile(`^([0-9a-f]{1,15})-([0-9a-f]{8})$`)
+
+// shortID has the job's number in the clear, since no index leads from a part of an id to its job.
+func shortID(number int64, id string) string {
+	return strconv.FormatInt(number, 16) + "-" + id[len(id)-shortTail:]
+}
+
+// Resolve returns the id that text stands for, which is a whole id or a short one, in any case and with any space around it.
+// It doesn't look a whole id up. Use it only for admins: trying short ids would tell others how many jobs there are.
+func Resolve(ctx context.Context, pool *pgxpool.Pool, text string) (id string, err error) {
+	id = tidyID(text)
+	if _, _, whole := parseID(id); whole {
+		return id, nil
+	}
+	short := shortForm.FindStringSubmatch(id)
+	if short == nil {
+		return "", notFound(text)
+	}
+	number, _ := strconv.ParseInt(short[1], 16, 64) // The pattern allows only what fits.
+	tx := db.Begin(db.Mode{Read: true})
+	tx.Queue("select sluice.job_ref(id, nonce) from sluice.jobs where id = $1 and right(nonce::text, $2) = $3", number, shortTail, short[2]).
+		QueryRow(func(row pgx.Row) error { return row.Scan(&id) })
+	if err = tx.Commit(ctx, pool); errors.Is(err, pgx.ErrNoRows) {
+		return "", notFound(text)
+	}
+	return id, err
+}
+
+func tidyID(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
+
+// locate returns the primary key of the job with this public id.
+func locate(ctx context.Context, pool *pgxpool.Pool, id string) (number int64, err error) {
+	masked, nonce, ok := parseID(id)
+	if !ok {
+		return 0, notFound(id)
+	}
+	tx := db.Begin(db.Mode{Read: true})
+	tx.Queue(locateSQL, masked, nonce).QueryRow(func(row pgx.Row) error { return row.Scan(&number) })
+	if err = tx.Commit(ctx, pool); errors.Is(err, pgx.ErrNoRows) {
+		err = notFound(id)
+	}
+	return number, err
+}
+
+func notFound(id string) error {
+	return problem.NotFound.Errorf("there is no job %s", problem.Quote(id))
+}
+
+// parseID takes apart what sluice.job_ref made.
+func parseID(id string) (masked int64, nonce [16]byte, ok bool) {
+	digits, ok := strings.CutPrefix(id, "job_")
+	parts, err := hex.DecodeString(digits)
+	if !ok || err != nil || len(parts) != 8+16 || digits != strings.ToLower(digits) {
+		return 0, nonce, false
+	}
+	return int64(binary.BigEndian.Uint64(parts)), [16]byte(parts[8:]), true
+}
