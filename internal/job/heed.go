@@ -32,11 +32,9 @@ func awaitHeed(ctx context.Context, pool *pgxpool.Pool, ids []int64) error {
 		default:
 			ids = ids[len(batch):]
 		}
-		if ctx.Err() != nil && err != nil {
-			return problem.Busy.Errorf("the cancel is stored, but a dispatcher has not confirmed it, " +
-				"and may still start a job that it had claimed; cancel again to wait for it")
-		} else if err != nil {
-			return err
+		if err != nil {
+			return problem.Busy.Errorf("the cancel is stored, but it is not known to have reached a dispatcher, " +
+				"which may still start a job that it had claimed; cancel again to wait for it")
 		}
 	}
 	return nil

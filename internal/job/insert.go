@@ -125,10 +125,3 @@ func column[T any](jobs []Spec, field func(*Spec) (value T, given bool)) []T {
 	}
 	return values
 }
-
-// StoreMaxBody publishes the body limit for sluice.enqueue.
-func StoreMaxBody(ctx context.Context, pool *pgxpool.Pool, maxBody int) error {
-	tx := db.Begin(db.Mode{})
-	tx.Queue("update sluice.settings set max_body = $1 where only_row and max_body <> $1", maxBody)
-	return tx.Commit(ctx, pool)
-}
