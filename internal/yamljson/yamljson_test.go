@@ -45,11 +45,11 @@ func TestYAMLBecomesTheJSONThatItsAuthorMeant(t *testing.T) {
 func TestYAMLThatIsAmbiguousOrBrokenIsRefused(t *testing.T) {
 	t.Parallel()
 	doubling := func(first, next string) string {
-		text := "a0: &a0 " + first + "\n"
+		lines := []string{"a0: &a0 " + first}
 		for i := range 40 {
-			text += fmt.Sprintf("a%d: &a%[1]d %s\n", i+1, strings.ReplaceAll(next, "@", fmt.Sprint("*a", i)))
+			lines = append(lines, fmt.Sprintf("a%d: &a%[1]d %s", i+1, strings.ReplaceAll(next, "@", fmt.Sprint("*a", i))))
 		}
-		return text
+		return strings.Join(lines, "\n")
 	}
 	for want, texts := range map[string][]string{
 		"line 1, column 4: a value such as 010":          {"a: 010", "a: 089", "a: 0x1F", "a: 0o7", "a: +47", "a: 1_000", "a: .5", "a: .inf", "a: !!int hush"},
