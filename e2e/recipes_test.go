@@ -318,6 +318,7 @@ func followWebhooks(r *reader) {
 	r.sh("/v1/targets/webhook-failures")
 	printed := r.sh(`"public_only"`)
 	secret := decode[struct{ Secret string }](r.t, printed[strings.LastIndex(printed, "{"):]).Secret
+	r.has(r.run(tellExit+r.take("sh", `"public_only"`)), `"status":412`)
 
 	// Customer 7 placed order 42, and has endpoints 42 to 44. Customer 9 has 50 and 51.
 	r.targets("endpoint-43", "endpoint-44", "endpoint-50", "endpoint-51")
