@@ -119,6 +119,7 @@ func (u upgraded) knowsRepeatedRequests() {
 	u.Call(http.StatusOK, http.MethodPut, "/v1/targets/ep_2aBcDe", string(u.old.Answers["/v1/targets/ep_2aBcDe"]))
 	u.Call(http.StatusOK, http.MethodPut, "/v1/schedules/Nightly", `{"cron": "@daily", "job": {"target": "alerts"}}`)
 	u.Call(http.StatusOK, http.MethodPut, "/v1/budgets/Reports", `{"match": {"role": "app"}, "max_concurrent": 2}`)
+	u.Call(http.StatusConflict, http.MethodPut, "/v1/targets/ep_2AbCdE", `{"url": "`+u.app.URL+`/another-customer"}`)
 	u.stillAnswers("/v1/targets/ep_2abcde/secret")
 
 	// The earlier API had SLUICE_MAX_BODY=2MiB, and this one has no such setting.
