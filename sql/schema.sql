@@ -92,11 +92,11 @@ declare
 begin
     insert into sluice.jobs (id, created_at, nonce, max_attempts, priority, target, key, parent, on_success, on_dead,
         url, method, headers, content_type, body)
-    select nextval('sluice.job_ids'), clock_timestamp(), gen_random_uuid(), s.max_attempts, coalesce(s.priority, 0),
-        coalesce(lower(s.target collate "C"), 'auto:' || sluice.origin(s.url)), coalesce(s.key, ''), s.parent,
+    select nextval('sluice.job_ids'), clock_timestamp(), sluice.new_nonce(), s.max_attempts, coalesce(s.priority, 0),
+        coalesce(lower(s.target collate "C"), 'auto:' || sluice.origin(plain.url)), coalesce(s.key, ''), s.parent,
         lower(s.on_success collate "C"), lower(s.on_dead collate "C"),
-        s.url, upper(s.method collate "C"), s.headers, s.content_type, coalesce(s.body, '')
-    from sluice.schedules s
+        plain.url, upper(s.method collate "C"), plain.headers, s.content_type, coalesce(s.body, '')
+    from sluice.schedules s, sluice.plain_url(s.url, s.headers) plain
     where s.name = schedule
     returning id, nonce, created_at, target, on_dead into strict job;
 

@@ -41,7 +41,7 @@ func TestOneServicesConfigDropsNothingOfAnothers(t *testing.T) {
 	c.replica(0, targets(limited("b", 1))).AwaitText(`"kept":"target \"a\""`)
 	equal(t, "with no owners", c.listed(), "a/config b/config")
 
-	const yaml = "owner: mail\ntargets:\n  c: {url: " + hook + "}\n"
+	const yaml = "owner: mail\ntargets:\n  c:\n    url: " + hook
 	c.replica(0, yaml)
 	c.replica(0, strings.Replace(yaml, "c:", "d:", 1))
 	equal(t, "with an owner", c.listed(), "a/config b/config d/mail")
