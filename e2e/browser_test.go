@@ -5,11 +5,15 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 
 	"github.com/sluice/sluice/internal/pgtest"
@@ -36,6 +40,8 @@ var chromium = sync.OnceValues(func() (context.Context, error) {
 	return ctx, chromedp.Do(ctx)
 })
 
+var refusal = regexp.MustCompile(`status of (4|503)|ERR_EMPTY_RESPONSE`)
+
 // tab is a window on a cluster's console, with cookies of its own. A script's error, or a breach of the content policy, fails its test.
 type tab struct {
 	t    *testing.T
@@ -55,8 +61,8 @@ func newTab(t *testing.T, base string) *tab {
 	var listening sync.WaitGroup
 	listening.Go(func() {
 		for m, err := range messages {
-			// Some tests are about a refusal.
-			if err == nil && (m.Type == "error" || m.Type == chromedp.ConsoleException) && !strings.Contains(m.Text, "status of 4") {
+			// Some tests are about a refusal, or a server that is away.
+			if err == nil && (m.Type == "error" || m.Type == chromedp.ConsoleException) && !refusal.MatchString(m.Text) {
 				t.Errorf("the browser says: %s (%s)", m.Text, m.URL)
 			}
 		}
@@ -74,10 +80,32 @@ func newTab(t *testing.T, base string) *tab {
 func signedIn(t *testing.T, c *sluicetest.Cluster) *tab {
 	t.Helper()
 	b := newTab(t, c.URL)
-	b.open("/")
+	b.signIn()
+	return b
+}
+
+func (b *tab) signIn() {
+	b.t.Helper()
+	b.open("/console/sign-in")
 	b.fill("token", sluicetest.AdminToken)
 	b.press("Sign in")
-	return b
+}
+
+// run has a subtest use the tab.
+func (b *tab) run(name string, test func(t *testing.T, b *tab)) {
+	b.t.Run(name, func(t *testing.T) { test(t, &tab{t, b.ctx, b.base}) })
+}
+
+// withoutScripts turns the pages' scripts off until the test ends. The test's own still run.
+func (b *tab) withoutScripts() {
+	b.t.Helper()
+	disable := func(off bool) {
+		if _, err := chromedp.Call(b.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: off}); err != nil {
+			b.t.Fatal(err)
+		}
+	}
+	disable(true)
+	b.t.Cleanup(func() { disable(false) })
 }
 
 func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
@@ -109,11 +137,13 @@ func (b *tab) open(path string) {
 	b.do(chromedp.Navigate(b.base + path))
 }
 
-// click returns a click of the mouse on the visible link, button or summary with this text.
+// click returns a click of the mouse on the visible link, button or summary with this text or this name.
+// It spares the test the moment in which a page that follows an action takes no click.
 func (b *tab) click(text string) chromedp.Action[chromedp.Void] {
 	b.t.Helper()
 	at := evaluate[[]float64](b, fmt.Sprintf(`(() => {
-		const e = [...document.querySelectorAll("a, button, summary")].find((e) => e.checkVisibility() && e.textContent.trim() === %q);
+		document.getAnimations().forEach((a) => a.finish());
+		const e = [...document.querySelectorAll("a, button, summary")].find((e) => e.checkVisibility() && [e.textContent.trim(), e.ariaLabel].includes(%q));
 		e?.scrollIntoView({block: "center"});
 		const box = e?.getClientRects()[0];
 		return box ? [box.x + box.width / 2, box.y + box.height / 2] : [];
@@ -133,14 +163,57 @@ func (b *tab) press(text string) {
 // fill types over a field's text.
 func (b *tab) fill(name, text string) {
 	b.t.Helper()
-	evaluate[bool](b, fmt.Sprintf(`{ const e = document.querySelector('[name=%q]:not([type=hidden])'); e.value = ""; e.focus(); true }`, name))
-	b.do(chromedp.KeyEvent(text))
+	b.fillNth(name, 0, text)
+}
+
+func (b *tab) fillNth(name string, n int, text string) {
+	b.t.Helper()
+	evaluate[bool](b, fmt.Sprintf(`{ const e = document.querySelectorAll('[name=%q]:not([type=hidden])')[%d]; e.value = ""; e.focus(); true }`, name, n))
+	if _, err := chromedp.Call(b.ctx, input.InsertText, input.InsertTextParams{Text: text}); err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+// tick clicks on a check box.
+func (b *tab) tick(selector string) {
+	b.t.Helper()
+	evaluate[bool](b, fmt.Sprintf(`document.querySelector(%q).click(); true`, selector))
+}
+
+// holds checks the first field of each name. fields are names and values in turn.
+func (b *tab) holds(fields ...string) {
+	b.t.Helper()
+	for pair := range slices.Chunk(fields, 2) {
+		if got := evaluate[string](b, fmt.Sprintf(`document.querySelector('[name=%q]:not([type=hidden])').value`, pair[0])); got != pair[1] {
+			b.t.Errorf("%s holds %q, want %q", pair[0], got, pair[1])
+		}
+	}
+}
+
+// beside selects a field's label, with all that is said of the field.
+func beside(name string) string { return fmt.Sprintf("label:has([name=%q])", name) }
+
+// lacks checks that a part of the page has none of the texts.
+func (b *tab) lacks(selector string, texts ...string) {
+	b.t.Helper()
+	for _, text := range texts {
+		if got := b.text(selector); strings.Contains(got, text) {
+			b.t.Errorf("%s has %q: %.2000s", selector, text, got)
+		}
+	}
 }
 
 func (b *tab) text(selector string) string {
 	b.t.Helper()
-	return evaluate[string](b, fmt.Sprintf(`[...document.querySelectorAll(%q)].map((e) => e.innerText).join("\n")`, selector))
+	return evaluate[string](b, textOf(selector))
 }
+
+func textOf(selector string) string {
+	return fmt.Sprintf(`[...document.querySelectorAll(%q)].map((e) => e.innerText).join("\n")`, selector)
+}
+
+// lookPause keeps a waiting test from taking the processor from what it waits for.
+const lookPause = 50 * time.Millisecond
 
 // shows waits until a part of the page has the texts. It doesn't reload, so what comes later comes by the page's own refresh.
 func (b *tab) shows(selector string, texts ...string) {
@@ -154,8 +227,10 @@ func (b *tab) shows(selector string, texts ...string) {
 	}()
 	for _, text := range texts {
 		pgtest.Eventually(b.t, fmt.Sprintf("%q in %s", text, selector), func() bool {
-			got = b.text(selector)
-			found = strings.Contains(got, text)
+			got, _ = chromedp.Run(b.ctx, chromedp.Evaluate[string](textOf(selector))) // This fails while a page reloads.
+			if found = strings.Contains(got, text); !found {
+				time.Sleep(lookPause)
+			}
 			return found
 		})
 	}
@@ -164,4 +239,10 @@ func (b *tab) shows(selector string, texts ...string) {
 func (b *tab) await(condition string) {
 	b.t.Helper()
 	pgtest.Eventually(b.t, condition, func() bool { return evaluate[bool](b, "Boolean("+condition+")") })
+}
+
+func (b *tab) awaitRefresh() {
+	b.t.Helper()
+	evaluate[bool](b, `document.querySelector("[data-live]").stale = true`)
+	b.await(`!document.querySelector("[data-live]").stale`)
 }

@@ -69,8 +69,8 @@ func TestATargetFromItsMakingToItsOutage(t *testing.T) {
 	})
 	b := signedIn(t, c)
 	b.shows("main", "No job has come yet", "No dispatcher is running", "Start the program")
-	c.Dispatcher(quick)
-	b.shows("#dispatchers", "0 of 2,000")
+	c.Dispatcher(quick, "SLUICE_MAX_IN_FLIGHT=200")
+	b.shows("#dispatchers", "0 of 200")
 
 	b.press("Targets")
 	b.shows("main", "No targets yet")
@@ -79,12 +79,12 @@ func TestATargetFromItsMakingToItsOutage(t *testing.T) {
 	b.fill("url", r.URL)
 	b.fill("concurrency", "0")
 	b.press("Create")
-	b.shows("[role=alert]", "concurrency: 0 is not between")
+	b.shows(beside("concurrency"), "0 is not between")
 	b.fill("concurrency", "2")
 	b.press("Create")
-	b.shows("main", "The target was created", "0 of 2", r.URL)
+	b.shows("body", "The target email was created", "0 of 2", r.URL)
 
-	b.fill("body", `{"to":`+kb.Enter+`"ada"}`)
+	b.fill("body", "{\"to\":\n\"ada\"}")
 	b.press("Send")
 	b.shows("h1", "running")
 	release <- struct{}{}
@@ -109,6 +109,8 @@ func TestATargetFromItsMakingToItsOutage(t *testing.T) {
 
 	b.press("Overview")
 	b.shows("main", "The breaker is open for 1 target")
+	// The charts show only steps that are over.
+	c.Execute("update sluice.pulses set at = at - interval '1 m' where succeeded > 0")
 	b.await(`[...document.querySelectorAll("#chart-throughput rect")].some((step) => /succeeded (?!0\/s)/.test(step.dataset.reading))`)
 
 	b.press("Targets")
@@ -116,7 +118,7 @@ func TestATargetFromItsMakingToItsOutage(t *testing.T) {
 	b.shows("#live", "On hold")
 	down.Store(false)
 	b.press("Try now")
-	b.shows("main", "were cleared", "active")
+	b.shows("body", "holds of email were cleared", "active")
 }
 
 func TestFindingReplayingAndCancelingJobs(t *testing.T) {
@@ -133,7 +135,7 @@ func TestFindingReplayingAndCancelingJobs(t *testing.T) {
 	ids := c.EnqueueMany(5, func(i int) string { return fmt.Sprintf(`{"target": "email", "key": "k%d", "body": {"n": %d}}`, i%2, i) })
 	c.Dispatcher()
 	c.AwaitDrained()
-	short := func(id string) string { return "…" + id[len(id)-10:] }
+	short := func(id string) string { return c.Job(id).ShortID }
 
 	b := signedIn(t, c)
 	b.press("Jobs")
@@ -158,7 +160,7 @@ func TestFindingReplayingAndCancelingJobs(t *testing.T) {
 	b.press("Go back")
 	b.press("Replay all that match…")
 	b.press("Replay")
-	b.shows("main", "Replayed 2 jobs.", "No job matches")
+	b.shows("body", "Replayed 2 dead jobs.", "No job matches")
 	c.AwaitDrained()
 	if got := c.Count("select sum(job_id) from sluice.finished where state = 'dead'"); got != 1+3+5 {
 		t.Errorf("the ids of the jobs that are still dead add up to %d", got)
@@ -171,7 +173,7 @@ func TestFindingReplayingAndCancelingJobs(t *testing.T) {
 	b.press("Cancel")
 	b.shows("h1", "canceled")
 	b.press("Retry")
-	b.shows("#timeline", "Retried by hand", "Succeeded")
+	b.shows("#timeline", "Replayed by hand", "Succeeded")
 }
 
 func TestTheKeyboardAloneWillDo(t *testing.T) {
@@ -190,24 +192,19 @@ func TestTheKeyboardAloneWillDo(t *testing.T) {
 		}
 		t.Fatalf("the tab key doesn't reach %q", name)
 	}
-	awaitRefresh := func() {
-		t.Helper()
-		evaluate[bool](b, `document.querySelector("[data-live]").stale = true`)
-		b.await(`!document.querySelector("[data-live]").stale`)
-	}
 
 	tabTo("Throughput in the last 15m")
 	b.do(chromedp.KeyEvent(kb.ArrowLeft))
-	awaitRefresh()
+	b.awaitRefresh()
 	b.shows("output", "succeeded 0/s")
 
 	b.open("/")
 	tabTo("Schedules")
 	b.load(chromedp.KeyEvent(kb.Enter))
 	tabTo("Pause yearly")
-	awaitRefresh()
+	b.awaitRefresh()
 	b.load(chromedp.KeyEvent(kb.Enter))
-	b.shows("main", "The schedule is paused", "Resume")
+	b.shows("body", "The schedule yearly is paused", "Resume")
 	if answer := c.Call(http.StatusOK, http.MethodGet, "/v1/schedules/yearly", ""); !strings.Contains(answer.Body, `"paused":true`) {
 		t.Errorf("the schedule is %s", answer.Body)
 	}
@@ -224,5 +221,5 @@ func TestDevsConsoleAsksForNoToken(t *testing.T) {
 	b.shows("#timeline", `{"hello": "world"}`, "Succeeded")
 	b.do(b.click("Send again…"))
 	b.press("Send it again")
-	b.shows("#timeline", "Retried by hand")
+	b.shows("#timeline", "Replayed by hand")
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
@@ -30,12 +31,13 @@ func crowded(t *testing.T) (*sluicetest.Cluster, string) {
 		w.WriteHeader(http.StatusTeapot)
 		fmt.Fprint(w, markup)
 	})
-	long := strings.Repeat("w", 150)
-	quoted, _ := json.Marshal(markup + long) // A string can't fail.
+	long := strings.Repeat("w", 200)
+	quoted, _ := json.Marshal(markup + long[:150]) // A string can't fail.
 	c.Target(long, r.URL+"/"+long, `"rate": {"limit": 100}, "retry": {"max_attempts": 1}`)
 	c.Target("email", r.URL+"/?a=%3Cb%3E&c='", `"retry": {"max_attempts": 2, "max_backoff": "1ms"}, "on_dead": "`+long+`"`)
 	id := c.Enqueue(fmt.Sprintf(`{"target": "email", "key": %s, "idempotency_key": %[1]s, "body_text": %[1]s, "content_type": "text/html"}`, quoted))
 	c.Call(http.StatusCreated, http.MethodPut, "/v1/schedules/"+long, `{"cron": "0 2 1 * *", "timezone": "Europe/Oslo", "job": {"target": "email"}}`)
+	c.Call(http.StatusCreated, http.MethodPut, "/v1/schedules/anniversary", `{"cron": "@yearly", "timezone": "America/Argentina/Buenos_Aires", "job": {"target": "`+long+`"}}`)
 	c.Call(http.StatusCreated, http.MethodPut, "/v1/budgets/reports", `{"match": {"tags": {"action": "<img id=made>"}}, "max_duration": "1s"}`)
 
 	report, err := c.DB.Acquire(t.Context())
@@ -62,6 +64,25 @@ const flaws = `[
 	...[...document.querySelectorAll("input:not([type=hidden]), select, textarea")].filter((e) => !e.labels.length && !e.ariaLabel).map((e) => e.name + " has no label"),
 	...performance.getEntriesByType("resource").filter((r) => !r.name.startsWith(location.origin + "/")).map((r) => "it fetched " + r.name),
 	...(document.querySelectorAll("h1").length === 1 ? [] : ["it doesn't have one heading"]),
+	...[...document.querySelectorAll("main *:not(pre, textarea, input, select, thead, thead *, .unseen, svg, svg *)")]
+		.filter((e) => e.checkVisibility() && e.clientWidth && e.scrollWidth > e.clientWidth + 1).map((e) => "too wide: " + e.outerHTML.slice(0, 80)),
+	...[...document.querySelectorAll("td, td *, dd, dd *")].filter((e) => e.textContent.trim() && !e.closest("details:not([open])") && !e.checkVisibility()).map((e) => "hidden: " + e.textContent),
+	...[...document.querySelectorAll("td:not(:first-child, .buttons)")]
+		.filter((e) => e.dataset.label !== e.closest("table").querySelectorAll("th")[e.cellIndex].textContent).map((e) => "mislabelled: " + e.outerHTML.slice(0, 80)),
+	...(() => {
+		const broken = [], texts = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT), range = new Range();
+		for (let text; (text = texts.nextNode()); ) {
+			// Only what can't fit a phone's line may be broken.
+			for (const { 0: word, index } of text.parentNode.closest("pre, textarea, thead") ? [] : text.data.matchAll(/(?<!\S)\S{2,18}(?!\S)/g)) {
+				for (const part of word.matchAll(/\w+/g)) {
+					range.setStart(text, index + part.index);
+					range.setEnd(text, index + part.index + part[0].length);
+					if (new Set([...range.getClientRects()].map((box) => box.top)).size > 1) broken.push("broken: " + word);
+				}
+			}
+		}
+		return broken;
+	})(),
 ]`
 
 const isDark = `Number(getComputedStyle(document.body).backgroundColor.match(/\d+/)[0]) < 128`
@@ -75,19 +96,21 @@ func TestEveryPageFitsEachScreenAndShowsUsersTextAsText(t *testing.T) {
 		{"targets", "/console/targets", "main", "0 of 64"},
 		{"target", "/console/targets/email", "main", "Newest jobs"},
 		{"edit", "/console/targets/email/edit", "main", "Concurrency"},
-		{"jobs", "/console/jobs?state=dead", "main", "Replay all"},
+		{"jobs", "/console/jobs?state=dead&finished_since=1h", "main", "Replay all"},
 		{"no-jobs", "/console/jobs?key=%22%3E%3Cb+id%3Dmade%3E", "main", "No job matches"},
 		{"job", "/console/jobs/" + id, "#timeline", markup},
 		{"body", "/console/jobs/" + id, "#body", markup},
-		{"schedules", "/console/schedules", "main", "02:00:00"},
+		{"schedules", "/console/schedules", "#row-anniversary", fmt.Sprintf("%d-01-01 00:00:00 -03:00", time.Now().Year()+2)},
+		{"long-target", "/console/targets/" + strings.Repeat("w", 200), "main", "Newest jobs"},
 		{"database", "/console/database", "#holders", markup},
 		{"budget", "/console/budgets/reports", "main", "action=<img id=made>"},
+		{"reason", "/console/budgets/reports", "[data-label='Because of']", "max duration"},
 		{"error", "/console/jobs/%3Cb%20id=made%3E", "main", "<b id=made>"},
 	}
 	for _, screen := range []struct {
 		name, scheme string
 		width        int64
-	}{{"light", "light", 1360}, {"dark", "dark", 900}, {"phone", "light", 360}} {
+	}{{"light", "light", 1360}, {"dark", "dark", 1180}, {"phone", "light", 320}} {
 		b.do(chromedp.EmulateViewport(screen.width, 800))
 		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}},

@@ -1347,6 +1347,13 @@ CREATE TABLE sluice.finished (
 )
 WITH (autovacuum_vacuum_scale_factor='0.1', autovacuum_vacuum_cost_limit='1000', vacuum_truncate=off, toast.autovacuum_vacuum_scale_factor='0.1', toast.autovacuum_vacuum_cost_limit='1000', toast.vacuum_truncate=off);
 
+CREATE TABLE sluice.form_receipts (
+    id bytea NOT NULL,
+    at timestamp with time zone DEFAULT now() NOT NULL,
+    leads_to text,
+    notice text
+);
+
 CREATE TABLE sluice.governor (
     version bigint NOT NULL,
     holder bigint,
@@ -1539,6 +1546,11 @@ CREATE TABLE sluice.shares (
 )
 WITH (autovacuum_vacuum_scale_factor='0.2', autovacuum_vacuum_threshold='200', vacuum_truncate=off);
 
+CREATE TABLE sluice.sign_outs (
+    session text NOT NULL COLLATE pg_catalog."C",
+    ends_at timestamp with time zone NOT NULL
+);
+
 CREATE TABLE sluice.target_use (
     at timestamp with time zone NOT NULL,
     dispatcher bigint NOT NULL,
@@ -1604,6 +1616,9 @@ ALTER TABLE ONLY sluice.epoch
 ALTER TABLE ONLY sluice.finished
     ADD CONSTRAINT finished_pkey PRIMARY KEY (job_id);
 
+ALTER TABLE ONLY sluice.form_receipts
+    ADD CONSTRAINT form_receipts_pkey PRIMARY KEY (id);
+
 ALTER TABLE ONLY sluice.governor
     ADD CONSTRAINT governor_pkey PRIMARY KEY (version);
 
@@ -1643,6 +1658,9 @@ ALTER TABLE ONLY sluice.settings
 ALTER TABLE ONLY sluice.shares
     ADD CONSTRAINT shares_pkey PRIMARY KEY (target, version);
 
+ALTER TABLE ONLY sluice.sign_outs
+    ADD CONSTRAINT sign_outs_pkey PRIMARY KEY (session);
+
 ALTER TABLE ONLY sluice.target_use
     ADD CONSTRAINT target_use_pkey PRIMARY KEY (at, dispatcher);
 
@@ -1665,6 +1683,8 @@ CREATE INDEX finished_by_state ON sluice.finished USING btree (state, ((job_id +
 CREATE INDEX finished_by_target ON sluice.finished USING btree (target, state, ((job_id + 0))) WHERE (target IS NOT NULL);
 
 CREATE INDEX finished_by_time ON sluice.finished USING btree (((state = 'dead'::text)), finished_at);
+
+CREATE INDEX form_receipts_by_time ON sluice.form_receipts USING btree (at);
 
 CREATE INDEX jobs_by_idempotency_key ON sluice.jobs USING btree (idempotency_key, ((id + 0))) WHERE (idempotency_key <> ''::text);
 
@@ -1695,6 +1715,8 @@ CREATE INDEX schedules_changes ON sluice.schedules USING btree (xid);
 CREATE INDEX shares_changes ON sluice.shares USING btree (xid);
 
 CREATE INDEX shares_down ON sluice.shares USING btree ((true)) WHERE ((outage ->> 'since'::text) IS NOT NULL);
+
+CREATE INDEX sign_outs_by_end ON sluice.sign_outs USING btree (ends_at);
 
 CREATE INDEX targets_by_owner ON sluice.targets USING btree (owner) WHERE (owner IS NOT NULL);
 

@@ -16,7 +16,9 @@ type chart struct {
 	ID, Title, Period string
 	// Top and Middle label the axis, and Summary stands for the plot in a screen reader.
 	Top, Middle, Summary string
-	Lines                []line
+	// End is when the last step ended.
+	End   time.Time
+	Lines []line
 	// Readings has the text for each step.
 	Readings []string
 	Empty    bool
@@ -66,7 +68,8 @@ func newChart(title string, p period, steps []step, u unit, all ...series) chart
 	c := chart{ID: "chart-" + strings.ToLower(strings.ReplaceAll(title, " ", "-")), Title: title, Period: p.Name}
 	var known []float64
 	for _, at := range steps {
-		reading := []string{at.At.UTC().Format("15:04:05 UTC")}
+		c.End = at.At.UTC()
+		reading := []string{moment(at.At)}
 		for _, s := range all {
 			if v := s.value(at); v != nil {
 				known, reading = append(known, *v), append(reading, s.name+" "+u.text(*v))

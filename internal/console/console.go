@@ -2,6 +2,9 @@
 //
 // Pages are made on the server by html/template, which is what keeps users' text from becoming markup, and
 // actions are plain forms. So it works with no script: console.js only refreshes the parts that are marked live.
+//
+// A page is a handler that ends in render. A form that changes something is an [action], which makes it act once,
+// say what it did, and come back as it was typed if it fails.
 package console
 
 import (
@@ -26,6 +29,8 @@ const Prefix = "/console"
 const (
 	// pageTimeout is how long a page or an action may wait for its turn and for the database.
 	pageTimeout = 8 * time.Second
+	// stepTimeout bounds the console's own statements around a page or an action.
+	stepTimeout = 4 * time.Second
 	// healthAge lets all open pages share one health check for each refresh.
 	healthAge = 2500 * time.Millisecond
 	pageSize  = 50
@@ -55,9 +60,10 @@ type console struct {
 	targets  *target.Store
 	activity *activity
 	sessions sessions
+	guesses  guesses
 	reading  chan struct{}
 	// replaying is held through a replay, or its count.
-	replaying sync.Mutex
+	replaying chan struct{}
 }
 
 // Mount adds the console's routes.
@@ -66,53 +72,50 @@ func Mount(e *echo.Echo, config Config) {
 	readers := max(1, min(2, config.Pool.Config().MaxConns-2))
 	s := &console{
 		Config: config, targets: target.NewStore(config.Pool), activity: &activity{pool: config.Pool, trends: map[subject]trend{}},
-		sessions: newSessions(config.AdminTokens), reading: make(chan struct{}, readers),
+		sessions: newSessions(config.AdminTokens), reading: make(chan struct{}, readers), replaying: make(chan struct{}, 1),
 	}
 	route := func(method, path string, handler echo.HandlerFunc, more ...echo.MiddlewareFunc) {
 		e.Add(method, path, handler, append([]echo.MiddlewareFunc{protect, s.showErrors, ownForms}, more...)...)
 	}
 	show := func(path string, handler echo.HandlerFunc) {
-		route(http.MethodGet, Prefix+path, handler, s.signedIn, s.WhenReady, bounded, s.inTurn)
+		route(http.MethodGet, Prefix+path, handler, s.hasSession, s.WhenReady, bounded, s.inTurn, s.stillSignedIn, s.withNotice)
 	}
-	act := func(path string, handler echo.HandlerFunc) {
-		route(http.MethodPost, Prefix+path, handler, s.signedIn, s.WhenReady, bounded)
-	}
+	act := func(path string, a action) { route(http.MethodPost, Prefix+path, s.perform(a)) }
 
+	e.Use(s.showWrongAddresses)
 	route(http.MethodGet, Prefix, func(c echo.Context) error { return c.Redirect(http.StatusSeeOther, "/") })
 	route(http.MethodGet, Prefix+"/assets/:name", serveAsset)
 	route(http.MethodGet, signInPath, s.showSignIn)
 	route(http.MethodPost, signInPath, s.signIn)
-	route(http.MethodPost, Prefix+"/sign-out", s.signOut, s.signedIn)
+	route(http.MethodPost, signOutPath, s.signOut)
 
-	// The overview doesn't wait for the database to be ready: one that is away is a finding.
-	route(http.MethodGet, "/", s.showOverview, s.signedIn, bounded, s.inTurn)
+	route(http.MethodGet, "/", s.showOverview, s.hasSession, bounded, s.inTurn, s.showOutage, s.WhenReady, s.stillSignedIn, s.withNotice)
 	show("/database", s.showDatabase)
 	show("/budgets/:name", s.showBudget)
 
 	show("/targets", s.showTargets)
 	show("/new-target", s.showNewTarget)
-	act("/new-target", s.createTarget)
+	act("/new-target", action{do: s.createTarget, again: s.showSettingsAgain})
 	show("/targets/:name", s.showTarget)
-	act("/targets/:name/pause", s.pauseTarget(true))
-	act("/targets/:name/resume", s.pauseTarget(false))
-	act("/targets/:name/try", actOnTarget("cleared", s.targets.Clear))
-	act("/targets/:name/test", s.sendTestJob)
+	act("/targets/:name/pause", action{do: s.pauseTarget(true)})
+	act("/targets/:name/resume", action{do: s.pauseTarget(false)})
+	act("/targets/:name/try", action{do: actOnTarget("The breaker and any holds of %s were cleared.", s.targets.Clear)})
+	act("/targets/:name/test", action{do: s.sendTestJob, again: s.showTestJobAgain})
 	show("/targets/:name/edit", s.showEditTarget)
-	act("/targets/:name/edit", s.editTarget)
-	act("/targets/:name/replace", s.replaceTarget)
+	act("/targets/:name/edit", action{do: s.editTarget, again: s.showSettingsAgain})
 
 	show("/jobs", s.showJobs)
 	show("/jobs/:id", s.showJob)
 	show("/jobs/:id/body", s.downloadBody)
-	act("/jobs/:id/cancel", s.cancelJob)
-	act("/jobs/:id/retry", s.retryJob)
+	act("/jobs/:id/cancel", action{do: s.cancelJob})
+	act("/jobs/:id/retry", action{do: s.retryJob})
 	// These take as long as there are jobs.
-	route(http.MethodPost, Prefix+"/replay/confirm", s.confirmReplay, s.signedIn, s.WhenReady)
-	route(http.MethodPost, Prefix+"/replay", s.replay, s.signedIn, s.WhenReady)
+	route(http.MethodGet, Prefix+"/replay", s.confirmReplay, s.hasSession, s.WhenReady, s.stillSignedIn)
+	act("/replay", action{do: s.replay, again: s.showReplayAgain, long: true})
 
 	show("/schedules", s.showSchedules)
-	act("/schedules/:name/pause", s.pauseSchedule(true))
-	act("/schedules/:name/resume", s.pauseSchedule(false))
+	act("/schedules/:name/pause", action{do: s.pauseSchedule(true)})
+	act("/schedules/:name/resume", action{do: s.pauseSchedule(false)})
 }
 
 func bounded(next echo.HandlerFunc) echo.HandlerFunc {

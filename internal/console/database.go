@@ -27,7 +27,7 @@ type databaseView struct {
 	// Largest are the tables with the most dead rows, and then the most bytes.
 	Largest []health.Table
 	Budgets []budgetView
-	Next    string
+	Paging  paging
 }
 
 type budgetView struct {
@@ -68,7 +68,7 @@ func (s *console) showDatabase(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	budgets, v.Next = pageOf(c, budgets, budgetsShown, func(b *governor.Budget) string { return b.Name })
+	budgets, v.Paging = pageOf(c, budgets, budgetsShown, func(b *governor.Budget) string { return b.Name })
 	for _, b := range budgets {
 		actions, err := governor.Actions(ctx, s.Pool, b.Name, math.MaxInt64, actionsShown+1)
 		if problem.KindOf(err) == problem.NotFound {
@@ -94,5 +94,5 @@ func (s *console) showBudget(c echo.Context) error {
 	if v.Actions, err = governor.Actions(ctx, s.Pool, name, math.MaxInt64, actionsKept); err != nil {
 		return err
 	}
-	return render(s, c, "budget", frame{Title: name, Section: "Database"}, v)
+	return render(s, c, "budget", frame{Title: name, Section: "Database", Live: true}, v)
 }

@@ -1,130 +1,182 @@
 package console
 
 import (
-	"bytes"
-	"encoding/json"
+	"cmp"
+	"context"
+	"errors"
 	"strings"
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/sluice/sluice/internal/input"
+	"github.com/sluice/sluice/internal/human"
 	"github.com/sluice/sluice/internal/problem"
 	"github.com/sluice/sluice/internal/target"
 )
 
 type editView struct {
-	Name, Owner          string
-	New                  bool
-	Form                 form
+	*settings
+	// Name can be changed only for a New target. Otherwise it is the stored spelling, in case the target has to be made anew.
+	Name *field
+	New  bool
+	// These are of the stored target, if it could be read.
+	Owner                string
 	Retiring, Unreadable bool
-	// JSON is all of the settings, and Revision stands for the stored ones. AsJSON is set if that is the form which was refused.
-	JSON, Revision string
-	AsJSON         bool
 }
 
-var newTargetFrame = frame{Title: "New target", Section: "Targets"}
-
-func (s *console) showNewTarget(c echo.Context) error {
-	return render(s, c, "edit", newTargetFrame, editView{New: true, Form: newForm()})
+func editViewOf(name string, s *settings) *editView {
+	return &editView{settings: s, Name: &field{Path: "name", Label: "Name", Example: "email", Hint: "Of a-z 0-9 . _ : -", Long: true, Value: name}}
 }
 
-func (s *console) createTarget(c echo.Context) error {
-	ctx := c.Request().Context()
-	v := editView{Name: strings.TrimSpace(posted(c, "name")), New: true, Form: formIn(c.Request().PostForm)}
-	name, err := target.ParseName(v.Name)
-	if err == nil {
-		err = withFields(v.Form.patch(), func(fields []input.Value) (*target.Target, error) {
-			return s.targets.PutIf(ctx, name, fields, func(t *target.Target) error {
-				if t.Deleted {
-					return nil
-				}
-				return problem.Conflict.Errorf("name: there is already a target %s", problem.Quote(name))
-			})
-		})
-	}
-	if err != nil {
-		return render(s, c, "edit", s.complain(c, newTargetFrame, err), v)
-	}
-	return done(c, targetPath(name), "created")
+// editViewIn reads the form that a browser sent.
+func editViewIn(c echo.Context) *editView {
+	v := editViewOf(cmp.Or(strings.TrimSpace(posted(c, "name")), param(c, "name")), settingsIn(c.Request().PostForm))
+	v.New, v.Unreadable = param(c, "name") == "", posted(c, "unreadable") != ""
+	return v
 }
 
-func withFields(object []byte, write func([]input.Value) (*target.Target, error)) error {
-	fields, blank, err := input.Object(object)
-	switch {
-	case err != nil:
-		return err
-	case blank:
-		return problem.Unreadable.Errorf("the settings are empty; write them as a JSON object")
-	}
-	_, err = write(fields)
-	return err
-}
-
-func (s *console) editViewIn(c echo.Context) (editView, frame, error) {
-	t, err := s.targetIn(c)
-	if err != nil {
-		return editView{}, frame{}, err
-	}
-	var settings bytes.Buffer
-	encoder := json.NewEncoder(&settings)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	err = encoder.Encode(viewOf(t, nil).Settings)
-	v := editView{Name: t.Name, Owner: t.Owner, Retiring: t.Retiring, Unreadable: t.Unreadable, Form: formOf(settings.Bytes()), JSON: settings.String(), Revision: revision(t)}
-	return v, frame{Title: "Edit " + t.Name, Section: "Targets"}, err
-}
-
-func (s *console) showEditTarget(c echo.Context) error {
-	v, f, err := s.editViewIn(c)
-	if err != nil {
-		return err
+func (s *console) renderEdit(c echo.Context, f frame, v *editView) error {
+	if f.Title, f.Section = "Edit "+v.Name.Value, "Targets"; v.New {
+		f.Title = "New target"
 	}
 	return render(s, c, "edit", f, v)
 }
 
-func (s *console) editTarget(c echo.Context) error {
-	v, f, err := s.editViewIn(c)
-	if err != nil {
-		return err
-	}
-	v.Form = formIn(c.Request().PostForm)
-	return s.save(c, v, f, v.Form.patch(), func(fields []input.Value) (*target.Target, error) {
-		return s.targets.Patch(c.Request().Context(), v.Name, fields)
-	})
+func (s *console) showNewTarget(c echo.Context) error {
+	v := editViewOf("", newSettings())
+	v.New = true
+	return s.renderEdit(c, frame{}, v)
 }
 
-func (s *console) replaceTarget(c echo.Context) error {
-	v, f, err := s.editViewIn(c)
+func (s *console) showEditTarget(c echo.Context) error {
+	t, err := s.targetIn(c)
 	if err != nil {
 		return err
 	}
-	// After a conflict the form has the present revision, so sending it again is a choice to overwrite.
-	v.JSON, v.AsJSON = posted(c, "settings"), true
-	if posted(c, "revision") != v.Revision {
-		return render(s, c, "edit", s.complain(c, f, errChanged), v)
+	v := editViewOf(cmp.Or(t.Spelling, t.Name), settingsOf(t))
+	v.Owner, v.Retiring, v.Unreadable = t.Owner, t.Retiring, t.Unreadable
+	return s.renderEdit(c, frame{}, v)
+}
+
+// refusal is why a form was not saved, and the form with that marked in it.
+type refusal struct {
+	error
+	view *editView
+}
+
+func (r refusal) Unwrap() error { return r.error }
+
+func (s *console) showSettingsAgain(c echo.Context, f frame, err error) error {
+	if r, ok := errors.AsType[refusal](err); ok {
+		return s.renderEdit(c, f, r.view)
 	}
-	return s.save(c, v, f, []byte(v.JSON), func(fields []input.Value) (*target.Target, error) {
-		return s.targets.PutIf(c.Request().Context(), v.Name, fields, func(t *target.Target) error {
-			if t.Deleted || revision(t) != v.Revision {
-				return errChanged
-			}
+	return s.renderEdit(c, f, editViewIn(c))
+}
+
+func (s *console) createTarget(c echo.Context) (outcome, error) {
+	ctx, v := c.Request().Context(), editViewIn(c)
+	name, err := target.ParseName(v.Name.Value)
+	if err != nil {
+		_, v.Name.Fault = splitFault(err)
+	}
+	// The other fields' faults are found first, so they would hide this one.
+	if _, err := s.targets.Get(ctx, name); err == nil {
+		v.Name.Fault = nameTaken
+	}
+	_, err = s.save(ctx, v, &target.Target{Name: name}, func(t *target.Target) error {
+		if t.Deleted {
 			return nil
-		})
+		}
+		v.Name.Fault = nameTaken
+		return v.invalid()
 	})
-}
-
-var errChanged = problem.Conflict.Errorf("the target has been changed since this page was opened, so nothing was saved; " +
-	"open it again, or press Replace once more to overwrite that change")
-
-// revision is keyed with the target's secret, so that it tells nothing of the headers' values.
-func revision(t *target.Target) string {
-	settings, _ := json.Marshal(t.Settings) // They were read from JSON.
-	return sign([]byte(t.Secret), "settings "+string(settings))
-}
-
-func (s *console) save(c echo.Context, v editView, f frame, object []byte, write func([]input.Value) (*target.Target, error)) error {
-	if err := withFields(object, write); err != nil {
-		return render(s, c, "edit", s.complain(c, f, err), v)
+	if err != nil {
+		return outcome{}, refusal{err, v}
 	}
-	return done(c, targetPath(v.Name), "saved")
+	return outcome{targetPath(name), "The target " + name + " was created."}, nil
+}
+
+const nameTaken = "is that of another target; choose a new one"
+
+var (
+	errChanged = problem.Conflict.Errorf("the target has been changed since this form was opened, so nothing was saved. " +
+		"The changes are noted beside their fields; Save stores exactly what the form shows")
+	errDeleted = problem.NotFound.Errorf("the target has been deleted, so nothing was saved. Create makes it anew from this form, with a new secret")
+)
+
+func (s *console) editTarget(c echo.Context) (outcome, error) {
+	ctx, v := c.Request().Context(), editViewIn(c)
+	var before target.Target
+	unchanged := func(t *target.Target) error {
+		if v.New = t.Deleted; v.New {
+			return errDeleted
+		}
+		changed := v.noteChanges(t) || t.Unreadable && !v.Unreadable
+		if before, v.Owner, v.Retiring, v.Unreadable = *t, t.Owner, t.Retiring, t.Unreadable; changed {
+			return errChanged
+		}
+		return nil
+	}
+	stored, err := s.targetIn(c)
+	if problem.KindOf(err) == problem.NotFound {
+		stored = &target.Target{Deleted: true}
+	} else if err != nil {
+		return outcome{}, err
+	}
+	if err := unchanged(stored); err != nil {
+		return outcome{}, refusal{err, v}
+	}
+	after, err := s.save(ctx, v, stored, unchanged)
+	if err != nil {
+		return outcome{}, refusal{err, v}
+	}
+	said := cmp.Or(strings.Join(changes(&before, after), " "), "Nothing in it changed.")
+	return outcome{targetPath(after.Name), "The target " + after.Name + " was saved. " + said}, nil
+}
+
+// save puts all that the form shows in place of the stored settings, unless check fails under the target's lock.
+func (s *console) save(ctx context.Context, v *editView, stored *target.Target, check func(*target.Target) error) (*target.Target, error) {
+	if err := v.findFaults(stored); err != nil {
+		return nil, err
+	}
+	if v.Name.Fault != "" || v.faults() > 0 {
+		s.findAbsentCallbacks(ctx, v)
+		return nil, v.invalid()
+	}
+	values := v.values()
+	values["headers"] = headersJSON(v.Headers...)
+	fields, err := fieldsOf(values)
+	if err != nil {
+		return nil, err
+	}
+	var terms target.Terms
+	if v.New {
+		terms.Spelling = v.Name.Value
+	}
+	t, err := s.targets.On(terms).PutIf(ctx, stored.Name, fields, check)
+	if err != nil && v.blame(err) {
+		s.findAbsentCallbacks(ctx, v)
+		return nil, v.invalid()
+	}
+	return t, err
+}
+
+// findAbsentCallbacks marks the faults that the API finds only as it saves, so that they show with the others.
+func (s *console) findAbsentCallbacks(ctx context.Context, v *editView) {
+	for _, f := range v.Form.fields() {
+		name, err := target.ParseName(f.Value)
+		if !f.Target() || err != nil || f.Fault != "" || f.Value == f.Was || strings.EqualFold(name, v.Name.Value) {
+			continue
+		}
+		if _, err := s.targets.Get(ctx, name); problem.KindOf(err) == problem.NotFound {
+			f.Fault = err.Error()
+		}
+	}
+}
+
+func (v *editView) invalid() error {
+	n := v.faults()
+	if v.Name.Fault != "" {
+		n++
+	}
+	return problem.Invalid.Errorf("nothing was saved; correct %s below", human.Count(n, "field"))
 }

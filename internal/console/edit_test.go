@@ -2,28 +2,66 @@ package console_test
 
 import (
 	"net/http"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
 
-func TestTheFormChangesOnlyWhatWasChangedInIt(t *testing.T) {
+const everything = `"method": "PUT", "headers": {"X-A": "b"}, "timeout": "9s", "concurrency": "unlimited", "concurrency_per_replica": 4,
+	"rate": {"limit": 5, "per": "1m", "burst": 2}, "per_key": {"concurrency": 1, "ordered": true, "rate": {"limit": 3, "per": "2s", "burst": 6}},
+	"retry": {"max_attempts": 7, "min_backoff": "2s", "max_backoff": "1h", "give_up_on": [404, 410]}, "on_success": "123", "on_dead": "123",
+	"allow_overrides": true, "public_only": true`
+
+func TestAnUntouchedFormChangesNothing(t *testing.T) {
 	t.Parallel()
 	v := visit(t)
 	v.Target("123", hook, "")
-	v.Target("t", hook+"?a=1&b=2", `"headers": {"X-A": "b"}, "public_only": true, "rate": {"limit": 5, "per": "1m", "burst": 2}, "timeout": "9s"`)
-	settings := func() string { return v.Call(http.StatusOK, http.MethodGet, "/v1/targets/t", "").Body }
-	form, before := fieldsOf(v.get(http.StatusOK, "/console/targets/t/edit")), settings()
-	if v.post(http.StatusSeeOther, "/console/targets/t/edit", form...); settings() != before {
-		t.Errorf("an untouched form made %s of %s", settings(), before)
+	v.Target("aws", hook+"?a=1&b=2", everything+`, "breaker": false, "auth": {"type": "aws_sigv4", "region": "eu-west-1", "service": "execute-api"}`)
+	v.Target("google", hook, `"retry": {"give_up_on": []}, "breaker": {"give_up_after": "1h"}, "auth": {"type": "google_oidc", "audience": "a"}`)
+	v.Target("password", "https://ada:hunter2@app.example.com", "")
+	v.Call(http.StatusCreated, http.MethodPut, "/v1/targets/auto:https:app.example.com", "{}")
+	const stored = "select hashtext(string_agg(settings::text || secret, '' order by name)) from sluice.targets"
+	before := v.Count(stored)
+	for _, name := range []string{"123", "aws", "google", "password", "auto:https:app.example.com"} {
+		path := "/console/targets/" + name + "/edit"
+		says(t, v.follow(v.post(http.StatusSeeOther, path, fieldsOf(v.get(http.StatusOK, path))...)), "Nothing in it changed")
+		if v.Count(stored) != before {
+			t.Fatalf("%s changed", name)
+		}
 	}
+}
 
-	v.Call(http.StatusOK, http.MethodPatch, "/v1/targets/t", `{"retry": {"max_attempts": 7}}`)
-	v.post(http.StatusSeeOther, "/console/targets/t/edit", append(form, "rate.limit", "", "rate.per", "1h", "timeout", "", "public_only", "",
-		"concurrency", " unlimited ", "per_key.ordered", "true", "per_key.rate.limit", "3", "retry.min_backoff", "90", "on_dead", "123")...)
-	want := `"headers":{"X-A":"***"},"timeout":"30s","concurrency":"unlimited","per_key":{"rate":{"limit":3,"per":"1s"},"ordered":true},` +
-		`"retry":{"max_attempts":7,"min_backoff":"1m30s","max_backoff":"6h","give_up_on":[410]},"breaker":{"give_up_after":"3d"},` +
-		`"on_dead":"123","allow_overrides":false,"public_only":false`
-	if got := settings(); !strings.Contains(got, want) {
+// To type a placeholder is to choose the default, so the two must be the same.
+func TestPlaceholdersAreTheDefaults(t *testing.T) {
+	t.Parallel()
+	v := visit(t)
+	v.Target("t", hook, `"rate": {"limit": 1}, "per_key": {"rate": {"limit": 1}}, "auth": {"type": "aws_sigv4", "region": "eu-west-1"}`)
+	filled := regexp.MustCompile(`name="([^"]+)" value="([^"]+)" placeholder="([^"]+)"`).FindAllStringSubmatch(v.get(http.StatusOK, "/console/targets/t/edit").Body, -1)
+	var differing []string
+	for _, m := range filled {
+		if m[2] != m[3] {
+			differing = append(differing, m[1])
+		}
+	}
+	if want := []string{"url", "rate.limit", "per_key.rate.limit"}; !slices.Equal(differing, want) {
+		t.Errorf("these differ from their placeholders: %q, want %q", differing, want)
+	}
+}
+
+func TestTheFormSavesWhatItShows(t *testing.T) {
+	t.Parallel()
+	v := visit(t)
+	v.Target("123", hook, "")
+	v.Target("t", hook, everything+`, "auth": {"type": "aws_sigv4", "region": "eu-west-1"}`)
+	form := fieldsOf(v.get(http.StatusOK, "/console/targets/t/edit"))
+	saved := v.post(http.StatusSeeOther, "/console/targets/t/edit", append(form, "rate.limit", "", "timeout", "", "public_only", "", "breaker", "",
+		"concurrency", " 1 000 ", "retry.min_backoff", "90", "retry.give_up_on", "400; 404 410,", "on_success", "", "auth.type", "")...)
+	says(t, v.follow(saved), "Public addresses only: off (was on).", "Rate: no limit (was 5).", "Identity: not set (was aws_sigv4).")
+	want := `"headers":{"X-A":"***"},"timeout":"30s","concurrency":1000,"concurrency_per_replica":4,"per_key":{"concurrency":1,"rate":{"limit":3,"per":"2s","burst":6},"ordered":true},` +
+		`"retry":{"max_attempts":7,"min_backoff":"1m30s","max_backoff":"1h","give_up_on":[400,404,410]},"breaker":false,` +
+		`"on_dead":"123","allow_overrides":true,"public_only":false`
+	if got := v.Call(http.StatusOK, http.MethodGet, "/v1/targets/t", "").Body; !strings.Contains(got, want) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -34,27 +72,36 @@ func TestARefusedFormSaysWhyAndKeepsWhatWasWritten(t *testing.T) {
 	v.Target("t", hook, "")
 	before := v.Call(http.StatusOK, http.MethodGet, "/v1/targets", "").Body
 	form := fieldsOf(v.get(http.StatusOK, "/console/targets/t/edit"))
+	const edit = "/targets/t/edit"
 	for _, c := range []struct {
-		status                   int
-		path, field, value, want string
+		path, want string
+		fields     []string
 	}{
-		{422, "/targets/t/edit", "concurrency", "0", "concurrency: 0 is not between"},
-		{422, "/targets/t/edit", "concurrency", "1,000", "concurrency: must be a number"},
-		{422, "/targets/t/edit", "timeout", "5 mins", `timeout: "5 mins" is not a duration`},
-		{422, "/targets/t/edit", "timeout", "null", `timeout: "null" is not a duration`},
-		{422, "/targets/t/edit", "timeout", "1, x: 2", "is not a duration"},
-		{422, "/targets/t/edit", "rate.per", "1m", "rate: needs a limit"},
-		{422, "/targets/t/edit", "on_dead", "absent", "on_dead: "},
-		{400, "/targets/t/replace", "settings", "{url: 1}", "line 1"},
-		{400, "/targets/t/replace", "settings", " ", "the settings are empty"},
-		{422, "/targets/t/test", "body", "{hello}", "body: is not JSON"},
-		{422, "/new-target", "name", "a b", "name: "},
-		{409, "/new-target", "name", "T", "there is already a target"},
+		{edit, "Concurrency 0 is not between", []string{"concurrency", "0"}},
+		{edit, `Rate Must be a whole number, not "1.000".`, []string{"rate.limit", "1.000", "rate.per", "1m"}},
+		{edit, `Timeout "null" is not a duration`, []string{"timeout", "null"}},
+		{edit, "is not a duration", []string{"timeout", "1, x: 2"}},
+		{edit, "Rate per key Is needed for a period or a burst", []string{"per_key.rate.burst", "4"}},
+		{edit, "Burst A burst of 9 would take over", []string{"rate.limit", "1", "rate.per", "300d", "rate.burst", "9"}},
+		{edit, "Give up on 200 is not between", []string{"retry.give_up_on", "404, 200"}},
+		{edit, "On death There is no target", []string{"on_dead", "absent"}},
+		{edit, "Is needed for an audience", []string{"auth.region", "eu-west-1"}},
+		{edit, "Region Does not go with google_oidc", []string{"auth.type", "google_oidc", "auth.region", "eu-west-1"}},
+		{edit, "Region Is needed for aws_sigv4", []string{"auth.type", "aws_sigv4"}},
+		{edit, "is given twice", []string{"header.name", "X-A", "header.value", "1", "header.name", "x-a", "header.value", "2"}},
+		{edit, "keeps a stored value", []string{"header.name", "X.A", "header.value", "***"}},
+		{edit, "correct 6 fields", []string{"url", "", "method", "GO", "on_dead", "absent", "retry.max_attempts", "x",
+			"header.name", "Host", "header.value", "a", "header.name", "", "header.value", "b"}},
+		{"/targets/t/test", "JSON body {hello} Is not JSON", []string{"body", "{hello}"}},
+		{"/new-target", `Name "a b" must be made of`, []string{"name", "a b"}},
+		{"/new-target", "Name Is that of another target", []string{"name", "T"}},
 	} {
-		page := v.post(c.status, "/console"+c.path, append(form, c.field, c.value)...)
+		page := v.post(http.StatusUnprocessableEntity, "/console"+c.path, append(form, c.fields...)...)
 		says(t, page, c.want)
-		if !strings.Contains(page.Body, `value="`+c.value+`"`) && !strings.Contains(page.Body, "\n"+c.value+"</textarea>") {
-			t.Errorf("%s lost %q", c.path, c.value)
+		for pair := range slices.Chunk(c.fields, 2) {
+			if !slices.Contains(formOf(fieldsOf(page)...)[pair[0]], pair[1]) && !strings.Contains(page.Body, "\n"+pair[1]+"</textarea>") {
+				t.Errorf("%s lost %q", c.path, pair)
+			}
 		}
 	}
 	says(t, v.post(http.StatusRequestEntityTooLarge, "/console/targets/t/test", "body", strings.Repeat("1", 300<<10)), "larger than 256 KiB")
@@ -67,16 +114,14 @@ func TestAStalePageUndoesNobodysChange(t *testing.T) {
 	t.Parallel()
 	v := visit(t)
 	v.Target("t", hook, `"headers": {"X-A": "b"}`)
-	const settings = `{"url": "` + hook + `", "headers": {"X-A": "***"}, "timeout": 7}`
 	form := fieldsOf(v.get(http.StatusOK, "/console/targets/t/edit"))
-	v.Call(http.StatusOK, http.MethodPatch, "/v1/targets/t", `{"concurrency": 3}`)
+	v.Call(http.StatusOK, http.MethodPatch, "/v1/targets/t", `{"headers": {"X-B": "c"}}`)
 	v.Call(http.StatusOK, http.MethodPost, "/v1/targets/t/pause", "")
 	v.post(http.StatusSeeOther, "/console/targets/t/try")
-	refusal := v.post(http.StatusConflict, "/console/targets/t/replace", append(form, "settings", settings)...)
-	says(t, v.get(http.StatusOK, "/console/targets/t"), "t paused", "0 of 3", "Timeout 30s")
-
-	v.post(http.StatusSeeOther, "/console/targets/t/replace", append(fieldsOf(refusal), "settings", settings)...)
-	says(t, v.get(http.StatusOK, "/console/targets/t"), "0 of 64", "Timeout 7s", "X-A")
+	refusal := v.post(http.StatusConflict, "/console/targets/t/edit", append(form, "timeout", "7")...)
+	says(t, refusal, "Changed meanwhile to: X-A, X-B")
+	says(t, v.get(http.StatusOK, "/console/targets/t"), "t paused", "Timeout 30s")
+	says(t, v.follow(v.post(http.StatusSeeOther, "/console/targets/t/edit", fieldsOf(refusal)...)), "t paused", "Timeout 7s", "X-A X-B")
 
 	id := v.Enqueue(`{"target": "t", "delay": "1h"}`)
 	v.Call(http.StatusOK, http.MethodPost, "/v1/jobs/"+id+"/cancel", "")
@@ -95,5 +140,5 @@ func TestTargetsAreFoundByTheStartOfTheirNames(t *testing.T) {
 	}
 	says(t, v.get(http.StatusOK, "/console/targets?name=%00%ff"), "No target matches")
 	says(t, v.get(http.StatusOK, "/console/targets/auto:http:%5B2001:db8::1%5D:81"), "http://[2001:db8::1]:81")
-	says(t, v.get(http.StatusNotFound, "/console/targets/absent"), `there is no target "absent"`)
+	says(t, v.get(http.StatusNotFound, "/console/targets/absent"), `There is no target "absent"`)
 }

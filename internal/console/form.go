@@ -1,144 +1,109 @@
 package console
 
 import (
-	"encoding/json"
-	"maps"
 	"net/url"
-	"slices"
+	"regexp"
 	"strings"
 )
 
-// kind is how a field's text is written as JSON. With the zero value it is a string.
+// kind is how a field is drawn, and how its text is written as JSON. With the zero value it is a string.
 type kind int
 
 const (
-	// quantity is a number if it reads as one, and otherwise text, such as "30s" or "unlimited".
-	quantity kind = iota + 1
+	// count is a whole number, or a word such as "unlimited".
+	count kind = iota + 1
+	// counts is a list of whole numbers, or "none".
+	counts
+	duration
 	flag
+	// targetName is the name of another target.
+	targetName
 )
 
-// field is one of a target's settings. Path is its place in their JSON. Left empty, it has the value that Default describes.
+// field is one control of a form. Path is the API's name for its value, with which the API's errors begin.
 type field struct {
-	Path, Label, Default, Hint string
-	kind                       kind
-	// Value is what the form shows, and Was what it first showed.
+	Path, Label, Hint string
+	// Default describes the value that an empty field has, and Example shows a field that has none.
+	Default, Example string
+	// Options, if there are any, are all that may be chosen.
+	Options []string
+	// Long fields have a line to themselves, and Lead ones begin a line.
+	Long, Lead bool
+	kind       kind
+
+	// Value is what the field holds. Was is what was stored when the form was last drawn.
 	Value, Was string
+	// Fault says what is wrong with Value, and Note what else the user should know before they send the form again.
+	Fault, Note string
 }
 
 // Flag reports whether the field is a check box.
 func (f field) Flag() bool { return f.kind == flag }
 
+// Target reports whether the field names a target.
+func (f field) Target() bool { return f.kind == targetName }
+
 type fieldset struct {
 	Legend string
-	Fields []field
+	Fields []*field
 }
 
-// form is a target's everyday settings. It only turns text into JSON: the rules are the API's.
+// form is the fields of a page, in their order.
 type form []fieldset
 
-func newForm() form {
-	return form{
-		{"Endpoint", []field{
-			{Path: "url", Label: "URL", Default: "https://app.example.com/jobs/email"},
-			{Path: "method", Label: "Method", Default: "POST"},
-			{Path: "timeout", Label: "Timeout", Default: "30s", Hint: "For a whole attempt.", kind: quantity},
-			{Path: "public_only", Label: "Public addresses only", Hint: "For a URL that a customer gave you.", kind: flag},
-			{Path: "allow_overrides", Label: "Jobs may set the path and method", kind: flag},
-		}},
-		{"Limits", []field{
-			{Path: "concurrency", Label: "Concurrency", Default: "64", Hint: `Over all dispatchers, or "unlimited".`, kind: quantity},
-			{Path: "concurrency_per_replica", Label: "For each dispatcher", Default: "no limit", kind: quantity},
-			{Path: "rate.limit", Label: "Rate", Default: "no limit", Hint: "Requests that may start in each period.", kind: quantity},
-			{Path: "rate.per", Label: "Period", Default: "1s", kind: quantity},
-			{Path: "rate.burst", Label: "Burst", Default: "20ms of the rate", kind: quantity},
-		}},
-		{"For each key", []field{
-			{Path: "per_key.concurrency", Label: "Concurrency", Default: "no limit", kind: quantity},
-			{Path: "per_key.rate.limit", Label: "Rate", Default: "no limit", kind: quantity},
-			{Path: "per_key.rate.per", Label: "Period", Default: "1s", kind: quantity},
-			{Path: "per_key.ordered", Label: "One job at a time, in order", kind: flag},
-		}},
-		{"Retries and callbacks", []field{
-			{Path: "retry.max_attempts", Label: "Attempts", Default: "25", kind: quantity},
-			{Path: "retry.min_backoff", Label: "First wait", Default: "1s", kind: quantity},
-			{Path: "retry.max_backoff", Label: "Longest wait", Default: "6h", kind: quantity},
-			{Path: "on_success", Label: "On success", Default: "none", Hint: "A target that gets the outcome."},
-			{Path: "on_dead", Label: "On death", Default: "none", Hint: "A target that gets the outcome."},
-		}},
+func (f form) fields() (all []*field) {
+	for _, set := range f {
+		all = append(all, set.Fields...)
 	}
+	return all
 }
 
-func (f form) each(visit func(*field)) form {
-	for _, set := range f {
-		for i := range set.Fields {
-			visit(&set.Fields[i])
+// field returns the one with this path, or nil.
+func (f form) field(path string) *field {
+	for _, one := range f.fields() {
+		if one.Path == path {
+			return one
 		}
+	}
+	return nil
+}
+
+// fill puts what a browser sent in the fields.
+func (f form) fill(values url.Values) form {
+	for _, one := range f.fields() {
+		one.Value, one.Was = values.Get(one.Path), values.Get("was."+one.Path)
 	}
 	return f
 }
 
-// formOf shows settings, given as JSON.
-func formOf(settings []byte) form {
-	return newForm().each(func(f *field) {
-		value := json.RawMessage(settings)
-		for name := range strings.SplitSeq(f.Path, ".") {
-			var object map[string]json.RawMessage
-			_ = json.Unmarshal(value, &object) // An object that is left out has no members.
-			value = object[name]
+// faults counts the fields that have one.
+func (f form) faults() (n int) {
+	for _, one := range f.fields() {
+		if one.Fault != "" {
+			n++
 		}
-		if json.Unmarshal(value, &f.Value) != nil && string(value) != "false" {
-			f.Value = string(value)
+	}
+	return n
+}
+
+// splitFault returns the path with which an error of the API begins, and the rest of its text.
+func splitFault(err error) (path, text string) {
+	paths, text, _ := strings.Cut(err.Error(), ": ")
+	path, _, _ = strings.Cut(paths, ", ")
+	return path, text
+}
+
+// apiName matches a name of the API's that is not also an everyday word. It matches quotations too, so that users' own text is passed over.
+var apiName = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\b(?:[a-z]+(?:_[a-z]+)+|since|until)\b`)
+
+// reword puts the fields' labels in place of the API's names for them.
+func (f form) reword(text string) string {
+	return apiName.ReplaceAllStringFunc(text, func(name string) string {
+		for _, one := range f.fields() {
+			if strings.HasSuffix("."+one.Path, "."+name) {
+				return "“" + one.Label + "”"
+			}
 		}
-		f.Was = f.Value
+		return name
 	})
-}
-
-// formIn reads what a browser sent.
-func formIn(values url.Values) form {
-	return newForm().each(func(f *field) { f.Value, f.Was = strings.TrimSpace(values.Get(f.Path)), values.Get("was."+f.Path) })
-}
-
-// patch is a merge patch of the fields that the user changed, so that it undoes nobody else's change to the others.
-func (f form) patch() []byte {
-	changes := map[string]string{}
-	f.each(func(f *field) {
-		switch {
-		case f.Value == f.Was:
-		case f.Value == "":
-			// A rate can't be without its limit, so the whole goes.
-			changes[strings.TrimSuffix(f.Path, ".limit")] = "null"
-		case f.kind == flag:
-			changes[f.Path] = "true"
-		case f.kind == quantity && json.Unmarshal([]byte(f.Value), new(json.Number)) == nil && f.Value != "null":
-			changes[f.Path] = f.Value
-		default:
-			quoted, _ := json.Marshal(f.Value) // A string can't fail.
-			changes[f.Path] = string(quoted)
-		}
-	})
-	return []byte(nest(changes))
-}
-
-// nest writes JSON values, keyed by their paths, as one object. A value wins over those inside it.
-func nest(values map[string]string) string {
-	members, inner := map[string]string{}, map[string]map[string]string{}
-	for path, value := range values {
-		if name, rest, nested := strings.Cut(path, "."); !nested {
-			members[name] = value
-		} else if inner[name] == nil {
-			inner[name] = map[string]string{rest: value}
-		} else {
-			inner[name][rest] = value
-		}
-	}
-	for name, values := range inner {
-		if _, whole := members[name]; !whole {
-			members[name] = nest(values)
-		}
-	}
-	var texts []string
-	for _, name := range slices.Sorted(maps.Keys(members)) {
-		texts = append(texts, `"`+name+`":`+members[name])
-	}
-	return "{" + strings.Join(texts, ",") + "}"
 }

@@ -22,10 +22,10 @@ var functions = template.FuncMap{
 	"milliseconds": milliseconds,
 	"relative":     func(at time.Time) string { return relative(time.Until(at)) },
 	"exact":        func(at time.Time) string { return at.UTC().Format("2006-01-02 15:04:05.000 UTC") },
-	"targetPath":   targetPath, "jobPath": jobPath, "shortID": shortID,
+	"targetPath":   targetPath, "jobPath": jobPath,
 	"words":  func(name string) string { return strings.ReplaceAll(name, "_", " ") },
 	"lines":  func(text string) []string { return strings.Split(text, "\n") },
-	"advice": adviceOf,
+	"advice": adviceOf, "sentence": sentence,
 }
 
 // figure writes a rate or an axis's value with about three digits.
@@ -79,8 +79,17 @@ func relative(ahead time.Duration) string {
 	return "in " + text
 }
 
-// shortID is the end of a job's id, which is the random part.
-func shortID(id string) string { return "…" + id[max(0, len(id)-10):] }
+// moment writes a time as a filter reads it.
+func moment(at time.Time) string { return at.UTC().Format("2006-01-02 15:04:05 UTC") }
+
+// sentence gives an error's text a capital and a full stop.
+func sentence(text string) string {
+	first, size := utf8.DecodeRuneInString(text)
+	if text = string(unicode.ToUpper(first)) + text[size:]; strings.HasSuffix(text, ".") || strings.HasSuffix(text, "?") {
+		return text
+	}
+	return text + "."
+}
 
 // adviceLine is a sentence, or commands to paste.
 type adviceLine struct {

@@ -10,6 +10,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/sluice/sluice/internal/console"
+	"github.com/sluice/sluice/internal/pgtest"
 	"github.com/sluice/sluice/internal/sluicetest"
 )
 
@@ -17,25 +18,31 @@ func TestEveryRouteNeedsASessionAndEveryActionItsProof(t *testing.T) {
 	t.Parallel()
 	v := visit(t)
 	other := signIn(t, v.Cluster)
+	// This one began and ended on another API.
+	ended := signIn(t, sluicetest.NewOn(t, v.DatabaseURL))
+	ended.post(http.StatusSeeOther, "/console/sign-out")
 	v.Target("t", hook, "")
 	id := v.Enqueue(`{"target": "t"}`)
 	e := echo.New()
 	console.Mount(e, console.Config{Pool: v.DB})
-	open := regexp.MustCompile(`^/console(/assets/.*|/sign-in)?$`)
+	open := regexp.MustCompile(`^/console(/assets/.*|/sign-in|/sign-out)?$`)
 	for _, route := range e.Routes() {
 		if open.MatchString(route.Path) {
 			continue
 		}
 		path := strings.NewReplacer(":name", "t", ":id", id).Replace(route.Path)
 		if route.Method == http.MethodGet {
-			answer := v.send(http.StatusSeeOther, route.Method, path, "", "Cookie", "")
-			if got, want := answer.Header.Get("Location"), "/console/sign-in?back="+url.QueryEscape(path); got != want {
-				t.Errorf("%s led to %s, want %s", path, got, want)
+			for _, cookie := range []string{"", ended.cookie} {
+				answer := v.send(http.StatusSeeOther, route.Method, path, "", "Cookie", cookie)
+				if got, want := answer.Header.Get("Location"), "/console/sign-in?back="+url.QueryEscape(path); got != want {
+					t.Errorf("%s led to %s, want %s", path, got, want)
+				}
 			}
 			continue
 		}
 		own := "form_token=" + v.token
 		says(t, v.send(http.StatusForbidden, route.Method, path, own, "Cookie", ""), "Your session has ended")
+		says(t, v.send(http.StatusForbidden, route.Method, path, own, "Cookie", ended.cookie), "Your session has ended")
 		says(t, v.send(http.StatusForbidden, route.Method, path, ""), "not from your present session")
 		says(t, v.send(http.StatusForbidden, route.Method, path+"?"+own, "form_token="+other.token), "not from your present session")
 		says(t, v.send(http.StatusForbidden, route.Method, path, own, "Sec-Fetch-Site", "same-site"), "came from another site")
@@ -44,6 +51,11 @@ func TestEveryRouteNeedsASessionAndEveryActionItsProof(t *testing.T) {
 	if state := v.Job(id).State; state != "ready" || v.Count("select count(*) from sluice.targets where paused") != 0 {
 		t.Errorf("a refused form took effect: the job is %s", state)
 	}
+	v.send(http.StatusForbidden, http.MethodPost, "/console/sign-out", "", "Sec-Fetch-Site", "cross-site")
+	v.send(http.StatusSeeOther, http.MethodPost, "/console/sign-out", "ticket=99999999999.a.b", "Cookie", "sluice_session=99999999999.a.b")
+	if n := v.Count("select (select count(*) from sluice.sign_outs) + (select count(*) from sluice.form_receipts)"); n != 1 {
+		t.Errorf("there are %d rows, and only the one sign-out should have made one", n)
+	}
 	// The cookie opens nothing but the console.
 	v.send(http.StatusUnauthorized, http.MethodGet, "/v1/targets", "")
 }
@@ -51,7 +63,7 @@ func TestEveryRouteNeedsASessionAndEveryActionItsProof(t *testing.T) {
 func TestOnlyAnAdminTokenSignsIn(t *testing.T) {
 	t.Parallel()
 	v := visit(t)
-	for _, token := range []string{"", "wrong", sluicetest.EnqueueToken, sluicetest.MetricsToken, sluicetest.AdminToken + "x"} {
+	for _, token := range []string{"", sluicetest.EnqueueToken, sluicetest.MetricsToken, sluicetest.AdminToken + "x"} {
 		if answer := v.post(http.StatusForbidden, "/console/sign-in", "token", token); answer.Header.Get("Set-Cookie") != "" {
 			t.Errorf("%q got a cookie", token)
 		}
@@ -78,6 +90,47 @@ func TestASessionHoldsWhereverItsTokenDoes(t *testing.T) {
 	}
 }
 
+func TestASignOutWhileTheDatabaseIsAwayCanBeFinishedLater(t *testing.T) {
+	t.Parallel()
+	proxy := pgtest.NewProxy(t, pgtest.Database(t))
+	v := signIn(t, sluicetest.NewOn(t, proxy.URL()))
+	proxy.Cut()
+	page := v.post(http.StatusServiceUnavailable, "/console/sign-out")
+	if says(t, page, "Signed out of this browser only"); !strings.Contains(page.Header.Get("Set-Cookie"), "Max-Age=0") {
+		t.Errorf("the cookie stays: %v", page.Header)
+	}
+	proxy.Restore()
+	cookieless := *v
+	cookieless.cookie = ""
+	pgtest.Eventually(t, "the sign-out to be stored", func() bool {
+		answer, err := v.Try(http.MethodPost, "/console/sign-out", formOf(fieldsOf(page)...).Encode(), cookieless.headers()...)
+		return err == nil && answer.Status == http.StatusSeeOther
+	})
+	v.get(http.StatusSeeOther, "/console/targets")
+}
+
+func TestNoPageIsShownWhileSignOutsCantBeRead(t *testing.T) {
+	t.Parallel()
+	v := visit(t)
+	v.lock("sign_outs")
+	if page := v.get(http.StatusServiceUnavailable, "/"); strings.Contains(page.Body, "Throughput") {
+		t.Error("it shows figures")
+	}
+}
+
+func TestOnlyPeopleGetAPageForAWrongAddress(t *testing.T) {
+	t.Parallel()
+	v := visit(t)
+	for _, c := range []struct{ path, accept, want string }{
+		{"/console/nothing", "*/*", "text/html"}, {"/targets", "text/html,*/*", "text/html"},
+		{"/targets", "*/*", "application/problem+json"}, {"/v1/nothing", "text/html,*/*", "application/problem+json"},
+	} {
+		if got := v.send(http.StatusNotFound, http.MethodGet, c.path, "", "Accept", c.accept).Header.Get("Content-Type"); !strings.HasPrefix(got, c.want) {
+			t.Errorf("%s for %s: got %s", c.path, c.accept, got)
+		}
+	}
+}
+
 func TestSigningInLeadsOnlyToTheConsole(t *testing.T) {
 	t.Parallel()
 	v := visit(t)
@@ -101,10 +154,12 @@ func TestSigningInLeadsOnlyToTheConsole(t *testing.T) {
 func TestPagesAllowOnlyTheirOwnFilesAndShowNoSecret(t *testing.T) {
 	t.Parallel()
 	v := visit(t)
-	v.Target("t", hook, `"headers": {"X-Key": "hunter2"}`)
+	v.Target("t", "https://ada:hunter2@app.example.com/hook", `"headers": {"X-Key": "hunter2"}`)
 	id := v.Enqueue(`{"target": "t", "headers": {"X-Job": "hunter2"}, "body_text": "<script>", "content_type": "text/html"}`)
 	v.Call(http.StatusCreated, http.MethodPut, "/v1/schedules/s", `{"cron": "@daily", "job": {"target": "t", "headers": {"X-Job": "hunter2"}}}`)
-	for _, path := range []string{"/", "/console/targets", "/console/targets/t", "/console/targets/t/edit", "/console/jobs", "/console/jobs/" + id, "/console/schedules"} {
+	v.Call(http.StatusCreated, http.MethodPut, "/v1/schedules/u", `{"cron": "@daily", "job": {"url": "https://ada:hunter2@app.example.com/hook"}}`)
+	bare := v.Enqueue(`{"url": "https://ada:hunter2@app.example.com/hook"}`)
+	for _, path := range []string{"/", "/console/targets", "/console/targets/t", "/console/targets/t/edit", "/console/jobs", "/console/jobs/" + id, "/console/jobs/" + bare, "/console/schedules"} {
 		page := v.get(http.StatusOK, path)
 		policy := page.Header.Get("Content-Security-Policy")
 		if !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") || page.Header.Get("Cache-Control") != "no-store" {

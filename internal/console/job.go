@@ -1,6 +1,8 @@
 package console
 
 import (
+	"context"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -18,7 +20,9 @@ const attemptsShown = 50
 type jobView struct {
 	job.Details
 	HeaderNames []string
-	Timeline    []event
+	// ParentID is the parent's short id, or its whole one if it has been deleted.
+	ParentID string
+	Timeline []event
 	// Earlier is set if the timeline leaves out attempts.
 	Earlier      bool
 	Body         excerpt
@@ -30,18 +34,30 @@ type jobView struct {
 type event struct {
 	At          time.Time
 	Title, Tone string
-	Attempt     *job.Attempt
-	Response    excerpt
+	// Due is the time that the event made the job due at, if that was not at once.
+	Due      *time.Time
+	Attempt  *job.Attempt
+	Response excerpt
 }
 
 func (s *console) showJob(c echo.Context) error {
 	ctx := c.Request().Context()
-	j, err := job.Latest(ctx, s.Pool, param(c, "id"), attemptsShown+1)
+	id, err := job.Resolve(ctx, s.Pool, param(c, "id"))
+	if err != nil {
+		return err
+	}
+	j, err := job.Latest(ctx, s.Pool, id, attemptsShown+1)
 	if err != nil {
 		return err
 	}
 	v := jobView{Details: j.Details, HeaderNames: slices.Sorted(maps.Keys(j.Headers)), Earlier: len(j.Attempts) > attemptsShown}
-	v.Headers, v.Timeline = nil, timeline(&j.Details, j.Attempts[max(0, len(j.Attempts)-attemptsShown):])
+	v.Headers, v.Timeline = nil, timeline(j)
+	if j.Parent != nil {
+		v.ParentID = *j.Parent
+		if parent, err := job.Brief(ctx, s.Pool, *j.Parent); err == nil {
+			v.ParentID = parent.ShortID
+		}
+	}
 	if !refreshing(c) {
 		body, _, err := job.Body(ctx, s.Pool, j.ID)
 		if err != nil {
@@ -55,36 +71,62 @@ func (s *console) showJob(c echo.Context) error {
 	}
 	v.Children, v.MoreChildren = children, next != 0
 	live := j.FinishedAt == nil || slices.ContainsFunc(children, func(child job.Listed) bool { return child.FinishedAt == nil })
-	return render(s, c, "job", frame{Title: "Job " + shortID(j.ID), Section: "Jobs", Live: live}, v)
+	return render(s, c, "job", frame{Title: "Job " + j.ShortID, Section: "Jobs", Live: live}, v)
 }
 
-var endings = map[string]string{job.Succeeded: "Succeeded", job.Dead: "Given up on", job.Canceled: "Canceled"}
+var (
+	endings = map[string]string{job.Succeeded: "Succeeded", job.Dead: "Given up on", job.Canceled: "Canceled"}
+	deeds   = map[string]string{job.Canceling: "Canceled by hand", job.Retrying: "Made due by hand", job.Replaying: "Replayed by hand"}
+)
 
-func timeline(j *job.Details, attempts []job.Attempt) []event {
-	events := []event{{At: j.CreatedAt, Title: "Enqueued"}}
-	for _, a := range attempts {
-		e := event{At: a.StartedAt, Tone: job.Dead, Attempt: &a, Response: excerptOf([]byte(a.Response))}
-		if a.ResponseBytes != nil {
-			e.Response = excerptOf(a.ResponseBytes)
+// timeline tells all that has happened to a job, and ends with how it stands.
+func timeline(j *job.Job) []event {
+	events := []event{{At: j.CreatedAt, Title: "Enqueued", Due: j.RunAt}}
+	for _, a := range j.Attempts[max(0, len(j.Attempts)-attemptsShown):] {
+		events = append(events, attemptEvent(a))
+	}
+	// A cancel that ended the job at once is one event, not two.
+	end := func(at time.Time, state string) {
+		if !slices.ContainsFunc(j.History, func(e job.Event) bool { return e.Action == job.Canceling && e.At.Equal(at) }) {
+			events = append(events, event{At: at, Title: endings[state], Tone: state})
 		}
-		if a.Interrupted {
+	}
+	for _, deed := range j.History {
+		if deed.FinishedAt != nil {
+			end(*deed.FinishedAt, deed.Was)
+		}
+		e := event{At: deed.At, Title: deeds[deed.Action]}
+		if deed.Action == job.Canceling {
 			e.Tone = job.Canceled
-		} else if a.Status != nil && *a.Status/100 == 2 {
-			e.Tone = job.Succeeded
+		}
+		if deed.DueAt != nil && deed.DueAt.Sub(deed.At) >= time.Second {
+			e.Due = deed.DueAt
 		}
 		events = append(events, e)
-	}
-	if j.RetriedAt != nil {
-		events = append(events, event{At: *j.RetriedAt, Title: "Retried by hand"})
 	}
 	slices.SortStableFunc(events[1:], func(a, b event) int { return a.At.Compare(b.At) })
 	switch {
 	case j.FinishedAt != nil:
-		return append(events, event{At: *j.FinishedAt, Title: endings[j.State], Tone: j.State})
+		end(*j.FinishedAt, j.State)
+		return events
 	case j.NextAttemptAt != nil:
 		return append(events, event{At: *j.NextAttemptAt, Title: "Next attempt due", Tone: j.State})
 	}
 	return append(events, event{Title: "With a dispatcher", Tone: j.State})
+}
+
+func attemptEvent(a job.Attempt) event {
+	e := event{At: a.StartedAt, Tone: job.Dead, Attempt: &a, Response: excerptOf([]byte(a.Response))}
+	if a.ResponseBytes != nil {
+		e.Response = excerptOf(a.ResponseBytes)
+	}
+	e.Response.Cut = e.Response.Cut || a.ResponseTruncated != nil && *a.ResponseTruncated
+	if a.Interrupted {
+		e.Tone = job.Canceled
+	} else if a.Status != nil && *a.Status/100 == 2 {
+		e.Tone = job.Succeeded
+	}
+	return e
 }
 
 // downloadBody never gives the body's own type, which could be that of a page or a script.
@@ -98,17 +140,25 @@ func (s *console) downloadBody(c echo.Context) error {
 	return c.Blob(http.StatusOK, echo.MIMEOctetStream, body)
 }
 
-func (s *console) cancelJob(c echo.Context) error {
-	if err := job.Cancel.One(c.Request().Context(), s.Pool, param(c, "id")); err != nil {
-		return err
+// actOnJob is for a button that changes the job in its path. notice has a %s for its short id.
+func (s *console) actOnJob(c echo.Context, notice string, act func(ctx context.Context, id string) error) (outcome, error) {
+	ctx := c.Request().Context()
+	j, err := job.Brief(ctx, s.Pool, param(c, "id"))
+	if err != nil {
+		return outcome{}, err
 	}
-	return done(c, jobPath(param(c, "id")), "canceled")
+	return outcome{jobPath(j.ID), fmt.Sprintf(notice, j.ShortID)}, act(ctx, j.ID)
+}
+
+func (s *console) cancelJob(c echo.Context) (outcome, error) {
+	return s.actOnJob(c, "No further attempt of job %s will start.", func(ctx context.Context, id string) error {
+		return job.Cancel.One(ctx, s.Pool, id)
+	})
 }
 
 // retryJob goes by the state that the page showed. Otherwise "Run now" would replay a job that has just succeeded.
-func (s *console) retryJob(c echo.Context) error {
-	if err := job.Retry.OneIn(c.Request().Context(), s.Pool, param(c, "id"), c.QueryParam("shown")); err != nil {
-		return err
-	}
-	return done(c, jobPath(param(c, "id")), "retried")
+func (s *console) retryJob(c echo.Context) (outcome, error) {
+	return s.actOnJob(c, "Job %s is due now.", func(ctx context.Context, id string) error {
+		return job.Retry.OneIn(ctx, s.Pool, id, c.QueryParam("shown"))
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -28,17 +29,18 @@ func TestAReplayTakesTheJobsThatWereConfirmedAndNoOthers(t *testing.T) {
 	v.kill(3, `{"target": "t", "key": " a&b "}`)
 	v.kill(1, `{"target": "t", "key": "a&b"}`)
 	v.kill(1, `{"target": "other", "key": " a&b "}`)
-	search := fieldsOf(v.get(http.StatusOK, "/console/jobs?state=dead&target=t&key=+a%26b+&since=1h"))
-	says(t, v.post(http.StatusUnprocessableEntity, "/console/replay", search...), "has not been confirmed")
+	says(t, v.post(http.StatusUnprocessableEntity, "/console/replay", "target", "t"), "has not been confirmed")
+	says(t, v.get(http.StatusUnprocessableEntity, v.get(http.StatusSeeOther, "/console/replay?since=x").Header.Get("Location")), "is not a time")
 
-	confirmation := v.post(http.StatusOK, "/console/replay/confirm", search...)
+	confirmation := v.get(http.StatusOK, "/console/replay?target=t&key=+a%26b+&since=1h")
 	says(t, confirmation, "Replay 3 dead jobs?")
 	if n := v.Count("select count(*) from sluice.queue"); n != 0 {
 		t.Fatalf("counting replayed %d jobs", n)
 	}
 	v.kill(1, `{"target": "t", "key": " a&b "}`)
-	answer := v.post(http.StatusSeeOther, "/console/replay", fieldsOf(confirmation)...)
-	says(t, v.get(http.StatusOK, answer.Header.Get("Location")), "Replayed 3 jobs.")
+	for range 2 {
+		says(t, v.follow(v.post(http.StatusSeeOther, "/console/replay", fieldsOf(confirmation)...)), "Replayed 3 dead jobs of t.")
+	}
 	if n := v.Count("select coalesce(sum(job_id), 0) from sluice.queue"); n != 1+2+3 {
 		t.Errorf("the ids of the replayed jobs add up to %d", n)
 	}
@@ -71,8 +73,8 @@ func TestOneReplayIsCountedAtATime(t *testing.T) {
 	for range 2 {
 		counts.Go(func() {
 			for !refused.Load() && t.Context().Err() == nil {
-				answer, err := v.Try(http.MethodPost, "/console/replay/confirm", "form_token="+url.QueryEscape(v.token), v.headers()...)
-				if err == nil && answer.Status == http.StatusServiceUnavailable && strings.Contains(answer.Body, "another replay is being counted") {
+				answer, err := v.Try(http.MethodGet, "/console/replay", "", v.headers()...)
+				if err == nil && answer.Status == http.StatusServiceUnavailable && strings.Contains(answer.Body, "Another replay is being counted") {
 					refused.Store(true)
 				}
 			}
@@ -82,7 +84,7 @@ func TestOneReplayIsCountedAtATime(t *testing.T) {
 	pgtest.Eventually(t, "a second count to be refused", refused.Load)
 	unlock()
 	counts.Wait()
-	says(t, v.post(http.StatusOK, "/console/replay/confirm"), "Replay 2 dead jobs?")
+	says(t, v.get(http.StatusOK, "/console/replay"), "Replay 2 dead jobs?")
 }
 
 func TestATargetIsShownWhenItsJobsCantBeRead(t *testing.T) {
@@ -109,12 +111,58 @@ func TestTheListGoesOnByPagesAndExplainsABadFilter(t *testing.T) {
 		t.Errorf("got pages of %d and %d", rows(first), rows(second))
 	}
 	for query, want := range map[string]string{
-		"since=2026": "since: ", "state=gone": `state: "gone" is not one of`, "key=%00": "key: ", "cursor=x": "cursor: ",
-		"state=ready&finished_since=1h": "no ready job has finished",
+		"since=2026": `Enqueued since "2026" is not a time`, "state=gone": `"gone" is not one of`, "key=%00": "Key Has a NUL", "cursor=x": "press Filter",
+		"state=ready&finished_until=1h": "use “Enqueued since” and “Enqueued before”", "since=1h&until=2h": "Is before “Enqueued since”",
+		"since=01/02/2030": "is not a time",
 	} {
 		says(t, v.get(http.StatusUnprocessableEntity, "/console/jobs?"+query), want)
 	}
-	says(t, v.get(http.StatusNotFound, "/console/jobs/job_0"), "there is no job")
+	says(t, v.get(http.StatusNotFound, "/console/jobs/job_0"), "There is no job")
+}
+
+func TestAFilterTakesTimesAsPagesPrintThem(t *testing.T) {
+	t.Parallel()
+	v := visit(t)
+	v.Target("t", hook, "")
+	v.kill(1, `{"target": "t"}`)
+	v.Execute("update sluice.finished set finished_at = '2020-01-31 08:15:00Z'")
+	for text, later := range map[string]bool{
+		"2020-01-31": false, "2020-02-01": true, "2020-01-31 08:15": false, "2020-01-31T08:16": true, " 2020-01-31\u00a008:15:00 UTC": false,
+		"2020-01-31 08:15:00.001 UTC": true, "Fri 2020-01-31 09:15:00 +01:00": false, "Fri 2020-01-31 09:15:01 +01:00": true, "5m ago": true, "now": true,
+	} {
+		if page := v.get(http.StatusOK, "/console/jobs?finished_until="+url.QueryEscape(text)); strings.Contains(page.Body, `id="jobs"`) != later {
+			t.Errorf("%q: later than the job's end should be %v", text, later)
+		}
+	}
+}
+
+func TestAFormActsOnceOnWhicheverAPIsItReaches(t *testing.T) {
+	t.Parallel()
+	v := visit(t)
+	v.Target("t", hook, "")
+	there := *v
+	there.Cluster = sluicetest.NewOn(t, v.DatabaseURL)
+	form := formOf(fieldsOf(v.get(http.StatusOK, "/console/targets/t"))...)
+	var clicks sync.WaitGroup
+	led := make([]string, 8)
+	for i := range led {
+		clicks.Go(func() {
+			answer, _ := []*visitor{v, &there}[i%2].Try(http.MethodPost, "/console/targets/t/test", form.Encode(), v.headers()...) // Then it led nowhere.
+			led[i] = answer.Header.Get("Location")
+		})
+	}
+	clicks.Wait()
+	if n := v.Count("select count(*) from sluice.jobs"); n != 1 || led[0] == "" || len(slices.Compact(led)) != 1 {
+		t.Errorf("it made %d jobs, and led to %q", n, led)
+	}
+
+	// With other content it is another form. That also clears out old receipts.
+	v.Execute("update sluice.form_receipts set at = now() - interval '2 days'")
+	form.Set("body", "1")
+	v.send(http.StatusSeeOther, http.MethodPost, "/console/targets/t/test", form.Encode())
+	if jobs, receipts := v.Count("select count(*) from sluice.jobs"), v.Count("select count(*) from sluice.form_receipts"); jobs != 2 || receipts != 1 {
+		t.Errorf("got %d jobs and %d receipts", jobs, receipts)
+	}
 }
 
 func TestAJobShowsItsLastAttempts(t *testing.T) {

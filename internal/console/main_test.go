@@ -59,19 +59,35 @@ func (v *visitor) get(want int, path string) sluicetest.Answer {
 // post sends a form. fields are names and values in turn.
 func (v *visitor) post(want int, path string, fields ...string) sluicetest.Answer {
 	v.t.Helper()
-	form := url.Values{"form_token": {v.token}}
-	for pair := range slices.Chunk(fields, 2) {
-		form.Set(pair[0], pair[1])
-	}
-	return v.send(want, http.MethodPost, path, form.Encode())
+	return v.send(want, http.MethodPost, path, formOf(append([]string{"form_token", v.token}, fields...)...).Encode())
 }
 
-var inputs = regexp.MustCompile(`<input (?:type="(\w+)" )?name="([^"]+)" value="([^"]*)"( checked)?`)
+// formOf takes names and values in turn. A later value replaces an earlier one, but headers are added.
+func formOf(fields ...string) url.Values {
+	form := url.Values{}
+	for pair := range slices.Chunk(fields, 2) {
+		if !strings.HasPrefix(pair[0], "header.") {
+			form.Del(pair[0])
+		}
+		form.Add(pair[0], pair[1])
+	}
+	return form
+}
+
+// follow returns the page that an action led to.
+func (v *visitor) follow(answer sluicetest.Answer) sluicetest.Answer {
+	v.t.Helper()
+	return v.get(http.StatusOK, answer.Header.Get("Location"))
+}
+
+var inputs = regexp.MustCompile(`<input (?:type="(\w+)" )?name="([^"]+)" value="([^"]*)"( checked)?|<select name="([^"]+)".*<option selected>([^<]+)`)
 
 // fieldsOf returns what a browser would send of a page's inputs.
 func fieldsOf(page sluicetest.Answer) (fields []string) {
 	for _, m := range inputs.FindAllStringSubmatch(page.Body, -1) {
-		if m[1] != "checkbox" || m[4] != "" {
+		if m[5] != "" {
+			fields = append(fields, m[5], m[6])
+		} else if m[1] != "checkbox" || m[4] != "" {
 			fields = append(fields, m[2], html.UnescapeString(m[3]))
 		}
 	}

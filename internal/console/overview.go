@@ -3,6 +3,7 @@ package console
 import (
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/health"
 )
 
@@ -20,31 +21,54 @@ type overview struct {
 	Trouble, Fine []health.Finding
 }
 
-func (s *console) showOverview(c echo.Context) error {
-	ctx, p := c.Request().Context(), periodNamed(c.QueryParam("period"))
-	o := overview{State: s.Monitor.State(ctx, healthAge)}
-	for _, finding := range o.Findings {
+var overviewFrame = frame{Title: "Overview", Section: "Overview", Live: true}
+
+func overviewOf(state health.State) overview {
+	o := overview{State: state}
+	for _, finding := range state.Findings {
 		if finding.Status == health.OK {
 			o.Fine = append(o.Fine, finding)
 		} else {
 			o.Trouble = append(o.Trouble, finding)
 		}
 	}
-	if o.Figures != nil {
-		steps, err := s.activity.trend(ctx, subject{period: p})
-		if err != nil {
-			return err
-		}
-		if o.Fleet, err = s.activity.fleet(ctx); err != nil {
-			return err
-		}
-		o.charts = charts{[]chart{
-			newChart("Throughput", p, steps, perSecond,
-				series{"failed", "bad", func(s step) *float64 { return s.Failed }},
-				series{"succeeded", "main", func(s step) *float64 { return s.Succeeded }}),
-			newChart("Backlog", p, steps, things, series{"jobs", "main", func(s step) *float64 { return s.Backlog }}),
-			newChart("Queue delay", p, steps, seconds, series{"mean", "main", func(s step) *float64 { return s.Delay }}),
-		}, p, periods}
+	return o
+}
+
+func (s *console) showOverview(c echo.Context) error {
+	ctx, p := c.Request().Context(), periodNamed(c.QueryParam("period"))
+	o := overviewOf(s.Monitor.State(ctx, healthAge))
+	if o.Figures == nil {
+		return render(s, c, "overview", overviewFrame, o)
 	}
-	return render(s, c, "overview", frame{Title: "Overview", Section: "Overview", Live: true}, o)
+	steps, err := s.activity.trend(ctx, subject{period: p})
+	if err != nil {
+		return err
+	}
+	if o.Fleet, err = s.activity.fleet(ctx, listedFor); err != nil {
+		return err
+	}
+	o.charts = charts{[]chart{
+		newChart("Throughput", p, steps, perSecond,
+			series{"failed", "bad", func(s step) *float64 { return s.Failed }},
+			series{"succeeded", "main", func(s step) *float64 { return s.Succeeded }}),
+		newChart("Backlog", p, steps, things, series{"jobs", "main", func(s step) *float64 { return s.Backlog }}),
+		newChart("Queue delay", p, steps, seconds, series{"mean", "main", func(s step) *float64 { return s.Delay }}),
+	}, p, periods}
+	return render(s, c, "overview", overviewFrame, o)
+}
+
+// showOutage answers with the finding that the database is away, when that is why the overview failed. Nobody can then tell
+// whether the session was signed out of, so it shows nothing that was read from the database, as a lock's holder is.
+func (s *console) showOutage(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		err := next(c)
+		if err == nil || c.Response().Committed || db.LockTimedOut(err) {
+			return err
+		}
+		if state := s.Monitor.State(c.Request().Context(), 0); state.Figures == nil {
+			return render(s, c, "overview", overviewFrame, overviewOf(state))
+		}
+		return err
+	}
 }

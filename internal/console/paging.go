@@ -14,14 +14,24 @@ func nameAfter(c echo.Context) (string, error) {
 	return "", nil
 }
 
-// pageOf cuts things, of which up to limit+1 were read, to one page. It returns the next one's address too, if there is one.
-func pageOf[T any](c echo.Context, things []T, limit int, name func(T) string) (page []T, next string) {
-	if len(things) <= limit {
-		return things, ""
+// paging is the links at the end of a list. First is empty on the first page, and Next on the last.
+type paging struct{ First, Next string }
+
+// pagingBy is for a list that goes on from a parameter. next is its value for the next page, or empty.
+func pagingBy(c echo.Context, parameter, next string) (p paging) {
+	if c.QueryParam(parameter) != "" {
+		p.First = withQuery(c.Request().URL, noticeKey, "", parameter, "")
 	}
-	return things[:limit], nextPage(c, "after", name(things[limit-1]))
+	if next != "" {
+		p.Next = withQuery(c.Request().URL, noticeKey, "", parameter, next)
+	}
+	return p
 }
 
-func nextPage(c echo.Context, parameter, value string) string {
-	return withoutNotice(c.Request().URL, parameter, value)
+// pageOf cuts things, of which up to limit+1 were read, to one page.
+func pageOf[T any](c echo.Context, things []T, limit int, name func(T) string) ([]T, paging) {
+	if len(things) <= limit {
+		return things, pagingBy(c, "after", "")
+	}
+	return things[:limit], pagingBy(c, "after", name(things[limit-1]))
 }

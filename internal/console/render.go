@@ -3,6 +3,7 @@ package console
 import (
 	"bytes"
 	"cmp"
+	"crypto/rand"
 	"crypto/sha256"
 	"embed"
 	"fmt"
@@ -11,14 +12,12 @@ import (
 	"net/http"
 	"net/url"
 	"path"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/sluice/sluice/internal/human"
 	"github.com/sluice/sluice/internal/problem"
 )
 
@@ -43,39 +42,53 @@ type frame struct {
 	Section string
 	// Live has the script refresh the page's live parts.
 	Live bool
-	// Status is 200 unless it is set. Complaint says what was wrong with the form that is shown again.
+	// Here is the page to come back to after an action. It is the request's own unless it is set.
+	Here string
+	// Status is 200 unless it is set. Complaint says what went wrong.
 	Status    int
 	Complaint string
+	// AskToken has a form that is shown again ask for an admin token, because its session has ended.
+	AskToken bool
 }
 
 type page[T any] struct {
 	frame
 	Data T
-	// Here is the page to come back to after an action, and Origin the API's address as the browser knows it.
-	Here, Origin     string
-	FormToken        string
+	// Origin is the API's address as the browser knows it.
+	Origin string
+	// FormToken ties the page's forms to the session, and Once tells them from those of any other page.
+	FormToken, Once  string
 	Notice, Version  string
 	Inside, NoTokens bool
+	// Answer marks a page that follows an action, and Failed one that is worth asking for again.
+	Answer, Failed bool
 }
 
 func render[T any](s *console, c echo.Context, name string, f frame, data T) error {
 	r := c.Request()
-	p := page[T]{frame: f, Data: data, Origin: c.Scheme() + "://" + r.Host, Version: s.Version, NoTokens: s.NoTokens}
-	p.FormToken, _ = c.Get(formToken).(string)
-	p.Inside = s.NoTokens || p.FormToken != ""
-	if r.Method == http.MethodGet {
-		p.Here, p.Notice = r.URL.RequestURI(), notice(r.URL.Query())
-	} else {
-		// The address is an action's, which can't be fetched again.
-		p.Here, p.Live = posted(c, "back"), false
+	p := page[T]{frame: f, Data: data, Origin: c.Scheme() + "://" + r.Host, Once: rand.Text(), Version: s.Version, NoTokens: s.NoTokens}
+	if current, ok := sessionIn(c); ok {
+		p.FormToken = current.formToken
 	}
-	p.Here = withoutNotice(ownPage(p.Here))
+	p.Inside = s.NoTokens || p.FormToken != ""
+	p.Notice, _ = c.Get(noticeKey).(string)
+	p.Answer = p.Notice != "" || r.Method == http.MethodPost
+	if r.Method == http.MethodPost {
+		// The address is an action's, which can't be fetched again.
+		p.Here, p.Live = cmp.Or(p.Here, posted(c, "back")), false
+	} else {
+		p.Here, p.Failed = cmp.Or(p.Here, r.URL.RequestURI()), f.Status >= http.StatusInternalServerError
+	}
+	p.Here = withQuery(ownPage(p.Here), noticeKey, "")
 	var html bytes.Buffer
 	if err := pages()[name].Execute(&html, p); err != nil {
 		return err
 	}
 	return c.HTMLBlob(cmp.Or(f.Status, http.StatusOK), html.Bytes())
 }
+
+// refreshing reports whether the script is asking, which uses only a page's live parts.
+func refreshing(c echo.Context) bool { return c.Request().Header.Get("Sluice-Refresh") != "" }
 
 // withQuery returns u with parameters changed. pairs are names and values in turn, and an empty value removes one.
 func withQuery(u *url.URL, pairs ...string) string {
@@ -86,61 +99,6 @@ func withQuery(u *url.URL, pairs ...string) string {
 		}
 	}
 	return (&url.URL{Path: u.Path, RawQuery: query.Encode()}).String()
-}
-
-// notices are chosen by a word in the address, so that no link can put words of its own on a page.
-var notices = map[string]string{
-	"created":          "The target was created.",
-	"saved":            "The settings were saved. Dispatchers follow them within 2 seconds.",
-	"paused":           "The target is paused. It still accepts jobs, which wait.",
-	"resumed":          "Deliveries to the target go ahead.",
-	"cleared":          "The breaker and any holds were cleared.",
-	"sent":             "The test job was enqueued.",
-	"canceled":         "No further attempt will start.",
-	"retried":          "The job is due now.",
-	"schedule-paused":  "The schedule is paused.",
-	"schedule-resumed": "The schedule runs again from now.",
-}
-
-// withoutNotice is withQuery that also removes the parameters which notice reads.
-func withoutNotice(u *url.URL, pairs ...string) string {
-	return withQuery(u, append(pairs, "done", "", "count", "", "skipped", "")...)
-}
-
-func notice(query url.Values) string {
-	if query.Get("done") != "replayed" {
-		return notices[query.Get("done")]
-	}
-	count, _ := strconv.Atoi(query.Get("count"))
-	text := "Replayed " + human.Count(count, "job") + "."
-	if skipped, _ := strconv.Atoi(query.Get("skipped")); skipped > 0 {
-		text += " Skipped " + human.Count(skipped, "job") + " whose target was deleted."
-	}
-	return text
-}
-
-// done ends an action by sending the browser to a page, with a notice.
-func done(c echo.Context, to, notice string) error {
-	return c.Redirect(http.StatusSeeOther, withQuery(ownPage(to), "done", notice))
-}
-
-// showErrors makes a page of an error.
-func (s *console) showErrors(next echo.HandlerFunc) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		err := next(c)
-		if err == nil || c.Response().Committed {
-			return err
-		}
-		f := s.complain(c, frame{}, err)
-		f.Title = http.StatusText(f.Status)
-		return render(s, c, "error", f, c.Request().Method == http.MethodPost)
-	}
-}
-
-// complain is for a page that shows its form again, with what the user wrote and what was wrong.
-func (s *console) complain(c echo.Context, f frame, err error) frame {
-	f.Status, f.Complaint = s.Describe(err, c)
-	return f
 }
 
 func serveAsset(c echo.Context) error {

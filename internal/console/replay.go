@@ -1,8 +1,10 @@
 package console
 
 import (
+	"context"
+	"fmt"
 	"net/http"
-	"strconv"
+	"net/url"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -13,62 +15,84 @@ import (
 )
 
 type replayView struct {
-	// Asked is the search as it was written. Fixed matches the jobs that were counted, and none that die later.
-	Asked, Fixed search
-	Count        int
+	// Asked is the search as it was typed. Exact matches the jobs that were counted, and none that die later.
+	Asked search
+	Exact url.Values
+	Count int
 }
 
-// replayDead replays the dead jobs that a search matches, or counts them. It stops if the browser leaves.
-func (s *console) replayDead(c echo.Context, of search, dryRun bool) (job.Tally, error) {
-	of.Set("state", job.Dead)
-	filter, err := of.filter()
+func deadIn(values url.Values) search {
+	dead := searchIn(values)
+	dead.States = []string{job.Dead}
+	return dead
+}
+
+// replayDead replays the dead jobs that a filter matches, or counts them.
+func (s *console) replayDead(c echo.Context, exact url.Values, dryRun bool) (job.Tally, error) {
+	ctx := c.Request().Context()
+	filter, err := filterOf(exact)
 	if err != nil {
 		return job.Tally{}, err
 	}
-	if !s.replaying.TryLock() {
+	// A count that the browser has dropped, as at a double click, takes a moment to stop.
+	turn, cancel := context.WithTimeout(ctx, recentTimeout)
+	defer cancel()
+	select {
+	case s.replaying <- struct{}{}:
+		defer func() { <-s.replaying }()
+	case <-turn.Done():
 		return job.Tally{}, problem.Busy.Errorf("another replay is being counted or carried out; try again when it is done")
 	}
-	defer s.replaying.Unlock()
-	if err := http.NewResponseController(c.Response()).SetWriteDeadline(time.Time{}); err != nil {
-		return job.Tally{}, err
-	}
-	return job.Retry.All(c.Request().Context(), s.Pool, filter, dryRun)
+	_ = http.NewResponseController(c.Response()).SetWriteDeadline(time.Time{}) // This fails only if the browser has left.
+	return job.Retry.All(ctx, s.Pool, filter, dryRun)
 }
 
+// confirmReplay is reached by a button of the filter's form, so it counts what the screen shows, applied or not.
 func (s *console) confirmReplay(c echo.Context) error {
-	v := replayView{Asked: searchIn(c.Request().PostForm)}
+	v := replayView{Asked: deadIn(c.QueryParams())}
+	var tally job.Tally
 	var err error
-	if v.Fixed, err = v.Asked.fixed(); err != nil {
-		return err
+	if v.Exact, err = s.resolve(c.Request().Context(), v.Asked); err == nil {
+		tally, err = s.replayDead(c, v.Exact, true)
 	}
-	tally, err := s.replayDead(c, v.Fixed, true)
-	if err != nil {
-		return err
-	}
-	if until, err := time.Parse(time.RFC3339Nano, v.Fixed.Get("finished_until")); err != nil || until.After(tally.Began) {
-		v.Fixed.Set("finished_until", tally.Began.Format(time.RFC3339Nano))
-	}
-	v.Count = tally.Count
-	return render(s, c, "replay", frame{Title: "Replay dead jobs", Section: "Jobs"}, v)
-}
-
-func (s *console) replay(c echo.Context) error {
-	of := searchIn(c.Request().PostForm)
-	if !of.Has("finished_until") {
-		return problem.Invalid.Errorf("this replay has not been confirmed")
-	}
-	tally, err := s.replayDead(c, of, false)
-	if tally.Count > 0 {
-		s.Log.Info("acted on jobs by filter", "action", job.Retry, "state", job.Dead, "target", of.Get("target"), "count", tally.Count, "whole", err == nil)
-	}
-	if err != nil && tally.Count > 0 {
-		// The same form takes up the rest, and no job twice.
-		f := s.complain(c, frame{Title: "Replay dead jobs", Section: "Jobs"}, err)
-		f.Complaint = "The replay stopped after at least " + human.Count(tally.Count, "job") + ": " + f.Complaint
-		return render(s, c, "replay", f, replayView{Asked: of, Fixed: of})
+	if problem.KindOf(err) == problem.Invalid {
+		return c.Redirect(http.StatusSeeOther, v.Asked.Page()) // The list marks the fault.
 	} else if err != nil {
 		return err
 	}
-	back := withQuery(ownPage(posted(c, "back")), "cursor", "", "count", strconv.Itoa(tally.Count), "skipped", strconv.Itoa(tally.Skipped))
-	return done(c, back, "replayed")
+	if until, err := time.Parse(time.RFC3339Nano, v.Exact.Get("finished_until")); err != nil || until.After(tally.Began) {
+		v.Exact.Set("finished_until", tally.Began.Format(time.RFC3339Nano))
+	}
+	v.Count = tally.Count
+	return render(s, c, "replay", frame{Title: "Replay dead jobs", Section: "Jobs", Here: v.Asked.Page()}, v)
+}
+
+func (s *console) replay(c echo.Context) (outcome, error) {
+	exact := deadIn(c.Request().PostForm).Values()
+	if !exact.Has("finished_until") {
+		return outcome{}, problem.Invalid.Errorf("this replay has not been confirmed")
+	}
+	tally, err := s.replayDead(c, exact, false)
+	if tally.Count > 0 {
+		s.Log.Info("acted on jobs by filter", "action", job.Retry, "state", job.Dead, "target", exact.Get("target"), "count", tally.Count, "whole", err == nil)
+	}
+	if err != nil && tally.Count > 0 {
+		// The same form takes up the rest, and no job twice.
+		_, cause := s.Describe(err, c)
+		err = problem.Busy.Errorf("the replay stopped after at least %s: %s", human.Count(tally.Count, "job"), cause)
+	}
+	notice := "Replayed " + human.Count(tally.Count, "dead job")
+	if exact.Has("target") {
+		notice += " of " + exact.Get("target")
+	}
+	if notice += "."; tally.Skipped > 0 {
+		notice += fmt.Sprintf(" Skipped %s whose target was deleted.", human.Count(tally.Skipped, "job"))
+	}
+	return outcome{posted(c, "back"), notice}, err
+}
+
+func (s *console) showReplayAgain(c echo.Context, f frame, _ error) error {
+	sent := deadIn(c.Request().PostForm)
+	f.Title, f.Section = "Replay dead jobs", "Jobs"
+	return render(s, c, "replay", f, replayView{Asked: sent, Exact: sent.Values()})
 }

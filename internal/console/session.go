@@ -1,29 +1,34 @@
 package console
 
 import (
+	"context"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
+	"errors"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/labstack/echo/v4"
+
+	"github.com/sluice/sluice/internal/db"
 )
 
 const (
-	signInPath  = Prefix + "/sign-in"
 	cookieName  = "sluice_session"
 	sessionLife = 12 * time.Hour
-	// formToken names a form's proof that it came from a page of this session, in the form and in the request's context.
-	formToken = "form_token"
+	// sessionKey names the session in a request's context.
+	sessionKey = "session"
 )
 
 // sessions has a key for each admin token. A session is "<end>.<nonce>.<signature>", signed with the key of the token that
-// began it. So any API that has the token accepts the session with nothing stored, and taking a token away ends its sessions.
+// began it. So any API that has the token accepts the session, and taking a token away ends its sessions. Only a sign-out is
+// stored, which lets an operator sign in while the database is down, and gives a stranger no way to write to it.
 type sessions [][]byte
 
 func newSessions(tokens []string) (s sessions) {
@@ -41,88 +46,136 @@ func sign(key []byte, text string) string {
 	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
 }
 
-// begin returns a new session, if token is an admin's.
-func (s sessions) begin(token string, now time.Time) (session string, ok bool) {
+// begin returns the cookie of a new session, if token is an admin's.
+func (s sessions) begin(token string, now time.Time) (cookie string, ok bool) {
 	given := keyOf(token)
 	for _, key := range s {
 		if hmac.Equal(key, given) {
 			claim := strconv.FormatInt(now.Add(sessionLife).Unix(), 10) + "." + rand.Text()
-			return claim + "." + sign(key, "session "+claim), true
+			return claim + "." + sign(key, asCookie+claim), true
 		}
 	}
 	return "", false
 }
 
-// check returns the form token of a session that is valid.
-func (s sessions) check(session string, now time.Time) (proof string, ok bool) {
-	parts := strings.SplitN(session, ".", 3)
+// session is one whose cookie is in order. It may have been signed out of.
+type session struct {
+	id   string
+	ends time.Time
+	// formToken is a form's proof that it came from a page of this session.
+	formToken string
+	// ticket ends the session, and opens nothing.
+	ticket string
+}
+
+// The two things that can stand for a session. Each is signed apart, so neither passes for the other.
+const asCookie, asTicket = "session ", "ticket "
+
+// check returns the session that a cookie or a ticket stands for.
+func (s sessions) check(as, text string, now time.Time) (session, bool) {
+	parts := strings.SplitN(text, ".", 3)
 	end, err := strconv.ParseInt(parts[0], 10, 64)
 	if len(parts) != 3 || err != nil || now.Unix() >= end {
-		return "", false
+		return session{}, false
 	}
 	claim := parts[0] + "." + parts[1]
 	for _, key := range s {
-		if hmac.Equal([]byte(parts[2]), []byte(sign(key, "session "+claim))) {
-			return sign(key, "form "+claim), true
+		if hmac.Equal([]byte(parts[2]), []byte(sign(key, as+claim))) {
+			return session{parts[1], time.Unix(end, 0), sign(key, "form "+claim), claim + "." + sign(key, asTicket+claim)}, true
 		}
 	}
-	return "", false
+	return session{}, false
 }
 
-// signedIn lets a request with a session through, and a form only with that session's token.
-func (s *console) signedIn(next echo.HandlerFunc) echo.HandlerFunc {
+// of returns the sessions in a request's cookies. Cookies know no ports, so another program on this host may have set one of the same name.
+func (s sessions) of(r *http.Request) (all []session) {
+	for _, cookie := range r.CookiesNamed(cookieName) {
+		if one, ok := s.check(asCookie, cookie.Value, time.Now()); ok {
+			all = append(all, one)
+		}
+	}
+	return all
+}
+
+// findSession puts the request's session in its context, and reports whether it has one.
+func (s *console) findSession(c echo.Context) bool {
+	all := s.sessions.of(c.Request())
+	if len(all) > 0 {
+		c.Set(sessionKey, all[0])
+	}
+	return len(all) > 0
+}
+
+func sessionIn(c echo.Context) (session, bool) {
+	current, ok := c.Get(sessionKey).(session)
+	return current, ok
+}
+
+var (
+	errSignedOut = echo.NewHTTPError(http.StatusForbidden, "your session has ended, so nothing was done; give an admin token and send this again")
+	errOtherForm = echo.NewHTTPError(http.StatusForbidden, "this form is not from your present session, so nothing was done; check it and send it again")
+)
+
+// checkSignOuts fails unless the database says that the request's session has not been signed out of.
+func (s *console) checkSignOuts(c echo.Context) error {
+	current, ok := sessionIn(c)
+	if !ok {
+		return errSignedOut
+	}
+	ctx, cancel := context.WithTimeout(c.Request().Context(), stepTimeout)
+	defer cancel()
+	var over bool
+	tx := db.Begin(db.Mode{Read: true})
+	tx.Queue("select exists (select from sluice.sign_outs where session = $1)", current.id).QueryRow(func(row pgx.Row) error { return row.Scan(&over) })
+	if err := tx.Commit(ctx, s.Pool); err != nil || !over {
+		return err
+	}
+	c.Set(sessionKey, nil)
+	return errSignedOut
+}
+
+// hasSession turns strangers away from a page before they cost the database anything. stillSignedIn must follow it.
+func (s *console) hasSession(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if !s.NoTokens && !s.findSession(c) {
+			return toSignIn(c)
+		}
+		return next(c)
+	}
+}
+
+func (s *console) stillSignedIn(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		if s.NoTokens {
 			return next(c)
 		}
-		r := c.Request()
-		// Cookies know no ports, so another program on this host may have set one of the same name.
-		for _, cookie := range r.CookiesNamed(cookieName) {
-			proof, ok := s.sessions.check(cookie.Value, time.Now())
-			if !ok {
-				continue
-			}
-			c.Set(formToken, proof)
-			if r.Method == http.MethodPost && !hmac.Equal([]byte(posted(c, formToken)), []byte(proof)) {
-				return echo.NewHTTPError(http.StatusForbidden, "this form is not from your present session, so nothing was done; reload its page and try again")
-			}
-			return next(c)
+		switch err := s.checkSignOuts(c); {
+		case errors.Is(err, errSignedOut):
+			return toSignIn(c)
+		case err != nil:
+			return err
 		}
-		if r.Method == http.MethodPost {
-			return s.renderSignIn(c, http.StatusForbidden, posted(c, "back"), "Your session has ended, so nothing was done. Sign in and try again.")
-		}
-		return c.Redirect(http.StatusSeeOther, signInPath+"?"+url.Values{"back": {r.URL.RequestURI()}}.Encode())
+		return next(c)
 	}
 }
 
-func (s *console) showSignIn(c echo.Context) error {
-	if s.NoTokens {
-		return c.Redirect(http.StatusSeeOther, "/")
+func toSignIn(c echo.Context) error {
+	return c.Redirect(http.StatusSeeOther, signInPath+"?"+url.Values{"back": {c.Request().URL.RequestURI()}}.Encode())
+}
+
+// admitForm lets a form through that has its session's own token, or an admin token with which to begin a session.
+func (s *console) admitForm(c echo.Context) error {
+	switch {
+	case s.NoTokens:
+		return nil
+	case c.Request().PostForm.Has("token"):
+		return s.beginSession(c)
 	}
-	return s.renderSignIn(c, http.StatusOK, c.QueryParam("back"), "")
-}
-
-func (s *console) renderSignIn(c echo.Context, status int, back, complaint string) error {
-	return render(s, c, "sign-in", frame{Title: "Sign in", Status: status, Complaint: complaint}, ownPage(back).String())
-}
-
-func (s *console) signIn(c echo.Context) error {
-	session, ok := s.sessions.begin(strings.TrimSpace(posted(c, "token")), time.Now())
-	if !ok {
-		return s.renderSignIn(c, http.StatusForbidden, posted(c, "back"), "That is not an admin token.")
+	if err := s.checkSignOuts(c); err != nil {
+		return err
 	}
-	setCookie(c, session, int(sessionLife.Seconds()))
-	return c.Redirect(http.StatusSeeOther, ownPage(posted(c, "back")).String())
-}
-
-func (s *console) signOut(c echo.Context) error {
-	setCookie(c, "", -1)
-	return c.Redirect(http.StatusSeeOther, signInPath)
-}
-
-func setCookie(c echo.Context, value string, seconds int) {
-	// TLS ends at a proxy. The browser's own word covers one that doesn't say so.
-	secure := c.Scheme() == "https" || strings.HasPrefix(c.Request().Header.Get(echo.HeaderOrigin), "https:")
-	// Lax lets a link in an alert open its page. No GET changes anything.
-	c.SetCookie(&http.Cookie{Name: cookieName, Value: value, Path: "/", MaxAge: seconds, HttpOnly: true, Secure: secure, SameSite: http.SameSiteLaxMode})
+	if current, _ := sessionIn(c); !hmac.Equal([]byte(posted(c, "form_token")), []byte(current.formToken)) {
+		return errOtherForm
+	}
+	return nil
 }

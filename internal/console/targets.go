@@ -3,8 +3,7 @@ package console
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"maps"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -14,8 +13,6 @@ import (
 
 	"github.com/sluice/sluice/internal/input"
 	"github.com/sluice/sluice/internal/job"
-	"github.com/sluice/sluice/internal/metrics"
-	"github.com/sluice/sluice/internal/problem"
 	"github.com/sluice/sluice/internal/target"
 )
 
@@ -27,18 +24,17 @@ const (
 
 // targetView is a target without its secrets, and its use.
 type targetView struct {
-	Name string
+	Name, Spelling string
 	target.Settings
-	HeaderNames []string
-	Owner       string
-	Retiring    bool
-	Status      target.Status
-	Use         use
+	Owner    string
+	Retiring bool
+	Status   target.Status
+	Use      use
 }
 
 func viewOf(t *target.Target, f fleet) targetView {
-	v := targetView{t.Name, t.Settings, slices.Sorted(maps.Keys(t.Headers)), t.Owner, t.Retiring, t.Status, f.useOf(t.Name)}
-	v.Headers = target.Mask(t.Headers)
+	v := targetView{t.Name, t.Spelling, t.Settings, t.Owner, t.Retiring, t.Status, f.useOf(t.Name)}
+	v.Headers = nil
 	return v
 }
 
@@ -51,9 +47,10 @@ func (v targetView) Metered() bool {
 func (v targetView) RateUse() float64 { return v.Use.Rate() * time.Duration(v.Rate.Per).Seconds() }
 
 type targetsView struct {
-	Targets            []targetView
-	Start, State, Next string
-	States             []string
+	Targets      []targetView
+	Start, State string
+	Paging       paging
+	States       []string
 }
 
 func (s *console) showTargets(c echo.Context) error {
@@ -74,8 +71,8 @@ func (s *console) showTargets(c echo.Context) error {
 		}
 	}
 	found = slices.DeleteFunc(found, func(t *target.Target) bool { return !strings.HasPrefix(t.Name, v.Start) })
-	found, v.Next = pageOf(c, found, pageSize, func(t *target.Target) string { return t.Name })
-	f, err := s.activity.fleet(ctx)
+	found, v.Paging = pageOf(c, found, pageSize, func(t *target.Target) string { return t.Name })
+	f, err := s.activity.fleet(ctx, useSpan)
 	if err != nil {
 		return err
 	}
@@ -104,27 +101,25 @@ func (s *console) targetIn(c echo.Context) (*target.Target, error) {
 
 type targetPage struct {
 	targetView
+	// All is every setting, as the edit form has them.
+	All  *settings
 	Jobs []job.Listed
 	// Unlisted says why Jobs could not be read.
 	Unlisted string
-	TestBody string
+	Test     testJob
 }
 
 func (s *console) showTarget(c echo.Context) error {
-	return s.renderTarget(c, frame{}, `{"test": true}`)
-}
-
-func (s *console) renderTarget(c echo.Context, f frame, testBody string) error {
 	ctx := c.Request().Context()
 	t, err := s.targetIn(c)
 	if err != nil {
 		return err
 	}
-	all, err := s.activity.fleet(ctx)
+	all, err := s.activity.fleet(ctx, useSpan)
 	if err != nil {
 		return err
 	}
-	v := targetPage{targetView: viewOf(t, all), TestBody: testBody}
+	v := targetPage{targetView: viewOf(t, all), All: settingsOf(t), Test: testJob{Target: t.Name, Body: `{"test": true}`}}
 	// A refresh leaves the jobs as they are: under an old snapshot, a target with few could cost a pass over all that it has had.
 	if !refreshing(c) {
 		ctx, cancel := context.WithTimeout(ctx, recentTimeout)
@@ -133,70 +128,24 @@ func (s *console) renderTarget(c echo.Context, f frame, testBody string) error {
 			_, v.Unlisted = s.Describe(err, c)
 		}
 	}
-	f.Title, f.Section, f.Live = t.Name, "Targets", true
-	return render(s, c, "target", f, v)
+	return render(s, c, "target", frame{Title: t.Name, Section: "Targets", Live: true}, v)
 }
 
-// refreshing reports whether the script is asking, which uses only a page's live parts.
-func refreshing(c echo.Context) bool { return c.Request().Header.Get("Sluice-Refresh") != "" }
-
-// actOnTarget is for a button that changes the target in its path, and leads back to its own page.
-func actOnTarget(notice string, change func(ctx context.Context, name string) (*target.Target, error)) echo.HandlerFunc {
-	return func(c echo.Context) error {
+// actOnTarget is for a button that changes the target in its path, and leads back to its own page. notice has a %s for the name.
+func actOnTarget(notice string, change func(ctx context.Context, name string) (*target.Target, error)) func(echo.Context) (outcome, error) {
+	return func(c echo.Context) (outcome, error) {
 		name, err := target.ParseName(param(c, "name"))
 		if err != nil {
-			return err
+			return outcome{}, err
 		}
-		if _, err := change(c.Request().Context(), name); err != nil {
-			return err
-		}
-		return done(c, cmp.Or(posted(c, "back"), targetPath(name)), notice)
+		_, err = change(c.Request().Context(), name)
+		return outcome{cmp.Or(posted(c, "back"), targetPath(name)), fmt.Sprintf(notice, name)}, err
 	}
 }
 
-func (s *console) pauseTarget(paused bool) echo.HandlerFunc {
-	notice := map[bool]string{true: "paused", false: "resumed"}[paused]
+func (s *console) pauseTarget(paused bool) func(echo.Context) (outcome, error) {
+	notice := map[bool]string{true: "The target %s is paused. It still accepts jobs, which wait.", false: "Deliveries to %s go ahead."}[paused]
 	return actOnTarget(notice, func(ctx context.Context, name string) (*target.Target, error) {
 		return s.targets.SetPaused(ctx, name, paused)
 	})
-}
-
-func (s *console) sendTestJob(c echo.Context) error {
-	// A browser sends a text area's line ends as CRLF.
-	body := strings.ReplaceAll(posted(c, "body"), "\r\n", "\n")
-	id, err := s.enqueueTest(c, body)
-	if err != nil {
-		return s.renderTarget(c, s.complain(c, frame{}, err), body)
-	}
-	return done(c, jobPath(id), "sent")
-}
-
-// enqueueTest gives the job one attempt, so that a failure shows at once and doesn't come back for days.
-func (s *console) enqueueTest(c echo.Context, body string) (id string, err error) {
-	spec := struct {
-		Target      string `json:"target"`
-		Body        []byte `json:"body_base64,omitempty"`
-		ContentType string `json:"content_type,omitempty"`
-		MaxAttempts int    `json:"max_attempts"`
-	}{Target: param(c, "name"), MaxAttempts: 1}
-	if strings.TrimSpace(body) != "" {
-		spec.Body, spec.ContentType = []byte(body), echo.MIMEApplicationJSON
-		if err := json.Unmarshal(spec.Body, new(json.RawMessage)); err != nil {
-			return "", problem.Invalid.Errorf("body: is not JSON: %v", err)
-		}
-	}
-	text, err := json.Marshal(spec)
-	if err != nil {
-		return "", err
-	}
-	request, err := job.Parse(text, false, s.MaxBody())
-	if err != nil {
-		return "", err
-	}
-	receipts, err := s.Enqueuer.Enqueue(c.Request().Context(), request)
-	if err != nil {
-		return "", err
-	}
-	metrics.Stored.Inc()
-	return receipts[0].ID, nil
 }

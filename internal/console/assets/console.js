@@ -2,6 +2,8 @@
 "use strict";
 
 const REFRESH_MS = 3000;
+// Figures are out of date after this, whatever the reason. It is also the longest pause between a failed page's tries.
+const STALE_MS = 10000;
 const root = document.documentElement;
 
 function setUpTheme(button) {
@@ -20,7 +22,7 @@ function setUpTheme(button) {
   button.hidden = false;
 }
 
-// fetchPage has the browser parse the answer, which runs none of its scripts.
+// fetchPage has the browser parse the answer, which runs none of its scripts. The status is 0 if there was no answer.
 function fetchPage() {
   return new Promise((resolve) => {
     const request = new XMLHttpRequest();
@@ -28,9 +30,21 @@ function fetchPage() {
     request.setRequestHeader("Sluice-Refresh", "1");
     request.responseType = "document";
     request.timeout = 15000;
-    request.onloadend = () => resolve(request.status === 200 ? request.response : null);
+    request.onloadend = () => resolve({ status: request.status, page: request.response });
     request.send();
   });
+}
+
+// Once the user has typed something, the page is not reloaded under them.
+let typed = false;
+addEventListener("input", () => (typed = true));
+
+// recover asks again for a page that the server could not make, and shows it once the server can.
+async function recover(pause) {
+  await new Promise((resolve) => setTimeout(resolve, pause));
+  const { status } = document.hidden || typed ? {} : await fetchPage();
+  if (status >= 200 && status < 500 && !typed) location.reload();
+  else recover(Math.min(pause * 1.5, STALE_MS));
 }
 
 const FOCUSABLE = "a, button, summary, [tabindex]";
@@ -65,33 +79,74 @@ function replace(old, fresh) {
   return true;
 }
 
+// causeOf says why an answer has no fresh figures, or nothing if it has.
+function causeOf({ status, page }) {
+  if (!status) return "The server does not answer.";
+  if (status !== 200) return page?.querySelector("[role=alert]")?.textContent ?? `The server answers with the status ${status}.`;
+  if (page?.body.classList.contains("outside")) return "Your session has ended. Sign in again in another tab to keep what you typed.";
+  return page?.body.classList.contains("inside") ? "" : "Something other than Sluice answers at this address.";
+}
+
+function age(ms) {
+  const seconds = Math.round(ms / 1000);
+  return seconds < 120 ? `${seconds}s` : seconds < 7200 ? `${Math.floor(seconds / 60)}m` : `${Math.floor(seconds / 3600)}h`;
+}
+
 function setUpRefresh(button) {
-  let paused = false;
-  let pressing = false;
-  const say = (state) => (button.textContent = button.dataset.state = state);
-  button.addEventListener("click", () => say((paused = !paused) ? "Paused" : "Live"));
+  const banner = document.getElementById("stale");
+  let [paused, pressing, held, cause, updated] = [false, false, false, "", Date.now()];
+
+  // tell takes the page's status away for as long as its figures are old, and says why and how old.
+  function tell() {
+    const old = Date.now() - updated;
+    const stale = Boolean(cause) || old > STALE_MS;
+    const reason = paused ? "Updates are paused." : cause || (held ? "Updates wait while text is selected." : "Waiting for the server.");
+    button.textContent = button.dataset.state = paused ? "Paused" : held && !cause ? "On hold" : stale ? "Out of date" : "Live";
+    document.body.classList.toggle("stale", stale);
+    banner.hidden = !stale;
+    // A screen reader hears of a new reason, and not of each second.
+    if (banner.firstChild?.data !== reason) banner.replaceChildren(reason, Object.assign(document.createElement("span"), { ariaLive: "off" }));
+    banner.lastChild.textContent = ` What you see is ${age(old)} old.`;
+  }
+  const telling = setInterval(tell, 1000);
+  button.addEventListener("click", () => {
+    paused = !paused;
+    tell();
+  });
   // A click is lost if its element is replaced between the press and the release.
   addEventListener("pointerdown", () => (pressing = true));
   for (const end of ["pointerup", "pointercancel", "contextmenu"]) addEventListener(end, () => (pressing = false));
 
+  let next;
   async function refresh() {
+    next = null;
     if (!paused && !document.hidden) {
-      const page = await fetchPage();
-      if (page?.body.classList.contains("outside")) return location.reload();
-      if (!page && !paused) say("Out of date");
-      if (page && !paused && !pressing) {
+      const { status, page } = await fetchPage();
+      if (status === 200 && page?.body.classList.contains("outside") && !typed) return location.reload();
+      cause = causeOf({ status, page });
+      if (!cause && !paused && !pressing) {
         const parts = [...document.querySelectorAll("[data-live]")].map((old) => [old, page.getElementById(old.id)]);
-        const whole = parts.map(([old, fresh]) => !fresh || replace(old, fresh)).every(Boolean);
-        say(whole ? "Live" : "On hold");
-        if (whole && !("refresh" in page.body.dataset)) return button.remove();
+        held = !parts.map(([old, fresh]) => !fresh || replace(old, fresh)).every(Boolean);
+        if (!held) updated = Date.now();
+      }
+      tell();
+      if (!cause && !paused && !pressing && !held && !("refresh" in page.body.dataset)) {
+        clearInterval(telling);
+        return button.remove();
       }
     }
-    setTimeout(refresh, REFRESH_MS);
+    next = setTimeout(refresh, REFRESH_MS);
   }
-  say("Live");
+  document.addEventListener("visibilitychange", () => {
+    if (document.hidden || !next) return;
+    clearTimeout(next);
+    tell();
+    refresh();
+  });
+  tell();
   button.hidden = false;
   // The first comes soon, since a job that was just sent has often finished by then.
-  setTimeout(refresh, REFRESH_MS / 4);
+  next = setTimeout(refresh, REFRESH_MS / 4);
 }
 
 // show marks one step of a chart, and writes out its values.
@@ -123,21 +178,40 @@ addEventListener("keydown", (event) => {
   show(rects[at < 0 ? rects.length - 1 : at + step]);
 });
 
-// An action that takes a while says so, and can't be sent twice.
-addEventListener("submit", ({ submitter }) => {
-  if (!submitter?.dataset.busy) return;
+addEventListener("submit", ({ target: form, submitter }) => {
+  // The server puts this in the address of the page that follows, if that is this one.
+  form.querySelector("[name=scroll]")?.setAttribute("value", `y${Math.round(scrollY)}`);
+  // An action that takes a while says so.
+  if (!submitter?.dataset.busy || submitter.ariaBusy) return;
   const label = submitter.textContent;
-  submitter.textContent = submitter.dataset.busy;
-  setTimeout(() => (submitter.disabled = true));
-  addEventListener("pageshow", () => Object.assign(submitter, { textContent: label, disabled: false }), { once: true });
+  Object.assign(submitter, { textContent: submitter.dataset.busy, ariaBusy: "true" });
+  addEventListener("pageshow", () => Object.assign(submitter, { textContent: label, ariaBusy: null }), { once: true });
 });
 
-// A reload shouldn't repeat a notice.
+// The last row of headers is always an empty one.
+document.getElementById("headers")?.addEventListener("input", ({ target, currentTarget }) => {
+  const last = [...currentTarget.querySelectorAll(".pair")].at(-1);
+  if (!last.contains(target)) return;
+  const row = last.cloneNode(true);
+  for (const input of row.querySelectorAll("input")) input.value = "";
+  last.after(row);
+});
+
+// After an action the page keeps its place, and a reload doesn't repeat the notice.
 const here = new URL(location.href);
 if (here.searchParams.has("done")) {
-  for (const name of ["done", "count", "skipped"]) here.searchParams.delete(name);
+  if (/^#y\d+$/.test(here.hash)) scrollTo(0, Number(here.hash.slice(2)));
+  here.searchParams.delete("done");
+  here.hash = "";
   history.replaceState(null, "", here);
 }
+document.querySelector("#notice a")?.addEventListener("click", (event) => {
+  event.preventDefault();
+  event.target.parentNode.remove();
+});
+
+(document.querySelector("[autofocus]") ?? document.querySelector("[aria-invalid]"))?.focus();
+if ("failed" in document.body.dataset) recover(REFRESH_MS / 3);
 
 for (const [id, setUp] of [["theme", setUpTheme], ["live", setUpRefresh]]) {
   const button = document.getElementById(id);

@@ -1,9 +1,11 @@
 -- $2 steps of the length $1, oldest first, of the database if $3 and otherwise of the queue.
--- They end far enough back for every busy dispatcher to have reported.
+-- Steps lie at fixed times, and the last ends far enough back for every busy dispatcher to have reported. So no step changes once it is shown.
 with span as materialized (
-    select now() - interval '6 seconds' - $2::integer * $1::interval as start, date_part('epoch', $1) as seconds
+    select date_bin($1::interval, now() - interval '7 seconds', timestamptz 'epoch') - $2::integer * $1::interval as start,
+        date_part('epoch', $1) as seconds
 ), pulse as (
-    select date_part('epoch', at - start) / seconds as ends, date_part('epoch', p.span) / seconds as length,
+    -- A dispatcher reports an attempt within 6 seconds, so a longer pulse was idle until its end.
+    select date_part('epoch', at - start) / seconds as ends, least(date_part('epoch', p.span), 6) / seconds as length,
         succeeded::float8, (retried + died + interrupted)::float8 as failed, mean_delay_us / 1e6::float8 as delay
     from span, sluice.pulses p
     where not $3::boolean and at >= (select start from span) and at <= now() and mean_delay_us is not null

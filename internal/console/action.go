@@ -1,0 +1,166 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	_ "embed"
+	"encoding/hex"
+	"maps"
+	"net/http"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/labstack/echo/v4"
+
+	"github.com/sluice/sluice/internal/db"
+	"github.com/sluice/sluice/internal/problem"
+)
+
+//go:embed sql/claim_form.sql
+var claimFormSQL string
+
+const (
+	// noticeKey names a receipt in a page's address, and its notice in the request's context. So no link can put words of its own on a page.
+	noticeKey = "done"
+	// A form that was sent again looks this often for the outcome of the first, and for this long if the action is a long one.
+	receiptPause, longWait = 100 * time.Millisecond, 5 * time.Minute
+)
+
+// action is what a form does.
+type action struct {
+	do func(echo.Context) (outcome, error)
+	// again shows the form as it was sent, in a frame that has the cause. It must read nothing: the database may be
+	// away, or the sender a stranger. A form that is only a button needs none.
+	again func(echo.Context, frame, error) error
+	// long marks an action that pageTimeout doesn't bound.
+	long bool
+}
+
+// outcome is the page that follows an action, and the notice on it, which names what was acted on.
+type outcome struct{ page, notice string }
+
+func (s *console) perform(a action) echo.HandlerFunc {
+	if a.again == nil {
+		a.again = s.showButtonAgain
+	}
+	admitted := func(c echo.Context) error {
+		if err := s.admitForm(c); err != nil {
+			return err
+		}
+		return s.once(c, a)
+	}
+	return func(c echo.Context) error {
+		s.findSession(c)
+		if err := s.WhenReady(admitted)(c); err != nil {
+			return a.again(c, s.complain(c, frame{}, err), err)
+		}
+		return nil
+	}
+}
+
+// once carries an action out, unless any API has had the same form from the same page. Either way it leads to the outcome.
+func (s *console) once(c echo.Context, a action) error {
+	r, patience := c.Request(), pageTimeout
+	if a.long {
+		patience = longWait
+	}
+	// A second click makes the browser drop the first request, which must not stop the action half way.
+	detached := context.WithoutCancel(r.Context())
+	id := receiptID(c)
+	for deadline := time.Now().Add(patience); ; {
+		first, page, err := s.claim(detached, id)
+		switch {
+		case err != nil:
+			return err
+		case page != nil:
+			return leadTo(c, *page, id)
+		case first:
+			return s.carryOut(detached, c, a, id)
+		case time.Now().After(deadline):
+			return problem.Busy.Errorf("this form was sent before, and what came of that is not known yet; look before you send it again")
+		}
+		if err := db.Sleep(r.Context(), receiptPause); err != nil {
+			return err
+		}
+	}
+}
+
+// receiptID is the same for two requests only if they are one page's form, with the same content.
+func receiptID(c echo.Context) []byte {
+	content := maps.Clone(c.Request().PostForm)
+	content.Del("scroll")
+	content.Set("once", cmp.Or(posted(c, "once"), rand.Text()))
+	sum := sha256.Sum256([]byte(c.Request().URL.RequestURI() + " " + content.Encode()))
+	return sum[:16]
+}
+
+func (s *console) claim(ctx context.Context, id []byte) (first bool, page *string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	tx := db.Begin(db.Mode{})
+	tx.Queue(claimFormSQL, id).QueryRow(func(row pgx.Row) error { return row.Scan(&first, &page) })
+	err = tx.Commit(ctx, s.Pool)
+	return first, page, err
+}
+
+func (s *console) carryOut(ctx context.Context, c echo.Context, a action, id []byte) error {
+	acting, cancel := context.WithTimeout(ctx, pageTimeout)
+	defer cancel()
+	if a.long {
+		acting = ctx
+	}
+	c.SetRequest(c.Request().WithContext(acting))
+	o, err := a.do(c)
+
+	tx := db.Begin(db.Mode{})
+	switch {
+	case err == nil:
+		o.page = ownPage(o.page).String()
+		tx.Queue("update sluice.form_receipts set leads_to = $2, notice = $3 where id = $1", id, o.page, o.notice)
+	case problem.KindOf(err) != 0 || db.Contended(err):
+		tx.Queue("delete from sluice.form_receipts where id = $1", id)
+	default:
+		// It may have taken effect, so its receipt stays to keep a second click from acting.
+		return err
+	}
+	ctx, cancel = context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	if failure := tx.Commit(ctx, s.Pool); failure != nil {
+		s.Log.Warn("could not record what a form of the console did", "error", db.WithoutValues(failure))
+	}
+	if err != nil {
+		return err
+	}
+	return leadTo(c, o.page, id)
+}
+
+// leadTo sends the browser to a page with a receipt's notice. If that is the page that it came from, it keeps its place:
+// the script's word for how far it had scrolled, or else the row of the button.
+func leadTo(c echo.Context, page string, id []byte) error {
+	to := ownPage(withQuery(ownPage(page), noticeKey, hex.EncodeToString(id)))
+	if to.Path == ownPage(posted(c, "back")).Path {
+		to.Fragment = cmp.Or(posted(c, "scroll"), posted(c, "row"))
+	}
+	return c.Redirect(http.StatusSeeOther, to.String())
+}
+
+// withNotice reads the notice of the receipt that the page's address names.
+func (s *console) withNotice(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		id, err := hex.DecodeString(c.QueryParam(noticeKey))
+		if err != nil || len(id) == 0 {
+			return next(c)
+		}
+		var notice string
+		tx := db.Begin(db.Mode{Read: true})
+		tx.Queue("select coalesce((select notice from sluice.form_receipts where id = $1), '')", id).
+			QueryRow(func(row pgx.Row) error { return row.Scan(&notice) })
+		if err := tx.Commit(c.Request().Context(), s.Pool); err != nil {
+			return err
+		}
+		c.Set(noticeKey, notice)
+		return next(c)
+	}
+}

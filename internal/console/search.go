@@ -1,0 +1,201 @@
+package console
+
+import (
+	"context"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/internal/input"
+	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/problem"
+)
+
+// unfinished stands for the states in which a job has not ended.
+const unfinished = "unfinished"
+
+var (
+	unfinishedStates = []string{job.Scheduled, job.Ready, job.Running}
+	filterFields     = job.FilterFields(func(f *job.Filter) *job.Filter { return f }, input.Fields[job.Filter]{})
+)
+
+// search is a filter of jobs as it was typed. Its form has the everyday fields, and then those that are folded away.
+type search struct {
+	Form   form
+	States []string
+}
+
+func searchIn(values url.Values) search {
+	const when = "A date or a time in UTC, or how long ago."
+	s := search{Form: form{
+		{Fields: []*field{
+			{Path: "target", Label: "Target"},
+			{Path: "key", Label: "Key"},
+			{Path: "since", Label: "Enqueued since", Example: "2h"},
+		}},
+		{Fields: []*field{
+			{Path: "until", Label: "Enqueued before", Example: "2030-01-31 09:00", Hint: when},
+			{Path: "finished_since", Label: "Finished since", Example: "2h"},
+			{Path: "finished_until", Label: "Finished before", Example: "30m"},
+			{Path: "idempotency_key", Label: "Idempotency key"},
+			{Path: "parent", Label: "Parent"},
+		}},
+	}.fill(values)}
+	for _, f := range s.Form.fields() {
+		if trimmed := strings.TrimSpace(f.Value); !isKey(f) || trimmed == "" {
+			f.Value = trimmed
+		}
+	}
+	// A tab is a button of the form, and takes the place of the states that are ticked.
+	states := values["state"]
+	if values.Has("tab") {
+		states = values["tab"]
+	}
+	for state := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(states, " "), ",", " ")) {
+		if state == unfinished {
+			s.States = append(s.States, unfinishedStates...)
+		} else {
+			s.States = append(s.States, state)
+		}
+	}
+	slices.SortFunc(s.States, func(a, b string) int { return slices.Index(job.States, a) - slices.Index(job.States, b) })
+	s.States = slices.Compact(s.States)
+	return s
+}
+
+func isKey(f *field) bool { return strings.HasSuffix(f.Path, "key") }
+
+// State is the states as the API's filter and a tab have them.
+func (s search) State() string {
+	if slices.Equal(s.States, unfinishedStates) {
+		return unfinished
+	}
+	return strings.Join(s.States, ",")
+}
+
+// Has reports whether a state is among those that were chosen.
+func (s search) Has(state string) bool { return slices.Contains(s.States, state) }
+
+// Values are the fields that are not empty.
+func (s search) Values() url.Values {
+	values := url.Values{}
+	for _, f := range append(s.Form.fields(), &field{Path: "state", Value: s.State()}) {
+		if f.Value != "" {
+			values.Set(f.Path, f.Value)
+		}
+	}
+	return values
+}
+
+// Page is the address of the list.
+func (s search) Page() string {
+	return (&url.URL{Path: Prefix + "/jobs", RawQuery: s.Values().Encode()}).String()
+}
+
+// Rare reports whether the search uses what its form keeps folded away.
+func (s search) Rare() bool {
+	return strings.Contains(s.State(), ",") || slices.ContainsFunc(s.Form[1].Fields, func(f *field) bool { return f.Value != "" })
+}
+
+var errBadFilter = problem.Invalid.Errorf("the filter can't be used; correct what is marked")
+
+// resolve returns the search as the API's filter has it, with each time as a moment, so that it means the same later.
+// It marks each field that can't be read.
+func (s *console) resolve(ctx context.Context, typed search) (url.Values, error) {
+	exact, now := typed.Values(), time.Now()
+	for _, f := range typed.Form.fields() {
+		if f.Value == "" {
+			continue
+		}
+		value := f.Value
+		var err error
+		switch {
+		case strings.HasSuffix(f.Path, "since"), strings.HasSuffix(f.Path, "until"):
+			value, err = readMoment(f, now)
+		case isKey(f):
+			value, err = s.readKey(ctx, f, exact.Get("target"))
+		}
+		if err == nil {
+			_, err = filterOf(url.Values{f.Path: {value}})
+		}
+		if err != nil && !typed.blame(err) {
+			return nil, err
+		}
+		exact.Set(f.Path, value)
+	}
+	if typed.Form.faults() > 0 {
+		return nil, errBadFilter
+	}
+	return exact, nil
+}
+
+// blame puts an error of the API beside its field, and reports whether it has one.
+func (s search) blame(err error) bool {
+	path, text := splitFault(err)
+	f := s.Form.field(path)
+	if f == nil || problem.KindOf(err) != problem.Invalid {
+		return false
+	}
+	// One error names both of these, whichever was given.
+	if path == "finished_since" && f.Value == "" {
+		f = s.Form.field("finished_until")
+	}
+	f.Fault = s.Form.reword(text)
+	return true
+}
+
+var (
+	weekday  = regexp.MustCompile(`^(?i:mon|tue|wed|thu|fri|sat|sun) `)
+	zoneless = regexp.MustCompile(`^\d{4}-\d\d-\d\d([ Tt]\d\d:\d\d(:\d\d(\.\d+)?)?)?$`)
+)
+
+// readMoment takes a time as any page prints it. One with no zone is in UTC, as the pages' times are.
+func readMoment(f *field, now time.Time) (string, error) {
+	text := weekday.ReplaceAllString(strings.Join(strings.Fields(f.Value), " "), "")
+	text = strings.TrimSuffix(text, " ago")
+	switch match := zoneless.FindStringSubmatch(text); {
+	case text == "now":
+		text = "0s"
+	case match != nil && match[1] == "":
+		text += "T00:00:00Z"
+	case match != nil:
+		text += "Z"
+	}
+	at, err := input.ParsePast(text, now)
+	if err != nil {
+		return "", input.Bare(f.Path, "").Errorf("%s is not a time; write 2030-01-31, 2030-01-31 09:00 or how long ago, such as 2h", problem.Quote(f.Value))
+	}
+	return at.UTC().Format(time.RFC3339Nano), nil
+}
+
+// readKey drops the spaces around a key, which come with a paste, unless a job's key really has them.
+func (s *console) readKey(ctx context.Context, f *field, target string) (string, error) {
+	trimmed := strings.TrimSpace(f.Value)
+	if trimmed == f.Value {
+		return trimmed, nil
+	}
+	exactly := url.Values{f.Path: {f.Value}}
+	if target != "" {
+		exactly.Set("target", target)
+	}
+	filter, err := filterOf(exactly)
+	if err != nil {
+		return "", err
+	}
+	jobs, _, err := job.List(ctx, s.Pool, filter, 0, 1)
+	if err == nil && len(jobs) == 0 {
+		f.Value = trimmed
+	}
+	return f.Value, err
+}
+
+func filterOf(exact url.Values) (*job.Filter, error) {
+	values, err := input.Query(exact.Encode())
+	if err != nil {
+		return nil, err
+	}
+	f := new(job.Filter)
+	return f, filterFields.Read(f, values)
+}

@@ -1,0 +1,277 @@
+package console
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/internal/target"
+)
+
+// settings are a target's, as the edit form and the target's page show them. They only turn text into JSON and back: the rules are the API's.
+type settings struct {
+	Form    form
+	Headers []*header
+	// HeadersWere is the names of the stored headers when the form was last drawn. HeadersFault and HeadersNote are as a field's.
+	HeadersWere, HeadersFault, HeadersNote string
+}
+
+type header struct{ Name, Value, Fault string }
+
+// newSettings has a field for every setting but the headers.
+func newSettings() *settings {
+	const outcome = "A target that gets the outcome."
+	return &settings{Form: form{
+		{"Endpoint", []*field{
+			{Path: "url", Label: "URL", Example: "https://app.example.com/jobs/email", Long: true},
+			{Path: "method", Label: "Method", Default: "POST"},
+			{Path: "timeout", Label: "Timeout", Default: "30s", Hint: "For a whole attempt.", kind: duration},
+			{Path: "public_only", Label: "Public addresses only", Hint: "For a URL that a customer gave you.", kind: flag},
+			{Path: "allow_overrides", Label: "Jobs may set the path and method", kind: flag},
+		}},
+		{"Limits", []*field{
+			{Path: "concurrency", Label: "Concurrency", Default: "64", Hint: `Over all dispatchers, or "unlimited".`, kind: count},
+			{Path: "concurrency_per_replica", Label: "Concurrency per dispatcher", Default: noLimit, kind: count},
+			{Path: "rate.limit", Label: "Rate", Default: noLimit, Hint: "Requests that may start in each period.", Lead: true, kind: count},
+			{Path: "rate.per", Label: "Period", Default: "1s", kind: duration},
+			{Path: "rate.burst", Label: "Burst", Default: "20ms of the rate", Hint: "Requests that may start at once.", kind: count},
+		}},
+		{"For each key", []*field{
+			{Path: "per_key.concurrency", Label: "Concurrency per key", Default: noLimit, kind: count},
+			{Path: "per_key.rate.limit", Label: "Rate per key", Default: noLimit, Lead: true, kind: count},
+			{Path: "per_key.rate.per", Label: "Period per key", Default: "1s", kind: duration},
+			{Path: "per_key.rate.burst", Label: "Burst per key", Default: "20ms of the rate", kind: count},
+			{Path: "per_key.ordered", Label: "One job at a time, in order", kind: flag},
+		}},
+		{"Retries", []*field{
+			{Path: "retry.max_attempts", Label: "Attempts", Default: "25", kind: count},
+			{Path: "retry.min_backoff", Label: "First wait", Default: "1s", kind: duration},
+			{Path: "retry.max_backoff", Label: "Longest wait", Default: "6h", kind: duration},
+			{Path: "retry.give_up_on", Label: "Give up on", Default: "410", Hint: `Statuses, such as 404, 410, or "none".`, kind: counts},
+			{Path: "breaker.give_up_after", Label: "Longest outage", Default: "3d", Hint: "How long jobs wait while the breaker is open.", kind: duration},
+			{Path: breakerPath, Label: "Breaker", Hint: "Holds jobs back while the target is down.", Value: "true", kind: flag},
+		}},
+		{"Callbacks", []*field{
+			{Path: "on_success", Label: "On success", Default: "no callback", Hint: outcome, kind: targetName},
+			{Path: "on_dead", Label: "On death", Default: "no callback", Hint: outcome, kind: targetName},
+		}},
+		{"Cloud identity", []*field{
+			{Path: "auth.type", Label: "Identity", Options: []string{target.GoogleOIDC, target.AWSSigV4}},
+			{Path: "auth.audience", Label: "Audience", Default: "from the URL", Hint: "For " + target.GoogleOIDC + ".", Lead: true},
+			{Path: "auth.region", Label: "Region", Example: "eu-west-1", Hint: "For " + target.AWSSigV4 + "."},
+			{Path: "auth.service", Label: "Service", Default: "lambda", Hint: "For " + target.AWSSigV4 + "."},
+		}},
+	}}
+}
+
+const (
+	noLimit = "no limit"
+	// breakerPath is false, or else an object.
+	breakerPath = "breaker"
+)
+
+// settingsOf shows a target's settings, without their secrets.
+func settingsOf(t *target.Target) *settings {
+	s := newSettings()
+	all, _ := json.Marshal(t.Settings) // They were read from JSON.
+	for _, f := range s.Form.fields() {
+		value := json.RawMessage(all)
+		for name := range strings.SplitSeq(f.Path, ".") {
+			var object map[string]json.RawMessage
+			_ = json.Unmarshal(value, &object) // An object that is left out has no members.
+			value = object[name]
+		}
+		f.Value = f.text(value)
+		f.Was = f.Value
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.Headers)) {
+		s.Headers = append(s.Headers, &header{Name: name, Value: target.Masked})
+	}
+	s.HeadersWere = strings.Join(slices.Sorted(maps.Keys(t.Headers)), ", ")
+	return s
+}
+
+// settingsIn reads what a browser sent.
+func settingsIn(values url.Values) *settings {
+	s := newSettings()
+	s.HeadersWere = values.Get("was.headers")
+	for _, f := range s.Form.fill(values).fields() {
+		f.Value = strings.TrimSpace(f.Value)
+	}
+	names, texts := values["header.name"], values["header.value"]
+	for i := range min(len(names), len(texts)) {
+		if h := (header{Name: strings.TrimSpace(names[i]), Value: strings.TrimSpace(texts[i])}); h != (header{}) {
+			s.Headers = append(s.Headers, &h)
+		}
+	}
+	return s
+}
+
+// Rows are the headers, and room for more.
+func (s *settings) Rows() []*header { return append(slices.Clone(s.Headers), &header{}, &header{}) }
+
+// text undoes json.
+func (f *field) text(value json.RawMessage) (text string) {
+	switch {
+	case len(value) == 0, string(value) == "false":
+		return ""
+	case f.kind == flag:
+		return "true"
+	case f.kind == counts:
+		return cmp.Or(strings.ReplaceAll(strings.Trim(string(value), "[]"), ",", ", "), "none")
+	case json.Unmarshal(value, &text) == nil:
+		return text
+	}
+	return string(value)
+}
+
+// Shown is the value as a sentence or a list of settings has it.
+func (f field) Shown() string {
+	switch {
+	case f.kind == flag && f.Value == "":
+		return "off"
+	case f.kind == flag:
+		return "on"
+	case f.Value == "" && strings.HasPrefix(f.Default, "no "):
+		return f.Default
+	}
+	return cmp.Or(f.Value, "not set")
+}
+
+var (
+	grouped  = regexp.MustCompile(`^\d{1,3}([, ]\d{3})+$`)
+	numeric  = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)
+	thousand = regexp.MustCompile(`^[1-9]\d{0,2}\.\d{3}$`)
+)
+
+// json returns the field's value, or "" if it has its default. It takes what the console prints: a default's description,
+// a number with its digits grouped, and a hint's word in its quotes.
+func (f *field) json() string {
+	text := f.Value
+	if f.kind != 0 {
+		text = strings.Trim(text, `"`)
+	}
+	switch {
+	case text == "", strings.EqualFold(text, f.Default):
+		return ""
+	case f.kind == flag:
+		return "true"
+	case f.kind == count && grouped.MatchString(text):
+		return number(strings.NewReplacer(",", "", " ", "").Replace(text))
+	case f.kind == count:
+		return number(strings.ToLower(text))
+	case f.kind == counts && strings.EqualFold(text, "none"):
+		return "[]"
+	case f.kind == counts:
+		var items []string
+		for item := range strings.FieldsSeq(strings.NewReplacer(",", " ", ";", " ").Replace(text)) {
+			items = append(items, number(item))
+		}
+		return "[" + strings.Join(items, ",") + "]"
+	}
+	return quote(text)
+}
+
+// number leaves what is not a number as a string, for the API to judge. So it does 1.000, which is a thousand to half the world.
+func number(text string) string {
+	if numeric.MatchString(text) && !thousand.MatchString(text) {
+		return text
+	}
+	return quote(text)
+}
+
+func quote(text string) string {
+	quoted, _ := json.Marshal(text) // A string can't fail.
+	return string(quoted)
+}
+
+// values returns the JSON of the fields that don't have their defaults, by their paths.
+func (s *settings) values() map[string]string {
+	values := map[string]string{}
+	for _, f := range s.Form.fields() {
+		if value := f.json(); value != "" {
+			values[f.Path] = value
+		}
+	}
+	// To empty a stored rate removes all of it.
+	for _, rate := range []string{"rate.", "per_key.rate."} {
+		if limit := s.Form.field(rate + "limit"); limit.Was != "" && limit.json() == "" {
+			dropAll(values, rate)
+		}
+	}
+	if kind := s.Form.field("auth.type"); kind.Was != "" && kind.Value == "" {
+		dropAll(values, "auth.")
+	}
+	if values[breakerPath] == "" {
+		values[breakerPath] = "false"
+	} else {
+		delete(values, breakerPath)
+	}
+	return values
+}
+
+func dropAll(values map[string]string, prefix string) {
+	maps.DeleteFunc(values, func(path, _ string) bool { return strings.HasPrefix(path, prefix) })
+}
+
+func headersJSON(headers ...*header) string {
+	var members []string
+	for _, h := range headers {
+		members = append(members, quote(h.Name)+":"+quote(h.Value))
+	}
+	return "{" + strings.Join(members, ",") + "}"
+}
+
+// nest writes JSON values, keyed by their paths, as one object. A value wins over those inside it.
+func nest(values map[string]string) string {
+	members, inner := map[string]string{}, map[string]map[string]string{}
+	for path, value := range values {
+		if name, rest, nested := strings.Cut(path, "."); !nested {
+			members[name] = value
+		} else if inner[name] == nil {
+			inner[name] = map[string]string{rest: value}
+		} else {
+			inner[name][rest] = value
+		}
+	}
+	for name, values := range inner {
+		if _, whole := members[name]; !whole {
+			members[name] = nest(values)
+		}
+	}
+	var texts []string
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		texts = append(texts, `"`+name+`":`+members[name])
+	}
+	return "{" + strings.Join(texts, ",") + "}"
+}
+
+// changes says in sentences how a target's settings differ from what they were, and gives away no secret.
+func changes(before, after *target.Target) (sentences []string) {
+	was := settingsOf(before)
+	for _, f := range settingsOf(after).Form.fields() {
+		if old := was.Form.field(f.Path); f.Value != old.Value {
+			sentences = append(sentences, fmt.Sprintf("%s: %s (was %s).", f.Label, f.Shown(), old.Shown()))
+		}
+	}
+	all := map[string]string{}
+	maps.Copy(all, before.Headers)
+	maps.Copy(all, after.Headers)
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		old, had := before.Headers[name]
+		switch value, has := after.Headers[name]; {
+		case !had:
+			sentences = append(sentences, "Header "+name+": added.")
+		case !has:
+			sentences = append(sentences, "Header "+name+": removed.")
+		case value != old:
+			sentences = append(sentences, "Header "+name+": changed.")
+		}
+	}
+	return sentences
+}

@@ -1,0 +1,117 @@
+package console
+
+import (
+	"context"
+	_ "embed"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/sluice/sluice/internal/db"
+)
+
+//go:embed sql/sign_out.sql
+var signOutSQL string
+
+const signInPath, signOutPath = Prefix + "/sign-in", Prefix + "/sign-out"
+
+const (
+	// After freeGuesses wrong tokens, each within guessMemory of the one before, every attempt waits for guessPause.
+	freeGuesses = 5
+	guessMemory = time.Minute
+	guessPause  = 3 * time.Second
+)
+
+// guesses counts wrong tokens. It refuses nobody and knows no addresses, which a proxy hides and a stranger can forge or share.
+// So the most that a stranger can cost an operator is one pause.
+type guesses struct {
+	mu    sync.Mutex
+	wrong int
+	last  time.Time
+}
+
+// note records an attempt, and returns how many wrong ones came before it.
+func (g *guesses) note(right bool, now time.Time) (before int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if now.Sub(g.last) > guessMemory {
+		g.wrong = 0
+	}
+	if before = g.wrong; !right {
+		g.wrong, g.last = g.wrong+1, now
+	}
+	return before
+}
+
+var errWrongToken = echo.NewHTTPError(http.StatusForbidden, "that is not an admin token")
+
+// beginSession signs in with the token in the form.
+func (s *console) beginSession(c echo.Context) error {
+	now := time.Now()
+	cookie, right := s.sessions.begin(strings.TrimSpace(posted(c, "token")), now)
+	// The right token waits too. Otherwise a guesser would need to wait for no answer: a slow one would mean no.
+	if wrong := s.guesses.note(right, now); wrong >= freeGuesses {
+		if wrong == freeGuesses && !right {
+			s.Log.Warn("slowing sign-ins to the console, after wrong tokens", "from", c.Request().RemoteAddr)
+		}
+		if err := db.Sleep(c.Request().Context(), guessPause); err != nil {
+			right = false // The browser has left.
+		}
+	}
+	if !right {
+		c.Set(sessionKey, nil)
+		return errWrongToken
+	}
+	begun, _ := s.sessions.check(asCookie, cookie, now)
+	c.Set(sessionKey, begun)
+	setCookie(c, cookie, int(sessionLife.Seconds()))
+	return nil
+}
+
+func (s *console) showSignIn(c echo.Context) error {
+	if s.NoTokens {
+		return c.Redirect(http.StatusSeeOther, "/")
+	}
+	return render(s, c, "sign-in", frame{Title: "Sign in"}, ownPage(c.QueryParam("back")).String())
+}
+
+func (s *console) signIn(c echo.Context) error {
+	back := ownPage(posted(c, "back")).String()
+	if err := s.beginSession(c); err != nil {
+		return render(s, c, "sign-in", s.complain(c, frame{Title: "Sign in"}, err), back)
+	}
+	return c.Redirect(http.StatusSeeOther, back)
+}
+
+// signOut asks for no form token, so that a tab from an earlier session can end the present one.
+// The cookie goes even if the database is away. The page then keeps a ticket, with which to end its copies later.
+func (s *console) signOut(c echo.Context) error {
+	ending := s.sessions.of(c.Request())
+	if earlier, ok := s.sessions.check(asTicket, posted(c, "ticket"), time.Now()); ok {
+		ending = append(ending, earlier)
+	}
+	setCookie(c, "", -1)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.Request().Context()), stepTimeout)
+	defer cancel()
+	for _, one := range ending {
+		err := s.WhenReady(func(echo.Context) error {
+			tx := db.Begin(db.Mode{})
+			tx.Queue(signOutSQL, one.id, one.ends)
+			return tx.Commit(ctx, s.Pool)
+		})(c)
+		if err != nil {
+			return render(s, c, "sign-out", s.complain(c, frame{Title: "Sign out"}, err), one.ticket)
+		}
+	}
+	return c.Redirect(http.StatusSeeOther, signInPath)
+}
+
+func setCookie(c echo.Context, value string, seconds int) {
+	// TLS ends at a proxy. The browser's own word covers one that doesn't say so.
+	secure := c.Scheme() == "https" || strings.HasPrefix(c.Request().Header.Get(echo.HeaderOrigin), "https:")
+	// Lax lets a link in an alert open its page. No GET changes anything.
+	c.SetCookie(&http.Cookie{Name: cookieName, Value: value, Path: "/", MaxAge: seconds, HttpOnly: true, Secure: secure, SameSite: http.SameSiteLaxMode})
+}
