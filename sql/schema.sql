@@ -312,6 +312,16 @@ begin
         array[max_attempts], array[parent], null, array[on_success], array[on_dead]));
 end $$;
 
+CREATE FUNCTION sluice.forget_target() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+begin
+    new.spelling := null;
+    new.url_login := false;
+    new.spent_secrets := null;
+    return new;
+end $$;
+
 CREATE FUNCTION sluice.free_keys(job_ids bigint[]) RETURNS void
     LANGUAGE plpgsql
     AS $$
@@ -1726,6 +1736,8 @@ CREATE INDEX targets_retired ON sluice.targets USING btree (deleted, retired_at)
 
 CREATE INDEX timers_due ON sluice.timers USING btree (due_at, ((schedule || ''::text))) WHERE (due_at IS NOT NULL);
 
+CREATE TRIGGER forget BEFORE UPDATE ON sluice.targets FOR EACH ROW WHEN ((new.deleted AND (new.retired_at IS NULL))) EXECUTE FUNCTION sluice.forget_target();
+
 CREATE TRIGGER keep_max_body BEFORE UPDATE ON sluice.settings FOR EACH ROW EXECUTE FUNCTION sluice.keep_max_body();
 
 ALTER TABLE ONLY sluice.budget_actions
@@ -1751,6 +1763,8 @@ REVOKE ALL ON FUNCTION sluice.cancels_pending(job_ids bigint[]) FROM PUBLIC;
 REVOKE ALL ON FUNCTION sluice.end_jobs(job_ids bigint[], end_state text, error text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.enqueue(target text, body anycompatible, url text, body_bytes bytea, content_type text, method text, headers jsonb, delay interval, run_at timestamp with time zone, priority bigint, key text, idempotency_key text, max_attempts bigint, parent text, on_success text, on_dead text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.forget_target() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.free_keys(job_ids bigint[]) FROM PUBLIC;
 

@@ -16,10 +16,10 @@ const (
 func TestBudgetIsPutReadAndDeleted(t *testing.T) {
 	t.Parallel()
 	c := start(t)
-	made := c.Call(201, put, "/v1/budgets/Analytics", `{"match": {"tags": {"route": "/a <b>"}, "role": null}, "max_duration": 300}`).Body
+	made := c.Call(201, put, "/v1/budgets/analytics", `{"match": {"tags": {"route": "/a <b>"}, "role": null}, "max_duration": 300}`).Body
 	settings, _, _ := strings.Cut(made, `,"status":{"state":"`)
 	equal(t, "budget", settings, `{"name":"analytics","match":{"tags":{"route":"/a <b>"}},"max_concurrent":null,"max_duration":"5m","mode":"warn","owner":null`)
-	equal(t, "read", c.Call(200, get, analytics, "").Body, made)
+	equal(t, "read", c.Call(200, get, "/v1/budgets/Analytics", "").Body, made)
 	equal(t, "put back", c.Call(200, put, analytics, made).Body, made)
 
 	settings, _, _ = strings.Cut(c.Call(200, put, analytics, `{"match": {"application_name": "BI", "role": "Bi"}, "max_concurrent": 1000, "mode": "enforce"}`).Body, `,"owner"`)

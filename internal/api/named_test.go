@@ -73,6 +73,10 @@ func TestAnotherSpellingReplacesNothing(t *testing.T) {
 			return at + []string{"ab", "aB", "Ab", "AB"}[i], first, nil
 		}), "[201 409 409 409]")
 	}
+	// The previous release deletes a target and makes it anew without a word of its spelling.
+	c.exec("update sluice.targets set deleted = true where name = 'email'; update sluice.targets set deleted = false where name = 'email'")
+	c.Call(200, put, "/v1/targets/EMAIL", `{"url": "`+hook+`"}`)
+
 	c.Call(201, put, "/v1/targets/auto:https:App.example.com", "{}")
 	c.Call(200, put, "/v1/targets/auto:https:app.example.com", "{}")
 }

@@ -50,7 +50,7 @@ func TestAPasswordInATargetsURL(t *testing.T) {
 		strings.Replace(shown, "a.example", "b.example", 1):                                      "headers: Authorization holds the password that came with the url at https://a.example",
 		`{"url": "https://ada:hush@a.example", "headers": {"AUTHORIZATION": "b"}}`:               "url: has a user name or password, and headers has",
 		`{"url": "https://ada:hush@a.example", "auth": {"type": "aws_sigv4", "region": "eu-1"}}`: "url: can't have a user name or password beside aws_sigv4",
-		`{"url": "https://ada:hush/1@a.example"}`:                                                "url: must begin with",
+		`{"url": "https://ada:hush/1@a.example"}`:                                                "url: seems to have a /",
 	} {
 		if answer := c.refuses(422, want, put, path, body); strings.Contains(answer.Body, "hush") {
 			t.Errorf("the answer has the password: %s", answer.Body)

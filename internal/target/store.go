@@ -51,9 +51,6 @@ func scan(row pgx.CollectableRow) (*Target, error) {
 		// What a retired target's tombstone keeps is of no use until it is revived.
 		settings, oldSecrets, t.Secret, t.Paused = []byte("{}"), []byte("[]"), "", false
 		t.urlLogin, t.spentSecrets = false, nil
-		if !t.Retiring {
-			t.Spelling = ""
-		}
 	}
 	if t.Status.Until != nil {
 		*t.Status.Until = t.Status.Until.UTC()

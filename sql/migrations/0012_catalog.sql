@@ -7,6 +7,19 @@ alter table sluice.targets
     add column url_login boolean not null default false,
     -- Digests of the secrets that were rotated out, which a put must not bring back.
     add column spent_secrets text[];
+
+-- A plain tombstone keeps none of these, also if it is written by a program that doesn't know them.
+create function sluice.forget_target() returns trigger
+language plpgsql as $$
+begin
+    new.spelling := null;
+    new.url_login := false;
+    new.spent_secrets := null;
+    return new;
+end $$;
+create trigger forget before update on sluice.targets
+for each row when (new.deleted and new.retired_at is null) execute function sluice.forget_target();
+
 alter table sluice.schedules add column spelling text;
 alter table sluice.budgets add column spelling text;
 
