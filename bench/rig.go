@@ -58,14 +58,14 @@ func (r *rig) start(ctx context.Context, jobs int, work time.Duration, settings 
 		return nil
 	})
 
-	var data, fsync string
-	if err := r.db.QueryRow(ctx, "select current_setting('data_directory'), current_setting('fsync')").Scan(&data, &fsync); err != nil {
+	var fsync string
+	if err := r.db.QueryRow(ctx, "select current_setting('fsync')").Scan(&fsync); err != nil {
 		return err
 	}
 	if fsync != "on" {
 		return errors.New("fsync is off")
 	}
-	pidFile, err := os.ReadFile(filepath.Join(data, "postmaster.pid"))
+	pidFile, err := os.ReadFile(filepath.Join(server.DataDir(), "postmaster.pid"))
 	if err != nil {
 		return err
 	}

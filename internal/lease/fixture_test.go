@@ -76,7 +76,7 @@ func (q *queue) expect(want int, sql string) {
 func (q *queue) enqueue(n int, delay time.Duration) {
 	q.t.Helper()
 	_, err := q.admin.Exec(q.t.Context(), `
-		select count(*) from sluice.insert_jobs(array_fill('t'::text, array[$1::int]), null, null, null, null,
+		select count(*) from sluice.store_jobs(array_fill('t'::text, array[$1::int]), null, null, null, null,
 			array_fill('{}'::bytea, array[$1::int]), array_fill($2::interval, array[$1::int]), null, null, null, null, null, null, null)`, n, delay)
 	check(q.t, err)
 }
