@@ -119,7 +119,7 @@ func TestBatchesTakeTheirKeysInOneOrder(t *testing.T) {
 	var batches errgroup.Group
 	for _, keys := range [][]string{{"a", "m", "z"}, {"z", "m", "a"}} {
 		batches.Go(func() error {
-			_, err := a.DB.Exec(t.Context(), `select from sluice.insert_jobs(
+			_, err := a.DB.Exec(t.Context(), `select from sluice.store_jobs(
 				'{email,email,email}', null, null, null, null, '{1,1,1}', null, null, null, null, $1, null, null, null)`, keys)
 			return err
 		})

@@ -125,10 +125,13 @@ func TestBadFiltersAreRefusedAndChangeNothing(t *testing.T) {
 	c := start(t)
 	id := c.Enqueue(`{"target": "email"}`)
 	for body, detail := range map[string]string{
-		``:                                                             "state: is required",
-		`{"target": "email", "state": null}`:                           "state: is required",
-		`{"state": "failed"}`:                                          `state: "failed" is not one of scheduled, ready,`,
-		`{"state": ["ready"]}`:                                         "state: must be a string",
+		``:                                   "state: is required",
+		`{"target": "email", "state": null}`: "state: is required",
+		`{"state": "failed"}`:                `state: "failed" is not one of scheduled, ready,`,
+		`{"state": []}`:                      `state: "" is not one of`,
+		`{"state": ["unfinished", "dead"]}`:  "state: you can't cancel a job that is dead",
+		`{"state": "ready", "idempotency_key": ""}`: "idempotency_key: is empty",
+		`{"state": [1]}`:                                               "state: must be a string",
 		`{"state": "dead"}`:                                            "state: you can't cancel a job that is dead",
 		`{"state": "ready", "target": ""}`:                             "target: is not a target's name",
 		`{"state": "ready", "traget": "x"}`:                            `traget: is an unknown field; did you mean "target"?`,
@@ -209,7 +212,7 @@ func TestJobsAreListedNewestFirstInPages(t *testing.T) {
 
 	answer := c.Call(200, get, "/v1/jobs?limit=2&key=a%26b&target=email&since=2020-01-01+00:00:00Z", "")
 	first := sluicetest.Decode[jobList](t, answer)
-	if strings.Contains(answer.Body, "hush") || strings.Contains(answer.Body, "response") {
+	if strings.Contains(answer.Body, "hush") || strings.Contains(answer.Body, `"response"`) {
 		t.Errorf("the list shows too much: %s", answer.Body)
 	}
 	c.Enqueue(email(`"key": "a&b"`))

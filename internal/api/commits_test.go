@@ -61,7 +61,8 @@ func TestRequestsThatWaitForAKeyHoldUpNoOthers(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, wait := range blocked {
-		equal(t, "receipt", sluicetest.Decode[job.Receipt](t, wait()), job.Receipt{ID: id, State: "ready", Duplicate: true})
+		got := sluicetest.Decode[job.Receipt](t, wait())
+		equal(t, "receipt", got, job.Receipt{ID: id, State: "ready", Duplicate: true, NextAttemptAt: got.NextAttemptAt})
 	}
 }
 

@@ -22,13 +22,17 @@ func TestRepeatedKeyAnswersWithTheFirstJob(t *testing.T) {
 	t.Parallel()
 	c := start(t)
 	first := c.receipt("/v1/jobs", email(`"idempotency_key": "k", "body": [1], "delay": "1h"`))
-	want := job.Receipt{ID: first.ID, State: "scheduled", Duplicate: true}
-	equal(t, "other options", c.receipt("/v1/jobs", email(`"idempotency_key": "k", "body": [1], "priority": 5`)), want)
-	equal(t, "header", c.receipt("/v1/jobs", email(`"body": [1]`), "Idempotency-Key", "k"), want)
-	equal(t, "both", c.receipt("/v1/jobs", email(`"idempotency_key": "k", "body": [1]`), "Idempotency-Key", "k"), want)
-	equal(t, "raw header", c.receipt(rawRoute, "[1]", "Idempotency-Key", "k"), want)
-	equal(t, "raw query", c.receipt(rawRoute+"?idempotency_key=k", "[1]"), want)
+	want := fmt.Sprint(job.Receipt{ID: first.ID, State: "scheduled", Duplicate: true, NextAttemptAt: c.Job(first.ID).NextAttemptAt})
+	equal(t, "the first's time", *first.NextAttemptAt, *c.Job(first.ID).NextAttemptAt)
+	equal(t, "other options", fmt.Sprint(c.receipt("/v1/jobs", email(`"idempotency_key": "k", "body": [1], "priority": 5`))), want)
+	equal(t, "header", fmt.Sprint(c.receipt("/v1/jobs", email(`"body": [1]`), "Idempotency-Key", "k")), want)
+	equal(t, "both", fmt.Sprint(c.receipt("/v1/jobs", email(`"idempotency_key": "k", "body": [1]`), "Idempotency-Key", "k")), want)
+	equal(t, "raw header", fmt.Sprint(c.receipt(rawRoute, "[1]", "Idempotency-Key", "k")), want)
+	equal(t, "raw query", fmt.Sprint(c.receipt(rawRoute+"?idempotency_key=k", "[1]")), want)
 	equal(t, "jobs", c.Count(countJobs), 1)
+
+	c.Execute("select sluice.end_jobs('{1}', 'dead')")
+	equal(t, "once it has ended", c.receipt(rawRoute+"?idempotency_key=k", "[1]"), job.Receipt{ID: first.ID, State: "dead", Duplicate: true})
 
 	c.Target("other", hook, "")
 	equal(t, "in another target", c.receipt("/v1/targets/other/jobs?idempotency_key=k", "[1]").Duplicate, false)
@@ -70,8 +74,12 @@ func TestRepeatsInOneBatchShareAJob(t *testing.T) {
 		{ID: got[0].ID, State: "ready"}, {ID: got[1].ID, State: "ready"}, {ID: old, State: "ready", Duplicate: true},
 		{ID: got[3].ID, State: "ready"}, {ID: got[0].ID, State: "ready", Duplicate: true},
 	}
+	for i := range want {
+		want[i].NextAttemptAt = c.Job(want[i].ID).NextAttemptAt
+	}
 	equal(t, "receipts", fmt.Sprint(got), fmt.Sprint(want))
-	equal(t, "ids in request order", got[0].ID < got[1].ID && got[1].ID < got[3].ID, true)
+	listed := sluicetest.Decode[jobList](t, c.Call(200, get, "/v1/jobs", "")).Items
+	equal(t, "stored in request order", listed[2].ID+listed[1].ID+listed[0].ID, got[0].ID+got[1].ID+got[3].ID)
 	equal(t, "queued", c.Count("select count(*) from sluice.queue"), 4)
 }
 

@@ -14,7 +14,7 @@ import (
 func TestOneJobGetsOneReceiptWhateverTheContentType(t *testing.T) {
 	t.Parallel()
 	c := start(t)
-	receipt := regexp.MustCompile(`^\{"id":"job_[0-9a-f]{48}","state":"ready","duplicate":false\}\n$`)
+	receipt := regexp.MustCompile(`^\{"id":"job_[0-9a-f]{48}","state":"ready","duplicate":false,"next_attempt_at":"[^"]+Z"\}\n$`)
 	for _, contentType := range []string{"", "application/json", "application/x-www-form-urlencoded", "text/plain; charset=latin1"} {
 		for _, mark := range []string{"", "\ufeff"} {
 			if got := c.Call(202, post, "/v1/jobs", mark+`{"target": "email"}`+"\r\n", "Content-Type", contentType).Body; !receipt.MatchString(got) {
@@ -96,13 +96,14 @@ func TestJobShowsItsOptions(t *testing.T) {
 	c := start(t)
 	parent := c.Enqueue(email(`"url": null, "method": null, "headers": null, "delay": null, "run_at": null, "priority": null,
 		"key": null, "idempotency_key": null, "max_attempts": null, "parent": null, "on_success": null, "on_dead": null`))
-	contains(t, c.Call(200, get, "/v1/jobs/"+parent, "").Body, `"finished_at":null,"target":"email","body_size":0,"priority":0,"attempts":[]}`)
+	contains(t, c.Call(200, get, "/v1/jobs/"+parent, "").Body,
+		`"finished_at":null,"short_id":"1-`+parent[44:]+`","target":"email","body_size":0,"priority":0,"attempts":[],"history":[]}`)
 
 	id := c.Enqueue(email(`"body": [1], "headers": {"X-Token": "hush"}, "priority": -100, "key": "é&", "idempotency_key": "i",
 		"max_attempts": 3.0, "parent": "` + parent + `"`))
 	contains(t, c.Call(200, get, "/v1/jobs/"+id, "").Body, `{"id":"`+id+`","state":"ready"`,
 		`"target":"email","headers":{"X-Token":"***"},"content_type":"application/json","body_size":3,"priority":-100,`+
-			`"key":"é&","idempotency_key":"i","max_attempts":3,"parent":"`+parent+`","attempts":[]}`)
+			`"key":"é&","idempotency_key":"i","max_attempts":3,"parent":"`+parent+`","attempts":[],"history":[]}`)
 }
 
 func TestJobIsFoundOnlyByItsWholeID(t *testing.T) {

@@ -191,7 +191,7 @@ func TestCompletion(t *testing.T) {
 		"targets show hook ":                  "",
 		"schedules put nightly ":              "email\nhook\n",
 		"jobs retry --state dead --target em": "email\n",
-		"jobs list --state ":                  "scheduled\nready\nrunning\nsucceeded\ndead\ncanceled\n",
+		"jobs list --state ":                  "scheduled\nready\nrunning\nsucceeded\ndead\ncanceled\nunfinished\n",
 		"targets list --status ":              "active\npaused\nheld\ndown\n",
 	} {
 		equal(t, sh.ok(strings.Split("__complete "+line, " ")...), want+":4\n")

@@ -30,7 +30,7 @@ func TestEnqueueGivesEveryOption(t *testing.T) {
 	again := sh.try(args...)
 	again.want(t, 0, "No job was added.")
 	equal(t, again.out, id+"\n")
-	equal(t, sh.ok(append(args, "--json")...), `{"id":"`+id+`","state":"ready","duplicate":true}`+"\n")
+	wantIn(t, sh.ok(append(args, "--json")...), `{"id":"`+id+`","state":"ready","duplicate":true,"next_attempt_at":"20`)
 
 	c.Dispatcher()
 	got := receiver.Await(1)[0]

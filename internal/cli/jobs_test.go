@@ -3,6 +3,7 @@ package cli_test
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -31,15 +32,18 @@ func TestWhatFailedIsSentAgainInOneCommand(t *testing.T) {
 
 	picked := []string{"--state", "dead", "--target", "hook", "--finished-since", "2h"}
 	table := sh.ok(append([]string{"jobs", "list"}, picked...)...)
-	wantIn(t, table, "ID TARGET STATE CREATED KEY LAST ATTEMPT\n"+recent+" hook dead 20", " a&b #1 HTTP 410")
+	wantIn(t, table, "ID TARGET STATE CREATED FINISHED KEY LAST ATTEMPT\n"+recent+" hook dead 20", " a&b #1 HTTP 410")
 	equal(t, strings.Count(table, "\n"), 2)
-	wantIn(t, sh.ok("jobs", "show", recent), "state dead\n", "\nAttempt 1 at 20", "\n  | out of\n  | order\n")
+	wantIn(t, sh.ok("jobs", "show", recent), "state dead\n", "\nAttempt 1 at 20", "\n  Sent to "+receiver.URL, "\n  | out of\n  | order\n")
 
 	retry := append([]string{"jobs", "retry"}, picked...)
 	equal(t, sh.ok(append(retry, "--dry-run")...), "Would retry 1 job.\n")
 	equal(t, c.Job(recent).State, "dead")
 	equal(t, sh.ok(retry...), "Retried 1 job.\n")
-	c.Await(recent, "succeeded")
+	shown := sh.ok("jobs", "show", c.Await(recent, "succeeded").ShortID)
+	if !regexp.MustCompile(`(?s)HTTP 410.*\nReplayed at 20\S+; it was dead since 20.*HTTP 200`).MatchString(shown) {
+		t.Errorf("the replay is not between the attempts:\n%s", shown)
+	}
 	equal(t, c.Job(old).State+" "+c.Job(other).State, "dead dead")
 
 	sh.try("jobs", "retry", "--state", "dead", "--target", "hoko").want(t, 0, `there is no target "hoko"`)
@@ -54,7 +58,7 @@ func TestListFiltersAndPages(t *testing.T) {
 	t.Parallel()
 	c, sh := start(t)
 	ids := c.EnqueueMany(501, func(int) string { return `{"target": "email"}` })
-	child := c.Enqueue(fmt.Sprintf(`{"target": "email", "key": "a+b &c", "parent": %q}`, ids[0]))
+	child := c.Enqueue(fmt.Sprintf(`{"target": "email", "key": "a+b &c", "idempotency_key": "i", "delay": "1h", "parent": %q}`, ids[0]))
 	listed := func(flags ...string) (ids []string) {
 		for line := range strings.Lines(sh.ok(append([]string{"--json", "jobs", "list"}, flags...)...)) {
 			ids = append(ids, sluicetest.Decode[struct{ ID string }](t, sluicetest.Answer{Body: line}).ID)
@@ -66,6 +70,9 @@ func TestListFiltersAndPages(t *testing.T) {
 	equal(t, len(listed("--limit", "501")), 501)
 	equal(t, strings.Join(listed("--key", "a+b &c"), " "), child)
 	equal(t, strings.Join(listed("--parent", ids[0], "--since", "1h", "--until", "2099-01-01 00:00:00+02"), " "), child)
+	equal(t, strings.Join(listed("--idempotency-key", "i", "--state", "unfinished"), " "), child)
+	equal(t, strings.Join(listed("--state", "dead,Scheduled"), " "), child)
+	equal(t, sh.ok("jobs", "cancel", "--state", "unfinished", "--dry-run"), "Would cancel 502 jobs.\n")
 	equal(t, len(listed("--until", "1h"))+len(listed("--since", "2099-01-01T00:00:00Z")), 0)
 	sh.fails(cli.Usage, "it is less than 1", "jobs", "list", "--limit", "0")
 	sh.fails(cli.Usage, "not both", "jobs", "list", "--limit", "1", "--all")

@@ -119,7 +119,9 @@ end $$;
 create function sluice.ascii_host(host text) returns text
 language plpgsql stable as $$
 begin
-    if length(host) > 255 or getdatabaseencoding() <> 'UTF8' or host ~ '[\u1e9e\u13a0-\u13fd\uab70-\uabbf]' then
+    if length(host) > 255 or getdatabaseencoding() <> 'UTF8'
+        -- IDNA has its own rules for these, or their rules differ between versions of Unicode.
+        or host ~ '[\u03f2\u13a0-\u13fd\u1e9e\ua720-\ua7ff\uab30-\uabbf\U00010000-\U0001ffff]' then
         return null;
     end if;
     -- A capital sigma is never the final one, and an ideographic full stop is a dot.
@@ -161,6 +163,7 @@ begin
         when part[2] ~* '%3a' then 'url: has a colon in its user name, which Basic authentication can''t carry'
         -- Browsers end the host there, so the application may have checked another one.
         when strpos(concat(part[2], part[3]), chr(92)) > 0 then 'url: has a backslash before its host; write %5C'
+        when part[4] not like '[%' and part[5] ~ '^:[0-9]*[^0-9/?#].*@' then 'url: seems to have a /, ? or # in its password; write %2F, %3F or %23'
         else sluice.url_fault(concat(part[2], ':', part[3]))
     end;
     if fault is not null or concat(part[2], part[3]) = '' or jsonb_typeof(headers) <> 'object' then
