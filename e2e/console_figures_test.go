@@ -58,7 +58,7 @@ func TestPagesClaimOnlyWhatTheyKnow(t *testing.T) {
 
 	b.run("a schedule that loses its ticks is a finding", func(_ *testing.T, b *tab) {
 		c.Target("strict", nowhere, `"allow_overrides": true`)
-		c.Call(http.StatusCreated, http.MethodPut, "/v1/schedules/losing", `{"cron": "* * * * * *", "job": {"target": "strict", "method": "PUT"}}`)
+		c.Call(http.StatusCreated, http.MethodPut, "/v1/schedules/losing", `{"cron": "@every 1s", "job": {"target": "strict", "method": "PUT"}}`)
 		c.Call(http.StatusOK, http.MethodPatch, "/v1/targets/strict", `{"allow_overrides": false}`)
 		c.Call(http.StatusOK, http.MethodPost, "/v1/targets/strict/pause", "")
 		c.Dispatcher()

@@ -211,7 +211,7 @@ func TestButtons(t *testing.T) {
 			}
 			b.do(click)
 			b.open("/console/schedules")
-			if n := c.Count("select count(*) from sluice.schedules where paused"); n != i+1 {
+			if n := strings.Count(c.Call(http.StatusOK, http.MethodGet, "/v1/schedules", "").Body, `"paused":true`); n != i+1 {
 				t.Errorf("%d schedules are paused", n)
 			}
 		})

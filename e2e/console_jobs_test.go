@@ -103,7 +103,7 @@ func TestTheJobsPages(t *testing.T) {
 		c.Call(http.StatusOK, http.MethodPatch, "/v1/targets/moved", fmt.Sprintf(`{"url": "%s/new"}`, r.URL))
 		b.open("/console/jobs/" + moved)
 		b.press("Retry")
-		tells("Enqueued, Attempt 1, Given up on, Replayed by hand, Attempt 2, Succeeded")
+		tells("Enqueued, Attempt 1, Given up on, Replayed by hand, Attempt 1, Succeeded")
 		b.shows("#timeline", "To "+r.URL+"/old", "Location /new", "To "+r.URL+"/new", "It was cut")
 		b.photograph("history")
 

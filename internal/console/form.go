@@ -23,7 +23,7 @@ const (
 // field is one control of a form. Path is the API's name for its value, with which the API's errors begin.
 type field struct {
 	Path, Label, Hint string
-	// Default describes the value that an empty field has, and Example shows a field that has none.
+	// Default is the value that an empty field has, or several words that describe it. Example is for a field that has none.
 	Default, Example string
 	// Options, if there are any, are all that may be chosen.
 	Options []string

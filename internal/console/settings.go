@@ -157,7 +157,7 @@ func (f *field) json() string {
 		text = strings.Trim(text, `"`)
 	}
 	switch {
-	case text == "", strings.EqualFold(text, f.Default):
+	case text == "", strings.Contains(f.Default, " ") && strings.EqualFold(text, f.Default):
 		return ""
 	case f.kind == flag:
 		return "true"
