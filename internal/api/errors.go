@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/labstack/echo/v4"
 
 	"github.com/sluice/sluice/internal/db"
@@ -64,18 +65,26 @@ func (s *Server) describe(err error, c echo.Context) (status int, detail string)
 	doing := r.Method + " " + c.Path()
 	if db.Unavailable(err) || db.LockTimedOut(err) {
 		s.Trouble.Report(doing, err)
-		detail = "the database did not answer in time; try again"
-		switch {
-		case r.Method == http.MethodGet:
-		case strings.HasSuffix(c.Path(), "/jobs"):
-			detail += ". The request may have taken effect, so give jobs an idempotency_key"
-		default:
-			detail += ". The request may have taken effect"
-		}
-		return http.StatusServiceUnavailable, detail
+		return http.StatusServiceUnavailable, db.Cause(err) + outcome(err, c)
 	}
 	s.Log.Error("a request failed", "route", doing, "error", db.WithoutValues(err))
 	return http.StatusInternalServerError, "the server failed; its log has the cause"
+}
+
+// outcome tells what became of a request that the database failed. The client commands look for "nothing was stored".
+func outcome(err error, c echo.Context) string {
+	enqueue := strings.HasSuffix(c.Path(), "/jobs")
+	// Other routes may connect again, to read, after they have committed.
+	_, unconnected := errors.AsType[*pgconn.ConnectError](err)
+	switch {
+	case c.Request().Method == http.MethodGet:
+		return "; try again"
+	case db.NothingStored(err), enqueue && unconnected:
+		return "; nothing was stored, so try again"
+	case enqueue:
+		return "; try again. The request may have taken effect, so give jobs an idempotency_key"
+	}
+	return "; try again. The request may have taken effect"
 }
 
 // WriteProblem answers with an error in the form of RFC 9457.

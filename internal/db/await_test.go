@@ -66,7 +66,7 @@ func TestAwaitFailsOnAWrongURL(t *testing.T) {
 	for url, want := range map[string]string{
 		url + "&password=hunter2":                   "password authentication failed",
 		url + "&dbname=missing":                     "does not exist",
-		url + "&schema=public":                      "unrecognized configuration parameter",
+		url + "&shema=public":                       "unrecognized configuration parameter",
 		url + "&statement_timeout=soon":             "invalid value",
 		url + "&user=" + name + "&password=hunter2": "permission denied",
 		"postgres://u:hunter2@" + untrustedServer(t) + "/app?sslmode=verify-full": "certificate",

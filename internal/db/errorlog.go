@@ -32,8 +32,8 @@ func (e *ErrorLog) Report(doing string, err error) {
 		e.skipped++
 		return
 	}
-	if unwritable(err) {
-		err = fmt.Errorf("the database is read-only: %w", err)
+	if fault, ok := FaultOf(err); ok {
+		err = fmt.Errorf("%s: %w", fault.Cause, err)
 	}
 	e.log.Error("database error", "while", doing, "error", WithoutValues(err), "others_not_logged", e.skipped)
 	e.last, e.skipped = time.Now(), 0

@@ -34,15 +34,18 @@ func LockTimedOut(err error) bool { return Code(err) == "55P03" }
 // Contended reports whether a transaction gave up on a lock, or was ended to break a deadlock. It wrote nothing, and can be run again.
 func Contended(err error) bool { return LockTimedOut(err) || Code(err) == "40P01" }
 
-// Unavailable reports whether err means that the database is away, overloaded or
-// read-only, and not that it objects to the statement. A write may have committed all the same.
+// Unavailable reports whether err means that the database is away, or has a
+// [Fault], and not that it objects to the statement. A write may have committed all the same, unless [NothingStored].
 func Unavailable(err error) bool {
 	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
 		return true
 	}
+	if _, ok := FaultOf(err); ok {
+		return true
+	}
 	if code := Code(err); code != "" {
-		// Connection trouble, lack of resources, shutdown, I/O errors; a standby; a transaction that stalled half way.
-		return inClass(err, "08", "53", "57", "58") || unwritable(err) || code == "25P03"
+		// Connection trouble, shutdown; a transaction that stalled half way.
+		return inClass(err, "08", "57") || code == "25P03"
 	}
 	_, network := errors.AsType[net.Error](err)
 	return network || pgconn.SafeToRetry(err) || errors.Is(err, pgconn.ErrConnClosed) ||

@@ -22,6 +22,8 @@ type session struct {
 	parsed map[string]bool
 	// direct is set once it is known that there is no pooler on the way.
 	direct atomic.Bool
+	// writes is shared by the connections of a pool.
+	writes *writeLog
 }
 
 func sessionOf(conn *pgconn.PgConn) *session {
@@ -29,7 +31,7 @@ func sessionOf(conn *pgconn.PgConn) *session {
 	data := conn.CustomData()
 	s, ok := data[key].(*session)
 	if !ok {
-		s = &session{parsed: map[string]bool{}}
+		s = &session{parsed: map[string]bool{}, writes: &writeLog{failing: map[string]Failure{}}}
 		data[key] = s
 	}
 	return s
@@ -49,6 +51,7 @@ func (s *session) setParsed(statements []*pgx.QueuedQuery, parsed bool) {
 // server session, so unless the user has chosen how to send statements, the pool stops preparing them by name.
 func fitSessions(config *pgxpool.Config, modeChosen bool) {
 	var unnamed atomic.Bool
+	writes := &writeLog{failing: map[string]Failure{}}
 	config.BeforeConnect = func(_ context.Context, conn *pgx.ConnConfig) error {
 		cancelOnlyDirectly(conn)
 		if unnamed.Load() {
@@ -57,6 +60,7 @@ func fitSessions(config *pgxpool.Config, modeChosen bool) {
 		return nil
 	}
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		sessionOf(conn.PgConn()).writes = writes
 		ctx, cancel := context.WithTimeout(ctx, config.ConnConfig.ConnectTimeout)
 		defer cancel()
 		pooled, err := behindPooler(ctx, conn)

@@ -69,11 +69,21 @@ func (m Mode) lockTimeout() string {
 func (tx *Tx) Commit(ctx context.Context, pool *pgxpool.Pool) error {
 	began := time.Now()
 	conn, err := pool.Acquire(ctx)
-	if err != nil {
+	if err != nil && !tx.mode.Read {
+		return uncommitted{err}
+	} else if err != nil {
 		return err
 	}
 	defer conn.Release()
+	// Its first statement of its own tells what kind of write it is.
+	kind := tx.QueuedQueries[min(2, len(tx.QueuedQueries)-1)].SQL
 	err = tx.send(ctx, conn.Conn())
+	if !tx.mode.Read {
+		sessionOf(conn.Conn().PgConn()).writes.note(kind, err)
+		if rolledBack(err) {
+			err = uncommitted{err}
+		}
+	}
 	if err != nil && conn.Conn().PgConn().TxStatus() != 'I' {
 		// The pool closes a connection that comes back inside a transaction, also if this fails.
 		_, _ = conn.Exec(ctx, "rollback")
@@ -113,15 +123,28 @@ func (tx *Tx) send(ctx context.Context, conn *pgx.Conn) error {
 // Interact runs fn in a durable transaction with the same settings, for work that
 // must read before it knows what to write. It commits if fn returns nil.
 func Interact(ctx context.Context, pool *pgxpool.Pool, fn func(pgx.Tx) error) error {
-	return pgx.BeginTxFunc(ctx, pool, pgx.TxOptions{BeginQuery: markedSQL}, func(tx pgx.Tx) error {
+	conn, err := pool.Acquire(ctx)
+	if err != nil {
+		return uncommitted{err}
+	}
+	defer conn.Release()
+	committing := false
+	err = pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{BeginQuery: markedSQL}, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, beginSQL, Mode{}.lockTimeout(), true, nil); err != nil {
 			return err
 		}
 		if _, err := tx.Exec(ctx, "set local idle_in_transaction_session_timeout = '10s'"); err != nil {
 			return err
 		}
-		return fn(tx)
+		err := fn(tx)
+		committing = err == nil
+		return err
 	})
+	sessionOf(conn.Conn().PgConn()).writes.note("interactive", err)
+	if err != nil && (!committing || rolledBack(err)) {
+		return uncommitted{err}
+	}
+	return err
 }
 
 // Each returns a callback for a queued query that calls scan on every row.

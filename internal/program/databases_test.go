@@ -117,7 +117,7 @@ func TestALoginThatThePoolerRefusesEndsTheStart(t *testing.T) {
 			"password=hunter2":       "authentication failed",
 			"user=nobody":            "no such user",
 			"dbname=missing_" + name: "does not exist",
-			"schema=public":          "unsupported startup parameter",
+			"shema=public":           "unsupported startup parameter",
 		} {
 			p := sluicetest.Exec(t, name, nil, fmt.Sprintf("DATABASE_URL=%s&%s", url, mistake), adminTokens)
 			if out := wantExit(t, p, 1, name+": DATABASE_URL: ", want); strings.Contains(out, "hunter2") {

@@ -144,7 +144,7 @@ func (m *mine) startBadly() {
 		// A pooler that looks the role up in that database would report an outage.
 		"DATABASE_URL=" + strings.Replace(pgtest.Direct(strings.TrimPrefix(database, "DATABASE_URL=")), "?", "_missing?", 1),
 		strings.Replace(database, "sslmode=disable", "sslmode=maybe", 1),
-		database + "&schema=public",
+		database + "&shema=public",
 		"DATABASE_URL=host=127.0.0.1 port=x password=" + passwordCanary,
 		"DATABASE_URL_FILE=" + passwordCanary,
 		"SLUICE_ADMIN_TOKENS=" + adminCanary + " " + wrongCanary,
