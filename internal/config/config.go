@@ -196,9 +196,15 @@ func warnings(vars map[string]string) (warnings []string, err error) {
 		known = append(known, name+"_FILE")
 	}
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
-		if strings.HasPrefix(name, "SLUICE_") && !slices.Contains(known, name) {
-			warnings = append(warnings, fmt.Sprintf("%s is not a setting; did you mean %s?", name, nearest(name, known)))
+		if !strings.HasPrefix(name, "SLUICE_") || slices.Contains(known, name) {
+			continue
 		}
+		warning := fmt.Sprintf("%s is not a setting; did you mean %s?", name, nearest(name, known))
+		// Platforms add variables of their own, so most only warn. To go on without a period would delete history.
+		if strings.Contains(strings.ToUpper(name), "RETEN") {
+			return nil, errors.New(warning)
+		}
+		warnings = append(warnings, warning)
 	}
 	return warnings, nil
 }

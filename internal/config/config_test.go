@@ -182,6 +182,21 @@ func TestVariableWithoutEffectGetsAWarning(t *testing.T) {
 	}
 }
 
+func TestAMisspeltRetentionStopsTheStart(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"SLUICE_RETENTON", "SLUICE_RETENTION_DAYS", "SLUICE_retention"} {
+		refuse(t, name+" is not a setting; did you mean SLUICE_RETENTION?", name+"=90d")
+	}
+}
+
+func TestADocumentIsToldFromAPath(t *testing.T) {
+	t.Parallel()
+	for _, document := range []string{`{"targets": {}}`, "targets: null", "targets:\n  t:\n"} {
+		load(t, "SLUICE_CONFIG="+document)
+	}
+	refuse(t, "SLUICE_CONFIG: is the document itself", "SLUICE_CONFIG=/etc/sluice.yaml")
+}
+
 func TestEverySettingIsDocumented(t *testing.T) {
 	t.Parallel()
 	page, err := os.ReadFile("../../docs/settings.md")
