@@ -9,5 +9,12 @@ import (
 
 // NewSampler returns one step of Run.
 func NewSampler(pool *pgxpool.Pool, config Config) func(context.Context) (time.Duration, error) {
-	return (&sampler{Config: config, pool: pool}).step
+	return newSampler(pool, config).step
+}
+
+// ExpireGauges makes the published sample stale.
+func ExpireGauges() {
+	published.mu.Lock()
+	defer published.mu.Unlock()
+	published.stale = time.Time{}
 }

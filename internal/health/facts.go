@@ -9,6 +9,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sluice/sluice/internal/db"
+	"github.com/sluice/sluice/internal/governor"
+	"github.com/sluice/sluice/internal/installation"
 )
 
 var (
@@ -32,6 +34,10 @@ var (
 	locksSQL string
 	//go:embed sql/timeouts.sql
 	timeoutsSQL string
+	//go:embed sql/silent.sql
+	silentSQL string
+	//go:embed sql/schedules.sql
+	schedulesSQL string
 )
 
 // reading waits only briefly for a small table that is locked. The large ones are not waited for: see sluice.queue_depth.
@@ -54,6 +60,14 @@ type facts struct {
 	holders []holder
 	claims  []claim
 	outages []outage
+	silent  []silentDispatcher
+
+	// failingWrite is one of this process's own, so only a service has any.
+	failingWrite *db.Failure
+	failing      []failingSchedule
+	allBudgets   []*governor.Budget
+	stored       installation.Settings
+	outlived     []outlivedPeriod
 }
 
 type server struct {
@@ -70,7 +84,7 @@ type server struct {
 }
 
 // read takes the catalogs first, since they can explain why Sluice's tables can't be read.
-func (f *facts) read(ctx context.Context, pool *pgxpool.Pool) error {
+func (f *facts) read(ctx context.Context, pool *pgxpool.Pool) (err error) {
 	tx := db.Begin(reading)
 	tx.Queue(serverSQL).Query(one(&f.server))
 	tx.Queue(tablesSQL).Query(all(&f.tables))
@@ -92,7 +106,25 @@ func (f *facts) read(ctx context.Context, pool *pgxpool.Pool) error {
 	tx.Queue(holdersSQL + namedSQL).Query(all(&f.holders))
 	tx.Queue(historySQL, spans).Query(all(&f.history))
 	tx.Queue(claimsSQL).Query(all(&f.claims))
-	return tx.Commit(ctx, pool)
+	tx.Queue(holdersSQL+observeSQL+silentSQL, f.brief()).Query(all(&f.silent))
+	tx.Queue(schedulesSQL).Query(all(&f.failing))
+	f.stored.ReadIn(tx)
+	if err := tx.Commit(ctx, pool); err != nil {
+		return err
+	}
+	if f.stored.Retention == nil || f.stored.DeadRetention == nil {
+		// This reads a large table, whose lock must not keep the other checks from naming it.
+		tx = db.Begin(reading)
+		tx.Queue("select dead, by_default from sluice.periods where outlived order by dead").Query(all(&f.outlived))
+		if err := tx.Commit(ctx, pool); err != nil && !db.LockTimedOut(err) {
+			return err
+		}
+	}
+	if f.allBudgets, err = governor.List(ctx, pool, "", mostBudgets); err != nil {
+		return err
+	}
+	f.failingWrite, err = db.FailingWrite(ctx, pool)
+	return err
 }
 
 func one[T any](into *T) func(pgx.Rows) error {

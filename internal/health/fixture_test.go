@@ -203,7 +203,7 @@ func (s *site) report() health.Report {
 		text := f.Detail + strings.ReplaceAll(f.Advice, "\n", "")
 		if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) || len(text) > 4000 ||
 			!strings.HasSuffix(f.Detail, ".") || strings.Contains(text, "%!") || f.Status != health.OK && f.Advice == "" {
-			s.t.Fatalf("a finding is ill formed: %+q", f)
+			s.t.Fatalf("a finding is ill formed: %#v", f)
 		}
 	}
 	return report

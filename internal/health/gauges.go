@@ -1,11 +1,15 @@
 package health
 
 import (
+	"context"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 )
+
+// scrapePatience is how long a scrape waits for a sample.
+const scrapePatience = 2 * time.Second
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc("sluice_"+name, help, labels, nil)
@@ -43,6 +47,21 @@ func (g *gauges) set(from *sampler, s sample, freshFor time.Duration) {
 	g.from, g.sample, g.stale = from, s, time.Now().Add(freshFor)
 }
 
+// offer names a sampler for scrapes to use until one has reported.
+func (g *gauges) offer(from *sampler) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.from == nil {
+		g.from = from
+	}
+}
+
+func (g *gauges) current() (from *sampler, s sample, fresh bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.from, g.sample, time.Now().Before(g.stale)
+}
+
 func (g *gauges) drop(from *sampler) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -60,10 +79,15 @@ func (g *gauges) Describe(out chan<- *prometheus.Desc) {
 }
 
 func (g *gauges) Collect(out chan<- prometheus.Metric) {
-	g.mu.Lock()
-	s, stale := g.sample, g.stale
-	g.mu.Unlock()
-	if time.Now().After(stale) {
+	from, s, fresh := g.current()
+	if !fresh && from != nil {
+		// Some platforms give a process no CPU between requests, so its sampler stands still.
+		ctx, cancel := context.WithTimeout(context.Background(), scrapePatience)
+		defer cancel()
+		_, _ = from.step(ctx) // Run reports what goes wrong, and the gauges are absent meanwhile.
+		_, s, fresh = g.current()
+	}
+	if !fresh {
 		return
 	}
 	gauge := func(d *prometheus.Desc, value float64, labels ...string) {

@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sluice/sluice/internal/db"
+	"github.com/sluice/sluice/internal/human"
 )
 
 const checkTimeout = 3 * time.Second
@@ -53,6 +54,8 @@ type Finding struct {
 	Status Status `json:"status"`
 	Detail string `json:"detail"`
 	Advice string `json:"advice"`
+	// Unchecked marks one that is OK only because the check could not be made.
+	Unchecked bool `json:"-"`
 }
 
 // Report has the findings, and the status of the worst.
@@ -81,6 +84,9 @@ var checks = []struct {
 	{"oldest_due", (*facts).oldestDue, false},
 	{"claim_time", (*facts).claimTime, false},
 	{"breakers", (*facts).breakers, false},
+	{"schedules", (*facts).schedules, false},
+	{"budgets", (*facts).budgets, false},
+	{"settings", (*facts).storedSettings, false},
 }
 
 func found(status Status, detail string, advice ...string) Finding {
@@ -119,7 +125,9 @@ func (f *facts) check(ctx context.Context, pool *pgxpool.Pool) (report Report, e
 	}
 	for _, c := range checks {
 		if c.primary && f.server.Standby {
-			report.add(c.name, found(OK, "This was not checked, because only the primary can tell.", "Run sluice doctor against the primary."))
+			report.add(c.name, Finding{
+				Status: OK, Detail: "This was not checked, because only the primary can tell.", Advice: "Run sluice doctor against the primary.", Unchecked: true,
+			})
 		} else {
 			report.add(c.name, c.judge(f))
 		}
@@ -130,7 +138,10 @@ func (f *facts) check(ctx context.Context, pool *pgxpool.Pool) (report Report, e
 // failure doesn't quote err, which may name hosts and users.
 func (f *facts) failure(err error) (report Report) {
 	finding := found(Critical, "The database could not be checked.", "Run sluice doctor with the services' DATABASE_URL, which prints the error.")
+	fault, known := db.FaultOf(err)
 	switch code := db.Code(err); {
+	case known:
+		finding = found(Critical, fmt.Sprintf("Nothing could be checked, because %s.", fault.Cause), fault.Cure)
 	case db.Unavailable(err) || errors.Is(err, context.DeadlineExceeded):
 		finding = found(Critical, "The database does not answer, or refuses the connection.",
 			"See that PostgreSQL is running and has free connections, and that DATABASE_URL is right.")
@@ -145,7 +156,7 @@ func (f *facts) failure(err error) (report Report) {
 	case code == "42501":
 		finding = found(Critical, fmt.Sprintf("Role %s may not read Sluice's tables or call its functions.", quote(f.server.Role)),
 			"Connect as the services' role.")
-	case code == "42P01" || code == "42883":
+	case code == "42P01" || code == "42703" || code == "42883":
 		finding = found(Critical, "The schema sluice is older than this program.", "Upgrade it:", "  sluice migrate")
 	}
 	report.add("database", finding)
@@ -155,7 +166,10 @@ func (f *facts) failure(err error) (report Report) {
 func (f *facts) database() Finding {
 	s := f.server
 	detail := fmt.Sprintf("Database %s answers, on PostgreSQL %d.", quote(s.Database), s.Version)
-	switch {
+	switch w := f.failingWrite; {
+	case !s.ReadOnly && w != nil:
+		return found(Critical, fmt.Sprintf("Writes fail, because %s. The first failed %s ago, and the last %s ago.",
+			w.Cause, human.Span(time.Since(w.Since)), human.Span(time.Since(w.Last))), w.Cure)
 	case !s.ReadOnly:
 		return found(OK, detail)
 	case !f.serving:

@@ -13,9 +13,11 @@ import (
 
 // The kinds of holder.
 const (
-	kindSession  = "session"
-	kindStandby  = "standby"
-	kindSlot     = "slot"
+	kindSession = "session"
+	kindStandby = "standby"
+	kindSlot    = "slot"
+	// kindReader is an Aurora cluster's reader instance.
+	kindReader   = "reader"
 	kindPrepared = "prepared"
 )
 
@@ -33,7 +35,7 @@ type holder struct {
 	// Query may hold secrets. Show only its tags.
 	Query        string
 	StatementAge time.Duration
-	// Name is a slot's, or a prepared transaction's.
+	// Name is a slot's, a reader's or a prepared transaction's.
 	Name string
 }
 
@@ -77,6 +79,8 @@ func (h holder) describe() string {
 		return fmt.Sprintf("replication slot %s (%s, %s behind)", quote(h.Name), use, human.Count(h.Behind, "transaction"))
 	case kindStandby:
 		return fmt.Sprintf("the feedback of standby %s (pid %d, %s behind)", quote(h.Application), h.PID, human.Count(h.Behind, "transaction"))
+	case kindReader:
+		return fmt.Sprintf("the feedback of Aurora reader %s (%s behind)", quote(h.Name), human.Count(h.Behind, "transaction"))
 	case kindPrepared:
 		return fmt.Sprintf("prepared transaction %s (role %s, database %s), left open%s", quote(h.Name), quote(h.Role), quote(h.Database), lasted)
 	}
@@ -117,6 +121,11 @@ func (h holder) end() []string {
 		return append([]string{fmt.Sprintf("Slot %s passes on a standby's feedback. %s", quote(h.Name), feedback)}, noFeedback...)
 	case h.Kind == kindStandby:
 		return append([]string{feedback}, noFeedback...)
+	case h.Kind == kindReader:
+		return []string{
+			fmt.Sprintf("End the long queries on reader %s. To find them, run this there:", quote(h.Name)),
+			command("select pid, usename, application_name, xact_start from pg_stat_activity where backend_xmin is not null order by xact_start;"),
+		}
 	case h.Kind == kindPrepared:
 		return []string{
 			fmt.Sprintf("Have its transaction manager finish it. If that has forgotten it, undo it, as its owner in database %s:", quote(h.Database)),

@@ -67,10 +67,47 @@ func (f *facts) horizon() Finding {
 func (f *facts) horizonUnnamed() Finding {
 	undated := where(f.holders, func(h holder) bool { return h.Age == nil && h.Behind > 0 })
 	if len(undated) == 0 || !f.unwatched() {
-		return found(OK, "Nothing holds the vacuum horizon back.")
+		return f.horizonUnseen()
 	}
 	return found(OK, fmt.Sprintf("The vacuum horizon is held by %s. With no service running to take samples, it can't be told for how long.", list(undated, "; ", holder.describe)),
 		append([]string{"Check again in a few minutes, and act if the holder is the same."}, undated[0].end()...)...)
+}
+
+// horizonUnseen is for when the server lists no holder. A managed one may have some of its own, which show only in what vacuum leaves.
+func (f *facts) horizonUnseen() Finding {
+	const none = "no session, standby, slot or prepared transaction that this server lists"
+	advice := []string{
+		"Look for long queries on your host's read replicas, and at vacuum_defer_cleanup_age on PostgreSQL 15. To see how far back vacuum is held, as the tables' owner:",
+		command("vacuum verbose sluice.queue;"),
+	}
+	if stuck := where(f.tables, f.vacuumedInVain); len(stuck) > 0 {
+		return found(Warn, fmt.Sprintf("The vacuum horizon stands still: a vacuum removed no dead rows from %s. It is held by %s.", list(stuck, ", ", table.String), none), advice...)
+	}
+	if f.now.HorizonHeld >= f.HorizonWarn {
+		return found(Warn, fmt.Sprintf("The vacuum horizon has been held back for %s, by %s.", human.Span(f.now.HorizonHeld), none), advice...)
+	}
+	if f.now.HorizonAge >= f.brief() || slices.ContainsFunc(f.tables, f.pilesUp) {
+		unknown := found(OK, "Whether the vacuum horizon moves can't be told yet. It is held by "+none+".", advice...)
+		unknown.Unchecked = true
+		return unknown
+	}
+	return found(OK, "Nothing holds the vacuum horizon back.")
+}
+
+// vacuumedInVain reports whether a table has kept all its many dead rows through a vacuum, with no known holder to explain that.
+func (f *facts) vacuumedInVain(t table) bool {
+	samples := f.over(f.window())
+	if samples == nil || t.Vacuumed == nil || *t.Vacuumed > f.now.At.Sub(samples[0].At)-f.brief() {
+		return false
+	}
+	least := max(t.Threshold, someDead)
+	for _, s := range samples {
+		if s.DeadTuples[t.Name] < least || s.HorizonAge >= f.brief() {
+			return false
+		}
+		least = s.DeadTuples[t.Name]
+	}
+	return true
 }
 
 func endAll(holders []holder) (advice []string) {

@@ -22,8 +22,10 @@ type Figures struct {
 	// JobIDs is how many have ever been given out.
 	JobIDs int64
 	// Counted is set unless the queue was locked. Then Backlog and Unfinished are Exact, or else estimates.
-	Counted, Exact          bool
-	Backlog, Unfinished     int64
+	Counted, Exact      bool
+	Backlog, Unfinished int64
+	// Paused is the part of Backlog that waits for paused targets.
+	Paused                  int64
 	HorizonAge, HorizonHeld time.Duration
 	Holders                 []Holder
 	Tables                  []Table
@@ -50,7 +52,7 @@ func (f *facts) figures() *Figures {
 	now := f.now
 	figures := &Figures{
 		JobIDs: now.JobIDs, Counted: now.Backlog.Valid, Exact: now.Exact.Bool, Backlog: now.Backlog.Int64, Unfinished: now.Unfinished.Int64,
-		HorizonAge: now.HorizonAge, HorizonHeld: now.HorizonHeld,
+		Paused: now.Paused.Int64, HorizonAge: now.HorizonAge, HorizonHeld: now.HorizonHeld,
 	}
 	for _, h := range f.holders {
 		// A busy database always has transactions that are about to end.

@@ -4,10 +4,13 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/sluice/sluice/internal/cli"
 	"github.com/sluice/sluice/internal/health"
@@ -71,6 +74,22 @@ func TestBothServicesPublishGaugesUntilTheyAreStale(t *testing.T) {
 	await(false, "backlog_jobs", "dead_tuples", "horizon_", "dispatchers ", "job_ids_total")
 }
 
+// This runs alone too.
+func TestAScrapeTakesASampleIfTheLastIsStale(t *testing.T) {
+	s := shared(t)
+	s.HorizonWarn = 5 * time.Minute
+	s.watch()
+	pgtest.Eventually(t, "the first sample", func() bool { return s.count("select count(*) from sluice.samples") > 0 })
+	// The process has had no CPU for ten minutes.
+	s.exec("update sluice.samples set slot = slot - interval '10 min', at = at - interval '10 min';" + fill(3, "t", "0"))
+	health.ExpireGauges()
+	scrape := httptest.NewRecorder()
+	promhttp.Handler().ServeHTTP(scrape, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	if !strings.Contains(scrape.Body.String(), "\nsluice_backlog_jobs 3\n") {
+		t.Error("the scrape lacks today's backlog")
+	}
+}
+
 func TestCallersShareACheck(t *testing.T) {
 	t.Parallel()
 	s := shared(t)
@@ -80,8 +99,8 @@ func TestCallersShareACheck(t *testing.T) {
 	for range 100 {
 		monitor.State(t.Context(), time.Second)
 	}
-	// A check is two transactions, and the next comes a second later at the earliest.
-	if got, most := pool.Stat().AcquireCount(), 2*(1+int64(time.Since(began)/time.Second)); got > most {
+	// A check is four uses of a connection, and the next comes a second later at the earliest.
+	if got, most := pool.Stat().AcquireCount(), 4*(1+int64(time.Since(began)/time.Second)); got > most {
 		t.Errorf("100 calls took %d transactions, want at most %d", got, most)
 	}
 }

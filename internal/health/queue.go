@@ -59,15 +59,40 @@ func targetArgument(name string) string {
 	return name
 }
 
-func (f *facts) dispatchers() Finding {
-	const advice = "Start the program dispatcher with this database's DATABASE_URL. If one is running, its log says why it has no lease."
-	switch {
-	case f.now.Dispatchers > 0:
-		return found(OK, fmt.Sprintf("Sluice has %s.", human.Count(f.now.Dispatchers, "live dispatcher")))
-	case f.now.waiting() > 0:
-		return found(Critical, fmt.Sprintf("No dispatcher is running, with %s due.", f.jobs(f.now.waiting())), advice)
+// silentDispatcher has a lease, and has stopped reporting. It has most likely died.
+type silentDispatcher struct {
+	Host, Version string
+	Quiet         time.Duration
+}
+
+func (d silentDispatcher) String() string {
+	host := "an unknown host"
+	if d.Host != "" {
+		host = "host " + quote(d.Host)
 	}
-	return found(Warn, "No dispatcher is running, so no job will be sent.", advice)
+	return fmt.Sprintf("%s (version %s, no report for %s)", host, quote(d.Version), human.Span(d.Quiet))
+}
+
+// working is how many dispatchers are known to be at work.
+func (f *facts) working() int64 { return max(0, f.now.Dispatchers-int64(len(f.silent))) }
+
+func (f *facts) dispatchers() Finding {
+	live := fmt.Sprintf("Sluice has %s", human.Count(f.working(), "live dispatcher"))
+	none, advice := "No dispatcher is running", "Start the program dispatcher with this database's DATABASE_URL. If one is running, its log says why it has no lease."
+	silence := ""
+	if len(f.silent) > 0 {
+		silence = fmt.Sprintf(" Silent: %s.", list(f.silent, "; ", silentDispatcher.String))
+		none, advice = "No dispatcher is reporting", "See whether the silent one still runs, and read its log. Another takes over its jobs when its lease ends."
+	}
+	switch {
+	case f.working() > 0 && len(f.silent) == 0:
+		return found(OK, live+".")
+	case f.working() > 0:
+		return found(Warn, live+"."+silence, advice)
+	case f.now.waiting() > 0:
+		return found(Critical, fmt.Sprintf("%s, with %s due.%s", none, f.jobs(f.now.waiting()), silence), advice)
+	}
+	return found(Warn, none+", so no job will be sent."+silence, advice)
 }
 
 func (f *facts) backlog() Finding {
@@ -81,12 +106,12 @@ func (f *facts) backlog() Finding {
 		grew := func(from, to sample) bool { return to.waiting()-from.waiting() >= max(leastGrowth, from.waiting()/50) }
 		if grew(start, middle) && grew(middle, now) && *now.OldestDueAge >= f.brief() {
 			return found(Warn, fmt.Sprintf("The backlog is growing: it has %s, against %s %s ago.",
-				f.jobs(now.waiting()), human.Number(start.waiting()), human.Span(now.At.Sub(start.At))), f.speedUp()...)
+				f.jobs(now.Backlog.Int64), human.Number(start.Backlog.Int64), human.Span(now.At.Sub(start.At))), f.speedUp()...)
 		}
 	}
-	detail := fmt.Sprintf("The backlog has %s, of %s unfinished.", f.jobs(now.waiting()), human.Number(now.Unfinished.Int64))
+	detail := fmt.Sprintf("The backlog has %s, of %s unfinished.", f.jobs(now.Backlog.Int64), human.Number(now.Unfinished.Int64))
 	if now.Paused.Int64 > 0 {
-		detail += fmt.Sprintf(" Paused targets have %s due besides.", f.jobs(now.Paused.Int64))
+		detail += fmt.Sprintf(" Paused targets have %s of it.", f.jobs(now.Paused.Int64))
 	}
 	return found(OK, detail)
 }
@@ -110,7 +135,7 @@ func (f *facts) oldestDue() Finding {
 func (f *facts) speedUp() []string {
 	name := f.now.OldestTarget.String
 	switch {
-	case f.now.Dispatchers == 0:
+	case f.working() == 0:
 		return []string{"Start a dispatcher."}
 	case slices.ContainsFunc(f.outages, func(o outage) bool { return o.Target == name }):
 		return []string{fmt.Sprintf("Target %s is down: see the breakers finding.", quote(name))}
@@ -126,7 +151,7 @@ func (f *facts) claimTime() Finding {
 	recent := where(f.claims, func(c claim) bool { return c.Recent })
 	recent = recent[:min(len(recent), 4*max(1, int(f.now.Dispatchers)))]
 	if len(recent) == 0 {
-		return found(OK, "No claim was reported in the last 2m.")
+		return found(OK, "No live dispatcher has reported a claim in the last 2m.")
 	}
 	now := rank(recent, 2)
 	detail := "A claim takes " + now.String()

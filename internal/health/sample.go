@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/sluice/sluice/internal/db"
 )
@@ -32,19 +33,30 @@ type sample struct {
 type sampler struct {
 	Config
 	pool *pgxpool.Pool
+	// turn lets one step run at a time, since a scrape may take one too.
+	turn *semaphore.Weighted
 	// pruned is the low-water mark.
 	pruned time.Time
 }
 
+func newSampler(pool *pgxpool.Pool, config Config) *sampler {
+	return &sampler{Config: config, pool: pool, turn: semaphore.NewWeighted(1)}
+}
+
 // Run stores a sample in each interval in which no other service has, and publishes the newest as gauges, until ctx ends.
 func Run(ctx context.Context, pool *pgxpool.Pool, trouble *db.ErrorLog, config Config) {
-	s := &sampler{Config: config, pool: pool}
+	s := newSampler(pool, config)
+	published.offer(s)
 	defer published.drop(s)
 	db.Repeat(ctx, trouble, "taking a health sample", s.step)
 }
 
 // step is one statement, to keep an idle service quiet. It returns the pause until the next interval.
 func (s *sampler) step(ctx context.Context) (time.Duration, error) {
+	if err := s.turn.Acquire(ctx, 1); err != nil {
+		return 0, err
+	}
+	defer s.turn.Release(1)
 	var got struct {
 		sample
 		Now, Pruned time.Time

@@ -117,6 +117,8 @@ func (f *facts) visibility() Finding {
 	if f.horizon().Status != OK && slices.ContainsFunc(f.culprits(), holder.hidden) {
 		status, detail = Warn, detail+" Such a session holds the horizon back."
 	}
-	return found(status, detail, "As an administrator, grant it. The role can then read the text of every query on the server:",
+	finding := found(status, detail, "As an administrator, grant it. The role can then read the text of every query on the server:",
 		command("grant pg_read_all_stats to %s;", identifier(role)))
+	finding.Unchecked = status == OK
+	return finding
 }

@@ -22,6 +22,16 @@ func quote(text string) string {
 	return strconv.Quote(text)
 }
 
+// visible replaces what a terminal wouldn't show as it is.
+func visible(text string) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsPrint(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
 // pastable reports whether text is short and visible, so that a command can carry it unchanged.
 func pastable(text string) bool {
 	return len(text) <= longestText && !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar })

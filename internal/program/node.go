@@ -109,7 +109,7 @@ func (n *node) addDispatcher() error {
 		Version: Version(), Log: n.log, Trouble: n.trouble,
 	})
 	n.workers = append(n.workers, dispatcher.Run,
-		func(ctx context.Context) { schedule.Run(ctx, pool, n.trouble) },
+		func(ctx context.Context) { schedule.RunTicks(ctx, pool, n.log, n.trouble) },
 		func(ctx context.Context) { governor.Run(ctx, pool, n.log, n.trouble) },
 		func(ctx context.Context) { vacuum.Run(ctx, pool, n.trouble) },
 		func(ctx context.Context) { declare.Run(ctx, pool, n.trouble) },

@@ -81,12 +81,29 @@ func serviceSettings(p Process) (*config.Settings, *slog.Logger, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	log := slog.New(slog.NewJSONHandler(p.Stderr, &slog.HandlerOptions{Level: settings.LogLevel}))
+	log := slog.New(slog.NewJSONHandler(p.Stderr, &slog.HandlerOptions{Level: settings.LogLevel, ReplaceAttr: addSeverity}))
 	warn(log, settings)
 	if settings.DatabaseURL == "" {
 		return nil, nil, errors.New("DATABASE_URL: is required, such as postgres://user:password@host:5432/database")
 	}
 	return settings, log, nil
+}
+
+// addSeverity repeats a line's level as Google's Cloud Logging reads it.
+func addSeverity(groups []string, a slog.Attr) slog.Attr {
+	if a.Key != slog.LevelKey || len(groups) > 0 {
+		return a
+	}
+	level, own := a.Value.Any().(slog.Level)
+	if !own {
+		return a
+	}
+	severity := level.String()
+	if level == slog.LevelWarn {
+		severity = "WARNING"
+	}
+	// A group with no name is written in line.
+	return slog.Group("", slog.LevelKey, level.String(), "severity", severity)
 }
 
 func warn(log *slog.Logger, settings *config.Settings) {

@@ -48,6 +48,8 @@ func runService(ctx context.Context, p Process, name string, port int, build fun
 	}
 	log.Info("listening", "address", listener.Addr().String(), "version", Version())
 	if err := n.run(ctx, listener, n.withProbes(handler), func() { log.Info("ready") }); err != nil {
+		// The plain line that follows has no severity for a log service to go by.
+		log.Error("failed", "error", err)
 		return err
 	}
 	log.Info("stopped")

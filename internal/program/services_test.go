@@ -66,13 +66,13 @@ func TestSignalGivesExitCodeZero(t *testing.T) {
 		running.AwaitText(ready)
 		running.Terminate()
 		for line := range strings.Lines(wantExit(t, running, 0, `"msg":"stopped"`)) {
-			if !json.Valid([]byte(line)) || !strings.Contains(line, `"level":"INFO"`) {
+			if !json.Valid([]byte(line)) || !strings.Contains(line, `"level":"INFO","severity":"INFO","msg"`) {
 				t.Errorf("a clean run logged %s", line)
 			}
 		}
 
 		waiting := sluicetest.Exec(t, name, nil, absentDatabase(t), adminTokens)
-		waiting.AwaitText("waiting for the database")
+		waiting.AwaitText(`"level":"WARN","severity":"WARNING","msg":"waiting for the database"`)
 		waiting.Signal(os.Interrupt)
 		wantExit(t, waiting, 0, `"msg":"stopped"`)
 	})
@@ -147,4 +147,10 @@ func TestMetricsNeedATokenOnlyAtTheAPI(t *testing.T) {
 		t.Errorf("got %d %.200s", got.Status, got.Body)
 	}
 	wantStatus(t, http.StatusNotFound, http.MethodGet, dispatcher+"/v1/targets", "")
+}
+
+func TestAFailedStartIsLoggedAsAnError(t *testing.T) {
+	t.Parallel()
+	failed := sluicetest.Exec(t, "dispatcher", nil, "DATABASE_URL="+pgtest.Admin(pgtest.Database(t))+"&dbname=missing")
+	wantExit(t, failed, 1, `"level":"ERROR","severity":"ERROR","msg":"failed"`)
 }

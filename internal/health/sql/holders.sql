@@ -24,6 +24,8 @@ with recursive here as materialized (
     select 'slot', xmin, false, null, active_pid, null, null, null, null, null, null, slot_name::text
     from pg_replication_slots where xmin is not null
     union all
+    select 'reader', feedback, false, null, null, null, null, null, null, null, null, name from sluice.aurora_readers()
+    union all
     select 'prepared', transaction, true, prepared, null, owner::text, null, database::text, null, null, null, gid
     from pg_prepared_xacts
 ), placed as materialized (

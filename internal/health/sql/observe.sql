@@ -36,11 +36,11 @@
     union all
     select at - oldest_due, oldest_target
     from (
-        select distinct on (dispatcher) * from sluice.pulses
+        select distinct on (dispatcher) *, sluice.silent_at(p) from sluice.pulses p
         where at > now() - interval '45 seconds' and at <= now()
         order by dispatcher, at desc
     ) pulse
-    where oldest_due is not null and dispatcher in (select id from lease)
+    where oldest_due is not null and silent_at >= now() and dispatcher in (select id from lease)
       and (select paused from sluice.targets where name = oldest_target) is not true
     order by age desc
     limit 1
