@@ -217,6 +217,18 @@ func TestButtons(t *testing.T) {
 		})
 	}
 
+	b.run("a form that is sent from a page of the history acts anew", func(t *testing.T, b *tab) {
+		b.open("/console/targets/t")
+		b.press("Send")
+		evaluate[bool](b, "history.back(); true")
+		b.shows("#test", "Send a test job")
+		b.await(`document.readyState === "complete"`)
+		b.press("Send")
+		if n := c.Count("select count(*) from sluice.jobs where target = 't'"); n != 2 {
+			t.Errorf("it made %d jobs", n)
+		}
+	})
+
 	b.run("no page is a dead end", func(t *testing.T, b *tab) {
 		for _, path := range []string{"/console/target", "/consol", "/console/targets/t/pause", "/console/targets?after=%20"} {
 			b.open(path)

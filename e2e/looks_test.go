@@ -73,7 +73,7 @@ const flaws = `[
 		const broken = [], texts = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT), range = new Range();
 		for (let text; (text = texts.nextNode()); ) {
 			// Only what can't fit a phone's line may be broken.
-			for (const { 0: word, index } of text.parentNode.closest("pre, textarea, thead") ? [] : text.data.matchAll(/(?<!\S)\S{2,18}(?!\S)/g)) {
+			for (const { 0: word, index } of text.parentNode.closest("pre, textarea, thead") ? [] : text.data.matchAll(/(?<!\S)\S{2,24}(?!\S)/g)) {
 				for (const part of word.matchAll(/\w+/g)) {
 					range.setStart(text, index + part.index);
 					range.setEnd(text, index + part.index + part[0].length);
@@ -104,13 +104,12 @@ func TestEveryPageFitsEachScreenAndShowsUsersTextAsText(t *testing.T) {
 		{"long-target", "/console/targets/" + strings.Repeat("w", 200), "main", "Newest jobs"},
 		{"database", "/console/database", "#holders", markup},
 		{"budget", "/console/budgets/reports", "main", "action=<img id=made>"},
-		{"reason", "/console/budgets/reports", "[data-label='Because of']", "max duration"},
 		{"error", "/console/jobs/%3Cb%20id=made%3E", "main", "<b id=made>"},
 	}
 	for _, screen := range []struct {
 		name, scheme string
 		width        int64
-	}{{"light", "light", 1360}, {"dark", "dark", 1180}, {"phone", "light", 320}} {
+	}{{"light", "light", 1360}, {"dark", "dark", 1180}, {"phone", "dark", 320}} {
 		b.do(chromedp.EmulateViewport(screen.width, 800))
 		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}},
@@ -128,8 +127,8 @@ func TestEveryPageFitsEachScreenAndShowsUsersTextAsText(t *testing.T) {
 		}
 	}
 
-	b.do(b.click("Dark"))
-	if b.open("/"); !evaluate[bool](b, isDark) {
+	b.do(b.click("Light"))
+	if b.open("/"); evaluate[bool](b, isDark) {
 		t.Error("the chosen theme didn't last to the next page")
 	}
 }

@@ -188,6 +188,11 @@ addEventListener("submit", ({ target: form, submitter }) => {
   addEventListener("pageshow", () => Object.assign(submitter, { textContent: label, ariaBusy: null }), { once: true });
 });
 
+// A page that the browser brings back from its history has forms that may have acted. To send one from there is a new request.
+addEventListener("pageshow", ({ persisted }) => {
+  if (persisted) for (const once of document.querySelectorAll("[name=once]")) once.value = crypto.getRandomValues(new Uint32Array(4)).join();
+});
+
 // The last row of headers is always an empty one.
 document.getElementById("headers")?.addEventListener("input", ({ target, currentTarget }) => {
   const last = [...currentTarget.querySelectorAll(".pair")].at(-1);
