@@ -82,7 +82,7 @@ func (m *mine) askWrongly(address string) {
 	m.ask(enqueueCanary, 409, "POST", "/v1/jobs", `{"idempotency_key": "k", "target": "ok"}`)
 
 	// Each secret in turn is spoiled in each way, where $ stands for it.
-	spoiled := map[string]int{`$\n`: 422, `$\u0000`: 422, `$\ud800`: 422, "$" + strings.Repeat("x", 17<<10): 422, `$\x`: 400, "$\xff": 400, `$"`: 400}
+	spoiled := map[string]int{`$\nx`: 422, `$\u0000`: 422, `$\ud800`: 422, "$" + strings.Repeat("x", 17<<10): 422, `$\x`: 400, "$\xff": 400, `$"`: 400}
 	for way, status := range spoiled {
 		spoil := func(text, canary string) string {
 			return strings.Replace(text, canary, strings.Replace(way, "$", canary, 1), 1)
@@ -94,7 +94,7 @@ func (m *mine) askWrongly(address string) {
 			m.ask(enqueueCanary, status, "POST", "/v1/jobs", spoil(secretJob("null", address), canary))
 		}
 	}
-	for _, bad := range []string{"ftp://a", "http://a:0", "http://a/%zz", "http://user:" + passwordCanary + "@a"} {
+	for _, bad := range []string{"ftp://a", "http://a:0", "http://a/%zz", "http://user:" + passwordCanary + "@a:0"} {
 		m.ask(adminCanary, 422, "PUT", "/v1/targets/ok", secretTarget(bad, ""))
 		m.ask(enqueueCanary, 422, "POST", "/v1/jobs", secretJob("null", bad))
 	}

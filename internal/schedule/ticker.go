@@ -29,11 +29,6 @@ const (
 	batchTicks, batchBytes = 50, 4 << 20
 )
 
-// Run is RunTicks without a log.
-func Run(ctx context.Context, pool *pgxpool.Pool, trouble *db.ErrorLog) {
-	RunTicks(ctx, pool, slog.New(slog.DiscardHandler), trouble)
-}
-
 // RunTicks makes the schedules' jobs until ctx ends. Every dispatcher runs it.
 func RunTicks(ctx context.Context, pool *pgxpool.Pool, log *slog.Logger, trouble *db.ErrorLog) {
 	db.Repeat(ctx, trouble, "running schedules", (&ticker{pool: pool, log: log}).step)
