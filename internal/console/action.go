@@ -119,7 +119,7 @@ func (s *console) carryOut(ctx context.Context, c echo.Context, a action, id []b
 	case err == nil:
 		o.page = ownPage(o.page).String()
 		tx.Queue("update sluice.form_receipts set leads_to = $2, notice = $3 where id = $1", id, o.page, o.notice)
-	case problem.KindOf(err) != 0 || db.Contended(err):
+	case problem.KindOf(err) != 0 || db.NothingStored(err):
 		tx.Queue("delete from sluice.form_receipts where id = $1", id)
 	default:
 		// It may have taken effect, so its receipt stays to keep a second click from acting.

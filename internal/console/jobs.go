@@ -8,6 +8,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/sluice/sluice/internal/input"
+	"github.com/sluice/sluice/internal/installation"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/problem"
 )
@@ -19,6 +20,8 @@ type jobsView struct {
 	Tabs, States []string
 	Jobs         []job.Listed
 	Paging       paging
+	// Kept is read only for an empty list, which it may explain.
+	Kept installation.Settings
 }
 
 // showJobs is not live: some filters look through many jobs, and nobody can read a list that moves.
@@ -64,6 +67,8 @@ func (s *console) findJobs(c echo.Context, v *jobsView) error {
 	if v.Jobs, cursor, err = job.List(ctx, s.Pool, filter, cursor, pageSize); cursor != 0 {
 		next = cursor.String()
 	}
-	v.Paging = pagingBy(c, "cursor", next)
+	if v.Paging = pagingBy(c, "cursor", next); err == nil && len(v.Jobs) == 0 {
+		v.Kept, err = installation.Read(ctx, s.Pool)
+	}
 	return err
 }

@@ -117,6 +117,7 @@ func TestTheListGoesOnByPagesAndExplainsABadFilter(t *testing.T) {
 	} {
 		says(t, v.get(http.StatusUnprocessableEntity, "/console/jobs?"+query), want)
 	}
+	says(t, v.get(http.StatusOK, "/console/jobs?key=other"), "No job matches", "are kept for 7d. Dead jobs are kept for 30d.")
 	says(t, v.get(http.StatusNotFound, "/console/jobs/job_0"), "There is no job")
 }
 

@@ -17,8 +17,8 @@ type charts struct {
 type overview struct {
 	health.State
 	charts
-	Fleet         fleet
-	Trouble, Fine []health.Finding
+	Fleet                    fleet
+	Trouble, Unchecked, Fine []health.Finding
 }
 
 var overviewFrame = frame{Title: "Overview", Section: "Overview", Live: true}
@@ -26,10 +26,13 @@ var overviewFrame = frame{Title: "Overview", Section: "Overview", Live: true}
 func overviewOf(state health.State) overview {
 	o := overview{State: state}
 	for _, finding := range state.Findings {
-		if finding.Status == health.OK {
-			o.Fine = append(o.Fine, finding)
-		} else {
+		switch {
+		case finding.Status != health.OK:
 			o.Trouble = append(o.Trouble, finding)
+		case finding.Unchecked:
+			o.Unchecked = append(o.Unchecked, finding)
+		default:
+			o.Fine = append(o.Fine, finding)
 		}
 	}
 	return o
