@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -24,21 +25,68 @@ const (
 
 var errUnwanted = errors.New("no callback would carry the response")
 
-// callbacks keeps a long response for a job that has a callback, and is nil for any other.
+// responseMemory is the memory for long responses: the process's, and each target's part of it.
+type responseMemory struct {
+	process *membudget.Budget
+
+	mu sync.Mutex
+	// targets has only those with a request that may need it.
+	targets map[string]*targetMemory
+}
+
+type targetMemory struct {
+	budget *membudget.Budget
+	users  int
+}
+
+func newResponseMemory() *responseMemory {
+	return &responseMemory{process: membudget.New(responseBytes), targets: map[string]*targetMemory{}}
+}
+
+// use returns a target's budget, and the function to call when nothing of it is borrowed any more.
+func (m *responseMemory) use(target string) (*membudget.Budget, func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	t := m.targets[target]
+	if t == nil {
+		t = &targetMemory{budget: membudget.New(targetResponseBytes)}
+		m.targets[target] = t
+	}
+	t.users++
+	return t.budget, func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		t.users--
+		if t.users == 0 {
+			delete(m.targets, target)
+		}
+	}
+}
+
+// callbacks keeps a long response for a job that has a callback.
 // The database decides in the end which job gets one, and this only what to bring it.
 type callbacks struct {
 	onSuccess, onDead   bool
 	ofTarget, ofProcess membudget.Loan
+	done                func()
 }
 
-func (s *session) callbacksOf(o *outlet, t *target.Target, p *lease.Payload) *callbacks {
+// forCallbacks returns nil for a job that has none. Otherwise follow it with settle.
+func (m *responseMemory) forCallbacks(t *target.Target, p *lease.Payload) *callbacks {
 	has := func(own pgtype.Text, byDefault string) bool { return own.String != "" || !own.Valid && byDefault != "" }
 	onSuccess, onDead := has(p.OnSuccess, t.OnSuccess), has(p.OnDead, t.OnDead)
 	if !onSuccess && !onDead {
 		return nil
 	}
 	patience := min(responseWait, time.Duration(t.Timeout)/4)
-	return &callbacks{onSuccess, onDead, membudget.Loan{From: o.responses, Patience: patience}, membudget.Loan{From: s.responses, Patience: patience}}
+	budget, done := m.use(t.Name)
+	return &callbacks{
+		onSuccess: onSuccess,
+		onDead:    onDead,
+		ofTarget:  membudget.Loan{From: budget, Patience: patience},
+		ofProcess: membudget.Loan{From: m.process, Patience: patience},
+		done:      done,
+	}
 }
 
 // room is the job's push.Room.
@@ -55,6 +103,7 @@ func (c *callbacks) room(ctx context.Context, status, n, most int) error {
 func (c *callbacks) repay() {
 	c.ofProcess.Repay()
 	c.ofTarget.Repay()
+	c.done()
 }
 
 // settle keeps a long response until the outcome has landed, if a callback will carry it, and otherwise drops it now.
@@ -63,7 +112,13 @@ func (c *callbacks) settle(o *lease.Outcome) {
 	switch a := &o.Attempt; {
 	case len(a.Response) <= push.Excerpt:
 	case o.Fate == lease.Succeeded || o.Fate == lease.Dead:
-		o.Landed = c.repay
+		alsoWaiting := o.Landed
+		o.Landed = func() {
+			c.repay()
+			if alsoWaiting != nil {
+				alsoWaiting()
+			}
+		}
 		return
 	default:
 		a.Response, a.Truncated = bytes.Clone(a.Response[:push.Excerpt]), true

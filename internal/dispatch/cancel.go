@@ -2,8 +2,6 @@ package dispatch
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/sluice/sluice/internal/db"
@@ -14,40 +12,34 @@ import (
 // that had just begun has left, and a quick one has ended, which says so without a write.
 const cancelSettle = 100 * time.Millisecond
 
-// heedCancels gives back the canceled jobs that have not started, which ends them. Whoever canceled
-// them waits for that, and for our word on those whose requests are open.
-func (s *session) heedCancels(ctx context.Context, marks []lease.Mark) {
-	if len(marks) == 0 {
+// cancel keeps canceled jobs from starting. Whoever canceled them waits until
+// they have been given back, or until we have confirmed that their requests were open.
+func (c *claimer) cancel(ctx context.Context, notices []lease.CancelNotice) {
+	if len(notices) == 0 {
 		return
 	}
-	canceled, concerned := map[int64]bool{}, map[*outlet]bool{}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, mark := range marks {
-		if o := s.outlets[mark.Target]; o != nil && mark.Kind == lease.Cancel && o.gate.Held() > 0 {
-			canceled[mark.Job], concerned[o] = true, true
+	byTarget := map[*targetBacklog][]int64{}
+	for _, notice := range notices {
+		if b := c.backlogs[notice.Target]; b != nil {
+			byTarget[b] = append(byTarget[b], notice.Job)
 		}
 	}
-	for o := range concerned {
-		waiting := o.line.Remove(time.Now(), func(d *delivery) bool { return canceled[d.ID] })
-		for _, d := range waiting {
-			delete(canceled, d.ID)
-		}
-		s.release(o, waiting)
-		s.markReadyLocked(o)
+	var maybeOpen []int64
+	for b, jobs := range byTarget {
+		maybeOpen = append(maybeOpen, b.state.Cancel(jobs)...)
 	}
-	if len(canceled) > 0 {
-		s.working.Go(func() { s.confirmCancels(ctx, slices.Collect(maps.Keys(canceled))) })
+	if len(maybeOpen) > 0 {
+		c.errands.Go(func() { c.confirmCancels(ctx, maybeOpen) })
 	}
 }
 
-func (s *session) confirmCancels(ctx context.Context, jobs []int64) {
+func (c *claimer) confirmCancels(ctx context.Context, jobs []int64) {
 	patience := db.Patience{Least: dbTimeout}
 	for pause := cancelSettle; db.Sleep(ctx, pause) == nil; pause = errorPause {
-		err := patience.Try(ctx, func(ctx context.Context) error { return s.lease.HeedCancels(ctx, jobs) })
+		err := patience.Try(ctx, func(ctx context.Context) error { return c.lease.ConfirmCancels(ctx, jobs) })
 		if err == nil || ctx.Err() != nil {
 			return
 		}
-		s.Trouble.Report("confirming cancels", err)
+		c.trouble.Report("confirming cancels", err)
 	}
 }

@@ -2,8 +2,11 @@ package dispatch
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"github.com/sluice/sluice/internal/base/dbtime"
+	"github.com/sluice/sluice/internal/dispatch/scheduler"
 	"github.com/sluice/sluice/internal/lease"
 	"github.com/sluice/sluice/internal/limits"
 )
@@ -11,155 +14,147 @@ import (
 // maxClaim is the most jobs in one claim.
 const maxClaim = 1000
 
-// claim takes as many jobs as the visited outlets have room for, and starts to load their payloads.
-func (s *session) claim(ctx, requests context.Context, visits []*visit) error {
-	var err error
-	if offers := s.reserve(requests, visits); len(offers) > 0 {
+// claimPlan is one target's part in a round.
+type claimPlan struct {
+	*targetBacklog
+	// at is the time that the round goes by.
+	at dbtime.Time
+	// blocked is set if something passing was in the way, and the target should soon have another turn.
+	blocked bool
+	grant   scheduler.Grant
+	// requests may be there with nothing granted, as look-ups.
+	requests []*lease.ClaimRequest
+	admitted []*scheduler.Job
+}
+
+// metOnlyLocks reports whether the claim got nowhere because others have locked the rows.
+func (p *claimPlan) metOnlyLocks() bool {
+	return p.grant.Jobs > 0 && !slices.ContainsFunc(p.requests, func(r *lease.ClaimRequest) bool { return !r.Stuck })
+}
+
+// claim takes as many jobs as the scheduler has room for, in one transaction, and has them loaded.
+func (c *claimer) claim(ctx, background context.Context, plans []*claimPlan) (err error) {
+	var requests []*lease.ClaimRequest
+	recorderIsBehind := c.recorder.Backlogged()
+	for _, plan := range plans {
+		for _, job := range plan.state.Tidy() {
+			plan.jobs.Wake(job.Key, job.ID)
+		}
+		c.giveUp(background, plan.targetBacklog)
+		due := plan.jobs.Due(plan.at)
+		plan.blocked = plan.blocked || due && recorderIsBehind
+		most := 0
+		if due && !plan.blocked {
+			most = maxClaim / len(plans)
+		}
+		plan.reserve(most)
+		requests = append(requests, plan.requests...)
+	}
+	if len(requests) > 0 {
 		began := time.Now()
-		if err = s.lease.Claim(ctx, offers); err == nil {
-			s.countClaim(offers, time.Since(began))
+		err = c.lease.Claim(ctx, requests)
+		if err == nil {
+			c.reporter.countClaim(requests, time.Since(began))
 		}
 	}
-	jobs := s.admit(visits)
+	for _, plan := range plans {
+		c.admit(plan)
+	}
 	if err == nil {
-		outlets := make([]*outlet, len(visits))
-		for i, v := range visits {
-			outlets[i] = v.outlet
-		}
-		err = s.writeMarks(ctx, outlets, jobs)
+		err = c.saveLimits(ctx, plans)
 	}
 	if err != nil {
-		s.loaded(requests, jobs, nil)
+		for _, plan := range plans {
+			plan.state.Loaded(plan.admitted, nil)
+		}
 		return err
 	}
-	var light, heavy []loading
-	for _, job := range jobs {
-		if limits.Heavy(job.delivery.BodySize) {
-			heavy = append(heavy, job)
-		} else {
-			light = append(light, job)
-		}
-	}
-	s.load(requests, light, s.lightLoads)
-	s.load(requests, heavy, s.heavyLoads)
+	c.loader.load(background, plans)
 	return nil
 }
 
-// reserve takes slots for the visits that have due jobs, and returns their offers.
-func (s *session) reserve(requests context.Context, visits []*visit) (offers []*lease.Offer) {
-	backlogged := s.recorder.Backlogged()
-	now := time.Now()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, v := range visits {
-		s.tidy(v, now)
-		s.giveUp(requests, v)
-		due := v.backlog.Due(v.at)
-		v.again = v.again || due && backlogged
-		most := 0
-		if due && !v.again && !s.stopping {
-			most = maxClaim / len(visits)
-		}
-		v.offer(now, most)
-		// With nothing to claim, there may still be new slots for the jobs that wait.
-		s.startWaiting(requests, v.outlet)
-		offers = append(offers, v.offers...)
+// reserve asks the scheduler for up to most jobs, and says where to claim them from.
+func (p *claimPlan) reserve(most int) {
+	supply := scheduler.Supply{Most: most, NewKeys: p.jobs.Newcomers(), Recent: p.jobs.HasRecent()}
+	terms := lease.Terms{
+		Ordered: p.stored.PerKey.Ordered,
+		Room:    func(key string) (int, time.Duration) { return p.state.KeyRoom(p.grant, key) },
 	}
-	return offers
-}
-
-// tidy gives back the jobs that can't start soon, and tells the backlog of the keys that have come free. The caller holds mu.
-func (s *session) tidy(v *visit, now time.Time) {
-	if closed := v.gate.Limit() == 0; closed || v.breaker.Down() || now.Sub(v.lastSweep) >= recheck {
-		v.lastSweep = now
-		s.release(v.outlet, v.line.Remove(now, func(d *delivery) bool {
-			return closed || v.stopped(d) || d.Loaded() && now.Sub(d.claimed) > maxWait
-		}))
-	}
-	for _, d := range v.freed {
-		v.backlog.Wake(d.key, d.ID)
-	}
-	v.freed = nil
-	v.flow.Sweep(now)
-}
-
-// offer reserves up to most jobs, as far as the limits allow, and makes the visit's offers. The caller holds mu.
-func (v *visit) offer(now time.Time, most int) {
-	room, wait := v.flow.Room(now, limits.WholeTarget)
-	if most > 0 {
-		v.returnIn(wait)
-		if v.offerTrials(now, min(most, room)) {
+	p.grant = p.state.Reserve(supply)
+	if p.grant.Role == limits.Trial {
+		p.requests = p.jobs.Trials(p.name, p.at, p.grant.Jobs, terms)
+		if len(p.requests) > 0 {
 			return
 		}
-		room = min(room, v.breakerRoom(now))
+		// No recent arrival is due, so the slots go to the backlog after all.
+		p.state.Admit(p.grant, nil)
+		p.grant = p.state.Reserve(supply)
 	}
-	v.asked = v.gate.Reserve(now, min(most, room))
+	switch {
+	case p.grant.Jobs > 0:
+		// The first jobs may be the very ones that opened the breaker, by their own fault.
+		terms.Sample = p.grant.Role == limits.Probe
+		p.requests = p.jobs.Requests(p.name, p.at, p.grant.Jobs, terms)
+	case most > 0:
+		p.requests = p.jobs.Lookups(p.name, p.at)
+	}
+}
 
-	// A key that has just come should not wait until a few others have used up what was claimed ahead.
-	waiting, keys := v.line.Len()
-	squeezed := v.asked == 0 && waiting > v.gate.Limit() && waiting >= 2*keys && !v.flow.Rate.Slow() && !v.breaker.Down()
-	if squeezed {
-		v.asked = v.gate.Squeeze(now, min(most, v.backlog.Newcomers(), waiting/2))
+func (c *claimer) admit(plan *claimPlan) {
+	plan.admitted = plan.state.Admit(plan.grant, plan.requests)
+	for _, request := range plan.requests {
+		c.pollSoon = c.pollSoon || request.Unpolled
 	}
-	if v.asked == 0 {
-		if most > 0 {
-			v.offers = v.backlog.Probe(v.name, v.at)
-		}
+	if !plan.stored.Deleted {
 		return
 	}
-	terms := v.terms(now)
-	if v.breaker.Down() {
-		// The first jobs may be the very ones that opened the breaker, by their own fault.
-		v.role, terms.Sample = limits.Probe, true
-	}
-	if byLimits := terms.Room; squeezed {
-		terms.Room = func(key string) (int, time.Duration) {
-			if v.line.Has(key) {
-				return 0, time.Microsecond
-			}
-			return byLimits(key)
+	for _, job := range plan.admitted {
+		if job.ID > plan.stored.LastOrphan {
+			plan.unresolved = max(plan.unresolved, job.ID)
 		}
 	}
-	v.offers = v.backlog.Offer(v.name, v.at, v.asked, terms)
 }
 
-// terms are what the target's limits say of its keys. The caller holds mu while they are used.
-func (o *outlet) terms(now time.Time) lease.Terms {
-	return lease.Terms{Ordered: o.target.PerKey.Ordered, Room: func(key string) (int, time.Duration) {
-		if key == limits.WholeTarget {
-			return maxClaim, 0
-		}
-		return o.flow.Room(now, key)
-	}}
+// saveLimits stores the targets' new holds, and what a slow rate needs stored before its jobs start.
+func (c *claimer) saveLimits(ctx context.Context, plans []*claimPlan) error {
+	var holds []lease.Hold
+	var checkpoints []lease.RateCheckpoint
+	for _, plan := range plans {
+		moreHolds, moreCheckpoints := plan.state.Unsaved(plan.admitted)
+		holds, checkpoints = append(holds, moreHolds...), append(checkpoints, moreCheckpoints...)
+	}
+	if len(holds)+len(checkpoints) == 0 {
+		return nil
+	}
+	if err := c.lease.WriteLimits(ctx, holds, checkpoints); err != nil {
+		return err
+	}
+	for _, hold := range holds {
+		c.backlogs[hold.Target].state.Saved(hold)
+	}
+	return nil
 }
 
-// stopped reports whether an outage keeps d from starting. The caller holds mu.
-func (o *outlet) stopped(d *delivery) bool { return d.role == limits.Ordinary && o.breaker.Down() }
-
-// admit puts the visits' claimed jobs in line, as far as their bodies fit, and gives back the rest.
-func (s *session) admit(visits []*visit) (admitted []loading) {
-	now := time.Now()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, v := range visits {
-		fits, unused := true, v.asked
-		for _, offer := range v.offers {
-			s.pollSoon = s.pollSoon || offer.Unpolled
-			for _, job := range offer.Jobs {
-				d := &delivery{Job: job, key: offer.Key, claimed: now, role: v.role}
-				v.roles[d.role]++
-				if fits = fits && v.gate.Admit(now, job.BodySize); fits {
-					v.line.Add(d.key, d)
-					admitted = append(admitted, loading{v.outlet, d})
-					unused--
-				} else {
-					v.flow.Claim(d.key)
-					v.flow.Drop(d.key)
-					s.record(v.outlet, d, lease.Outcome{Ref: job.Ref, Fate: lease.Released}, now)
-				}
-			}
-		}
-		v.gate.Unreserve(unused)
+// saveLastHolds stores the holds that came with the last answers, once run has returned.
+func (c *claimer) saveLastHolds(ctx context.Context) error {
+	var plans []*claimPlan
+	for _, b := range c.backlogs {
+		plans = append(plans, &claimPlan{targetBacklog: b})
 	}
-	return admitted
+	return c.saveLimits(ctx, plans)
+}
+
+// giveUp starts to make dead the jobs that have waited out an outage's limit, if it is time for that.
+func (c *claimer) giveUp(ctx context.Context, b *targetBacklog) {
+	order := b.state.TakeGiveUp()
+	if order == nil {
+		return
+	}
+	c.errands.Go(func() {
+		err := c.lease.GiveUp(ctx, b.name, order.After, order.Why)
+		if err != nil {
+			c.trouble.Report("giving up on the jobs of target "+b.name, err)
+		}
+		b.state.GaveUp(order, err == nil)
+	})
 }

@@ -1,9 +1,13 @@
 // Package dispatch runs a dispatcher: it joins the queue (lease), the limits and the HTTP attempt (push).
 //
-// A [Dispatcher] lives through one session for each lease that it takes. In a session, one
-// goroutine, the loop, polls, settles shares and claims. It keeps an outlet for each target
-// that has work, and visits only those that something has happened to. Workers make the
-// requests, and hand their outcomes to the lease's recorder.
+// For each lease that a [Dispatcher] takes, a runner starts these parts. Each owns its state.
+//
+//	poller ──▶ claimer ──▶ loader ──▶ scheduler ──▶ senders ──▶ recorder
+//	              ▲                       │
+//	              └──────── room ─────────┘
+//
+// The claimer knows where unclaimed jobs are, and claims as many as the scheduler has room for. The loader reads their
+// bodies. The scheduler says when each may start, and what its answer means. A sender makes the request, and the recorder stores the outcome.
 package dispatch
 
 import (
@@ -50,7 +54,7 @@ type Config struct {
 // Dispatcher claims jobs and pushes them.
 type Dispatcher struct {
 	Config
-	capacity limits.Capacity
+	size     limits.Size
 	targets  *target.Store
 	client   *push.Client
 	identity *cloudauth.Identity
@@ -59,25 +63,18 @@ type Dispatcher struct {
 // New returns a Dispatcher. The schema must be in place before it is run.
 func New(config Config) *Dispatcher {
 	files := fileLimit()
-	capacity, idle := limits.Capacity{Slots: config.MaxInFlight, Bytes: config.MaxBodyBytes}.WithinFiles(files)
-	if capacity.Slots < config.MaxInFlight {
+	size, idle := limits.Size{Slots: config.MaxInFlight, Bytes: config.MaxBodyBytes}.WithinFiles(files)
+	if size.Slots < config.MaxInFlight {
 		config.Log.Warn("the limit on open files allows fewer requests at once than SLUICE_MAX_IN_FLIGHT; raise it with ulimit -n",
-			"open_files", files, "max_in_flight", capacity.Slots)
+			"open_files", files, "max_in_flight", size.Slots)
 	}
 	return &Dispatcher{
 		Config:   config,
-		capacity: capacity,
+		size:     size,
 		targets:  target.NewStore(config.Pool),
 		client:   push.NewClient(push.Options{Allow: config.AllowNetworks, UserAgent: "Sluice/" + config.Version, MaxIdle: idle}),
 		identity: cloudauth.New(),
 	}
-}
-
-// stages are the contexts of a shutdown, which end in this order.
-type stages struct {
-	// When claiming ends, open requests may finish. When requests ends, they are
-	// cut and their jobs handed on. When writes ends, what is left waits for the lease to lapse.
-	claiming, requests, writes context.Context
 }
 
 // Run delivers jobs, through any outage of the database, until ctx ends. Then it stops
@@ -85,7 +82,7 @@ type stages struct {
 func (d *Dispatcher) Run(ctx context.Context) {
 	defer d.client.Close()
 	defer d.identity.Close()
-	metrics.Slots.Set(float64(d.capacity.Slots))
+	metrics.Slots.Set(float64(d.size.Slots))
 	requests, stopRequests := outlast(ctx, d.ShutdownGrace)
 	defer stopRequests()
 	writes, stopWrites := outlast(requests, lastWrites)
@@ -104,7 +101,8 @@ func (d *Dispatcher) Run(ctx context.Context) {
 			_ = db.Sleep(ctx, errorPause) // The loop's condition sees an ended ctx.
 			continue
 		}
-		newSession(d, l).run(stages{ctx, requests, writes})
+		r := runner{Dispatcher: d, lease: l}
+		r.run(stages{ctx, requests, writes})
 	}
 }
 

@@ -2,170 +2,175 @@ package dispatch
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/sluice/sluice/internal/db"
-	"github.com/sluice/sluice/internal/limits"
+	"github.com/sluice/sluice/internal/lease"
 	"github.com/sluice/sluice/internal/target"
 )
 
-// maxRefresh is the most targets in one read.
-const maxRefresh = 1000
+const (
+	// maxRefresh is the most targets in one read.
+	maxRefresh = 1000
+	// A backlog remembers this many arrivals for trials: a few from before any trouble, and more during it.
+	calmArrivals, troubledArrivals = 16, 256
+)
 
-// poll takes in the arrivals, and notes which of our targets and ledgers have changed.
-func (s *session) poll(ctx, requests context.Context) error {
-	news, err := s.feed.Poll(ctx)
+// poll takes in the arrivals, holds and cancels, and notes which of our targets and ledgers have changed.
+func (c *claimer) poll(ctx, background context.Context) error {
+	select {
+	case <-c.pollRequests: // This poll answers it.
+	default:
+	}
+	changes, err := c.poller.Poll(ctx)
 	if err != nil {
 		return err
 	}
-	if news.Reset {
-		s.releaseWaiting() // We may have missed their cancels.
-		for _, o := range s.outlets {
-			o.share = limits.NewShare(o.name, s.lease.ID)
-		}
-		maps.Copy(s.staleTargets, s.outlets)
-		maps.Copy(s.staleLedgers, s.outlets)
-		maps.Copy(s.staleMarks, s.outlets)
-	}
-	s.heedMarks(news.Marks)
-	s.heedCancels(requests, news.Marks)
-	s.polls++
-	for _, name := range news.Targets {
-		if o := s.outlets[name]; o != nil {
-			s.staleTargets[name] = o
+	if changes.Reset {
+		c.scheduler.GiveBackWaiting() // We may have missed their cancels.
+		for name, b := range c.backlogs {
+			b.state.ForgetShare()
+			c.staleTargets[name], c.staleLedgers[name], c.staleLimits[name] = b, b, b
 		}
 	}
-	for name, version := range news.Ledgers {
-		if o := s.outlets[name]; o != nil && version > o.share.Version() {
-			s.staleLedgers[name] = o
+	c.hold(changes.Holds)
+	c.cancel(background, changes.Cancels)
+	for _, name := range changes.Targets {
+		if b := c.backlogs[name]; b != nil {
+			c.staleTargets[name] = b
 		}
 	}
-	if s.lastPoll = time.Now(); news.Arrivals > 0 || len(s.staleLedgers) > 0 {
-		s.lastNews = s.lastPoll
+	for name, version := range changes.Ledgers {
+		if b := c.backlogs[name]; b != nil && version > b.state.Version() {
+			c.staleLedgers[name] = b
+		}
+	}
+	c.polledLeaders, c.newLeaders = append(c.polledLeaders, c.newLeaders...), nil
+	c.pollSoon, c.lastPoll = false, time.Now()
+	if changes.Arrivals > 0 || len(c.staleLedgers) > 0 {
+		c.lastChange = c.lastPoll
 	}
 	return nil
 }
 
-// refresh reads all that is stale.
-func (s *session) refresh(ctx context.Context) error {
-	err := refreshAll(ctx, s.staleTargets, s.refreshTargets)
-	if err == nil {
-		err = refreshAll(ctx, s.staleLedgers, s.refreshLedgers)
+// arrive is called during a poll.
+func (c *claimer) arrive(a lease.Arrival) {
+	b := c.backlogs[a.Target]
+	if b == nil {
+		b = &targetBacklog{name: a.Target, state: c.scheduler.Add(a.Target)}
+		c.backlogs[b.name], c.staleTargets[b.name], c.staleLedgers[b.name], c.staleLimits[b.name] = b, b, b, b
+		c.agenda.set(b, 0)
 	}
-	if err == nil {
-		err = refreshAll(ctx, s.staleMarks, s.refreshMarks)
+	keep := calmArrivals
+	if b.state.WantsTrials() {
+		keep = troubledArrivals
 	}
-	return err
+	b.jobs.Add(a.Lane, a.Range)
+	b.jobs.Note(a, keep)
+	c.agenda.hurry(b)
 }
 
-func refreshAll(ctx context.Context, stale map[string]*outlet, read func(context.Context, []string) error) error {
-	if len(stale) == 0 {
+func (c *claimer) hold(holds []lease.Hold) {
+	for _, hold := range holds {
+		if b := c.backlogs[hold.Target]; b != nil {
+			b.state.Hold(hold)
+		}
+	}
+}
+
+// refresh reads all that is stale.
+func (c *claimer) refresh(ctx context.Context) error {
+	if err := c.staleTargets.drain(ctx, c.refreshTargets); err != nil {
+		return err
+	}
+	if err := c.staleLedgers.drain(ctx, c.refreshLedgers); err != nil {
+		return err
+	}
+	if err := c.staleLimits.drain(ctx, c.refreshLimits); err != nil {
+		return err
+	}
+	for _, b := range c.polledLeaders {
+		b.state.CatchUp()
+		c.agenda.hurry(b)
+	}
+	c.polledLeaders = nil
+	return nil
+}
+
+// drain empties the set, by chunks that have been read.
+func (set backlogSet) drain(ctx context.Context, read func(context.Context, []string) error) error {
+	if len(set) == 0 {
 		return nil
 	}
-	for names := range slices.Chunk(slices.Collect(maps.Keys(stale)), maxRefresh) {
+	for names := range slices.Chunk(slices.Collect(maps.Keys(set)), maxRefresh) {
 		if err := read(ctx, names); err != nil {
 			return err
 		}
 		for _, name := range names {
-			delete(stale, name)
+			delete(set, name)
 		}
 	}
 	return nil
 }
 
-func (s *session) refreshTargets(ctx context.Context, names []string) error {
-	targets, err := s.targets.Load(ctx, names)
+func (c *claimer) refreshTargets(ctx context.Context, names []string) error {
+	targets, err := c.store.Load(ctx, names)
 	if err != nil {
 		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	found := make(map[string]*target.Target, len(targets))
 	for _, t := range targets {
 		found[t.Name] = t
 	}
 	for _, name := range names {
-		o, t := s.outlets[name], found[name]
-		if t == nil {
+		b := c.backlogs[name]
+		b.stored = found[name]
+		if b.stored == nil {
 			// An automatic target that sluice.enqueue left for us to make.
-			t, o.unresolved = &target.Target{Name: name, Deleted: true}, max(o.unresolved, 1)
+			b.stored, b.unresolved = &target.Target{Name: name, Deleted: true}, max(b.unresolved, 1)
 		}
-		if t.Unreadable {
-			s.Log.Error("holding a target's jobs, because this version can't read its settings", "target", name)
+		if b.stored.Unreadable {
+			c.log.Error("holding a target's jobs, because this version can't read its settings", "target", name)
 		}
-		s.follow(o, t)
-		s.markReadyLocked(o)
+		if cleared := b.state.Follow(b.stored); cleared {
+			c.staleLimits[name] = b // Holds that have come since are read again.
+		}
+		b.jobs.WakeAll()
+		c.agenda.hurry(b)
 	}
 	return nil
 }
 
-func (s *session) refreshLedgers(ctx context.Context, names []string) error {
-	ledgers, err := s.feed.Ledgers(ctx, names)
+func (c *claimer) refreshLimits(ctx context.Context, names []string) error {
+	// Only the leader may read checkpoints: they are taken to be from leaders that have stopped.
+	led := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !c.backlogs[name].state.Leads() })
+	holds, checkpoints, err := c.poller.Limits(ctx, names, led)
 	if err != nil {
 		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, stored := range ledgers {
-		var ledger limits.Ledger
-		var outage limits.Outage
-		err := json.Unmarshal(stored.Holders, &ledger)
-		if err == nil && stored.Outage != nil {
-			err = json.Unmarshal(stored.Outage, &outage)
-		}
-		if err != nil {
-			// Our next write mends it, and the others then write their entries again.
-			s.Trouble.Report("reading the shares of target "+stored.Target, err)
-		}
-		o := s.outlets[stored.Target]
-		if o.share.Observe(stored.Version, ledger) {
-			o.flow.Follow(stored.LastStart)
-			o.breaker.Observe(s.feed.Now(), outage)
-		}
-		if o.sole() && !s.holding(o) {
-			o.gate.SetLimit(0)
-		}
-		s.markReadyLocked(o)
+	c.hold(holds)
+	for _, checkpoint := range checkpoints {
+		c.backlogs[checkpoint.Target].state.Restore(checkpoint)
 	}
 	return nil
 }
 
-func (s *session) refreshMarks(ctx context.Context, names []string) error {
-	// Only the holder may read rate marks: Flow.Honor relies on earlier holders having stopped.
-	held := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		return !s.outlets[name].share.Holds()
-	})
-	marks, err := s.feed.Marks(ctx, names, held)
-	if err == nil {
-		s.heedMarks(marks)
-	}
-	return err
-}
-
 // resolveTargets deals with the jobs that came for targets that look deleted. The next poll brings the result.
-func (s *session) resolveTargets(ctx context.Context, visits []*visit) error {
-	for _, v := range visits {
-		s.mu.Lock()
-		job := v.unresolved
-		s.mu.Unlock()
-		if job == 0 {
+func (c *claimer) resolveTargets(ctx context.Context, plans []*claimPlan) error {
+	for _, plan := range plans {
+		if plan.unresolved == 0 {
 			continue
 		}
-		if err := s.targets.Resolve(ctx, v.name, job); db.Unavailable(err) {
+		err := c.store.Resolve(ctx, plan.name, plan.unresolved)
+		if db.Unavailable(err) {
 			return err
-		} else if err != nil {
-			s.Trouble.Report("making target "+v.name, err)
 		}
-		s.mu.Lock()
-		if v.unresolved == job {
-			v.unresolved = 0
+		if err != nil {
+			c.trouble.Report("making target "+plan.name, err)
 		}
-		s.mu.Unlock()
-		v.again = true
-		s.requestPoll()
+		plan.unresolved, plan.blocked, c.pollSoon = 0, true, true
 	}
 	return nil
 }

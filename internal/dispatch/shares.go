@@ -3,94 +3,93 @@ package dispatch
 import (
 	"context"
 	"encoding/json"
-	"time"
 
+	"github.com/sluice/sluice/internal/dispatch/scheduler"
 	"github.com/sluice/sluice/internal/lease"
-	"github.com/sluice/sluice/internal/limits"
 )
 
-// proposal is a ledger that we try to store, with the outage that goes into the same row.
-type proposal struct {
-	*visit
-	version int64
-	ledger  limits.Ledger
-	outage  limits.Outage
-	// lastStart is for the next holder, if we are not to be it.
-	lastStart time.Time
-}
-
-// settleShares sets each visited outlet's gate, and writes the ledgers in which our entry or the outage is out of date.
-func (s *session) settleShares(ctx context.Context, visits []*visit) error {
-	var proposals []proposal
+// settleShares has the scheduler work out each target's share, and stores the ledgers in which our entry or the outage is out of date.
+func (c *claimer) settleShares(ctx context.Context, plans []*claimPlan) error {
+	var changed []*claimPlan
+	var proposals []*scheduler.Division
 	var writes []lease.Ledger
-	now := time.Now()
-	for _, v := range visits {
-		if p := s.propose(v, now); p.ledger != nil {
-			write, err := p.encode()
-			if err != nil {
-				return err
-			}
-			proposals, writes = append(proposals, p), append(writes, write)
+	for _, plan := range plans {
+		proposal := plan.state.Settle(plan.jobs.Due(plan.at))
+		if proposal == nil {
+			continue
 		}
+		write, err := encodeDivision(plan.name, proposal)
+		if err != nil {
+			return err
+		}
+		changed, proposals, writes = append(changed, plan), append(proposals, proposal), append(writes, write)
 	}
 	if len(writes) == 0 {
 		return nil
 	}
 
-	written, err := s.lease.WriteLedgers(ctx, writes)
+	written, err := c.lease.WriteLedgers(ctx, writes)
 	if err != nil {
 		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for i, p := range proposals {
+	for i, plan := range changed {
 		if written[i] {
-			s.confirm(p, now)
+			c.confirm(plan.targetBacklog, proposals[i])
 		} else {
-			s.staleLedgers[p.name], p.again = p.outlet, true
+			c.staleLedgers[plan.name], plan.blocked = plan.targetBacklog, true
 		}
 	}
 	return nil
 }
 
-func (s *session) propose(v *visit, now time.Time) proposal {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if v.backlog.Due(v.at) || v.gate.Held()+v.flow.Held()+len(v.freed) > 0 {
-		v.lastBusy = now
-	}
-	s.applyLimits(v, now)
-	p := proposal{visit: v}
-	var changed bool
-	p.outage, changed = v.breaker.Outage()
-	wasHolder := v.share.Listed()
-	if p.version, p.ledger = v.share.Propose(changed); wasHolder && !p.ledger[s.lease.ID].Holder {
-		p.lastStart = v.flow.LastStart()
-	}
-	return p
-}
-
-func (p proposal) encode() (write lease.Ledger, err error) {
-	write = lease.Ledger{Target: p.name, Version: p.version, LastStart: p.lastStart}
-	if write.Holders, err = json.Marshal(p.ledger); err == nil && !p.outage.Since.IsZero() {
-		write.Outage, err = json.Marshal(p.outage)
-	}
-	return write, err
-}
-
-// confirm acts on a proposal that was stored. The caller holds mu.
-func (s *session) confirm(p proposal, now time.Time) {
-	switch before := p.breaker.Confirm(p.outage); {
-	case before.Since.Equal(p.outage.Since):
-	case p.outage.Since.IsZero():
-		s.Log.Info("target is back", "target", p.name)
+// confirm acts on a proposal that was stored.
+func (c *claimer) confirm(b *targetBacklog, proposal *scheduler.Division) {
+	before, tookOver := b.state.Confirm(proposal)
+	switch outage := proposal.Outage; {
+	case before.Since.Equal(outage.Since):
+	case outage.Since.IsZero():
+		c.log.Info("target is back", "target", b.name)
 	default:
-		s.Log.Warn("target is down; its jobs wait", "target", p.name, "error", p.outage.Reason)
+		c.log.Warn("target is down; its jobs wait", "target", b.name, "error", outage.Reason)
 	}
-	held := p.share.Holds()
-	if p.share.Confirm(p.version, p.ledger); p.share.Holds() && !held {
-		p.tookOver, s.pollSoon, s.staleMarks[p.name] = s.polls, true, p.outlet
-		s.markReadyLocked(p.outlet)
+	if tookOver {
+		c.newLeaders, c.staleLimits[b.name], c.pollSoon = append(c.newLeaders, b), b, true
 	}
-	s.applyLimits(p.visit, now)
+}
+
+func (c *claimer) refreshLedgers(ctx context.Context, names []string) error {
+	ledgers, err := c.poller.Ledgers(ctx, names)
+	if err != nil {
+		return err
+	}
+	for _, stored := range ledgers {
+		division, err := decodeDivision(stored)
+		if err != nil {
+			// Our next write mends it, and the others then write their entries again.
+			c.trouble.Report("reading the shares of target "+stored.Target, err)
+		}
+		b := c.backlogs[stored.Target]
+		b.state.Observe(division)
+		c.agenda.hurry(b)
+	}
+	return nil
+}
+
+func encodeDivision(target string, d *scheduler.Division) (row lease.Ledger, err error) {
+	row = lease.Ledger{Target: target, Version: d.Version, LastStart: d.LastStart}
+	row.Shares, err = json.Marshal(d.Ledger)
+	if err == nil && !d.Outage.Since.IsZero() {
+		row.Outage, err = json.Marshal(d.Outage)
+	}
+	return row, err
+}
+
+// decodeDivision returns what it could read, even with an error.
+func decodeDivision(row lease.Ledger) (scheduler.Division, error) {
+	d := scheduler.Division{Version: row.Version, LastStart: row.LastStart}
+	err := json.Unmarshal(row.Shares, &d.Ledger)
+	if err == nil && row.Outage != nil {
+		err = json.Unmarshal(row.Outage, &d.Outage)
+	}
+	return d, err
 }

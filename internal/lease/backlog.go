@@ -4,23 +4,26 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"time"
 
+	"github.com/sluice/sluice/internal/base/dbtime"
 	"github.com/sluice/sluice/internal/turns"
 )
 
+// never is the turn of a key that waits for an event, and not for a time.
+var never = dbtime.Of(turns.Never)
+
 // Backlog is where one target's unowned jobs may be. Its keys take turns, and within a
-// key the higher priority goes first. All times are the database's. The zero value is empty.
+// key the higher priority goes first. The zero value is empty.
 type Backlog struct {
 	keys  map[string]*keyLanes
 	turns turns.Queue[*keyLanes]
-	// newcomers counts the keys that were added since the last Offer.
+	// newcomers counts the keys that were added since Requests was last called.
 	newcomers int
-	// unprobed grows with each key that is added or comes due earlier, and falls as keys are looked at.
-	unprobed int
+	// unchecked grows with each key that is added or comes due earlier, and falls as keys are looked at.
+	unchecked int
 	// stale is set when a key turned out to have been served by others. More may have been.
 	stale bool
-	// recent has the last arrivals that Trials has not offered, the newest last.
+	// recent has the last arrivals that Trials has not used, the newest last.
 	recent []Arrival
 }
 
@@ -30,8 +33,8 @@ type keyLanes struct {
 	turns.Place
 	key   string
 	lanes []laneCursor
-	// parked is a time before which it is no use to offer the key.
-	served, parked time.Time
+	// parked is a time before which it is no use to claim for the key.
+	served, parked dbtime.Time
 	// low is a job id that none of its unowned jobs is below.
 	low int64
 }
@@ -45,29 +48,29 @@ type laneCursor struct {
 func (b *Backlog) Add(lane Lane, r Range) {
 	if k, known := b.keys[lane.Key]; !known {
 		b.newcomers++
-		b.unprobed += 2
+		b.unchecked += 2
 	} else if r.First.Due.Before(k.firstDue()) {
-		b.unprobed += 2
+		b.unchecked += 2
 	}
 	k := b.open(lane.Key)
 	k.add(lane.Priority, r)
 	if r.First.Job <= k.low {
 		// An ordered key may have a new head.
-		k.low, k.parked = r.First.Job, time.Time{}
+		k.low, k.parked = r.First.Job, dbtime.Time{}
 	}
 	b.schedule(k)
 }
 
-// Wake lets a key that its limits had stopped be offered again, now that one of its jobs has been let go.
+// Wake lets a key that its limits had stopped be claimed for again, now that one of its jobs has been let go.
 func (b *Backlog) Wake(key string, job int64) {
 	if k := b.keys[key]; k != nil {
 		// If that job has gone back to the queue, its arrival may not have been read yet.
-		k.low, k.parked = min(k.low, job), time.Time{}
+		k.low, k.parked = min(k.low, job), dbtime.Time{}
 		b.schedule(k)
 	}
 }
 
-// WakeAll lets every key be offered again, after a change of limits.
+// WakeAll lets every key be claimed for again, after a change of limits.
 func (b *Backlog) WakeAll() {
 	for key, k := range b.keys {
 		if !k.parked.IsZero() {
@@ -76,20 +79,20 @@ func (b *Backlog) WakeAll() {
 	}
 }
 
-// Newcomers counts the keys that have come since the last Offer.
+// Newcomers counts the keys that have come since Requests was last called.
 func (b *Backlog) Newcomers() int { return b.newcomers }
 
 // Next returns when there may next be something to claim, or false if the backlog is empty.
-func (b *Backlog) Next() (time.Time, bool) {
+func (b *Backlog) Next() (dbtime.Time, bool) {
 	k, ok := b.turns.First()
 	if !ok {
-		return time.Time{}, false
+		return dbtime.Time{}, false
 	}
-	return k.Turn(), true
+	return dbtime.Of(k.Turn()), true
 }
 
 // Due reports whether there may be something to claim now.
-func (b *Backlog) Due(now time.Time) bool {
+func (b *Backlog) Due(now dbtime.Time) bool {
 	next, ok := b.Next()
 	return ok && !next.After(now)
 }
@@ -114,12 +117,13 @@ func (b *Backlog) schedule(k *keyLanes) {
 		delete(b.keys, k.key)
 		return
 	}
-	b.turns.Set(k, slices.MaxFunc([]time.Time{k.firstDue(), k.served, k.parked}, time.Time.Compare))
+	b.turns.Set(k, dbtime.Later(k.firstDue(), dbtime.Later(k.served, k.parked)).Std())
 }
 
 // firstDue is where the earliest of its ranges begins.
-func (k *keyLanes) firstDue() time.Time {
-	return slices.MinFunc(k.lanes, func(a, b laneCursor) int { return a.cursor[0].First.compare(b.cursor[0].First) }).cursor[0].First.Due
+func (k *keyLanes) firstDue() dbtime.Time {
+	earliest := slices.MinFunc(k.lanes, func(a, b laneCursor) int { return a.cursor[0].First.compare(b.cursor[0].First) })
+	return earliest.cursor[0].First.Due
 }
 
 func (k *keyLanes) add(priority int16, r Range) {
@@ -131,11 +135,11 @@ func (k *keyLanes) add(priority int16, r Range) {
 }
 
 // take removes up to most ranges that begin by the given time.
-func (k *keyLanes) take(by time.Time, most int) (due []offeredRange) {
+func (k *keyLanes) take(by dbtime.Time, most int) (due []takenRange) {
 	for i := range k.lanes {
 		l := &k.lanes[i]
 		for len(due) < most && len(l.cursor) > 0 && !l.cursor[0].First.Due.After(by) {
-			due = append(due, offeredRange{priority: l.priority, Range: l.cursor[0]})
+			due = append(due, takenRange{priority: l.priority, Range: l.cursor[0]})
 			l.cursor = l.cursor[1:]
 		}
 	}

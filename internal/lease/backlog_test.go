@@ -6,12 +6,14 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/sluice/sluice/internal/base/dbtime"
 )
 
 func (r Range) covers(p Position) bool { return r.First.compare(p) <= 0 && !p.Due.After(r.LastDue) }
 
 func drawPosition(t *rapid.T) Position {
-	return Position{time.UnixMilli(50 * rapid.Int64Range(1, 400).Draw(t, "due")), rapid.Int64Range(1, 5).Draw(t, "job")}
+	return Position{dbtime.Of(time.UnixMilli(50 * rapid.Int64Range(1, 400).Draw(t, "due"))), rapid.Int64Range(1, 5).Draw(t, "job")}
 }
 
 func TestACursorCoversAllThatWasAddedInFewOrderedRanges(t *testing.T) {
@@ -37,7 +39,9 @@ func TestACursorCoversAllThatWasAddedInFewOrderedRanges(t *testing.T) {
 }
 
 func TestALateArrivalIsNotJoinedAcrossTheDeadEntries(t *testing.T) {
-	at := func(seconds int64) Range { return Range{Position{time.Unix(seconds, 0), 1}, time.Unix(seconds, 0)} }
+	at := func(seconds int64) Range {
+		return Range{Position{dbtime.Of(time.Unix(seconds, 0)), 1}, dbtime.Of(time.Unix(seconds, 0))}
+	}
 	if c := cursor(nil).add(at(600)).add(at(86400)).add(at(1)); !slices.Equal(c, cursor{at(1), at(600), at(86400)}) {
 		t.Errorf("got %v, want three ranges", c)
 	}
@@ -58,19 +62,19 @@ func TestABacklogLosesNoRow(t *testing.T) {
 			rows = append(rows, r)
 			b.Add(lane, Range{r.Position, r.Due})
 		}
-		serve := func(now time.Time, room int, fails bool, meanwhile func()) {
-			offers := b.Offer("t", now, room, Terms{})
-			c := newClaim(1, offers)
+		serve := func(now dbtime.Time, room int, fails bool, meanwhile func()) {
+			requests := b.Requests("t", now, room, Terms{})
+			c := newClaim(1, requests)
 			slices.SortFunc(rows, func(a, b row) int { return a.compare(b.Position) })
 			at := 0
-			for _, offer := range offers {
-				room -= offer.Room
-				for _, r := range offer.ranges {
-					in := func(x row) bool { return x.Lane == Lane{"t", offer.Key, r.priority} && r.covers(x.Position) }
+			for _, request := range requests {
+				room -= request.Room
+				for _, r := range request.ranges {
+					in := func(x row) bool { return x.Lane == Lane{"t", request.Key, r.priority} && r.covers(x.Position) }
 					rows = slices.DeleteFunc(rows, func(x row) bool {
-						taken := !fails && in(x) && !x.Due.After(now) && len(offer.Jobs) < offer.Room
+						taken := !fails && in(x) && !x.Due.After(now) && len(request.Jobs) < request.Room
 						if taken {
-							offer.Jobs = append(offer.Jobs, Job{})
+							request.Jobs = append(request.Jobs, Job{})
 						}
 						return taken
 					})
@@ -80,18 +84,18 @@ func TestABacklogLosesNoRow(t *testing.T) {
 					at++
 				}
 			}
-			if len(offers) > 0 && room != 0 {
-				t.Fatalf("the offers' rooms are off by %d", room)
+			if len(requests) > 0 && room != 0 {
+				t.Fatalf("the requests' rooms are off by %d", room)
 			}
 			if meanwhile(); !fails {
 				c.advance()
 			}
-			for _, offer := range offers {
-				offer.giveBack()
+			for _, request := range requests {
+				request.giveBack()
 			}
 		}
 
-		now := time.UnixMilli(0)
+		now := dbtime.Of(time.UnixMilli(0))
 		t.Repeat(map[string]func(*rapid.T){
 			"arrive": arrive,
 			"claim": func(t *rapid.T) {

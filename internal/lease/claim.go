@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/sluice/sluice/internal/base/dbtime"
 	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/metrics"
 )
@@ -19,42 +20,41 @@ type Job struct {
 	// Attempt is the number of the attempt to make, from 1.
 	Attempt  int
 	BodySize int
-	// Due is by the database's clock.
-	Due time.Time
+	Due      dbtime.Time
 }
 
-// Claim takes due jobs for the offers, in one transaction and one round trip, and sets their Jobs.
+// Claim takes due jobs for the requests, in one transaction and one round trip, and sets their Jobs.
 // Whatever happens, the ranges that may still hold unowned rows go back to their backlogs.
 // Each job must be given an outcome, through a Recorder.
-func (l *Lease) Claim(ctx context.Context, offers []*Offer) error {
+func (l *Lease) Claim(ctx context.Context, requests []*ClaimRequest) error {
 	defer func() {
-		for _, offer := range offers {
-			offer.giveBack()
+		for _, request := range requests {
+			request.giveBack()
 		}
 	}()
 	if err := l.settleDoubt(ctx); err != nil {
 		return err
 	}
 	l.lastClaim++
-	c, heads := newClaim(l.lastClaim, offers), newHeadClaim(l.lastClaim, offers, l.read.Load().began)
+	c, heads := newClaim(l.lastClaim, requests), newHeadClaim(l.lastClaim, requests, l.read.Load().began)
 	// To lose a claim in a crash means only that its jobs are sent again. Their
 	// keys stay held in this process meanwhile, so that is true of ordered jobs too.
 	tx := l.begin(db.Mode{Lossy: true, Timed: metrics.Claim})
-	for i, offer := range c.offers {
-		if offer.sampled {
+	for i, request := range c.requests {
+		if request.sampled {
 			tx.Queue(claimSampleSQL, c.sampleArguments(l.ID, i)...).Query(db.Each(c.scanJob))
 		}
 	}
-	if len(c.offers) > 0 {
+	if len(c.requests) > 0 {
 		tx.Queue(claimSQL, c.claimArguments(l.ID)...).Query(db.Each(c.scanJob))
 		tx.Queue(remainingSQL, c.remainingArguments()...).Query(db.Each(c.scanHead))
 	}
 	heads.queue(tx, l.ID)
-	queueNewest(tx, l.ID, c.number, offers)
+	queueNewest(tx, l.ID, c.number, requests)
 	if err := tx.Commit(ctx, l.Pool); err != nil {
 		l.doubt = c.number
-		for _, offer := range offers {
-			offer.Jobs = nil
+		for _, request := range requests {
+			request.Jobs = nil
 		}
 		return err
 	}
@@ -63,20 +63,20 @@ func (l *Lease) Claim(ctx context.Context, offers []*Offer) error {
 	heads.advance()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, offer := range offers {
-		for _, job := range offer.Jobs {
-			l.held[job.Ref] = struct{}{}
+	for _, request := range requests {
+		for _, job := range request.Jobs {
+			l.claimed[job.Ref] = struct{}{}
 		}
 	}
 	return nil
 }
 
-// claim is one claim's unordered offers as the arrays that its two statements take, and what they answer.
+// claim is one claim's unordered requests as the arrays that its two statements take, and what they answer.
 type claim struct {
-	number int64
-	offers []*Offer
+	number   int64
+	requests []*ClaimRequest
 
-	// One element for each offer.
+	// One element for each request.
 	targets, keys                  []string
 	firstRanges, lastRanges, rooms []int32
 
@@ -87,19 +87,19 @@ type claim struct {
 	heads               []Position
 }
 
-func newClaim(number int64, offers []*Offer) *claim {
+func newClaim(number int64, requests []*ClaimRequest) *claim {
 	c := &claim{number: number}
-	for _, offer := range offers {
-		if offer.ordered || offer.newest != nil {
+	for _, request := range requests {
+		if request.ordered || request.newest != nil {
 			continue
 		}
-		c.offers = append(c.offers, offer)
-		c.targets, c.keys = append(c.targets, offer.Target), append(c.keys, offer.Key)
-		c.rooms = append(c.rooms, int32(offer.Room))
+		c.requests = append(c.requests, request)
+		c.targets, c.keys = append(c.targets, request.Target), append(c.keys, request.Key)
+		c.rooms = append(c.rooms, int32(request.Room))
 		c.firstRanges = append(c.firstRanges, int32(len(c.priorities)+1))
-		for _, r := range offer.ranges {
-			c.priorities, c.lastDues = append(c.priorities, r.priority), append(c.lastDues, r.LastDue)
-			c.firstDues, c.firstJobs = append(c.firstDues, r.First.Due), append(c.firstJobs, r.First.Job)
+		for _, r := range request.ranges {
+			c.priorities, c.lastDues = append(c.priorities, r.priority), append(c.lastDues, r.LastDue.Std())
+			c.firstDues, c.firstJobs = append(c.firstDues, r.First.Due.Std()), append(c.firstJobs, r.First.Job)
 		}
 		c.lastRanges = append(c.lastRanges, int32(len(c.priorities)))
 	}
@@ -111,30 +111,30 @@ func (c *claim) claimArguments(owner int64) []any {
 	return []any{owner, c.number, c.targets, c.keys, c.firstRanges, c.lastRanges, c.rooms, c.priorities, c.firstDues, c.firstJobs, c.lastDues}
 }
 
-func (c *claim) sampleArguments(owner int64, offer int) []any {
-	from, to := c.firstRanges[offer]-1, c.lastRanges[offer]
-	return []any{owner, c.number, c.targets[offer], c.keys[offer],
-		c.priorities[from:to], c.firstDues[from:to], c.firstJobs[from:to], c.lastDues[from:to], offer + 1}
+func (c *claim) sampleArguments(owner int64, request int) []any {
+	from, to := c.firstRanges[request]-1, c.lastRanges[request]
+	return []any{owner, c.number, c.targets[request], c.keys[request],
+		c.priorities[from:to], c.firstDues[from:to], c.firstJobs[from:to], c.lastDues[from:to], request + 1}
 }
 
 func (c *claim) remainingArguments() []any {
 	return []any{c.targets, c.keys, c.firstRanges, c.lastRanges, c.priorities, c.firstDues, c.firstJobs, c.lastDues}
 }
 
-func (c *claim) scanJob(rows pgx.Rows) error { return scanJob(rows, c.number, c.offers) }
+func (c *claim) scanJob(rows pgx.Rows) error { return scanJob(rows, c.number, c.requests) }
 
-// scanJob gives a claimed job to the offer whose place, from 1, the row begins with.
-func scanJob(rows pgx.Rows, claim int64, offers []*Offer) error {
+// scanJob gives a claimed job to the request whose place, from 1, the row begins with.
+func scanJob(rows pgx.Rows, claim int64, requests []*ClaimRequest) error {
 	var row struct {
-		offer, id      int64
+		request, id    int64
 		failures, size int32
-		due            time.Time
+		due            dbtime.Time
 	}
-	if err := rows.Scan(&row.offer, &row.id, &row.failures, &row.size, &row.due); err != nil {
+	if err := rows.Scan(&row.request, &row.id, &row.failures, &row.size, &row.due); err != nil {
 		return err
 	}
-	offer := offers[row.offer-1]
-	offer.Jobs = append(offer.Jobs, Job{Ref{row.id, claim}, int(row.failures) + 1, int(row.size), row.due})
+	request := requests[row.request-1]
+	request.Jobs = append(request.Jobs, Job{Ref{row.id, claim}, int(row.failures) + 1, int(row.size), row.due})
 	return nil
 }
 
@@ -151,14 +151,14 @@ func (c *claim) scanHead(rows pgx.Rows) error {
 // advance starts each range at its first remaining row, which leaves the dead entries behind.
 func (c *claim) advance() {
 	heads := c.heads
-	for _, offer := range c.offers {
-		offer.Stuck = len(offer.Jobs) == 0
-		for i := range offer.ranges {
-			r := &offer.ranges[i]
-			offer.Stuck = offer.Stuck && r.First.compare(heads[i]) == 0
+	for _, request := range c.requests {
+		request.Stuck = len(request.Jobs) == 0
+		for i := range request.ranges {
+			r := &request.ranges[i]
+			request.Stuck = request.Stuck && r.First.compare(heads[i]) == 0
 			r.First, r.spent = heads[i], heads[i].Job == 0
 		}
-		heads = heads[len(offer.ranges):]
+		heads = heads[len(request.ranges):]
 	}
 }
 
@@ -170,7 +170,7 @@ func (l *Lease) settleDoubt(ctx context.Context) error {
 	}
 	var jobs, claims []int64
 	l.mu.Lock()
-	for ref := range l.held {
+	for ref := range l.claimed {
 		if ref.Claim >= l.doubt {
 			jobs, claims = append(jobs, ref.ID), append(claims, ref.Claim)
 		}

@@ -22,10 +22,10 @@ func TestClaimsGoByPriorityThenOrderAndNeverEarly(t *testing.T) {
 	q.exec(`select sluice.enqueue('t', priority => p) from unnest('{0,5,-5,5,0}'::int[]) p;
 		select sluice.enqueue('t', priority => 100, delay => interval '1 hour')`)
 	c.poll()
-	// An offer made by a clock that is far ahead still gets only what is due by the database's.
-	offers := c.backlog.Offer("t", c.feed.Now().Add(2*time.Hour), 10, Terms{})
-	check(t, c.Claim(t.Context(), offers))
-	if got, want := ids(offers[0].Jobs), []int64{2, 4, 1, 5, 3}; !slices.Equal(got, want) {
+	// A request made by a clock that is far ahead still gets only what is due by the database's.
+	requests := c.backlog.Requests("t", c.poller.Now().Add(2*time.Hour), 10, Terms{})
+	check(t, c.Claim(t.Context(), requests))
+	if got, want := ids(requests[0].Jobs), []int64{2, 4, 1, 5, 3}; !slices.Equal(got, want) {
 		t.Errorf("claimed %v, want %v", got, want)
 	}
 }
@@ -52,8 +52,8 @@ func TestARowThatAnotherLocksAndLetsGoIsNotSkipped(t *testing.T) {
 	other := q.begin("select from sluice.queue where job_id = 1 for update")
 	c.claim(10, 2)
 
-	offers := c.backlog.Offer("t", c.feed.Now(), 10, Terms{})
-	if check(t, c.Claim(t.Context(), offers)); !offers[0].Stuck {
+	requests := c.backlog.Requests("t", c.poller.Now(), 10, Terms{})
+	if check(t, c.Claim(t.Context(), requests)); !requests[0].Stuck {
 		t.Error("a claim that met only a locked row was not reported as stuck")
 	}
 	check(t, other.Rollback(t.Context()))
@@ -69,11 +69,11 @@ func TestARangeThatArrivesDuringAClaimSurvivesIt(t *testing.T) {
 	late := q.begin("select sluice.enqueue('t')")
 	q.enqueue(2, 0)
 	c.poll()
-	offers := c.backlog.Offer("t", c.feed.Now(), 10, Terms{})
+	requests := c.backlog.Requests("t", c.poller.Now(), 10, Terms{})
 	check(t, late.Commit(t.Context()))
 	c.poll()
-	check(t, c.Claim(t.Context(), offers))
-	if got := ids(append(offers[0].Jobs, c.claim(10, 1)...)); !slices.Equal(got, []int64{2, 3, 1}) {
+	check(t, c.Claim(t.Context(), requests))
+	if got := ids(append(requests[0].Jobs, c.claim(10, 1)...)); !slices.Equal(got, []int64{2, 3, 1}) {
 		t.Errorf("claimed %v, want 2, 3 and then 1", got)
 	}
 }
@@ -85,8 +85,8 @@ func TestAProbeForgetsKeysThatOthersHaveServed(t *testing.T) {
 	idle.poll()
 	busy.poll()
 	busy.claim(599, 599)
-	for offers := idle.backlog.Probe("t", idle.feed.Now()); offers != nil; offers = idle.backlog.Probe("t", idle.feed.Now()) {
-		check(t, idle.Claim(t.Context(), offers))
+	for requests := idle.backlog.Lookups("t", idle.poller.Now()); requests != nil; requests = idle.backlog.Lookups("t", idle.poller.Now()) {
+		check(t, idle.Claim(t.Context(), requests))
 	}
 	if len(idle.backlog.keys) != 1 {
 		t.Errorf("%d keys are remembered, want the one that still has a job", len(idle.backlog.keys))

@@ -137,11 +137,11 @@ func TestLedgerAndLeaseReadsIgnoreOldVersions(t *testing.T) {
 	c := q.pinnedClaimer()
 	version := int64(0)
 	rewrite := func() {
-		ledgers, err := c.feed.Ledgers(t.Context(), []string{"t"})
+		ledgers, err := c.poller.Ledgers(t.Context(), []string{"t"})
 		if check(t, err); len(ledgers) != 1 || ledgers[0].Version != version {
 			t.Fatalf("got the ledgers %+v, want version %d", ledgers, version)
 		}
-		written, err := c.WriteLedgers(t.Context(), []Ledger{{Target: "t", Version: version, Holders: fmt.Appendf(nil, `{"%d": {"slots": %d}}`, c.ID, version)}})
+		written, err := c.WriteLedgers(t.Context(), []Ledger{{Target: "t", Version: version, Shares: fmt.Appendf(nil, `{"%d": {"slots": %d}}`, c.ID, version)}})
 		if check(t, err); !written[0] {
 			t.Fatal("the ledger was not written")
 		}

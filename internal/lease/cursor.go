@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/sluice/sluice/internal/base/dbtime"
 )
 
 const (
@@ -21,7 +23,7 @@ type Lane struct {
 
 // Position is a place in a lane.
 type Position struct {
-	Due time.Time
+	Due dbtime.Time
 	Job int64
 }
 
@@ -32,7 +34,7 @@ func (p Position) compare(q Position) int {
 // Range is the part of a lane from First through all that is due at LastDue.
 type Range struct {
 	First   Position
-	LastDue time.Time
+	LastDue dbtime.Time
 }
 
 // cursor lists, in order and apart, the ranges of a lane that may hold unowned rows.

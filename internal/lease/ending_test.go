@@ -63,7 +63,7 @@ func TestAJobCanceledUnderAClaimNeverComesBack(t *testing.T) {
 			q.recover()
 		},
 		"a lost answer": func(_ *queue, c *claimer, _ []Job) {
-			clear(c.held)
+			clear(c.claimed)
 			c.doubt = 1
 			c.poll()
 		},
@@ -88,7 +88,7 @@ func TestAKeyIsForgottenOnceItsDelayedJobsAreCanceled(t *testing.T) {
 	q.exec("select sluice.end_jobs(array(select job_id from sluice.queue where job_id <> 7), 'canceled')")
 	c.poll()
 	c.claim(10, 0)
-	if next, _ := c.backlog.Next(); len(c.backlog.keys) != 1 || time.Until(next).Round(time.Hour) != 7*24*time.Hour {
+	if next, _ := c.backlog.Next(); len(c.backlog.keys) != 1 || next.Sub(c.poller.Now()).Round(time.Hour) != 7*24*time.Hour {
 		t.Errorf("it remembers %d keys, the first due at %v", len(c.backlog.keys), next)
 	}
 }

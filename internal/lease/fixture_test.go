@@ -115,7 +115,7 @@ type claimer struct {
 	*Lease
 	t       *testing.T
 	admin   *pgxpool.Pool
-	feed    *Feed
+	poller  *Poller
 	backlog Backlog
 }
 
@@ -129,7 +129,7 @@ func (q *queue) claimerVia(url string) *claimer {
 	l, err := Acquire(q.t.Context(), Config{Pool: open(q.t, url, 1), Renewals: q.pool, Period: time.Hour})
 	check(q.t, err)
 	c := &claimer{Lease: l, t: q.t, admin: q.admin}
-	c.feed = NewFeed(l, func(a Arrival) {
+	c.poller = NewPoller(l, func(a Arrival) {
 		c.backlog.Add(a.Lane, a.Range)
 		c.backlog.Note(a, 16)
 	})
@@ -137,18 +137,18 @@ func (q *queue) claimerVia(url string) *claimer {
 	return c
 }
 
-func (c *claimer) poll() News {
+func (c *claimer) poll() Changes {
 	c.t.Helper()
-	news, err := c.feed.Poll(c.t.Context())
+	changes, err := c.poller.Poll(c.t.Context())
 	check(c.t, err)
-	return news
+	return changes
 }
 
 func (c *claimer) tryClaim(ctx context.Context, room int) (jobs []Job, err error) {
-	offers := c.backlog.Offer("t", c.feed.Now(), room, Terms{})
-	err = c.Claim(ctx, offers)
-	for _, offer := range offers {
-		jobs = append(jobs, offer.Jobs...)
+	requests := c.backlog.Requests("t", c.poller.Now(), room, Terms{})
+	err = c.Claim(ctx, requests)
+	for _, request := range requests {
+		jobs = append(jobs, request.Jobs...)
 	}
 	return jobs, err
 }

@@ -19,13 +19,15 @@ func (l *Lease) GiveUp(ctx context.Context, target string, waited time.Duration,
 	lane, after := Lane{Priority: math.MinInt16}, Position{}
 	for {
 		tx := l.begin(db.Mode{})
-		tx.Queue(giveUpSQL, target, waited, why, lane.Key, lane.Priority, after.Due, after.Job).
+		tx.Queue(giveUpSQL, target, waited, why, lane.Key, lane.Priority, after.Due.Std(), after.Job).
 			QueryRow(func(row pgx.Row) error { return row.Scan(&lane.Key, &lane.Priority, &after.Due, &after.Job, nil) })
 		bounded, cancel := context.WithTimeout(ctx, giveUpTimeout)
 		err := tx.Commit(bounded, l.Pool)
-		if cancel(); errors.Is(err, pgx.ErrNoRows) {
+		cancel()
+		if errors.Is(err, pgx.ErrNoRows) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -3,7 +3,7 @@
 //
 // A claim never searches the queue from its head, where dead rows pile up while any
 // snapshot is old. The dispatcher keeps a [Backlog] of the index ranges that may hold
-// unowned rows. Claims shrink those ranges, and a [Feed] adds the ones that commits have
+// unowned rows. Claims shrink those ranges, and a [Poller] adds the ones that commits have
 // filled since. Together they keep this invariant:
 //
 //	Every unowned row lies in a range of its lane, or in an arrival still to be read.
@@ -28,7 +28,7 @@ import (
 	"github.com/sluice/sluice/internal/db"
 )
 
-// ErrLost means that a lease has ended. Its holder must stop its requests and take a new one.
+// ErrLost means that a lease has ended. Its dispatcher must stop its requests and take a new one.
 var ErrLost = errors.New("the dispatcher's lease was lost")
 
 const (
@@ -45,7 +45,7 @@ type Config struct {
 	Host, Version string
 }
 
-// Lease is one identity of a dispatcher. Claim and the Feed belong to one goroutine;
+// Lease is one identity of a dispatcher. Claim and the Poller belong to one goroutine;
 // the other methods may be called from any.
 type Lease struct {
 	ID int64
@@ -59,18 +59,18 @@ type Lease struct {
 	// may own rows that we don't know of.
 	lastClaim, doubt int64
 
-	// These are WritePulse's low-water marks.
-	prunedPulses, prunedUse time.Time
+	// These are WriteStats's low-water marks.
+	prunedStats, prunedUse time.Time
 
 	mu sync.Mutex
-	// held has the jobs that were claimed and whose outcome has not landed.
-	held map[Ref]struct{}
+	// claimed has the jobs that were claimed and whose outcome has not landed.
+	claimed map[Ref]struct{}
 }
 
 // Acquire registers a new identity. Call Keep to renew it.
 func Acquire(ctx context.Context, config Config) (*Lease, error) {
 	// Random, because a sequence can repeat itself after a failover.
-	l := &Lease{ID: 1<<52 + rand.Int64N(1<<52), Config: config, held: map[Ref]struct{}{}}
+	l := &Lease{ID: 1<<52 + rand.Int64N(1<<52), Config: config, claimed: map[Ref]struct{}{}}
 	l.read.Store(&bookmark{})
 	asked := time.Now()
 	tx := db.Begin(db.Mode{})

@@ -6,71 +6,110 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/sluice/sluice/internal/base/dbtime"
 	"github.com/sluice/sluice/internal/db"
 )
 
-// MarkKind says what a Mark means.
-type MarkKind string
-
-// A hold stops deliveries. A rate mark says when a slow rate's bucket was empty. A cancel names a job that must not start.
-const (
-	TargetHold MarkKind = "target hold"
-	KeyHold    MarkKind = "key hold"
-	RateMark   MarkKind = "rate"
-	Cancel     MarkKind = "cancel"
-)
-
-// Mark is something that other dispatchers must know of a target, or of one of its keys,
-// for a while. Its times are by our clock. Each conversion errs on the late side.
-type Mark struct {
-	Target string    `json:"target"`
-	Key    string    `json:"key"`
-	Kind   MarkKind  `json:"kind"`
-	Until  time.Time `json:"until"`
-	// Status is that of the answer which asked for a hold.
-	Status  int       `json:"status"`
-	EmptyAt time.Time `json:"-"`
-	Job     int64     `json:"job_id"`
+// Hold stops the deliveries of a key, or with no key of a whole target. Its time is by our clock, and errs on the late side.
+type Hold struct {
+	Target, Key string
+	Until       time.Time
+	// Status is that of the answer which asked for it.
+	Status int
 }
 
-// WriteMarks stores marks. The holds among them come to every dispatcher as news.
-func (l *Lease) WriteMarks(ctx context.Context, marks []Mark) error {
+// RateCheckpoint says when the token bucket of a slow rate was empty, for the target's next leader.
+// It is kept until the bucket is full again. Its times are by our clock, and err on the late side.
+type RateCheckpoint struct {
+	Target, Key     string
+	EmptyAt, FullAt time.Time
+}
+
+// CancelNotice names a claimed job that must not start.
+type CancelNotice struct {
+	Target string
+	Job    int64
+}
+
+// mark is a row of sluice.marks, which stores all three.
+type mark struct {
+	Target  string      `json:"target"`
+	Key     string      `json:"key"`
+	Kind    string      `json:"kind"`
+	Until   dbtime.Time `json:"until"`
+	Status  int         `json:"status"`
+	Job     int64       `json:"job_id"`
+	emptyAt dbtime.Time
+}
+
+const targetHoldKind, keyHoldKind, rateKind, cancelKind = "target hold", "key hold", "rate", "cancel"
+
+func (p *Poller) sort(marks []mark) (holds []Hold, checkpoints []RateCheckpoint, cancels []CancelNotice) {
+	for _, m := range marks {
+		switch m.Kind {
+		case targetHoldKind, keyHoldKind:
+			holds = append(holds, Hold{m.Target, m.Key, p.ours(m.Until), m.Status})
+		case rateKind:
+			checkpoints = append(checkpoints, RateCheckpoint{m.Target, m.Key, p.ours(m.emptyAt), p.ours(m.Until)})
+		case cancelKind:
+			cancels = append(cancels, CancelNotice{m.Target, m.Job})
+		}
+	}
+	return holds, checkpoints, cancels
+}
+
+// WriteLimits stores holds, which come to every dispatcher with its next poll, and checkpoints.
+func (l *Lease) WriteLimits(ctx context.Context, holds []Hold, checkpoints []RateCheckpoint) error {
 	var targets, keys, kinds []string
 	var statuses []int16
 	var untils, empties []int64
 	now := time.Now()
-	for _, m := range marks {
-		targets, keys, kinds = append(targets, m.Target), append(keys, m.Key), append(kinds, string(m.Kind))
-		statuses = append(statuses, int16(m.Status))
-		untils, empties = append(untils, m.Until.Sub(now).Microseconds()), append(empties, m.EmptyAt.Sub(now).Microseconds())
+	add := func(target, key, kind string, status int, until, emptyAt time.Time) {
+		targets, keys, kinds = append(targets, target), append(keys, key), append(kinds, kind)
+		statuses = append(statuses, int16(status))
+		untils, empties = append(untils, until.Sub(now).Microseconds()), append(empties, emptyAt.Sub(now).Microseconds())
+	}
+	for _, h := range holds {
+		kind := keyHoldKind
+		if h.Key == "" {
+			kind = targetHoldKind
+		}
+		add(h.Target, h.Key, kind, h.Status, h.Until, now)
+	}
+	for _, c := range checkpoints {
+		add(c.Target, c.Key, rateKind, 0, c.FullAt, c.EmptyAt)
 	}
 	tx := l.begin(db.Mode{})
 	tx.Queue(writeMarksSQL, targets, keys, kinds, statuses, untils, empties)
 	return tx.Commit(ctx, l.Pool)
 }
 
-// Marks returns those that have not ended: the holds of some targets, and the rate marks of others.
-func (f *Feed) Marks(ctx context.Context, holdsOf, ratesOf []string) (marks []Mark, err error) {
-	targets := slices.Concat(holdsOf, holdsOf, ratesOf)
-	kinds := slices.Concat(slices.Repeat([]MarkKind{TargetHold}, len(holdsOf)),
-		slices.Repeat([]MarkKind{KeyHold}, len(holdsOf)), slices.Repeat([]MarkKind{RateMark}, len(ratesOf)))
-	tx := f.lease.begin(db.Mode{Read: true})
+// Limits returns what has not ended of the holds of some targets, and of the checkpoints of others.
+func (p *Poller) Limits(ctx context.Context, holdsOf, checkpointsOf []string) ([]Hold, []RateCheckpoint, error) {
+	targets := slices.Concat(holdsOf, holdsOf, checkpointsOf)
+	kinds := slices.Concat(
+		slices.Repeat([]string{targetHoldKind}, len(holdsOf)),
+		slices.Repeat([]string{keyHoldKind}, len(holdsOf)),
+		slices.Repeat([]string{rateKind}, len(checkpointsOf)),
+	)
+	var marks []mark
+	tx := p.lease.begin(db.Mode{Read: true})
 	tx.Queue(marksSQL, targets, kinds).Query(db.Each(func(rows pgx.Rows) error {
-		var m Mark
-		var emptyAt pgtype.Timestamptz
-		err := rows.Scan(&m.Target, &m.Key, &m.Kind, &m.Until, &emptyAt)
-		m.Until, m.EmptyAt = f.ours(m.Until), f.ours(emptyAt.Time)
+		var m mark
+		err := rows.Scan(&m.Target, &m.Key, &m.Kind, &m.Until, &m.emptyAt)
 		marks = append(marks, m)
 		return err
 	}))
-	err = tx.Commit(ctx, f.lease.Pool)
-	return marks, err
+	if err := tx.Commit(ctx, p.lease.Pool); err != nil {
+		return nil, nil, err
+	}
+	holds, checkpoints, _ := p.sort(marks)
+	return holds, checkpoints, nil
 }
 
-// HeedCancels tells whoever canceled these jobs that none of them will start under this lease.
-func (l *Lease) HeedCancels(ctx context.Context, jobs []int64) error {
+// ConfirmCancels tells whoever canceled these jobs that none of them will start under this lease.
+func (l *Lease) ConfirmCancels(ctx context.Context, jobs []int64) error {
 	tx := l.begin(db.Mode{Lossy: true})
 	tx.Queue(heedCancelsSQL, l.ID, jobs)
 	return tx.Commit(ctx, l.Pool)

@@ -9,14 +9,15 @@ func TestMarksReachEveryDispatcherAndArePrunedWhenTheyEnd(t *testing.T) {
 	q := newQueue(t)
 	writer, reader := q.claimer(), q.claimer()
 	now := time.Now()
-	rate := Mark{Target: "t", Key: `"k\`, Kind: RateMark, Until: now.Add(time.Hour), EmptyAt: now.Add(-time.Hour)}
-	ended := Mark{Target: "t", Kind: TargetHold, Until: now.Add(-time.Second), Status: 429}
-	check(t, writer.WriteMarks(t.Context(), []Mark{rate, ended}))
+	rate := RateCheckpoint{Target: "t", Key: `"k\`, FullAt: now.Add(time.Hour), EmptyAt: now.Add(-time.Hour)}
+	ended := Hold{Target: "t", Until: now.Add(-time.Second), Status: 429}
+	check(t, writer.WriteLimits(t.Context(), []Hold{ended}, []RateCheckpoint{rate}))
 
-	news := reader.poll().Marks
-	stored, err := reader.feed.Marks(t.Context(), []string{"t", "other"}, []string{"t"})
-	if check(t, err); len(news) != 1 || len(stored) != 1 || len(reader.poll().Marks) != 0 {
-		t.Fatalf("the news were %v, and the marks that count %v", news, stored)
+	announced := reader.poll().Holds
+	holds, stored, err := reader.poller.Limits(t.Context(), []string{"t", "other"}, []string{"t"})
+	check(t, err)
+	if len(announced) != 1 || len(holds) != 0 || len(stored) != 1 || len(reader.poll().Holds) != 0 {
+		t.Fatalf("%v were announced; %v and %v still count", announced, holds, stored)
 	}
 	late := stored[0].EmptyAt.Sub(rate.EmptyAt)
 	if stored[0].Key != rate.Key || late < -time.Millisecond || late > time.Minute {

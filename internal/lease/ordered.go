@@ -5,6 +5,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/sluice/sluice/internal/base/dbtime"
 	"github.com/sluice/sluice/internal/db"
 )
 
@@ -15,31 +16,31 @@ const takenPause = 250 * time.Millisecond
 type headClaim struct {
 	number int64
 	// polled is when the last poll began.
-	polled time.Time
-	offers []*Offer
-	// heads has, for each offer, the head that was found, if any.
+	polled   dbtime.Time
+	requests []*ClaimRequest
+	// heads has, for each request, the head that was found, if any.
 	heads []Position
 }
 
-func newHeadClaim(number int64, offers []*Offer, polled time.Time) *headClaim {
+func newHeadClaim(number int64, requests []*ClaimRequest, polled dbtime.Time) *headClaim {
 	c := &headClaim{number: number, polled: polled}
-	for _, offer := range offers {
-		if offer.ordered {
-			c.offers = append(c.offers, offer)
+	for _, request := range requests {
+		if request.ordered {
+			c.requests = append(c.requests, request)
 		}
 	}
-	c.heads = make([]Position, len(c.offers))
+	c.heads = make([]Position, len(c.requests))
 	return c
 }
 
 func (c *headClaim) queue(tx *db.Tx, owner int64) {
 	var targets, keys []string
 	var lows []int64
-	for _, offer := range c.offers {
-		targets, keys, lows = append(targets, offer.Target), append(keys, offer.Key), append(lows, offer.low)
+	for _, request := range c.requests {
+		targets, keys, lows = append(targets, request.Target), append(keys, request.Key), append(lows, request.low)
 	}
-	if len(c.offers) > 0 {
-		tx.Queue(claimHeadsSQL, owner, c.number, targets, keys, lows, c.polled).Query(db.Each(c.scan))
+	if len(c.requests) > 0 {
+		tx.Queue(claimHeadsSQL, owner, c.number, targets, keys, lows, c.polled.Std()).Query(db.Each(c.scan))
 	}
 }
 
@@ -51,24 +52,24 @@ func (c *headClaim) scan(rows pgx.Rows) error {
 		return err
 	}
 	if c.heads[n-1] = head; taken {
-		c.offers[n-1].Jobs = []Job{{Ref{head.Job, c.number}, failures + 1, size, head.Due}}
+		c.requests[n-1].Jobs = []Job{{Ref{head.Job, c.number}, failures + 1, size, head.Due}}
 	}
 	return nil
 }
 
 // advance raises each key's low-water mark to its head, and says when to look again.
 func (c *headClaim) advance() {
-	for i, offer := range c.offers {
+	for i, request := range c.requests {
 		head := c.heads[i]
-		offer.low = head.Job
+		request.low = head.Job
 		switch {
 		case head.Job == 0:
-			offer.ranges = nil
-		case len(offer.Jobs) > 0:
+			request.ranges = nil
+		case len(request.Jobs) > 0:
 		case head.Due.After(c.polled):
-			offer.parked, offer.Unpolled = head.Due, !head.Due.After(offer.served)
+			request.parked, request.Unpolled = head.Due, !head.Due.After(request.served)
 		default:
-			offer.parked = offer.served.Add(takenPause)
+			request.parked = request.served.Add(takenPause)
 		}
 	}
 }

@@ -9,10 +9,10 @@ import (
 func (c *claimer) claimHead(want ...int64) (jobs []Job) {
 	c.t.Helper()
 	c.backlog.WakeAll()
-	offers := c.backlog.Offer("t", c.feed.Now().Add(time.Hour), 10, Terms{Ordered: true})
-	check(c.t, c.Claim(c.t.Context(), offers))
-	for _, offer := range offers {
-		jobs = append(jobs, offer.Jobs...)
+	requests := c.backlog.Requests("t", c.poller.Now().Add(time.Hour), 10, Terms{Ordered: true})
+	check(c.t, c.Claim(c.t.Context(), requests))
+	for _, request := range requests {
+		jobs = append(jobs, request.Jobs...)
 	}
 	for i := range max(len(jobs), len(want)) {
 		if len(jobs) != len(want) || jobs[i].ID != want[i] {
@@ -79,8 +79,8 @@ func TestAnOrderedClaimCostsTheSameUnderAnOldSnapshot(t *testing.T) {
 	first := q.measured(c, func() { c.claimHead(1, 2) })
 	q.exec("delete from sluice.queue where job_id < 19999")
 	c.backlog = Backlog{}
-	c.backlog.Add(Lane{"t", "a", 0}, Range{Position{Job: 1}, time.Now()})
-	c.backlog.Add(Lane{"t", "k", 0}, Range{Position{Job: 2}, time.Now()})
+	c.backlog.Add(Lane{"t", "a", 0}, Range{Position{Job: 1}, c.poller.Now()})
+	c.backlog.Add(Lane{"t", "k", 0}, Range{Position{Job: 2}, c.poller.Now()})
 	passing := q.measured(c, func() { c.finish(c.claimHead(20001, 19999), Released) })
 	later := q.measured(c, func() { c.claimHead(20001, 19999) })
 	if later > first+20 || passing < 5*later {

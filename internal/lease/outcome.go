@@ -95,7 +95,7 @@ func (l *Lease) write(ctx context.Context, outcomes []Outcome) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for i := range outcomes {
-		delete(l.held, outcomes[i].Ref)
+		delete(l.claimed, outcomes[i].Ref)
 	}
 	return nil
 }

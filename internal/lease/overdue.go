@@ -3,51 +3,51 @@ package lease
 import (
 	"context"
 	"slices"
-	"time"
 
+	"github.com/sluice/sluice/internal/base/dbtime"
 	"github.com/sluice/sluice/internal/db"
 )
 
 // Overdue says since when a job of a target has been due. The zero value is no job.
 type Overdue struct {
 	Target string
-	Since  time.Time
+	Since  dbtime.Time
 }
 
 // Oldest finds the unowned job that has been due the longest in the given targets' backlogs, if it was due by then.
 //
 // A range only bounds its rows: another dispatcher may have taken them, and an ordered key's ranges don't move. So it reads
 // the first rows of the keys that look oldest, and starts their ranges there, which brings the next ones up for the next call.
-// Like Claim, it belongs to the Feed's goroutine.
-func (l *Lease) Oldest(ctx context.Context, backlogs map[string]*Backlog, by time.Time) (oldest Overdue, err error) {
-	offers := offerOldest(backlogs, by)
-	if len(offers) == 0 {
+// Like Claim, it belongs to the Poller's goroutine.
+func (l *Lease) Oldest(ctx context.Context, backlogs map[string]*Backlog, by dbtime.Time) (oldest Overdue, err error) {
+	requests := requestOldest(backlogs, by)
+	if len(requests) == 0 {
 		return oldest, nil
 	}
 	defer func() {
-		for _, offer := range offers {
-			offer.giveBack()
+		for _, request := range requests {
+			request.giveBack()
 		}
 	}()
-	c := newClaim(0, offers)
+	c := newClaim(0, requests)
 	tx := l.begin(db.Mode{Read: true})
 	tx.Queue(remainingSQL, c.remainingArguments()...).Query(db.Each(c.scanHead))
 	if err := tx.Commit(ctx, l.Pool); err != nil {
 		return oldest, err
 	}
 	c.advance()
-	for _, offer := range offers {
-		for _, r := range offer.ranges {
+	for _, request := range requests {
+		for _, r := range request.ranges {
 			if !r.spent && !r.First.Due.After(by) {
-				oldest, by = Overdue{offer.Target, r.First.Due}, r.First.Due
+				oldest, by = Overdue{request.Target, r.First.Due}, r.First.Due
 			}
 		}
 	}
 	return oldest, nil
 }
 
-// offerOldest takes out the due ranges of the keys whose ranges begin first, and leaves their turns as they are.
-func offerOldest(backlogs map[string]*Backlog, by time.Time) (offers []*Offer) {
+// requestOldest takes out the due ranges of the keys whose ranges begin first, and leaves their turns as they are.
+func requestOldest(backlogs map[string]*Backlog, by dbtime.Time) (requests []*ClaimRequest) {
 	type candidate struct {
 		Overdue
 		*keyLanes
@@ -61,12 +61,12 @@ func offerOldest(backlogs map[string]*Backlog, by time.Time) (offers []*Offer) {
 		}
 	}
 	slices.SortFunc(all, func(a, b candidate) int { return a.Since.Compare(b.Since) })
-	for _, k := range all[:min(len(all), probeBatch)] {
+	for _, k := range all[:min(len(all), lookupBatch)] {
 		b := backlogs[k.Target]
-		offers = append(offers, &Offer{
-			Target: k.Target, Key: k.key, from: b, ranges: k.take(by, maxOffered), served: k.served, parked: k.parked, low: k.low,
+		requests = append(requests, &ClaimRequest{
+			Target: k.Target, Key: k.key, from: b, ranges: k.take(by, maxTaken), served: k.served, parked: k.parked, low: k.low,
 		})
 		b.schedule(k.keyLanes)
 	}
-	return offers
+	return requests
 }

@@ -2,11 +2,11 @@ package lease
 
 import (
 	"context"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/sluice/sluice/internal/base/dbtime"
 	"github.com/sluice/sluice/internal/db"
 )
 
@@ -20,7 +20,7 @@ type Payload struct {
 	Traceparent, ContentType string
 	Body                     []byte
 	// FirstDue is when it began to wait.
-	FirstDue time.Time
+	FirstDue dbtime.Time
 	// OnSuccess and OnDead are null where the target's default holds, and empty for no callback.
 	OnSuccess, OnDead pgtype.Text
 }

@@ -38,7 +38,8 @@ func (p *Pruner) Prune(ctx context.Context, pool *pgxpool.Pool) error {
 		if err := tx.Commit(ctx, pool); err != nil {
 			return err
 		}
-		if *p = next; max(arrivals, marks) < pruneBatch {
+		*p = next
+		if max(arrivals, marks) < pruneBatch {
 			return nil
 		}
 	}

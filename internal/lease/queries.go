@@ -37,8 +37,8 @@ var (
 	pruneSQL string
 	//go:embed sql/prune_marks.sql
 	pruneMarksSQL string
-	//go:embed sql/pulse.sql
-	pulseSQL string
+	//go:embed sql/write_stats.sql
+	writeStatsSQL string
 	//go:embed sql/recover.sql
 	recoverSQL string
 	//go:embed sql/release_strays.sql

@@ -109,7 +109,8 @@ func (r *Recorder) Run(ctx context.Context) error {
 			batch := r.pending
 			r.pending = nil
 			r.mu.Unlock()
-			if linger = 0; len(batch) >= busyBatch {
+			linger = 0
+			if len(batch) >= busyBatch {
 				linger = busyLinger
 			}
 			rejected = append(rejected, r.writeAll(ctx, batch)...)

@@ -54,8 +54,8 @@ func TestEachFateIsRecorded(t *testing.T) {
 	q.expect(3, "select 21 - sum(job_id) from sluice.idempotency_keys")
 	q.expect(1, "select count(*) from sluice.queue where job_id = 4 and failures = 1 and due_at > now() + interval '59 min'")
 	c.poll()
-	if jobs := c.claim(6, 2); jobs[0].Attempt != 1 || len(c.held) != 2 {
-		t.Errorf("claimed %+v and holds %d; want the released jobs, at attempt 1", jobs, len(c.held))
+	if jobs := c.claim(6, 2); jobs[0].Attempt != 1 || len(c.claimed) != 2 {
+		t.Errorf("claimed %+v and holds %d; want the released jobs, at attempt 1", jobs, len(c.claimed))
 	}
 }
 

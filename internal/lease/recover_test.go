@@ -16,7 +16,7 @@ func TestRecoveryHandsOnJobsAndSharesAndFencesTheOldOwner(t *testing.T) {
 	q.enqueue(10, 0)
 	lapsed.poll()
 	stale := lapsed.claim(2, 2)
-	_, err := lapsed.WriteLedgers(t.Context(), []Ledger{{Target: "t", Version: 0, Holders: fmt.Appendf(nil, `{"%d": {"slots": 2}, "7": {"slots": 1}}`, lapsed.ID)}})
+	_, err := lapsed.WriteLedgers(t.Context(), []Ledger{{Target: "t", Version: 0, Shares: fmt.Appendf(nil, `{"%d": {"slots": 2}, "7": {"slots": 1}}`, lapsed.ID)}})
 	check(t, err)
 	survivor.poll()
 	survivor.claim(1, 1)
@@ -30,8 +30,8 @@ func TestRecoveryHandsOnJobsAndSharesAndFencesTheOldOwner(t *testing.T) {
 	}
 	q.expect(2, "select count(*) from sluice.attempts where interrupted and number = 1 and error like '%lease lapsed'")
 	q.expect(1, `select count(*) from sluice.shares where holders = '{"7": {"slots": 1}}'`)
-	if news := survivor.poll(); len(news.Ledgers) != 1 {
-		t.Errorf("the survivor was not told of the freed share: %+v", news)
+	if changes := survivor.poll(); len(changes.Ledgers) != 1 {
+		t.Errorf("the survivor was not told of the freed share: %+v", changes)
 	}
 	again := survivor.claim(2, 2)
 	if again[0].ID != stale[0].ID || again[0].Attempt != 1 {
@@ -41,7 +41,7 @@ func TestRecoveryHandsOnJobsAndSharesAndFencesTheOldOwner(t *testing.T) {
 	lapsed.finish(stale[:1], Dead)
 	lapsed.finish(stale[1:], Retry)
 	lapsed.claim(5, 0)
-	if written, err := lapsed.WriteLedgers(t.Context(), []Ledger{{Target: "t", Version: 2, Holders: []byte("{}")}}); err != nil || written[0] {
+	if written, err := lapsed.WriteLedgers(t.Context(), []Ledger{{Target: "t", Version: 2, Shares: []byte("{}")}}); err != nil || written[0] {
 		t.Errorf("a lapsed lease wrote a ledger (%v)", err)
 	}
 	if err := lapsed.renew(t.Context()); !errors.Is(err, ErrLost) || lapsed.Valid() {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/sluice/sluice/internal/base/dbtime"
 	"github.com/sluice/sluice/internal/db"
 )
 
@@ -19,14 +20,14 @@ func (b *Backlog) Note(a Arrival, keep int) {
 	}
 }
 
-// HasRecent reports whether Trials may have something to offer, now or later.
+// HasRecent reports whether Trials may have something to claim, now or later.
 func (b *Backlog) HasRecent() bool { return len(b.recent) > 0 }
 
 // Trials divides room among the newest arrivals that are due, as far as the terms allow, and forgets those.
-// The offers pass the jobs that wait before them, but never an ordered key's head.
-func (b *Backlog) Trials(target string, now time.Time, room int, terms Terms) (offers []*Offer) {
+// The requests pass the jobs that wait before them, but never an ordered key's head.
+func (b *Backlog) Trials(target string, now dbtime.Time, room int, terms Terms) (requests []*ClaimRequest) {
 	keyRoom := map[string]int{}
-	for i := len(b.recent) - 1; i >= 0 && len(offers) < room; i-- {
+	for i := len(b.recent) - 1; i >= 0 && len(requests) < room; i-- {
 		a := b.recent[i]
 		if _, known := keyRoom[a.Key]; !known {
 			keyRoom[a.Key], _ = terms.room(a.Key)
@@ -37,40 +38,40 @@ func (b *Backlog) Trials(target string, now time.Time, room int, terms Terms) (o
 		case a.First.Due.After(now) || keyRoom[a.Key] == 0:
 			continue
 		case !terms.orders(a.Key):
-			offers = append(offers, &Offer{Target: target, Key: a.Key, Room: 1, newest: &a})
+			requests = append(requests, &ClaimRequest{Target: target, Key: a.Key, Room: 1, newest: &a})
 			keyRoom[a.Key]--
 		case k.low >= a.First.Job:
-			offers = append(offers, b.offer(target, k, now, 1, terms, now))
+			requests = append(requests, b.request(target, k, now, 1, terms, now))
 			b.schedule(k)
 		}
 		b.recent = slices.Delete(b.recent, i, i+1)
 	}
-	room -= len(offers)
-	for _, offer := range offers {
-		if offer.newest != nil {
-			more := min(trialsPerArrival-1, room, keyRoom[offer.Key])
-			offer.Room, room, keyRoom[offer.Key] = 1+more, room-more, keyRoom[offer.Key]-more
+	room -= len(requests)
+	for _, request := range requests {
+		if request.newest != nil {
+			more := min(trialsPerArrival-1, room, keyRoom[request.Key])
+			request.Room, room, keyRoom[request.Key] = 1+more, room-more, keyRoom[request.Key]-more
 		}
 	}
-	return offers
+	return requests
 }
 
-// queueNewest adds to a claim the offers that Trials made from arrivals. They move no range of the backlog.
-func queueNewest(tx *db.Tx, owner, number int64, offers []*Offer) {
+// queueNewest adds to a claim the requests that Trials made from arrivals. They move no range of the backlog.
+func queueNewest(tx *db.Tx, owner, number int64, requests []*ClaimRequest) {
 	var places, firstJobs []int64
 	var targets, keys []string
 	var priorities []int16
 	var rooms []int32
 	var firstDues, lastDues []time.Time
-	for i, offer := range offers {
-		if a := offer.newest; a != nil {
-			places, rooms = append(places, int64(i+1)), append(rooms, int32(offer.Room))
+	for i, request := range requests {
+		if a := request.newest; a != nil {
+			places, rooms = append(places, int64(i+1)), append(rooms, int32(request.Room))
 			targets, keys, priorities = append(targets, a.Target), append(keys, a.Key), append(priorities, a.Priority)
-			firstDues, firstJobs, lastDues = append(firstDues, a.First.Due), append(firstJobs, a.First.Job), append(lastDues, a.LastDue)
+			firstDues, firstJobs, lastDues = append(firstDues, a.First.Due.Std()), append(firstJobs, a.First.Job), append(lastDues, a.LastDue.Std())
 		}
 	}
 	if len(places) > 0 {
 		tx.Queue(claimNewestSQL, owner, number, places, targets, keys, priorities, rooms, firstDues, firstJobs, lastDues).
-			Query(db.Each(func(rows pgx.Rows) error { return scanJob(rows, number, offers) }))
+			Query(db.Each(func(rows pgx.Rows) error { return scanJob(rows, number, requests) }))
 	}
 }

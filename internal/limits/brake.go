@@ -31,7 +31,8 @@ func (b *brake) refused(now, started time.Time) {
 }
 
 func (b *brake) accepted() {
-	if b.gap -= b.gap / 10; b.gap < shortestGap {
+	b.gap -= b.gap / 10
+	if b.gap < shortestGap {
 		b.gap = 0
 	}
 }
@@ -43,24 +44,26 @@ func (b *brake) expire(now time.Time) {
 }
 
 // Refused slows a key, or the whole target, because a request that began at the given time was one too many.
-func (f *Flow) Refused(now, started time.Time, key string) { f.open(key).brake.refused(now, started) }
+func (l *KeyLimits) Refused(now, started time.Time, key string) {
+	l.open(key).brake.refused(now, started)
+}
 
 // KeyRefused is Refused for a job's own key. If one key after another is refused, the whole target is slowed too.
-func (f *Flow) KeyRefused(now, started time.Time, key string) {
-	if a, _ := f.find(key); key != WholeTarget && !a.brake.on() {
-		if f.refusing {
-			f.Refused(now, started, WholeTarget)
+func (l *KeyLimits) KeyRefused(now, started time.Time, key string) {
+	if a, _ := l.find(key); key != WholeTarget && !a.brake.on() {
+		if l.refusing {
+			l.Refused(now, started, WholeTarget)
 		}
-		f.refusing = true
+		l.refusing = true
 	}
-	f.Refused(now, started, key)
+	l.Refused(now, started, key)
 }
 
 // Accepted eases the brakes of a key and of the whole target, after a success.
-func (f *Flow) Accepted(key string) {
-	f.refusing = false
-	f.whole.brake.accepted()
-	if a := f.keys[key]; a != nil {
+func (l *KeyLimits) Accepted(key string) {
+	l.refusing = false
+	l.whole.brake.accepted()
+	if a := l.keys[key]; a != nil {
 		a.brake.accepted()
 	}
 }

@@ -6,7 +6,7 @@ import (
 )
 
 // drive sends as fast as the flow allows, at most once a millisecond, to a target that takes one request in each interval.
-func drive(f *Flow, now time.Time, span, interval time.Duration) (end time.Time, accepted, refused int) {
+func drive(f *KeyLimits, now time.Time, span, interval time.Duration) (end time.Time, accepted, refused int) {
 	var free time.Time
 	for end = now.Add(span); now.Before(end); now = later(now.Add(time.Millisecond), f.NotBefore(WholeTarget)) {
 		f.Claim(WholeTarget)
@@ -26,7 +26,7 @@ func drive(f *Flow, now time.Time, span, interval time.Duration) (end time.Time,
 
 func TestABrakeFindsTheTargetsPaceAndLetsGoWhenItRecovers(t *testing.T) {
 	for _, interval := range []time.Duration{5 * time.Millisecond, 50 * time.Millisecond, 500 * time.Millisecond} {
-		var f Flow
+		var f KeyLimits
 		now, accepted, refused := drive(&f, t0, 2000*interval, interval)
 		if accepted < 1800 || refused > accepted/5 {
 			t.Errorf("one in %v: %d of 2,000 were accepted, and %d refused", interval, accepted, refused)
@@ -38,7 +38,7 @@ func TestABrakeFindsTheTargetsPaceAndLetsGoWhenItRecovers(t *testing.T) {
 }
 
 func TestRequestsThatWereOpenTogetherTightenABrakeOnce(t *testing.T) {
-	var f Flow
+	var f KeyLimits
 	for i := range time.Duration(64) {
 		f.Refused(t0.Add(time.Millisecond+i), t0, WholeTarget)
 	}
@@ -48,7 +48,7 @@ func TestRequestsThatWereOpenTogetherTightenABrakeOnce(t *testing.T) {
 }
 
 func TestOneKeysRefusalsSlowNoOtherAndAreForgotten(t *testing.T) {
-	var f Flow
+	var f KeyLimits
 	for range 20 {
 		f.KeyRefused(t0, t0, "busy")
 	}
@@ -64,7 +64,7 @@ func TestOneKeysRefusalsSlowNoOtherAndAreForgotten(t *testing.T) {
 }
 
 func TestAHeldEndpointPutsItsJobsOffInOrder(t *testing.T) {
-	var f Flow
+	var f KeyLimits
 	held, other := Endpoint("https://example.com/a"), Endpoint("https://example.com/b")
 	f.Hold(held, t0.Add(time.Minute))
 	first, second := f.Defer(t0, held), f.Defer(t0, held)

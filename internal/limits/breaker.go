@@ -3,6 +3,8 @@ package limits
 import (
 	"math"
 	"time"
+
+	"github.com/sluice/sluice/internal/base/dbtime"
 )
 
 const (
@@ -46,26 +48,28 @@ const (
 
 // Outage is a time in which a target is down. The zero value is none.
 type Outage struct {
-	Since     time.Time `json:"since"`
-	NextProbe time.Time `json:"next_probe"`
+	Since     dbtime.Time `json:"since"`
+	NextProbe dbtime.Time `json:"next_probe"`
 	// Reason and Symptom are those of the last probe.
 	Reason  string  `json:"reason"`
 	Symptom Symptom `json:"symptom"`
 	// LastUnsent is when a probe last failed through a fault of ours.
-	LastUnsent time.Time `json:"last_unsent,omitzero"`
+	LastUnsent dbtime.Time `json:"last_unsent,omitzero"`
 }
 
 func (o Outage) equal(p Outage) bool { return o.Since.Equal(p.Since) && o.NextProbe.Equal(p.NextProbe) }
 
 // Blamed is how long the outage has been the target's fault.
-func (o Outage) Blamed(now time.Time) time.Duration { return now.Sub(later(o.Since, o.LastUnsent)) }
+func (o Outage) Blamed(now dbtime.Time) time.Duration {
+	return now.Sub(dbtime.Later(o.Since, o.LastUnsent))
+}
 
 // Breaker is one dispatcher's view of whether a target is down. Any dispatcher may begin an outage, and
-// stores it for the others; the target's holder then probes, and ends it. All times are the database's.
+// stores it for the others; the target's leader then probes, and ends it.
 // The zero value is closed.
 type Breaker struct {
 	outage, stored Outage
-	ended          time.Time
+	ended          dbtime.Time
 
 	// streak counts the different jobs that have failed since the last answer, which began this run.
 	streak, run int
@@ -79,12 +83,11 @@ type Breaker struct {
 type Failure struct {
 	Job     int64
 	Role    Role
-	Started time.Time
+	Started dbtime.Time
 	Reason  string
 	Symptom Symptom
-	// Attempt counts from 1. RetryIn is 0 if it was the job's last.
-	Attempt int
-	RetryIn time.Duration
+	// Affordable is set if it was only the first of the job's attempts.
+	Affordable bool
 }
 
 // Down reports whether there is an outage.
@@ -94,7 +97,7 @@ func (b *Breaker) Down() bool { return !b.outage.Since.IsZero() }
 func (b *Breaker) Outage() (outage Outage, changed bool) { return b.outage, !b.outage.equal(b.stored) }
 
 // Observe takes in what is stored. A change of ours stands only if it was made to that same outage.
-func (b *Breaker) Observe(now time.Time, stored Outage) {
+func (b *Breaker) Observe(now dbtime.Time, stored Outage) {
 	if _, changed := b.Outage(); !changed || !stored.Since.Equal(b.stored.Since) {
 		b.set(now, stored)
 	}
@@ -108,12 +111,12 @@ func (b *Breaker) Confirm(stored Outage) (replaced Outage) {
 }
 
 // Reset ends the outage, if there is one, and forgets every failure.
-func (b *Breaker) Reset(now time.Time) {
+func (b *Breaker) Reset(now dbtime.Time) {
 	b.set(now, Outage{})
 	b.suspects, b.streak, b.doubt = nil, 0, doubt{}
 }
 
-func (b *Breaker) set(now time.Time, outage Outage) {
+func (b *Breaker) set(now dbtime.Time, outage Outage) {
 	if b.Down() && outage.Since.IsZero() {
 		b.ended, b.streak, b.run = now, 0, b.run+1
 		b.doubt.raise(b.outage.Symptom)
@@ -122,9 +125,10 @@ func (b *Breaker) set(now time.Time, outage Outage) {
 }
 
 // Answered records that the target has shown itself to be up.
-func (b *Breaker) Answered(now time.Time, job int64, role Role) {
+func (b *Breaker) Answered(now dbtime.Time, job int64, role Role) {
 	delete(b.suspects, job)
-	if b.streak, b.run = 0, b.run+1; role != Ordinary {
+	b.streak, b.run = 0, b.run+1
+	if role != Ordinary {
 		b.set(now, Outage{})
 	} else {
 		b.doubt.answered(now)
@@ -132,15 +136,14 @@ func (b *Breaker) Answered(now time.Time, job int64, role Role) {
 }
 
 // Failed records a failure, and reports whether the target is down.
-func (b *Breaker) Failed(now time.Time, f Failure) (down bool) {
+func (b *Breaker) Failed(now dbtime.Time, f Failure) (down bool) {
 	// A job that fails on both sides of an answer is probably at fault itself. Such jobs must not add up to an outage.
 	run, suspect := b.suspects[f.Job]
 	counts := !suspect || (f.Symptom == Unreachable || f.Symptom == Unsent) && run != b.run
-	b.doubt.failed(now, f)
 	switch {
 	case b.Down() && f.Role == Probe:
 		gap := min(max(f.Started.Sub(b.outage.Since)/2, shortestProbeGap), longestProbeGap)
-		if f.Symptom == Unanswered && f.Attempt == 1 && f.RetryIn > 0 {
+		if f.Symptom == Unanswered && f.Affordable {
 			gap = shortestProbeGap // Among the jobs that have not been tried there may be good ones.
 		}
 		b.outage.NextProbe, b.outage.Reason, b.outage.Symptom = f.Started.Add(gap), f.Reason, f.Symptom
@@ -151,7 +154,8 @@ func (b *Breaker) Failed(now time.Time, f Failure) (down bool) {
 		if b.suspects == nil || len(b.suspects) >= maxSuspects {
 			b.suspects = map[int64]int{}
 		}
-		if b.suspects[f.Job] = b.run; counts {
+		b.suspects[f.Job] = b.run
+		if counts {
 			b.streak++
 		}
 		if b.streak >= TripAfter {
@@ -161,11 +165,12 @@ func (b *Breaker) Failed(now time.Time, f Failure) (down bool) {
 	return b.Down()
 }
 
-// Allow returns how many jobs may be held, trials aside, and how long until that is more, or 0.
+// Allow returns how many jobs may be claimed, trials aside, and how long until that is more, or 0.
 // In an outage it counts only probes.
-func (b *Breaker) Allow(now time.Time) (jobs int, wait time.Duration) {
+func (b *Breaker) Allow(now dbtime.Time) (jobs int, wait time.Duration) {
 	if b.Down() {
-		if wait = b.outage.NextProbe.Sub(now); wait > 0 {
+		wait = b.outage.NextProbe.Sub(now)
+		if wait > 0 {
 			return 0, wait
 		}
 		return 1, 0

@@ -3,11 +3,15 @@ package limits
 import (
 	"testing"
 	"time"
+
+	"github.com/sluice/sluice/internal/base/dbtime"
 )
+
+var db0 = dbtime.Of(t0)
 
 func fail(b *Breaker, first, jobs int, symptom Symptom) (down bool) {
 	for id := range jobs {
-		down = b.Failed(t0, Failure{Job: int64(first + id), Started: t0, Symptom: symptom})
+		down = b.Failed(db0, Failure{Job: int64(first + id), Started: db0, Symptom: symptom})
 	}
 	return down
 }
@@ -17,18 +21,18 @@ func TestABreakerOpensOnlyForManyDifferentJobsInARow(t *testing.T) {
 	for range 50 {
 		fail(&b, 0, TripAfter-1, Unanswered)
 	}
-	b.Answered(t0, 999, Ordinary)
+	b.Answered(db0, 999, Ordinary)
 	if fail(&b, 100, TripAfter-1, Unanswered) {
 		t.Fatal("too few jobs opened it")
 	}
-	b.Answered(t0, 999, Ordinary)
+	b.Answered(db0, 999, Ordinary)
 	if fail(&b, 0, TripAfter-1, Unanswered) || fail(&b, 100, TripAfter-1, Unanswered) {
 		t.Fatal("jobs that failed before an answer opened it")
 	}
 	if fail(&b, 0, TripAfter-1, Unreachable) {
 		t.Fatal("a job counted twice in one run")
 	}
-	b.Answered(t0, 999, Ordinary)
+	b.Answered(db0, 999, Ordinary)
 	if fail(&b, 0, TripAfter-1, Unreachable) || !fail(&b, 100, 1, Unreachable) {
 		t.Fatal("it should open as the tenth job gets no connection")
 	}
@@ -37,7 +41,7 @@ func TestABreakerOpensOnlyForManyDifferentJobsInARow(t *testing.T) {
 func TestABreakerOpensAgainForJobsThatFailedInAnOutage(t *testing.T) {
 	var b Breaker
 	fail(&b, 0, 60, Unanswered)
-	if b.Answered(t0, 0, Probe); b.Down() || !fail(&b, 1, 59, Unanswered) {
+	if b.Answered(db0, 0, Probe); b.Down() || !fail(&b, 1, 59, Unanswered) {
 		t.Error("it should close for the answer, and open again")
 	}
 }
@@ -45,8 +49,8 @@ func TestABreakerOpensAgainForJobsThatFailedInAnOutage(t *testing.T) {
 func TestProbesSlowToUnderAMinuteApartAndTrafficRampsUp(t *testing.T) {
 	var b Breaker
 	fail(&b, 0, TripAfter, Unanswered)
-	now, longest := t0, time.Duration(0)
-	for now.Sub(t0) < time.Hour {
+	now, longest := db0, time.Duration(0)
+	for now.Sub(db0) < time.Hour {
 		open, wait := b.Allow(now)
 		if open != 0 || wait < longest || wait > time.Minute {
 			t.Fatalf("%d may be open, and the probe is in %v", open, wait)
@@ -80,15 +84,15 @@ func TestAChangeStandsOnlyOnTheOutageThatItWasMadeTo(t *testing.T) {
 		}
 	}
 	fail(&b, 0, TripAfter, Unanswered)
-	b.Observe(t0, Outage{})
-	expect(Outage{Since: t0, NextProbe: t0.Add(time.Second)}, true)
+	b.Observe(db0, Outage{})
+	expect(Outage{Since: db0, NextProbe: db0.Add(time.Second)}, true)
 
-	theirs := Outage{Since: t0.Add(-time.Second), NextProbe: t0}
-	b.Observe(t0, theirs)
+	theirs := Outage{Since: db0.Add(-time.Second), NextProbe: db0}
+	b.Observe(db0, theirs)
 	expect(theirs, false)
 
-	b.Answered(t0, 1, Probe)
-	b.Observe(t0, theirs)
+	b.Answered(db0, 1, Probe)
+	b.Observe(db0, theirs)
 	expect(Outage{}, true)
 	b.Confirm(Outage{})
 	expect(Outage{}, false)
@@ -99,7 +103,7 @@ func TestNewJobsAreTriedWhileTheBacklogMayBeAtFault(t *testing.T) {
 		var b Breaker
 		expect := func(when string, want int) {
 			t.Helper()
-			if jobs, gap := b.Trials(t0, 64); jobs != want || (gap > 0) != (want > 0) || gap > time.Second {
+			if jobs, gap := b.Trials(db0, 64); jobs != want || (gap > 0) != (want > 0) || gap > time.Second {
 				t.Errorf("%s, %s: %d trials, %v apart; want %d", symptom, when, jobs, gap, want)
 			}
 		}
@@ -107,14 +111,14 @@ func TestNewJobsAreTriedWhileTheBacklogMayBeAtFault(t *testing.T) {
 		fail(&b, 0, TripAfter, symptom)
 		expect("in the outage", want)
 		for job := range int64(2 * TripAfter) {
-			b.Answered(t0, job, Trial)
+			b.Answered(db0, job, Trial)
 		}
 		expect("after only new jobs were answered", want)
-		if keeps := b.KeepsSlot(t0, gate(NewPool(defaults), 2)); keeps != (symptom == Unanswered) {
+		if keeps := b.KeepsSlot(t0, slotsOf(NewCapacity(defaults), 2)); keeps != (symptom == Unanswered) {
 			t.Errorf("%s: it keeps a slot: %v", symptom, keeps)
 		}
 		for job := range int64(TripAfter) {
-			b.Answered(t0, job, Ordinary)
+			b.Answered(db0, job, Ordinary)
 		}
 		expect("after the backlog was answered", 0)
 	}
@@ -123,20 +127,20 @@ func TestNewJobsAreTriedWhileTheBacklogMayBeAtFault(t *testing.T) {
 func TestTheBacklogIsDoubtedUntilItsFailedJobsHaveHadTheirRetries(t *testing.T) {
 	var b Breaker
 	fail(&b, 0, TripAfter, Unanswered)
-	b.Failed(t0, Failure{Started: t0, Symptom: Unanswered, RetryIn: time.Minute})
-	b.Answered(t0, 100, Trial)
+	b.ExpectRetry(db0.Add(time.Minute), 0)
+	b.Answered(db0, 100, Trial)
 	for job := range int64(TripAfter) {
-		b.Answered(t0, job, Ordinary)
+		b.Answered(db0, job, Ordinary)
 	}
-	p := NewPool(defaults)
-	if jobs, _ := b.Trials(t0, 64); jobs != 0 || b.KeepsSlot(t0, gate(p, 2)) {
+	p := NewCapacity(defaults)
+	if jobs, _ := b.Trials(db0, 64); jobs != 0 || b.KeepsSlot(t0, slotsOf(p, 2)) {
 		t.Errorf("%d trials pass a backlog that is being answered, or half its slots are kept", jobs)
 	}
-	if jobs, _ := b.Trials(t0.Add(time.Minute), 64); jobs == 0 || !b.KeepsSlot(t0, gate(p, 64)) {
+	if jobs, _ := b.Trials(db0.Add(time.Minute), 64); jobs == 0 || !b.KeepsSlot(t0, slotsOf(p, 64)) {
 		t.Error("the retries can hold up a new job")
 	}
-	b.Answered(t0.Add(2*time.Minute), 1, Ordinary)
-	if _, gap := b.Trials(t0.Add(time.Hour), 64); gap != 0 || b.KeepsSlot(t0, gate(p, 64)) {
+	b.Answered(db0.Add(2*time.Minute), 1, Ordinary)
+	if _, gap := b.Trials(db0.Add(time.Hour), 64); gap != 0 || b.KeepsSlot(t0, slotsOf(p, 64)) {
 		t.Error("the doubt doesn't end")
 	}
 }
@@ -144,9 +148,9 @@ func TestTheBacklogIsDoubtedUntilItsFailedJobsHaveHadTheirRetries(t *testing.T) 
 func TestProbesStayQuickWhileTheyCostOnlyFirstAttempts(t *testing.T) {
 	var b Breaker
 	fail(&b, 0, TripAfter, Unanswered)
-	now := t0.Add(time.Hour)
-	for attempt, want := range map[int]time.Duration{1: shortestProbeGap, 2: longestProbeGap} {
-		b.Failed(now, Failure{Role: Probe, Started: now, Symptom: Unanswered, Attempt: attempt, RetryIn: time.Second})
+	now := db0.Add(time.Hour)
+	for affordable, want := range map[bool]time.Duration{true: shortestProbeGap, false: longestProbeGap} {
+		b.Failed(now, Failure{Role: Probe, Started: now, Symptom: Unanswered, Affordable: affordable})
 		if _, wait := b.Allow(now); wait != want {
 			t.Errorf("the next probe is in %v, want %v", wait, want)
 		}
@@ -156,9 +160,9 @@ func TestProbesStayQuickWhileTheyCostOnlyFirstAttempts(t *testing.T) {
 func TestATargetIsNotBlamedForTheTimeInWhichWeCouldNotSend(t *testing.T) {
 	var b Breaker
 	fail(&b, 0, TripAfter, Unsent)
-	b.Failed(t0.Add(time.Hour), Failure{Role: Probe, Symptom: Unsent})
-	b.Failed(t0.Add(61*time.Minute), Failure{Role: Probe, Symptom: Unreachable})
-	if outage, _ := b.Outage(); outage.Blamed(t0.Add(61*time.Minute)) != time.Minute {
+	b.Failed(db0.Add(time.Hour), Failure{Role: Probe, Symptom: Unsent})
+	b.Failed(db0.Add(61*time.Minute), Failure{Role: Probe, Symptom: Unreachable})
+	if outage, _ := b.Outage(); outage.Blamed(db0.Add(61*time.Minute)) != time.Minute {
 		t.Errorf("the outage is %+v", outage)
 	}
 }

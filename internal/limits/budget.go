@@ -12,8 +12,8 @@ type budget struct {
 	used, lent int
 }
 
-// stake is what one gate has of a budget, and how much of that is credit.
-type stake struct{ held, borrowed int }
+// stake is what one target has of a budget, and how much of that is credit.
+type stake struct{ amount, borrowed int }
 
 func (b *budget) quarter() int { return b.reserve / 4 }
 
@@ -26,33 +26,33 @@ func (b *budget) spare() int { return b.size - b.used - b.credit() }
 // common is what is free above the reserve. It is negative while the reserve is in use.
 func (b *budget) common() int { return b.size - b.reserve - (b.used - b.lent) }
 
-// room is how much more a gate may take now, without credit.
+// room is how much more a target may take now, without credit.
 //
 // Of the reserve's first quarter it may hold an allowance that falls with the cube of what is left. So the first few get plenty.
 func (b *budget) room(s stake) int {
 	left := min(max(1+float64(b.common())/float64(max(1, b.quarter())), 0), 1)
 	allowance := int(float64(b.quarter()) * left * left * left)
 	// Half the way, because taking lowers the allowance.
-	return max(0, b.common(), (allowance-s.held+1)/2)
+	return max(0, b.common(), (allowance-s.amount+1)/2)
 }
 
-// loan is how much more a gate that has earned a stake of this size may borrow. It borrows no more than it leaves for others.
+// loan is how much more a target that has earned a stake of this size may borrow. It borrows no more than it leaves for others.
 func (b *budget) loan(s stake, earned int) int {
-	return max(0, min(earned-s.held, (b.credit()-s.borrowed+1)/2, b.size-b.used))
+	return max(0, min(earned-s.amount, (b.credit()-s.borrowed+1)/2, b.size-b.used))
 }
 
 // take adds n to a stake. What isn't common is borrowed, up to the given loan.
 func (b *budget) take(s *stake, n, loan int) {
 	b.lend(s, min(max(0, n-max(0, b.common())), loan))
-	s.held += n
+	s.amount += n
 	b.used += n
 }
 
-// give takes n from a stake. Credit goes back last, so that in a crowd a gate that answers leaves the rest to those that have yet to.
+// give takes n from a stake. Credit goes back last, so that in a crowd a target that answers leaves the rest to those that have yet to.
 func (b *budget) give(s *stake, n int) {
-	s.held -= n
+	s.amount -= n
 	b.used -= n
-	b.lend(s, -max(0, s.borrowed-s.held))
+	b.lend(s, -max(0, s.borrowed-s.amount))
 	b.lend(s, -min(s.borrowed, max(0, b.common())))
 }
 

@@ -1,6 +1,10 @@
 package limits
 
-import "time"
+import (
+	"time"
+
+	"github.com/sluice/sluice/internal/base/dbtime"
+)
 
 const (
 	// trialGap is the time between two rounds of trials for a target that gives no answer.
@@ -18,27 +22,27 @@ type doubt struct {
 	symptom Symptom
 	// answers counts the ordinary jobs that have been answered since then.
 	answers             int
-	lastAnswer, retried time.Time
+	lastAnswer, retried dbtime.Time
 }
 
 func (d *doubt) raise(symptom Symptom) { d.symptom, d.answers = symptom, 0 }
 
-func (d *doubt) answered(now time.Time) {
-	if d.answers, d.lastAnswer = d.answers+1, now; d.answers >= TripAfter && now.After(d.retried) {
+func (d *doubt) answered(now dbtime.Time) {
+	d.answers, d.lastAnswer = d.answers+1, now
+	if d.answers >= TripAfter && now.After(d.retried) {
 		d.symptom = ""
 	}
 }
 
-func (d *doubt) failed(now time.Time, f Failure) {
-	if f.Symptom == Unanswered && f.RetryIn > 0 {
-		// By then the retry has failed again, if it is going to.
-		d.retried = later(d.retried, now.Add(f.RetryIn+2*now.Sub(f.Started)+stalledAfter))
-	}
+// ExpectRetry says that a job whose request went unanswered for this long is due again at the given time.
+func (b *Breaker) ExpectRetry(due dbtime.Time, took time.Duration) {
+	// By then the retry has failed again, if it is going to.
+	b.doubt.retried = dbtime.Later(b.doubt.retried, due.Add(2*took+stalledAfter))
 }
 
 // Trials says how many of the free slots a round of trials may take, and how long it is
 // until the next round. The gap is 0 unless the backlog's own jobs are under suspicion.
-func (b *Breaker) Trials(now time.Time, free int) (jobs int, gap time.Duration) {
+func (b *Breaker) Trials(now dbtime.Time, free int) (jobs int, gap time.Duration) {
 	symptom := b.doubt.symptom
 	if b.Down() {
 		symptom = b.outage.Symptom
@@ -55,10 +59,10 @@ func (b *Breaker) Trials(now time.Time, free int) (jobs int, gap time.Duration) 
 	}
 }
 
-// KeepsSlot reports whether one of a gate's slots should be kept for trials, because the backlog may hang.
+// KeepsSlot reports whether one of the target's slots should be kept for trials, because the backlog may hang.
 // Once the backlog is being answered, that is so only where it costs little.
-func (b *Breaker) KeepsSlot(now time.Time, g *Gate) bool {
-	// To hold fewer jobs than the limit would stop a quick gate from claiming ahead.
-	cheap := g.limit >= manySlots && g.pace(now) < float64(g.limit)
-	return b.doubt.symptom == Unanswered && g.limit > 1 && (b.doubt.answers < TripAfter || cheap)
+func (b *Breaker) KeepsSlot(now time.Time, s *Slots) bool {
+	// To claim fewer jobs than the limit would stop a quick target's from being claimed ahead.
+	cheap := s.limit >= manySlots && s.pace(now) < float64(s.limit)
+	return b.doubt.symptom == Unanswered && s.limit > 1 && (b.doubt.answers < TripAfter || cheap)
 }

@@ -18,12 +18,12 @@ func Endpoint(url string) string {
 }
 
 // Remembers reports whether any key has an account. If none has, no endpoint is held or slowed.
-func (f *Flow) Remembers() bool { return len(f.keys) > 0 }
+func (l *KeyLimits) Remembers() bool { return len(l.keys) > 0 }
 
 // Defer returns how long to put off a job for an endpoint. With 0 it may start, and is counted as started.
 // The waits keep the jobs in order, and spread them out, so that few are claimed only to be put off again.
-func (f *Flow) Defer(now time.Time, endpoint string) time.Duration {
-	a := f.keys[endpoint]
+func (l *KeyLimits) Defer(now time.Time, endpoint string) time.Duration {
+	a := l.keys[endpoint]
 	if a == nil {
 		return 0
 	}

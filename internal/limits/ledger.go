@@ -12,16 +12,16 @@ import (
 const fewestSeats, slotsPerSeat = 3, 64
 
 // Ledger says how a target's concurrency is divided, by dispatcher. Each changes only its own entry.
-type Ledger map[int64]Holding
+type Ledger map[int64]Entry
 
-// Holding is one dispatcher's entry.
-type Holding struct {
+// Entry is one dispatcher's entry.
+type Entry struct {
 	// Slots is the most requests that it may have open.
 	Slots int `json:"slots"`
 	// Want is how many it could use.
 	Want int `json:"want"`
-	// Holder is set in at most one entry, that of the dispatcher which enforces the target's Rules.
-	Holder bool `json:"holder,omitempty"`
+	// Leader is set in at most one entry, that of the dispatcher which enforces the target's Rules.
+	Leader bool `json:"holder,omitempty"`
 }
 
 type claimant struct {
@@ -40,9 +40,9 @@ func (l Ledger) claimants(target string, me int64, want int) []claimant {
 		}
 	}
 	enter(me, want)
-	for id, holding := range l {
+	for id, entry := range l {
 		if id != me {
-			enter(id, holding.Want)
+			enter(id, entry.Want)
 		}
 	}
 	slices.SortFunc(all, func(a, b claimant) int { return cmp.Or(cmp.Compare(a.lot, b.lot), cmp.Compare(a.id, b.id)) })

@@ -9,9 +9,9 @@ const (
 	// defaultDepth is how much of a rate may be saved up, unless it has a burst of its own.
 	defaultDepth = 20 * time.Millisecond
 
-	// Notice is the longest that a hand-over may delay a rate. A bucket that refills more slowly
+	// LongestHandOver is the longest that a hand-over may delay a rate. A bucket that refills more slowly
 	// is stored before each start, as if that came this much later, and the start must not be later still.
-	Notice = 5 * time.Second
+	LongestHandOver = 5 * time.Second
 )
 
 // Rate is the shape of a token bucket. The zero value sets no limit.
@@ -33,7 +33,7 @@ func NewRate(limit int, per time.Duration, burst int) Rate {
 }
 
 // Slow reports whether the rate's buckets must be stored.
-func (r Rate) Slow() bool { return r.every > Notice }
+func (r Rate) Slow() bool { return r.every > LongestHandOver }
 
 // level is emptyAt, moved up so that the bucket holds no more than its depth at the given time.
 func (r Rate) level(emptyAt, now time.Time) time.Time { return later(emptyAt, now.Add(-r.depth)) }

@@ -10,34 +10,34 @@ const patience = 500 * time.Millisecond
 
 // Demand is what a dispatcher would like of a target.
 type Demand struct {
-	// Limit is the target's; Ceiling is the most that this dispatcher would use; Reach is
-	// what its pool leaves room for at present; Open is what it is using.
-	Limit, Ceiling, Reach, Open int
-	// Sole is set if only a holder may start requests.
-	Sole bool
-	// Pinned is set while it has jobs that the next holder could not take into
-	// account, and Promised while it has jobs whose tokens the next holder would lose.
-	Pinned, Promised bool
+	// Limit is the target's; Ceiling is the most that this dispatcher would use; Attainable is
+	// what its capacity leaves room for at present; Open is what it is using.
+	Limit, Ceiling, Attainable, Open int
+	// NeedsLeader is set if only a leader may start requests.
+	NeedsLeader bool
+	// Pinned is set while it has jobs that the next leader could not take into
+	// account, and Checkpointed while it has jobs whose tokens the next leader would lose.
+	Pinned, Checkpointed bool
 }
 
 // Share is one dispatcher's part in one target's ledger.
 //
 // The sum of the slots stays within the limit because a dispatcher stops using slots before it gives
-// them up, and uses more only once its write of them is confirmed. The same goes for being the holder.
+// them up, and uses more only once its write of them is confirmed. The same goes for being the leader.
 type Share struct {
 	target string
 	me     int64
 
 	ledger  Ledger
 	version int64
-	// granted and holds are what is surely ours, even if a write of ours is still in doubt.
+	// granted and leads are what is surely ours, even if a write of ours is still in doubt.
 	granted int
-	holds   bool
+	leads   bool
 
 	demand Demand
 	want   int
-	// shortSince is when the pool began to keep us from using our share, or when want was last lowered.
-	shortSince time.Time
+	// unusableSince is when our capacity began to keep us from using our share, or when want was last lowered.
+	unusableSince time.Time
 }
 
 // NewShare returns the share of the dispatcher me, which has no slots yet.
@@ -45,7 +45,8 @@ func NewShare(target string, me int64) *Share { return &Share{target: target, me
 
 // Observe takes in a version of the ledger, unless a later one is known, and reports whether it did.
 func (s *Share) Observe(version int64, ledger Ledger) (newer bool) {
-	if newer = version > s.version; newer {
+	newer = version > s.version
+	if newer {
 		s.version, s.ledger = version, ledger
 	}
 	return newer
@@ -54,34 +55,36 @@ func (s *Share) Observe(version int64, ledger Ledger) (newer bool) {
 // Version is that of the newest ledger known.
 func (s *Share) Version() int64 { return s.version }
 
-// Held reports whether the ledger may have an entry of ours.
-func (s *Share) Held() bool { return s.granted > 0 || s.ledger[s.me] != Holding{} }
+// InLedger reports whether the ledger may have an entry of ours.
+func (s *Share) InLedger() bool { return s.granted > 0 || s.ledger[s.me] != Entry{} }
 
-// Holds reports whether we are the target's holder.
-func (s *Share) Holds() bool { return s.holds }
+// Leads reports whether we are the target's leader.
+func (s *Share) Leads() bool { return s.leads }
 
-// Listed reports whether the ledger has us as the holder, which it may after we have stopped acting as that.
-func (s *Share) Listed() bool { return s.ledger[s.me].Holder }
+// ListedAsLeader reports whether the ledger has us as the leader, which it may after we have stopped acting as that.
+func (s *Share) ListedAsLeader() bool { return s.ledger[s.me].Leader }
 
 // Allow returns how many requests may be open now. Enforce that before d.Open can grow.
 func (s *Share) Allow(now time.Time, d Demand) int {
 	s.demand = d
 	enough := min(1, d.Ceiling)
-	if !d.Sole {
+	if !d.NeedsLeader {
 		enough = s.ledger.entitlement(s.target, d.Limit, s.me, d.Ceiling)
 	}
 	switch {
-	case d.Reach >= enough || s.ledger.alone(s.me):
-		s.want, s.shortSince = d.Ceiling, time.Time{}
-	case s.shortSince.IsZero():
-		s.want, s.shortSince = d.Ceiling, now
-	case now.Sub(s.shortSince) >= patience:
+	case d.Attainable >= enough || s.ledger.alone(s.me):
+		s.want, s.unusableSince = d.Ceiling, time.Time{}
+	case s.unusableSince.IsZero():
+		s.want, s.unusableSince = d.Ceiling, now
+	case now.Sub(s.unusableSince) >= patience:
 		// Leave to the others what we can't use, but don't follow every small change.
-		if s.shortSince = now; max(d.Reach-s.want, s.want-d.Reach) > s.want/8 {
-			s.want = d.Reach
+		s.unusableSince = now
+		if max(d.Attainable-s.want, s.want-d.Attainable) > s.want/8 {
+			s.want = d.Attainable
 		}
 	}
-	if s.want = min(s.want, d.Ceiling); d.Sole && !s.holds {
+	s.want = min(s.want, d.Ceiling)
+	if d.NeedsLeader && !s.leads {
 		return 0
 	}
 	return min(s.granted, s.fair())
@@ -90,47 +93,48 @@ func (s *Share) Allow(now time.Time, d Demand) int {
 // fair is the slots that we should have.
 func (s *Share) fair() int {
 	d := s.demand
-	if !d.Sole {
+	if !d.NeedsLeader {
 		return s.ledger.entitlement(s.target, d.Limit, s.me, s.want)
 	}
-	for id, holding := range s.ledger {
-		if id != s.me && holding.Holder {
+	for id, entry := range s.ledger {
+		if id != s.me && entry.Leader {
 			return 0
 		}
 	}
-	// A holder gives way to the first claimant only with no request open, so the target never waits for one to end.
-	busy := s.Listed() && (d.Open > 0 || d.Promised)
+	// A leader gives way to the first claimant only with no request open, so the target never waits for one to end.
+	busy := s.ListedAsLeader() && (d.Open > 0 || d.Checkpointed)
 	if s.want == 0 || !busy && s.ledger.claimants(s.target, s.me, s.want)[0].id != s.me {
 		return 0
 	}
 	return min(d.Limit, s.want)
 }
 
-// Short reports whether the last Allow found the pool too small for the share.
-func (s *Share) Short() bool { return !s.shortSince.IsZero() }
+// Unusable reports whether the last Allow found our capacity too small for the share.
+func (s *Share) Unusable() bool { return !s.unusableSince.IsZero() }
 
 // Propose returns the ledger that should follow the given version, by the last Allow.
 // That is nil if all is as it should be, unless a write is needed anyway.
 func (s *Share) Propose(anyway bool) (version int64, next Ledger) {
 	d, fair := s.demand, s.fair()
 	free := d.Limit
-	for id, holding := range s.ledger {
+	for id, entry := range s.ledger {
 		if id != s.me {
-			free -= holding.Slots
+			free -= entry.Slots
 		}
 	}
-	mine := Holding{
+	mine := Entry{
 		Slots:  max(d.Open, min(fair, max(s.granted, free))),
 		Want:   s.want,
-		Holder: d.Sole && (fair > 0 || d.Pinned && s.Listed()),
+		Leader: d.NeedsLeader && (fair > 0 || d.Pinned && s.ListedAsLeader()),
 	}
-	if mine == s.ledger[s.me] && mine.Slots == s.granted && mine.Holder == s.holds && !anyway {
+	if mine == s.ledger[s.me] && mine.Slots == s.granted && mine.Leader == s.leads && !anyway {
 		return s.version, nil
 	}
-	s.granted, s.holds = min(s.granted, mine.Slots), s.holds && mine.Holder
+	s.granted, s.leads = min(s.granted, mine.Slots), s.leads && mine.Leader
 	next = Ledger{}
 	maps.Copy(next, s.ledger)
-	if next[s.me] = mine; mine == (Holding{}) {
+	next[s.me] = mine
+	if mine == (Entry{}) {
 		delete(next, s.me)
 	}
 	return s.version, next
@@ -138,6 +142,6 @@ func (s *Share) Propose(anyway bool) (version int64, next Ledger) {
 
 // Confirm says that a proposal was stored, as the version after the one it was made on.
 func (s *Share) Confirm(version int64, ledger Ledger) {
-	s.granted, s.holds = ledger[s.me].Slots, ledger[s.me].Holder
+	s.granted, s.leads = ledger[s.me].Slots, ledger[s.me].Leader
 	s.Observe(version+1, ledger)
 }

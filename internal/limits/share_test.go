@@ -46,7 +46,7 @@ func (f *fleet) propose(m *member) (int64, Ledger) {
 }
 
 func (f *fleet) allow(m *member) {
-	m.allowed = m.Allow(f.now, Demand{Limit: f.limit, Ceiling: m.ceiling, Reach: m.reach, Open: m.open, Sole: f.sole, Pinned: m.open > 0})
+	m.allowed = m.Allow(f.now, Demand{Limit: f.limit, Ceiling: m.ceiling, Attainable: m.reach, Open: m.open, NeedsLeader: f.sole, Pinned: m.open > 0})
 }
 
 // settle lets all take turns until none has anything to write, and returns what each may open.
@@ -93,7 +93,7 @@ func TestSharesShrinkBeforeOthersGrow(t *testing.T) {
 
 	old.ceiling, old.open = 0, 0
 	f.expect(t, 0, 10)
-	if old.Held() || len(f.ledger) != 1 {
+	if old.InLedger() || len(f.ledger) != 1 {
 		t.Errorf("a dispatcher with no demand is still in the ledger %v", f.ledger)
 	}
 }
@@ -164,7 +164,7 @@ func TestAHolderGivesWayOnlyWithNoRequestOpen(t *testing.T) {
 
 func TestAHolderKeepsATargetForTheJobsThatItHasPromised(t *testing.T) {
 	for me := range int64(2) {
-		s, demand := NewShare("t", me), Demand{Limit: 1, Ceiling: 1, Reach: 1, Sole: true, Promised: true}
+		s, demand := NewShare("t", me), Demand{Limit: 1, Ceiling: 1, Attainable: 1, NeedsLeader: true, Checkpointed: true}
 		s.Confirm(0, Ledger{me: {1, 1, true}, 1 - me: {Want: 1}})
 		if s.Allow(t0, demand) != 1 {
 			t.Errorf("dispatcher %d gave way", me)
@@ -241,7 +241,7 @@ func TestSharesNeverPassTheLimitAndEndFullyUsed(t *testing.T) {
 					active += min(1, max(m.open, m.allowed))
 				}
 				if f.sole && active > 1 {
-					t.Fatalf("%d dispatchers deliver to a target that has a holder", active)
+					t.Fatalf("%d dispatchers deliver to a target that has a leader", active)
 				}
 				if usable > f.limit {
 					t.Fatalf("%d requests may be open, over the limit of %d", usable, f.limit)

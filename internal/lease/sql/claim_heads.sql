@@ -5,12 +5,12 @@
 -- has been seen by that poll, and so is not below $5.
 with head as materialized (
     -- A job that was meant for a deleted target of the same name is taken at once, to be canceled.
-    select offer.n, job.*, due_at <= $6 or job_id <= (select last_orphan from sluice.targets where name = offer.target) as due
-    from unnest($3::text[], $4::text[], $5::bigint[]) with ordinality offer (target, key, low, n),
+    select request.n, job.*, due_at <= $6 or job_id <= (select last_orphan from sluice.targets where name = request.target) as due
+    from unnest($3::text[], $4::text[], $5::bigint[]) with ordinality request (target, key, low, n),
     lateral (
         select ctid, job_id, due_at, failures, body_size
         from sluice.queue
-        where target = offer.target and key = offer.key and key <> '' and job_id + 0 >= offer.low
+        where target = request.target and key = request.key and key <> '' and job_id + 0 >= request.low
         order by job_id + 0
         limit 1
     ) job

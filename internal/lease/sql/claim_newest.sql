@@ -1,19 +1,19 @@
--- Claim $2 of dispatcher $1 takes the newest due jobs that have not failed. Each offer, $3..$10, is
+-- Claim $2 of dispatcher $1 takes the newest due jobs that have not failed. Each request, $3..$10, is
 -- its number, a lane, the most jobs to take, and a range of the lane, of which only the end is read.
 with newest as materialized (
-    select offer.n, job.*
+    select request.n, job.*
     from unnest($3::bigint[], $4::text[], $5::text[], $6::smallint[], $7::int[], $8::timestamptz[], $9::bigint[], $10::timestamptz[])
-        offer (n, target, key, priority, room, first_due, first_job, last_due),
+        request (n, target, key, priority, room, first_due, first_job, last_due),
     lateral (
         select ctid, job_id from (
             select ctid, job_id, failures from sluice.queue
-            where owner is null and target = offer.target and key = offer.key and priority = offer.priority
-              and (due_at, job_id) >= (offer.first_due, offer.first_job) and due_at <= least(offer.last_due, statement_timestamp())
+            where owner is null and target = request.target and key = request.key and priority = request.priority
+              and (due_at, job_id) >= (request.first_due, request.first_job) and due_at <= least(request.last_due, statement_timestamp())
             order by due_at desc, job_id desc
             limit 100
         ) tail
         where failures = 0
-        limit offer.room
+        limit request.room
     ) job
 ), picked as materialized (
     -- IS TRUE keeps the planner off the claim index.

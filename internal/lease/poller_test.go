@@ -53,8 +53,8 @@ func TestAPollWritesNothingAndSeesTheDispatchersOwnWrites(t *testing.T) {
 
 	_, err := c.Pool.Exec(t.Context(), "set default_transaction_read_only = on")
 	check(t, err)
-	if news := c.poll(); news.Arrivals != 1 {
-		t.Errorf("the poll read %d arrivals, want 1", news.Arrivals)
+	if changes := c.poll(); changes.Arrivals != 1 {
+		t.Errorf("the poll read %d arrivals, want 1", changes.Arrivals)
 	}
 }
 
@@ -64,8 +64,8 @@ func TestRestoredArrivalsFromTheFutureAreIgnoredAndPruned(t *testing.T) {
 	q.exec("update sluice.arrivals set xid = '4000000000'; update sluice.targets set xid = '4000000000'; update sluice.shares set xid = '4000000000'")
 	c := q.claimer()
 	c.claim(10, 5)
-	if news := c.poll(); news.Arrivals+len(news.Targets)+len(news.Ledgers) != 0 {
-		t.Errorf("a poll found %+v, want nothing", news)
+	if changes := c.poll(); changes.Arrivals+len(changes.Targets)+len(changes.Ledgers) != 0 {
+		t.Errorf("a poll found %+v, want nothing", changes)
 	}
 	check(t, new(Pruner).Prune(t.Context(), q.pool))
 	q.expect(0, "select count(*) from sluice.arrivals")
@@ -78,12 +78,12 @@ func TestANewDispatcherFindsEveryLaneWithoutArrivals(t *testing.T) {
 		delete from sluice.arrivals`)
 	c := q.claimer()
 	claimed := 0
-	for c.backlog.Due(c.feed.Now()) {
+	for c.backlog.Due(c.poller.Now()) {
 		jobs, err := c.tryClaim(t.Context(), 1000)
 		check(t, err)
 		claimed += len(jobs)
 	}
-	if next, waiting := c.backlog.Next(); claimed != 4300 || !waiting || next.Sub(c.feed.Now()) < 50*time.Minute {
+	if next, waiting := c.backlog.Next(); claimed != 4300 || !waiting || next.Sub(c.poller.Now()) < 50*time.Minute {
 		t.Errorf("claimed %d and next wakes at %v (%v); want 4300, and in an hour", claimed, next, waiting)
 	}
 }
@@ -92,13 +92,13 @@ func TestAPollNamesChangedTargetsAndLedgers(t *testing.T) {
 	q := newQueue(t)
 	c := q.claimer()
 	q.exec("update sluice.targets set xid = pg_current_xact_id()")
-	if news := c.poll(); !slices.Equal(news.Targets, []string{"t"}) || len(news.Ledgers) != 0 {
-		t.Errorf("got %+v, want the target alone", news)
+	if changes := c.poll(); !slices.Equal(changes.Targets, []string{"t"}) || len(changes.Ledgers) != 0 {
+		t.Errorf("got %+v, want the target alone", changes)
 	}
-	_, err := c.WriteLedgers(t.Context(), []Ledger{{Target: "t", Version: 0, Holders: []byte("{}")}})
+	_, err := c.WriteLedgers(t.Context(), []Ledger{{Target: "t", Version: 0, Shares: []byte("{}")}})
 	check(t, err)
-	if news := c.poll(); !maps.Equal(news.Ledgers, map[string]int64{"t": 1}) || len(news.Targets) != 0 {
-		t.Errorf("got %+v, want the ledger alone", news)
+	if changes := c.poll(); !maps.Equal(changes.Ledgers, map[string]int64{"t": 1}) || len(changes.Targets) != 0 {
+		t.Errorf("got %+v, want the ledger alone", changes)
 	}
 }
 
@@ -121,7 +121,7 @@ func TestACrashMakesTheFeedStartOver(t *testing.T) {
 	c.Pool.Reset()
 	q.enqueue(1, 0)
 	unowned := q.count("select count(*) from sluice.queue where owner is null")
-	if news := c.poll(); !news.Reset {
+	if changes := c.poll(); !changes.Reset {
 		t.Error("the poll after a crash was not a reset")
 	}
 	c.claim(10, unowned)
@@ -134,7 +134,7 @@ func TestAResetGivesBackRowsThatTheDispatcherHasForgotten(t *testing.T) {
 	q.enqueue(2, 0)
 	c.poll()
 	jobs := c.claim(2, 2)
-	delete(c.held, jobs[0].Ref)
+	delete(c.claimed, jobs[0].Ref)
 	q.exec("delete from sluice.epoch")
 	c.poll()
 	c.poll()
@@ -166,8 +166,8 @@ func TestArrivalsArePrunedOnlyOnceEveryDispatcherHasReadThem(t *testing.T) {
 	prune() // slow has published nothing yet.
 	check(t, slow.renew(t.Context()))
 	prune() // slow has published a snapshot from before the job.
-	if news := slow.poll(); news.Arrivals != 1 {
-		t.Fatalf("the slower dispatcher read %d arrivals, want 1", news.Arrivals)
+	if changes := slow.poll(); changes.Arrivals != 1 {
+		t.Fatalf("the slower dispatcher read %d arrivals, want 1", changes.Arrivals)
 	}
 	q.awaitPruned(slow, func() {
 		quick.poll()

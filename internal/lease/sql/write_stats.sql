@@ -1,4 +1,4 @@
--- Stores a pulse of dispatcher $1, and its targets' use $16 if it has any. Deletes the old rows of both kinds, from the
+-- Stores the stats of dispatcher $1, and its targets' use $16 if it has any. Deletes the old rows of both kinds, from the
 -- low-water marks $2 and $17, and returns the next marks.
 with stored as (
     insert into sluice.pulses (at, dispatcher, span, oldest_due, oldest_target, claims, claimed, claim_us,

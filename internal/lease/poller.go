@@ -7,38 +7,42 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/sluice/sluice/internal/base/dbtime"
 	"github.com/sluice/sluice/internal/db"
 )
 
 const lanesPerPage = 2000
 
-// bookmark is how far a Feed has read: all that this snapshot saw, in this epoch.
+// bookmark is how far a Poller has read: all that this snapshot saw, in this epoch.
 type bookmark struct {
 	epoch, snapshot string
 	// began is a time of the database's just before the snapshot.
-	began time.Time
+	began dbtime.Time
 }
 
-// Feed tells a dispatcher, exactly, what has been committed since it last asked.
-type Feed struct {
+// Poller tells a dispatcher, exactly, what has been committed since it last asked.
+type Poller struct {
 	lease *Lease
 	add   func(Arrival)
 	clock atomic.Pointer[reading]
 }
 
 // reading says that the database's clock read theirs no later than our monotonic one read ours.
-type reading struct{ theirs, ours time.Time }
+type reading struct {
+	theirs dbtime.Time
+	ours   time.Time
+}
 
-// News is what a poll found.
-type News struct {
+// Changes are what a poll found.
+type Changes struct {
 	// Arrivals counts the ranges that were added.
 	Arrivals int
 	// Targets names the targets whose settings have changed.
 	Targets []string
 	// Ledgers has the version of each target's ledger that has changed.
 	Ledgers map[string]int64
-	// Marks has the holds and the cancels.
-	Marks []Mark
+	Holds   []Hold
+	Cancels []CancelNotice
 	// Reset is set at first, and after a crash, a restart or a failover of the
 	// database. Nothing that was read from it before can be trusted.
 	Reset bool
@@ -52,102 +56,102 @@ type Arrival struct {
 	Tried bool
 }
 
-// NewFeed returns a Feed that calls add for each arrival.
-func NewFeed(l *Lease, add func(Arrival)) *Feed { return &Feed{lease: l, add: add} }
+// NewPoller returns a Poller that calls add for each arrival.
+func NewPoller(l *Lease, add func(Arrival)) *Poller { return &Poller{lease: l, add: add} }
 
 // Now is the database's time, a little late if anything. Any goroutine may call it after the first poll.
-func (f *Feed) Now() time.Time { return f.Theirs(time.Now()) }
+func (p *Poller) Now() dbtime.Time { return p.Theirs(time.Now()) }
 
 // Theirs converts a time of our monotonic clock to the database's.
-func (f *Feed) Theirs(ours time.Time) time.Time {
-	clock := f.clock.Load()
+func (p *Poller) Theirs(ours time.Time) dbtime.Time {
+	clock := p.clock.Load()
 	return clock.theirs.Add(ours.Sub(clock.ours))
 }
 
 // ours converts a time of the database's to our monotonic clock, a little late if anything. Zero stays zero.
-func (f *Feed) ours(theirs time.Time) time.Time {
+func (p *Poller) ours(theirs dbtime.Time) time.Time {
 	if theirs.IsZero() {
-		return theirs
+		return time.Time{}
 	}
-	clock := f.clock.Load()
+	clock := p.clock.Load()
 	return clock.ours.Add(theirs.Sub(clock.theirs))
 }
 
 // Poll reads what is new. After an error, the next call reads it again.
-func (f *Feed) Poll(ctx context.Context) (News, error) {
-	if err := f.lease.settleDoubt(ctx); err != nil {
-		return News{}, err
+func (p *Poller) Poll(ctx context.Context) (Changes, error) {
+	if err := p.lease.settleDoubt(ctx); err != nil {
+		return Changes{}, err
 	}
-	before := f.lease.read.Load()
-	news, here, err := f.read(ctx, before)
+	before := p.lease.read.Load()
+	changes, here, err := p.read(ctx, before)
 	for err == nil && here.epoch == "" {
 		tx := db.Begin(db.Mode{})
 		tx.Queue("insert into sluice.epoch default values on conflict do nothing")
-		if err = tx.Commit(ctx, f.lease.Pool); err == nil {
-			news, here, err = f.read(ctx, before)
+		err = tx.Commit(ctx, p.lease.Pool)
+		if err == nil {
+			changes, here, err = p.read(ctx, before)
 		}
 	}
 	if err == nil && here.epoch != before.epoch {
 		// The snapshot came first, so whatever the rebuild misses is an arrival after it.
-		news.Reset, err = true, f.rebuild(ctx)
+		changes.Reset, err = true, p.rebuild(ctx)
 	}
 	if err != nil {
-		return News{}, err
+		return Changes{}, err
 	}
-	if news.Reset && f.lease.lastClaim > 0 {
+	if changes.Reset && p.lease.lastClaim > 0 {
 		// A failover may have undone outcomes that we took for written.
-		f.lease.doubt = 1
+		p.lease.doubt = 1
 	}
-	f.lease.read.Store(&here)
-	for i, mark := range news.Marks {
-		news.Marks[i].Until = f.ours(mark.Until)
-	}
-	return news, nil
+	p.lease.read.Store(&here)
+	return changes, nil
 }
 
 // read must write nothing: a transaction's own id is not among its snapshot's open ones,
 // so the next poll would take it for read.
-func (f *Feed) read(ctx context.Context, before *bookmark) (news News, here bookmark, err error) {
-	tx := f.lease.begin(db.Mode{Read: true})
+func (p *Poller) read(ctx context.Context, before *bookmark) (changes Changes, here bookmark, err error) {
+	tx := p.lease.begin(db.Mode{Read: true})
 	tx.Queue(pollSQL, before.snapshot, before.epoch).Query(db.Each(func(rows pgx.Rows) error {
 		if isArrival := rows.RawValues()[1] == nil; isArrival {
 			var a Arrival
 			err := rows.Scan(nil, nil, nil, nil, nil, nil, nil, &a.Target, &a.Key, &a.Priority, &a.First.Due, &a.First.Job, &a.LastDue, &a.Tried)
 			if err == nil {
-				f.add(a)
-				news.Arrivals++
+				p.add(a)
+				changes.Arrivals++
 			}
 			return err
 		}
 		clock := reading{ours: time.Now()}
-		err := rows.Scan(&here.epoch, &here.snapshot, &clock.theirs, &news.Targets, &news.Ledgers, &news.Marks, &here.began,
+		var marks []mark
+		err := rows.Scan(&here.epoch, &here.snapshot, &clock.theirs, &changes.Targets, &changes.Ledgers, &marks, &here.began,
 			nil, nil, nil, nil, nil, nil, nil)
 		if err == nil {
-			f.clock.Store(&clock)
+			p.clock.Store(&clock)
+			changes.Holds, _, changes.Cancels = p.sort(marks)
 		}
 		return err
 	}))
-	err = tx.Commit(ctx, f.lease.Pool)
-	return news, here, err
+	err = tx.Commit(ctx, p.lease.Pool)
+	return changes, here, err
 }
 
 // rebuild adds a range for every lane that has unowned rows. Under an old snapshot it
 // passes the dead entries once.
-func (f *Feed) rebuild(ctx context.Context) error {
+func (p *Poller) rebuild(ctx context.Context) error {
 	var lane Lane // No target has an empty name, so every lane comes after this one.
 	for {
 		count := 0
-		tx := f.lease.begin(db.Mode{Read: true})
+		tx := p.lease.begin(db.Mode{Read: true})
 		tx.Queue(lanesSQL, lane.Target, lane.Key, lane.Priority, lanesPerPage).Query(db.Each(func(rows pgx.Rows) error {
 			var r Range // Its first job stays 0, since the first to be due need not have the lowest id.
 			if err := rows.Scan(&lane.Target, &lane.Key, &lane.Priority, &r.First.Due, nil, &r.LastDue); err != nil {
 				return err
 			}
-			f.add(Arrival{Lane: lane, Range: r})
+			p.add(Arrival{Lane: lane, Range: r})
 			count++
 			return nil
 		}))
-		if err := tx.Commit(ctx, f.lease.Pool); err != nil || count < lanesPerPage {
+		if err := tx.Commit(ctx, p.lease.Pool); err != nil || count < lanesPerPage {
 			return err
 		}
 	}

@@ -18,19 +18,19 @@ type job struct {
 
 func (j *job) Loaded() bool { return j.loaded }
 
-// holder is a Flow and its Line, in front of an endless backlog.
-type holder struct {
-	Flow
-	line *Line[*job]
+// leader is a KeyLimits and its StartQueue, in front of an endless backlog.
+type leader struct {
+	KeyLimits
+	line *StartQueue[*job]
 }
 
-func newHolder(rules Rules) *holder {
-	h := &holder{Flow: Flow{Rules: rules}}
-	h.line = NewLine[*job](&h.Flow)
+func newLeader(rules Rules) *leader {
+	h := &leader{KeyLimits: KeyLimits{Rules: rules}}
+	h.line = NewStartQueue[*job](&h.KeyLimits)
 	return h
 }
 
-func (h *holder) add(now time.Time, key string, n int) {
+func (h *leader) add(now time.Time, key string, n int) {
 	for range n {
 		j := &job{key: key, claimed: now}
 		h.line.Add(key, j)
@@ -40,14 +40,14 @@ func (h *holder) add(now time.Time, key string, n int) {
 }
 
 // claim takes what there is room for.
-func (h *holder) claim(now time.Time, key string) {
+func (h *leader) claim(now time.Time, key string) {
 	whole, _ := h.Room(now, WholeTarget)
 	own, _ := h.Room(now, key)
 	h.add(now, key, min(whole, own, 3000))
 }
 
 // start starts and finishes up to most jobs, and returns their keys.
-func (h *holder) start(now time.Time, most int) (keys []string) {
+func (h *leader) start(now time.Time, most int) (keys []string) {
 	for j, at, ok := h.line.Next(); ok && !at.After(now) && len(keys) < most; j, at, ok = h.line.Next() {
 		h.line.Start(now)
 		h.Done(now, j.key)
@@ -83,18 +83,18 @@ func TestARateIsNeverPassedThroughHandOversAndCrashes(t *testing.T) {
 		if rapid.Bool().Draw(t, "per key") {
 			key, rules = "k", Rules{KeyRate: rules.Rate}
 		}
-		h, now := newHolder(rules), t0
+		h, now := newLeader(rules), t0
 		var starts []time.Time
 		var lastStart, promised time.Time
 		handOver := func(last time.Time) {
-			lastStart, h = later(lastStart, last), newHolder(rules)
-			h.Follow(lastStart)
-			h.Honor(now, key, promised)
+			lastStart, h = later(lastStart, last), newLeader(rules)
+			h.Succeed(lastStart)
+			h.Restore(now, key, promised)
 		}
 		t.Repeat(map[string]func(*rapid.T){
 			"claim": func(*rapid.T) {
 				h.claim(now, key)
-				if emptyAt, _, needed := h.Promise(now, key); needed {
+				if emptyAt, _, needed := h.Checkpoint(now, key); needed {
 					promised = later(promised, emptyAt)
 				}
 			},
@@ -104,7 +104,7 @@ func TestARateIsNeverPassedThroughHandOversAndCrashes(t *testing.T) {
 			},
 			"rest": func(*rapid.T) { now = now.Add(per) },
 			"start": func(t *rapid.T) {
-				for _, j := range h.line.Remove(now, func(j *job) bool { return now.Sub(j.claimed) > Notice }) {
+				for _, j := range h.line.Remove(now, func(j *job) bool { return now.Sub(j.claimed) > LongestHandOver }) {
 					h.Done(now, j.key)
 				}
 				for range h.start(now, rapid.IntRange(1, 300).Draw(t, "slots")) {
@@ -126,7 +126,7 @@ func TestARateIsReachedUnderABacklog(t *testing.T) {
 	}{{1, time.Hour}, {1, time.Second}, {50, time.Second}, {99, time.Second}, {1000, time.Second}, {10_000, time.Second}} {
 		rate := NewRate(tc.limit, tc.per, 0)
 		for key, rules := range map[string]Rules{WholeTarget: {Rate: rate}, "k": {KeyRate: rate}} {
-			h, random, started := newHolder(rules), rand.New(rand.NewPCG(1, 2)), 0
+			h, random, started := newLeader(rules), rand.New(rand.NewPCG(1, 2)), 0
 			for now := t0; now.Sub(t0) < 20*tc.per; {
 				started += len(h.start(now, 1<<30))
 				_, wait := h.Room(now, key)
@@ -149,12 +149,12 @@ func TestARateIsReachedUnderABacklog(t *testing.T) {
 
 func TestAHandOverCostsASlowRateOnlyTheNotice(t *testing.T) {
 	rules := Rules{KeyRate: NewRate(1, time.Hour, 0)}
-	old, next := newHolder(rules), newHolder(rules)
+	old, next := newLeader(rules), newLeader(rules)
 	old.claim(t0, "k")
-	emptyAt, fullAt, _ := old.Promise(t0, "k")
-	next.Honor(t0.Add(59*time.Minute), "k", emptyAt)
-	next.Follow(t0.Add(59 * time.Minute))
-	if want := t0.Add(time.Hour + Notice); !next.NotBefore("k").Equal(want) || !fullAt.Equal(want) {
+	emptyAt, fullAt, _ := old.Checkpoint(t0, "k")
+	next.Restore(t0.Add(59*time.Minute), "k", emptyAt)
+	next.Succeed(t0.Add(59 * time.Minute))
+	if want := t0.Add(time.Hour + LongestHandOver); !next.NotBefore("k").Equal(want) || !fullAt.Equal(want) {
 		t.Errorf("the key may start at %v and is full at %v, want %v", next.NotBefore("k"), fullAt, want)
 	}
 	if next.NotBefore("other").After(t0) {
@@ -164,10 +164,10 @@ func TestAHandOverCostsASlowRateOnlyTheNotice(t *testing.T) {
 
 func TestARateRaisedJustAfterAHandOverCountsFromTheHandOver(t *testing.T) {
 	slow := Rules{Rate: NewRate(1, time.Hour, 0)}
-	old, next, handOver := newHolder(slow), newHolder(slow), t0.Add(time.Second)
+	old, next, handOver := newLeader(slow), newLeader(slow), t0.Add(time.Second)
 	old.claim(t0, WholeTarget)
-	emptyAt, _, _ := old.Promise(t0, WholeTarget)
-	next.Honor(handOver, WholeTarget, emptyAt)
+	emptyAt, _, _ := old.Checkpoint(t0, WholeTarget)
+	next.Restore(handOver, WholeTarget, emptyAt)
 	next.Rate = NewRate(1, time.Second, 0)
 	if got := next.NotBefore(WholeTarget).Sub(handOver); got != time.Second {
 		t.Errorf("at one a second, the next start is %v after the hand-over", got)
@@ -175,15 +175,15 @@ func TestARateRaisedJustAfterAHandOverCountsFromTheHandOver(t *testing.T) {
 }
 
 func TestAHandOverAfterTheRefillKeepsTheWholeBurst(t *testing.T) {
-	h := newHolder(Rules{Rate: NewRate(1, time.Hour, 1000), KeyRate: NewRate(1000, time.Hour, 100)})
-	h.Follow(t0)
+	h := newLeader(Rules{Rate: NewRate(1, time.Hour, 1000), KeyRate: NewRate(1000, time.Hour, 100)})
+	h.Succeed(t0)
 	if n, _ := h.Room(t0.Add(h.Refill()), "new"); n != 100 || h.Refill() != 6*time.Minute {
 		t.Errorf("after %v a key has room for %d", h.Refill(), n)
 	}
 }
 
 func TestAChangedRateCountsFromTheLastStart(t *testing.T) {
-	h := newHolder(Rules{Rate: NewRate(1, time.Hour, 0)})
+	h := newLeader(Rules{Rate: NewRate(1, time.Hour, 0)})
 	h.claim(t0, WholeTarget)
 	h.start(t0, 1)
 	for _, per := range []time.Duration{time.Second, 24 * time.Hour} {
@@ -194,7 +194,7 @@ func TestAChangedRateCountsFromTheLastStart(t *testing.T) {
 }
 
 func TestKeysInALineTakeTurns(t *testing.T) {
-	h := newHolder(Rules{})
+	h := newLeader(Rules{})
 	h.add(t0, "hog", 1000)
 	h.start(t0, 5)
 	h.line.Add("unloaded", &job{})
@@ -206,10 +206,10 @@ func TestKeysInALineTakeTurns(t *testing.T) {
 }
 
 func TestAKeyAtItsConcurrencyWaitsUntilAJobIsDone(t *testing.T) {
-	h := newHolder(Rules{KeyConcurrency: 2})
+	h := newLeader(Rules{KeyConcurrency: 2})
 	h.claim(t0, "k")
-	if n, wait := h.Room(t0, "k"); n != 0 || wait != 0 || h.Held() != 2 {
-		t.Fatalf("with %d held there is room for %d, after %v", h.Held(), n, wait)
+	if n, wait := h.Room(t0, "k"); n != 0 || wait != 0 || h.Claimed() != 2 {
+		t.Fatalf("with %d held there is room for %d, after %v", h.Claimed(), n, wait)
 	}
 	if n, _ := h.Room(t0, WholeTarget); n < 1000 {
 		t.Errorf("jobs without a key have room for %d", n)
@@ -220,7 +220,7 @@ func TestAKeyAtItsConcurrencyWaitsUntilAJobIsDone(t *testing.T) {
 }
 
 func TestAHoldStopsOnlyItsKeyAndNeverGetsShorter(t *testing.T) {
-	h := newHolder(Rules{})
+	h := newLeader(Rules{})
 	if !h.Hold("k", t0.Add(time.Minute)) || h.Hold("k", t0.Add(time.Second)) {
 		t.Error("only the first hold is longer")
 	}
@@ -237,7 +237,7 @@ func TestAHoldStopsOnlyItsKeyAndNeverGetsShorter(t *testing.T) {
 
 func TestIdleKeysAreForgotten(t *testing.T) {
 	for rate, atOnce := range map[Rate]bool{{}: true, NewRate(1, time.Second, 5): false} {
-		h := newHolder(Rules{KeyRate: rate, KeyConcurrency: 1})
+		h := newLeader(Rules{KeyRate: rate, KeyConcurrency: 1})
 		for i := range 1000 {
 			h.claim(t0, fmt.Sprint(i))
 		}

@@ -12,14 +12,19 @@ const mib = 1 << 20
 
 var t0 = time.Unix(1_000_000, 0)
 
-func gate(p *Pool, limit int) *Gate {
-	g := p.NewGate()
+func slotsOf(p *Capacity, limit int) *Slots {
+	g := p.NewSlots()
 	g.SetLimit(limit)
 	return g
 }
 
-// fill claims bodies of this size from an endless backlog until the gate takes no more, and starts what it can.
-func fill(g *Gate, now time.Time, size int) {
+func finish(s *Slots, now time.Time, size int, took time.Duration, timedOut bool) {
+	s.Finish(now, took, timedOut)
+	s.Drop(size)
+}
+
+// fill claims bodies of this size from an endless backlog until the target takes no more, and starts what it can.
+func fill(g *Slots, now time.Time, size int) {
 	for n := g.Reserve(now, 1000); n > 0; n = g.Reserve(now, 1000) {
 		admitted := 0
 		for admitted < n && g.Admit(now, size) {
@@ -32,14 +37,14 @@ func fill(g *Gate, now time.Time, size int) {
 	}
 }
 
-func TestAGateOpensExactlyItsLimit(t *testing.T) {
-	g := gate(NewPool(Capacity{Slots: 100, Bytes: mib}), 5)
-	if fill(g, t0, 10); g.Open() != 5 || g.Held() != 5 {
-		t.Fatalf("%d open and %d held, want 5 and 5", g.Open(), g.Held())
+func TestSlotsOpenExactlyTheirLimit(t *testing.T) {
+	g := slotsOf(NewCapacity(Size{Slots: 100, Bytes: mib}), 5)
+	if fill(g, t0, 10); g.Open() != 5 || g.Claimed() != 5 {
+		t.Fatalf("%d open and %d held, want 5 and 5", g.Open(), g.Claimed())
 	}
 	g.SetLimit(2)
 	for _, want := range []int{4, 3, 2, 2} {
-		g.Finish(t0, 10, time.Second, false)
+		finish(g, t0, 10, time.Second, false)
 		if fill(g, t0, 10); g.Open() != want {
 			t.Fatalf("%d open after the limit fell to 2, want %d", g.Open(), want)
 		}
@@ -48,15 +53,15 @@ func TestAGateOpensExactlyItsLimit(t *testing.T) {
 
 func TestOnlyAQuickTargetIsClaimedForAhead(t *testing.T) {
 	for took, ahead := range map[time.Duration]bool{time.Millisecond: true, time.Second: false} {
-		g := gate(NewPool(Capacity{Slots: 100, Bytes: mib}), 4)
+		g := slotsOf(NewCapacity(Size{Slots: 100, Bytes: mib}), 4)
 		for range 50 {
 			fill(g, t0, 10)
-			g.Finish(t0, 10, took, false)
+			finish(g, t0, 10, took, false)
 		}
-		if fill(g, t0, 10); g.Open() != 4 || (g.Held() > 4) != ahead || g.Held() > 4+50 {
-			t.Errorf("answers in %v: %d open and %d held", took, g.Open(), g.Held())
+		if fill(g, t0, 10); g.Open() != 4 || (g.Claimed() > 4) != ahead || g.Claimed() > 4+50 {
+			t.Errorf("answers in %v: %d open and %d held", took, g.Open(), g.Claimed())
 		}
-		for g.Held() > g.Open() {
+		for g.Claimed() > g.Open() {
 			g.Drop(10)
 		}
 		if n := g.Reserve(t0.Add(time.Second), 100); n != 0 {
@@ -65,33 +70,33 @@ func TestOnlyAQuickTargetIsClaimedForAhead(t *testing.T) {
 	}
 }
 
-// crowd returns a pool in which this many targets have begun to hang.
-func crowd(c Capacity, targets, concurrency, size int) *Pool {
-	p := NewPool(c)
+// crowd returns a capacity in which this many targets have begun to hang.
+func crowd(c Size, targets, concurrency, size int) *Capacity {
+	p := NewCapacity(c)
 	for range targets {
 		// Each was answering a while ago, as a target usually was before it hangs.
-		g := gate(p, concurrency)
+		g := slotsOf(p, concurrency)
 		answerAll(g, t0.Add(-time.Minute), size)
 		fill(g, t0, size)
 	}
 	return p
 }
 
-// answerAll fills the gate, and has its requests answered. It returns how many they were.
-func answerAll(g *Gate, now time.Time, size int) (open int) {
+// answerAll fills the target, and has its requests answered. It returns how many they were.
+func answerAll(g *Slots, now time.Time, size int) (open int) {
 	fill(g, now, size)
 	for open = g.Open(); g.Open() > 0; {
-		g.Finish(now, size, time.Second, false)
+		finish(g, now, size, time.Second, false)
 	}
 	return open
 }
 
-var defaults = Capacity{Slots: 5000, Bytes: 128 * mib}
+var defaults = Size{Slots: 5000, Bytes: 128 * mib}
 
 func TestATargetThatAnswersGetsItsConcurrencyBesideHundredsThatHang(t *testing.T) {
 	few, _ := defaults.WithinFiles(4096)
 	for name, c := range map[string]struct {
-		Capacity
+		Size
 		hanging, concurrency, size int
 	}{
 		"50":           {defaults, 50, 64, 10},
@@ -101,9 +106,9 @@ func TestATargetThatAnswersGetsItsConcurrencyBesideHundredsThatHang(t *testing.T
 		"few files":    {few, 500, 64, 10},
 		"heavy bodies": {defaults, 500, 64, 24 << 10},
 	} {
-		p := crowd(c.Capacity, c.hanging, c.concurrency, c.size)
+		p := crowd(c.Size, c.hanging, c.concurrency, c.size)
 		for i := range 2 {
-			healthy := gate(p, 64)
+			healthy := slotsOf(p, 64)
 			for range 7 {
 				answerAll(healthy, t0, c.size)
 			}
@@ -116,11 +121,11 @@ func TestATargetThatAnswersGetsItsConcurrencyBesideHundredsThatHang(t *testing.T
 
 func TestATargetOnCreditIsClaimedForAheadUntilOthersNeedThatCredit(t *testing.T) {
 	p := crowd(defaults, 500, 64, 10)
-	busy := func() *Gate {
-		g := gate(p, 64)
+	busy := func() *Slots {
+		g := slotsOf(p, 64)
 		for range 500 {
 			fill(g, t0, 10)
-			g.Finish(t0, 10, time.Millisecond, false)
+			finish(g, t0, 10, time.Millisecond, false)
 		}
 		return g
 	}
@@ -135,24 +140,24 @@ func TestATargetOnCreditIsClaimedForAheadUntilOthersNeedThatCredit(t *testing.T)
 }
 
 func TestLongJobsGetTheirConcurrencyWithNoAnswer(t *testing.T) {
-	known := NewPool(defaults)
+	known := NewCapacity(defaults)
 	for range 500 {
-		g := gate(known, 64)
+		g := slotsOf(known, 64)
 		for fill(g, t0, 10); g.Open() > 0; {
-			g.Finish(t0, 10, 30*time.Second, true)
+			finish(g, t0, 10, 30*time.Second, true)
 		}
 		fill(g, t0, 10)
 	}
 	for name, c := range map[string]struct {
-		*Pool
+		*Capacity
 		want int
 	}{
-		"alone":                               {NewPool(defaults), 4000},
+		"alone":                               {NewCapacity(defaults), 4000},
 		"beside 60 that hang":                 {crowd(defaults, 60, 64, 10), 64},
 		"beside one that takes all it can":    {crowd(defaults, 1, 5000, 10), 64},
 		"beside 500 that have once timed out": {known, 1000},
 	} {
-		g := gate(c.Pool, c.want)
+		g := slotsOf(c.Capacity, c.want)
 		if fill(g, t0, 10); g.Open() != c.want {
 			t.Errorf("%s: %d open, want %d", name, g.Open(), c.want)
 		}
@@ -162,7 +167,7 @@ func TestLongJobsGetTheirConcurrencyWithNoAnswer(t *testing.T) {
 func TestACapacityFitsTheLimitOnFiles(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		asked, files := rapid.IntRange(1, 20_000).Draw(t, "slots"), rapid.IntRange(256, 70_000).Draw(t, "files")
-		c, idle := Capacity{Slots: asked}.WithinFiles(files)
+		c, idle := Size{Slots: asked}.WithinFiles(files)
 		if c.Slots < min(asked, files/3) || c.Slots > asked || idle < 1 || c.Slots+idle > files-spareFiles || c.Reserve >= c.Slots {
 			t.Fatalf("%+v, and %d idle", c, idle)
 		}
@@ -170,14 +175,14 @@ func TestACapacityFitsTheLimitOnFiles(t *testing.T) {
 }
 
 func TestTargetsKnownToHangLeaveHalfTheReserve(t *testing.T) {
-	p := NewPool(Capacity{Slots: 100, Bytes: mib})
-	var gates []*Gate
+	p := NewCapacity(Size{Slots: 100, Bytes: mib})
+	var gates []*Slots
 	for range 500 {
-		g := gate(p, 64)
+		g := slotsOf(p, 64)
 		g.Reserve(t0, 1)
 		g.Admit(t0, 10)
 		g.Start()
-		g.Finish(t0, 10, 30*time.Second, true)
+		finish(g, t0, 10, 30*time.Second, true)
 		gates = append(gates, g)
 	}
 	for _, g := range gates {
@@ -188,19 +193,19 @@ func TestTargetsKnownToHangLeaveHalfTheReserve(t *testing.T) {
 	}
 }
 
-func TestEvenTheSmallestPoolServes(t *testing.T) {
-	g := gate(NewPool(Capacity{Slots: 1, Bytes: 1}), 64)
+func TestEvenTheSmallestCapacityServes(t *testing.T) {
+	g := slotsOf(NewCapacity(Size{Slots: 1, Bytes: 1}), 64)
 	for range 3 {
 		if fill(g, t0, mib); g.Open() != 1 {
 			t.Fatalf("%d open, want 1", g.Open())
 		}
-		g.Finish(t0, mib, time.Second, true)
+		finish(g, t0, mib, time.Second, true)
 	}
 }
 
 func TestLargeBodiesAreBoundedInBytesAndHoldUpNoOtherTarget(t *testing.T) {
-	p := NewPool(Capacity{Slots: 2000, Bytes: 20 * mib})
-	hanging, large, medium, small := gate(p, 1000), gate(p, 1000), gate(p, 15), gate(p, 50)
+	p := NewCapacity(Size{Slots: 2000, Bytes: 20 * mib})
+	hanging, large, medium, small := slotsOf(p, 1000), slotsOf(p, 1000), slotsOf(p, 15), slotsOf(p, 50)
 	fill(hanging, t0, mib)
 	fill(medium, t0, 20<<10)
 	fill(large, t0, mib)
@@ -208,20 +213,20 @@ func TestLargeBodiesAreBoundedInBytesAndHoldUpNoOtherTarget(t *testing.T) {
 	if got, want := []int{hanging.Open(), medium.Open(), large.Open(), small.Open()}, []int{16, 15, 1, 50}; !slices.Equal(got, want) {
 		t.Errorf("%v open, want %v", got, want)
 	}
-	if n := hanging.Reserve(t0, 1000); n != 0 || !hanging.Cramped() {
+	if n := hanging.Reserve(t0, 1000); n != 0 || !hanging.Crowded() {
 		t.Errorf("%d more jobs reserved whose bodies can't fit", n)
 	}
 }
 
-func TestGatesKeepThePoolsAccounts(t *testing.T) {
+func TestSlotsKeepTheCapacitysAccounts(t *testing.T) {
 	type target struct {
-		*Gate
+		*Slots
 		waiting, open []int
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		slots := rapid.IntRange(1, 30).Draw(t, "slots")
-		p := NewPool(Capacity{Slots: slots, Bytes: 4 * mib})
-		targets := []*target{{Gate: p.NewGate()}, {Gate: p.NewGate()}, {Gate: p.NewGate()}}
+		p := NewCapacity(Size{Slots: slots, Bytes: 4 * mib})
+		targets := []*target{{Slots: p.NewSlots()}, {Slots: p.NewSlots()}, {Slots: p.NewSlots()}}
 		pick := func(t *rapid.T) *target { return rapid.SampledFrom(targets).Draw(t, "target") }
 		now := t0
 		t.Repeat(map[string]func(*rapid.T){
@@ -250,7 +255,7 @@ func TestGatesKeepThePoolsAccounts(t *testing.T) {
 			"finish": func(t *rapid.T) {
 				if g := pick(t); len(g.open) > 0 {
 					now = now.Add(time.Millisecond)
-					g.Finish(now, g.open[0], time.Millisecond, rapid.IntRange(0, 9).Draw(t, "luck") == 0)
+					finish(g.Slots, now, g.open[0], time.Millisecond, rapid.IntRange(0, 9).Draw(t, "luck") == 0)
 					g.open = g.open[1:]
 				}
 			},
@@ -271,7 +276,7 @@ func TestGatesKeepThePoolsAccounts(t *testing.T) {
 				}
 				if open > p.slots.used || p.slots.used > min(slots, held) || p.jobs != held || p.bytes.used != bytes || bytes > 4*mib ||
 					p.slots.lent != borrowed || p.slots.credit() < 0 || p.bytes.credit() < 0 {
-					t.Fatalf("the pool is %+v, with %d open, %d held and %d bytes", *p, open, held, bytes)
+					t.Fatalf("the capacity is %+v, with %d open, %d held and %d bytes", *p, open, held, bytes)
 				}
 			},
 		})

@@ -1,0 +1,132 @@
+package scheduler
+
+import (
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/sluice/sluice/internal/base/dbtime"
+	"github.com/sluice/sluice/internal/limits"
+	"github.com/sluice/sluice/internal/push"
+	"github.com/sluice/sluice/internal/turns"
+)
+
+// symptomOf sorts a result that is Down.
+func symptomOf(r push.Result) limits.Symptom {
+	switch {
+	case r.OurFault:
+		return limits.Unsent
+	case r.Unreached:
+		return limits.Unreachable
+	case r.Status == http.StatusServiceUnavailable:
+		return limits.Unavailable
+	default:
+		return limits.Unanswered
+	}
+}
+
+// tellBreaker records a result, and returns the outage that it is put down to, if any.
+func (t *Target) tellBreaker(now time.Time, databaseNow dbtime.Time, r *Request, result push.Result) limits.Outage {
+	j := r.Jobs[0]
+	if !t.stored.Breaker.On() || result.Interrupted {
+		return limits.Outage{}
+	}
+	if !result.Down() {
+		t.breaker.Answered(databaseNow, j.ID, j.Role)
+		return limits.Outage{}
+	}
+	failure := limits.Failure{
+		Job: j.ID, Role: j.Role, Started: databaseNow.Add(-result.Duration), Reason: result.Error, Symptom: symptomOf(result),
+		Affordable: j.Attempt == 1 && j.MaxAttempts(r.Target) > 1,
+	}
+	if result.Status != 0 {
+		failure.Reason = fmt.Sprintf("it answered %d", result.Status)
+	}
+	if t.breaker.Failed(databaseNow, failure) {
+		t.probeFailed = t.probeFailed || j.Role == limits.Probe && failure.Symptom != limits.Unsent
+		t.applyLimit(now)
+		t.wantVisit()
+	}
+	outage, _ := t.breaker.Outage()
+	return outage
+}
+
+func (t *Target) stoppedByOutage(j *Job) bool { return j.Role == limits.Ordinary && t.breaker.Down() }
+
+// breakerRoom is how many more jobs the breaker lets us claim, trials aside.
+func (t *Target) breakerRoom(now time.Time, grant *Grant) int {
+	allowed, wait := t.breaker.Allow(t.databaseNow())
+	grant.askAgainIn(wait)
+	if t.breaker.Down() {
+		// A request from before the outage may last for hours, so only probes count.
+		return max(0, allowed-t.roles[limits.Probe])
+	}
+	if t.breaker.KeepsSlot(now, t.slots) {
+		allowed = min(allowed, t.slots.Limit()-1)
+	}
+	return max(0, allowed-(t.slots.Claimed()-t.roles[limits.Trial]))
+}
+
+// reserveTrials grants up to most new jobs ahead of a backlog that may consist of bad ones, if it is time for that.
+func (t *Target) reserveTrials(now time.Time, most int, grant *Grant) {
+	jobs, gap := t.breaker.Trials(t.databaseNow(), t.slots.Limit()-t.slots.Claimed())
+	if gap == 0 {
+		return
+	}
+	if wait := t.lastTrials.Add(gap).Sub(now); wait > 0 {
+		grant.askAgainIn(wait)
+		return
+	}
+	grant.askAgainIn(gap)
+	if min(jobs, most) == 0 {
+		return
+	}
+	grant.Jobs = t.slots.Reserve(now, min(jobs, most))
+	if grant.Jobs > 0 {
+		grant.Role, t.lastTrials = limits.Trial, now
+	}
+}
+
+// WantsTrials reports whether the target's backlog is under suspicion, so that recent arrivals are worth remembering.
+func (t *Target) WantsTrials() bool {
+	t.lock()
+	defer t.unlock()
+	_, gap := t.breaker.Trials(dbtime.Time{}, 0)
+	return gap > 0
+}
+
+// GiveUp asks that the jobs which have waited this long for a target that is down be made dead.
+type GiveUp struct {
+	After time.Duration
+	Why   string
+}
+
+// TakeGiveUp returns a GiveUp if it is time for one. Follow it with GaveUp. That is only
+// after a failed probe, since nobody may have looked at the target for a long time.
+func (t *Target) TakeGiveUp() *GiveUp {
+	t.lock()
+	defer t.unlock()
+	probeFailed := t.probeFailed
+	t.probeFailed = false
+	if !probeFailed || !t.breaker.Down() || t.scheduler.stopping {
+		return nil
+	}
+	now, limit := t.databaseNow(), t.stored.Breaker.GiveUpAfter
+	outage, _ := t.breaker.Outage()
+	if outage.Blamed(now) < time.Duration(limit) || now.Before(t.nextGiveUp) {
+		return nil
+	}
+	t.nextGiveUp = dbtime.Of(turns.Never)
+	return &GiveUp{time.Duration(limit), fmt.Sprintf("gave up: its target was down for %s: %s", limit, outage.Reason)}
+}
+
+// GaveUp says that a GiveUp is over, and whether it was carried out.
+func (t *Target) GaveUp(g *GiveUp, done bool) {
+	t.lock()
+	defer t.unlock()
+	t.nextGiveUp = t.databaseNow()
+	if done {
+		// It reads every waiting job, so it is done only often enough to be 1% late.
+		t.nextGiveUp = t.nextGiveUp.Add(g.After / 100)
+	}
+}

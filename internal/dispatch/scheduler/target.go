@@ -1,0 +1,141 @@
+package scheduler
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/internal/base/dbtime"
+	"github.com/sluice/sluice/internal/lease"
+	"github.com/sluice/sluice/internal/limits"
+	"github.com/sluice/sluice/internal/target"
+)
+
+// KeepIdle is how long a target with nothing to do keeps its share, and is remembered.
+const KeepIdle = time.Minute
+
+// Target is the state of one target that has work. Its exported methods take the scheduler's lock, and the others need it.
+type Target struct {
+	scheduler *Scheduler
+	name      string
+	// stored is the target as it was last read.
+	stored *target.Target
+	// wanting is set while the target is in the scheduler's list of that name.
+	wanting  bool
+	lastBusy time.Time
+
+	share *limits.Share
+	// allowed is how many requests our share let us open when it was last settled.
+	allowed int
+	// caughtUp is set once the claimer has read all that the last leader did.
+	caughtUp bool
+
+	slots *limits.Slots
+	keys  limits.KeyLimits
+	queue *limits.StartQueue[*Job]
+	// lastSweep is when the queue was last searched for jobs that have waited too long.
+	lastSweep time.Time
+	// starter goes off at startsAt, unless that is zero, to start a job that waits for a rate.
+	starter  *time.Timer
+	startsAt time.Time
+	// freed are the jobs whose end lets the claimer claim for their keys again.
+	freed []*Job
+	// unsavedHolds are those that the other dispatchers have yet to be told of, by key.
+	unsavedHolds map[string]lease.Hold
+
+	breaker limits.Breaker
+	// roles counts the claimed jobs of each role.
+	roles      [limits.Trial + 1]int
+	lastTrials time.Time
+	// probeFailed is set from a probe's failure to the next Tidy.
+	probeFailed bool
+	// nextGiveUp is when to look again for jobs that have waited too long for a target that is down.
+	nextGiveUp dbtime.Time
+}
+
+// Add begins to keep a target's state. Call Follow before anything is claimed for it.
+func (s *Scheduler) Add(name string) *Target {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := &Target{scheduler: s, name: name, share: limits.NewShare(name, s.config.Dispatcher), slots: s.capacity.NewSlots()}
+	t.queue = limits.NewStartQueue[*Job](&t.keys)
+	s.targets[name] = t
+	return t
+}
+
+// Forget drops the target's state if it has been idle for KeepIdle and has no share, and reports whether it did.
+func (t *Target) Forget() bool {
+	now := t.lock()
+	defer t.unlock()
+	if t.slots.Claimed() > 0 || t.share.InLedger() || now.Sub(t.lastBusy) < KeepIdle {
+		return false
+	}
+	delete(t.scheduler.targets, t.name)
+	return true
+}
+
+// Follow makes the target go by these settings. It reports whether they say that its holds and its outage were cleared.
+func (t *Target) Follow(stored *target.Target) (cleared bool) {
+	now := t.lock()
+	defer t.unlock()
+	old := t.stored
+	wasShared := old != nil && t.shared()
+	t.stored, t.keys.Rules, t.nextGiveUp = stored, rulesOf(stored), dbtime.Time{}
+	if old == nil {
+		return false
+	}
+	cleared = stored.Clearings != old.Clearings
+	if cleared {
+		t.breaker.Reset(t.databaseNow())
+		t.keys.ClearHolds()
+		t.unsavedHolds = nil
+	}
+	if stored.Rate != old.Rate || stored.PerKey != old.PerKey || t.shared() && !wasShared {
+		t.allowed = 0 // Until its share has been settled under the new limits.
+		t.applyLimit(now)
+		t.giveBack(now, t.queue.Remove(now, every))
+	}
+	return cleared
+}
+
+func rulesOf(t *target.Target) limits.Rules {
+	rules := limits.Rules{Rate: rateOf(t.Rate), KeyRate: rateOf(t.PerKey.Rate), KeyConcurrency: t.PerKey.Concurrency}
+	if t.PerKey.Ordered {
+		rules.KeyConcurrency = 1
+	}
+	return rules
+}
+
+func rateOf(r target.Rate) limits.Rate {
+	if r == (target.Rate{}) {
+		return limits.Rate{}
+	}
+	return limits.NewRate(r.Limit, time.Duration(r.Per), r.Burst)
+}
+
+// applyLimit is the one place that sets how many requests may be open. Call it when anything that it reads has changed.
+func (t *Target) applyLimit(now time.Time) {
+	limit := t.allowed
+	leads := t.share.Leads() && t.caughtUp
+	if t.needsLeader() && !leads || t.keys.HoldLeft(now) > 0 {
+		limit = 0
+	}
+	t.slots.SetLimit(limit)
+}
+
+// wantVisit asks the claimer to look at the target again.
+func (t *Target) wantVisit() {
+	if !t.wanting {
+		t.wanting = true
+		t.scheduler.wanting = append(t.scheduler.wanting, t.name)
+		t.scheduler.signal()
+	}
+}
+
+// lock takes the scheduler's lock, and returns the time.
+func (t *Target) lock() time.Time {
+	t.scheduler.mu.Lock()
+	return time.Now()
+}
+
+func (t *Target) unlock() { t.scheduler.mu.Unlock() }
+
+func (t *Target) databaseNow() dbtime.Time { return t.scheduler.config.DatabaseNow() }

@@ -1,0 +1,166 @@
+package lease
+
+import (
+	"math"
+	"time"
+
+	"github.com/sluice/sluice/internal/base/dbtime"
+)
+
+const (
+	// maxTaken bounds the ranges of one key in one claim.
+	maxTaken = 32
+	// lookupBatch is how many keys one call of Lookups looks at.
+	lookupBatch = 256
+)
+
+// Terms are what a target's limits say of its keys. The zero value says nothing.
+type Terms struct {
+	// Room returns how many of a key's jobs may be claimed. With none, it says how long to leave the key alone; 0 is until Wake.
+	Room func(key string) (jobs int, wait time.Duration)
+	// Ordered keys give up only their heads. Jobs without a key are never ordered.
+	Ordered bool
+	// Sample takes one job at random from each key that is not ordered, in place of its first ones.
+	Sample bool
+}
+
+func (t Terms) room(key string) (jobs int, wait time.Duration) {
+	if t.Room == nil {
+		return math.MaxInt, 0
+	}
+	return t.Room(key)
+}
+
+func (t Terms) orders(key string) bool { return t.Ordered && key != "" }
+
+// ClaimRequest is a part of one key's backlog, taken out for a claim.
+type ClaimRequest struct {
+	Target, Key string
+	// Room is the most jobs to claim.
+	Room int
+	// Jobs is what the claim got.
+	Jobs []Job
+	// Stuck is set if the claim neither got a job nor moved a range: others hold the rows' locks.
+	Stuck bool
+	// Unpolled is set if the key's head is due, and can be claimed after the next poll.
+	Unpolled bool
+
+	from             *Backlog
+	ranges           []takenRange
+	ordered, sampled bool
+	// newest, if set, is where to claim from. Such a request has no ranges.
+	newest *Arrival
+	// These go back to the key with its ranges.
+	served, parked dbtime.Time
+	low            int64
+}
+
+type takenRange struct {
+	priority int16
+	Range
+	// spent is set once a claim has seen that nothing is left in it.
+	spent bool
+}
+
+// Requests divides room evenly among the keys whose turn it is, as far as the terms allow. Their ranges leave
+// the backlog, and Claim puts back what is left of them. So a range that is added in between is not
+// touched by that claim's result.
+func (b *Backlog) Requests(target string, now dbtime.Time, room int, terms Terms) []*ClaimRequest {
+	b.newcomers, b.unchecked = 0, 0
+	requests := b.take(target, now, room, terms, now)
+	for i, request := range requests {
+		left := len(requests) - i
+		request.Room = min(request.Room, (room+left-1)/left)
+		room -= request.Room
+		request.sampled = terms.Sample
+		if request.sampled {
+			request.Room = 0
+		}
+	}
+	if b.stale && len(requests) > 0 {
+		// Otherwise each would cost a claim of its own. Those that have jobs keep their turns.
+		requests = append(requests, b.look(target, now, dbtime.Time{})...)
+	}
+	b.stale = false
+	return requests
+}
+
+// Lookups makes requests that claim nothing and only look, once enough keys have gathered. A dispatcher that
+// can't claim would otherwise remember every key, long after others have served it.
+func (b *Backlog) Lookups(target string, now dbtime.Time) []*ClaimRequest {
+	if b.unchecked < lookupBatch {
+		return nil
+	}
+	b.unchecked -= lookupBatch
+	return b.look(target, now, now)
+}
+
+func (b *Backlog) look(target string, now, served dbtime.Time) []*ClaimRequest {
+	requests := b.take(target, now, lookupBatch, Terms{}, served)
+	for _, request := range requests {
+		request.Room = 0
+	}
+	return requests
+}
+
+// take makes a request for each of the first keys that have room, and counts them as served at the given time.
+func (b *Backlog) take(target string, now dbtime.Time, keys int, terms Terms, served dbtime.Time) (requests []*ClaimRequest) {
+	var taken []*keyLanes
+	for len(requests) < keys && b.Due(now) {
+		k, _ := b.turns.First()
+		room, wait := terms.room(k.key)
+		if room == 0 {
+			k.parked = now.Add(wait)
+			if wait == 0 {
+				k.parked = never
+			}
+			b.schedule(k)
+			continue
+		}
+		requests, taken = append(requests, b.request(target, k, now, room, terms, served)), append(taken, k)
+	}
+	for _, k := range taken {
+		b.schedule(k)
+	}
+	return requests
+}
+
+// request takes k's due ranges, and its turn. Follow it with schedule.
+func (b *Backlog) request(target string, k *keyLanes, now dbtime.Time, room int, terms Terms, served dbtime.Time) *ClaimRequest {
+	if served.After(k.served) {
+		k.served = served
+	}
+	request := &ClaimRequest{Target: target, Key: k.key, Room: room, from: b, served: k.served, low: k.low}
+	request.ordered = terms.orders(k.key)
+	if request.ordered {
+		// Its ranges are not read. They are kept in case the key stops being ordered.
+		request.ranges = k.take(never, math.MaxInt)
+	} else {
+		request.ranges = k.take(now, maxTaken)
+	}
+	b.turns.Remove(k)
+	return request
+}
+
+// giveBack returns the ranges that are not spent to the backlog.
+func (c *ClaimRequest) giveBack() {
+	if c.newest != nil {
+		return
+	}
+	var k *keyLanes
+	for _, r := range c.ranges {
+		if !r.spent {
+			k = c.from.open(c.Key)
+			k.add(r.priority, r.Range)
+		}
+	}
+	if k == nil {
+		c.from.stale = c.from.stale || len(c.Jobs) == 0 && !c.ordered
+		return
+	}
+	if c.low < k.low {
+		k.low, k.parked = c.low, c.parked
+	}
+	k.served = c.served
+	c.from.schedule(k)
+}

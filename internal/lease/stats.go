@@ -1,0 +1,73 @@
+package lease
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/sluice/sluice/internal/db"
+)
+
+// Stats are what a dispatcher has done in a span of time, and how it stands at its end. Health checks and the console read them.
+type Stats struct {
+	Span time.Duration
+	// ClaimTimes has a sample of the Claims, which got Claimed jobs.
+	Claims, Claimed int
+	ClaimTimes      []time.Duration
+	// These count attempts. Delay is the sum of their waits in seconds, from due time to start.
+	Succeeded, Retried, Died, Interrupted int
+	Delay                                 float64
+	Open, MaxOpen                         int
+	Oldest                                Overdue
+	// Targets has those with attempts or open requests.
+	Targets []TargetUse
+}
+
+// TargetUse is one target's part in Stats.
+type TargetUse struct {
+	Name      string `json:"-"`
+	Open      int    `json:"open"`
+	Succeeded int    `json:"succeeded"`
+	Failed    int    `json:"failed"`
+}
+
+// mostTargets is how many targets' use is stored: the busiest.
+const mostTargets = 1000
+
+// Attempts counts those of all kinds.
+func (s *Stats) Attempts() int { return s.Succeeded + s.Retried + s.Died + s.Interrupted }
+
+func (s *Stats) busiest() map[string]TargetUse {
+	slices.SortFunc(s.Targets, func(a, b TargetUse) int { return b.Open + b.Succeeded + b.Failed - a.Open - a.Succeeded - a.Failed })
+	byName := map[string]TargetUse{}
+	for _, use := range s.Targets[:min(len(s.Targets), mostTargets)] {
+		byName[use.Name] = use
+	}
+	return byName
+}
+
+// WriteStats stores s, and prunes the old ones. Only one call may run at a time.
+func (l *Lease) WriteStats(ctx context.Context, s *Stats) error {
+	var claim, delay pgtype.Int8
+	if n := len(s.ClaimTimes); n > 0 {
+		slices.Sort(s.ClaimTimes)
+		claim = pgtype.Int8{Int64: min(s.ClaimTimes[n/2], 30*time.Minute).Microseconds(), Valid: true}
+	}
+	if n := s.Attempts(); n > 0 {
+		delay = pgtype.Int8{Int64: int64(1e6 * s.Delay / float64(n)), Valid: true}
+	}
+	oldest := pgtype.Timestamptz{Time: s.Oldest.Since.Std(), Valid: s.Oldest.Target != ""}
+	var stats, use time.Time
+	tx := l.begin(db.Mode{Lossy: true})
+	tx.Queue(writeStatsSQL, l.ID, l.prunedStats, s.Span, oldest, s.Oldest.Target, s.Claims, s.Claimed, claim,
+		s.Succeeded, s.Retried, s.Died, s.Interrupted, delay, s.Open, s.MaxOpen, s.busiest(), l.prunedUse, l.Host, l.Version,
+	).QueryRow(func(row pgx.Row) error { return row.Scan(&stats, &use) })
+	if err := tx.Commit(ctx, l.Pool); err != nil {
+		return err
+	}
+	l.prunedStats, l.prunedUse = stats, use
+	return nil
+}
