@@ -234,7 +234,7 @@ func TestANewGoodJobPassesAnyNumberOfBadOnes(t *testing.T) {
 			for i := range 2 {
 				c.Await(c.Enqueue(keyed(strings.Replace(key, "bad", fmt.Sprint("good", i), 1), 0)), "succeeded")
 				if key == "" && v.symptom == "unanswered" {
-					r.AwaitOpen(63) // The outage is over, and the backlog has every slot but one.
+					r.AwaitOpen(56) // The outage is over, and the backlog has every slot that it may.
 				}
 			}
 		})

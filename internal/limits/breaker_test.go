@@ -114,7 +114,7 @@ func TestNewJobsAreTriedWhileTheBacklogMayBeAtFault(t *testing.T) {
 			b.Answered(db0, job, Trial)
 		}
 		expect("after only new jobs were answered", want)
-		if keeps := b.KeepsSlot(t0, slotsOf(NewCapacity(defaults), 2)); keeps != (symptom == Unanswered) {
+		if keeps := b.SlotsForTrials(t0, slotsOf(NewCapacity(defaults), 2)) > 0; keeps != (symptom == Unanswered) {
 			t.Errorf("%s: it keeps a slot: %v", symptom, keeps)
 		}
 		for job := range int64(TripAfter) {
@@ -133,14 +133,14 @@ func TestTheBacklogIsDoubtedUntilItsFailedJobsHaveHadTheirRetries(t *testing.T) 
 		b.Answered(db0, job, Ordinary)
 	}
 	p := NewCapacity(defaults)
-	if jobs, _ := b.Trials(db0, 64); jobs != 0 || b.KeepsSlot(t0, slotsOf(p, 2)) {
+	if jobs, _ := b.Trials(db0, 64); jobs != 0 || b.SlotsForTrials(t0, slotsOf(p, 2)) > 0 {
 		t.Errorf("%d trials pass a backlog that is being answered, or half its slots are kept", jobs)
 	}
-	if jobs, _ := b.Trials(db0.Add(time.Minute), 64); jobs == 0 || !b.KeepsSlot(t0, slotsOf(p, 64)) {
+	if jobs, _ := b.Trials(db0.Add(time.Minute), 64); jobs == 0 || b.SlotsForTrials(t0, slotsOf(p, 64)) != 1 {
 		t.Error("the retries can hold up a new job")
 	}
 	b.Answered(db0.Add(2*time.Minute), 1, Ordinary)
-	if _, gap := b.Trials(db0.Add(time.Hour), 64); gap != 0 || b.KeepsSlot(t0, slotsOf(p, 64)) {
+	if _, gap := b.Trials(db0.Add(time.Hour), 64); gap != 0 || b.SlotsForTrials(t0, slotsOf(p, 64)) > 0 {
 		t.Error("the doubt doesn't end")
 	}
 }

@@ -59,10 +59,18 @@ func (b *Breaker) Trials(now dbtime.Time, free int) (jobs int, gap time.Duration
 	}
 }
 
-// KeepsSlot reports whether one of the target's slots should be kept for trials, because the backlog may hang.
-// Once the backlog is being answered, that is so only where it costs little.
-func (b *Breaker) KeepsSlot(now time.Time, s *Slots) bool {
-	// To claim fewer jobs than the limit would stop a quick target's from being claimed ahead.
-	cheap := s.limit >= manySlots && s.pace(now) < float64(s.limit)
-	return b.doubt.symptom == Unanswered && s.limit > 1 && (b.doubt.answers < TripAfter || cheap)
+// SlotsForTrials is how many of the target's slots to keep from a backlog that may hang.
+// Once the backlog is being answered that is one, and only where it costs little.
+func (b *Breaker) SlotsForTrials(now time.Time, s *Slots) int {
+	switch {
+	case b.doubt.symptom != Unanswered || s.limit < 2:
+		return 0
+	case b.doubt.answers < TripAfter:
+		return max(1, s.limit/manySlots)
+	case s.limit >= manySlots && s.pace(now) < float64(s.limit):
+		// For a quicker target, to claim fewer jobs than its limit would stop any from being claimed ahead.
+		return 1
+	default:
+		return 0
+	}
 }

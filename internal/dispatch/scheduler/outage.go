@@ -61,10 +61,11 @@ func (t *Target) breakerRoom(now time.Time, grant *Grant) int {
 		// A request from before the outage may last for hours, so only probes count.
 		return max(0, allowed-t.roles[limits.Probe])
 	}
-	if t.breaker.KeepsSlot(now, t.slots) {
-		allowed = min(allowed, t.slots.Limit()-1)
+	room := allowed - (t.slots.Claimed() - t.roles[limits.Trial])
+	if kept := t.breaker.SlotsForTrials(now, t.slots); kept > 0 {
+		room = min(room, t.slots.Limit()-kept-t.slots.Claimed())
 	}
-	return max(0, allowed-(t.slots.Claimed()-t.roles[limits.Trial]))
+	return max(0, room)
 }
 
 // reserveTrials grants up to most new jobs ahead of a backlog that may consist of bad ones, if it is time for that.
