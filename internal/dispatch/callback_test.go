@@ -53,7 +53,8 @@ func TestACallbackCarriesTheOutcomeAndHasNoneOfItsOwn(t *testing.T) {
 		c.Call(202, "POST", "/v1/jobs", `{"target": "t", "key": "tenant", "on_success": "After"}`, "Traceparent", trace)).ID
 
 	d := after.Await(1)[0]
-	want := `{"id":"` + id + `","target":"t","state":"succeeded","attempts":1,"status":200,"error":null,"response_base64":"b2sA/w==","response_truncated":false}`
+	want := `{"id":"` + id + `","target":"t","key":"tenant","idempotency_key":null,"state":"succeeded","attempts":1,"status":200,` +
+		`"error":null,"response_base64":"b2sA/w==","response_truncated":false}`
 	if d.Body != want || d.Header.Get("Content-Type") != "application/json" || d.Header.Get("Traceparent") != trace {
 		t.Errorf("the callback is %s with %v, want %s", d.Body, d.Header, want)
 	}
