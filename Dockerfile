@@ -5,7 +5,7 @@
 #   docker run -e DATABASE_URL sluice:1.0.0 dispatcher
 #   docker run -e DATABASE_URL sluice:1.0.0 sluice doctor
 
-# The builder needs Go, a shell, ln and CA certificates. It compiles for any --platform without emulation.
+# The builder needs Go, a shell, ln and CA certificates. Under BuildKit it compiles for any --platform without emulation.
 ARG BUILDER=golang:1.26
 FROM --platform=${BUILDPLATFORM} ${BUILDER} AS build
 WORKDIR /src

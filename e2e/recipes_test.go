@@ -346,8 +346,26 @@ func followWebhooks(r *reader) {
 	othersSecret := r.get("/v1/targets/endpoint-50/secret")
 	r.changesOnly("ready", events[:1], func() { printed = r.sh("/secret/rotate") })
 	rotated := decode[struct{ Secret string }](r.t, printed[strings.LastIndex(printed, "{"):]).Secret
-	r.Dispatcher()
+	dispatcher = r.Dispatcher()
 	if d := r.arrival(events[0]); rotated == secret || !r.signs(secret, d) || !r.signs(rotated, d) || r.get("/v1/targets/endpoint-50/secret") != othersSecret {
 		r.t.Errorf("the replay must be signed with the old secret and a new one, and no other secret change: %+v", d)
 	}
+	dispatcher.Stop()
+
+	// The calls in the page's table concern one customer.
+	call := func(status int, line string) string {
+		r.has(read(r.t, r.page), "`"+line+"`")
+		method, path, _ := strings.Cut(line, " ")
+		return r.Call(status, method, path, "").Body
+	}
+	if log := call(http.StatusOK, "GET /v1/jobs?target=endpoint-42"); strings.Count(log, `"id"`) != 1 || !strings.Contains(log, events[0]) {
+		r.t.Errorf("the customer's log is %s, want only %s", log, events[0])
+	}
+	call(http.StatusOK, "POST /v1/targets/endpoint-42/pause")
+	waiting := r.Enqueue(`{"target": "endpoint-42"}`)
+	r.Dispatcher()
+	r.arrival(r.Enqueue(`{"target": "endpoint-43"}`))
+	r.has(call(http.StatusOK, "GET /v1/targets/endpoint-42"), `"state":"paused"`)
+	r.Enqueue(`{"target": "endpoint-50", "delay": "1h"}`)
+	r.changesOnly("canceled", []string{waiting}, func() { call(http.StatusNoContent, "DELETE /v1/targets/endpoint-42?force=true") })
 }
