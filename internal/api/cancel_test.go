@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -91,13 +92,13 @@ func TestAFilterTakesSeveralStates(t *testing.T) {
 		update sluice.queue set owner = 7, claim = 1 where job_id = 3;
 		select sluice.end_jobs('{4}', 'succeeded'), sluice.end_jobs('{5}', 'dead'), sluice.end_jobs('{6}', 'canceled')`)
 	for query, want := range map[string]string{
-		"unfinished": "running ready scheduled ", "ready,scheduled": "ready scheduled ", "Dead,+cancelled,running": "canceled dead running ",
+		"unfinished": "running ready scheduled", "ready,scheduled": "ready scheduled", "Dead,+cancelled,running": "canceled dead running",
 	} {
-		got := ""
+		var got []string
 		for _, j := range sluicetest.Decode[jobList](t, c.Call(200, get, "/v1/jobs?state="+query, "")).Items {
-			got += j.State + " "
+			got = append(got, j.State)
 		}
-		equal(t, query, got, want)
+		equal(t, query, strings.Join(got, " "), want)
 	}
 	c.bulk("cancel", `{"state": ["ready", "scheduled"], "dry_run": true}`, `{"count":2}`)
 	c.bulk("retry", `{"state": "unfinished", "dry_run": true}`, `{"count":2}`)

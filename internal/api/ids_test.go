@@ -24,7 +24,7 @@ func TestNewIDsShowNeitherCountNorOrder(t *testing.T) {
 	c.Call(201, put, "/v1/schedules/s", `{"cron": "@yearly", "job": {"target": "email"}}`)
 	ids := c.EnqueueMany(1000, func(int) string { return email(`"on_dead": "email"`) })
 
-	// With a fair coin, any of these is outside 400 to 600 less than once in ten million runs.
+	// With a fair coin, any of these is outside 400 to 600 less than once in fifty million runs.
 	var ones [64]int
 	rises := 0
 	for i, id := range ids {

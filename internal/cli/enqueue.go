@@ -70,7 +70,11 @@ func (a *app) enqueueOne(ctx context.Context, spec *jobSpec, args []string) erro
 		return afterChange(err)
 	}
 	if receipt.Duplicate && !a.json {
-		a.err.note("The idempotency key belongs to this earlier job, which is %s. No job was added.", receipt.State)
+		state := receipt.State
+		if state == job.Scheduled {
+			state += " for " + timeCell(receipt.NextAttemptAt)
+		}
+		a.err.note("The idempotency key belongs to this earlier job, which is %s. No job was added.", state)
 	}
 	if err := a.confirm(answer, receipt.ID); err != nil {
 		return fmt.Errorf("%s: %w", escape(receipt.ID, ""), err)

@@ -204,5 +204,10 @@ func lineReceipt(line int, r job.Receipt) []byte {
 	receipt.addText("id", r.ID)
 	receipt.addText("state", r.State)
 	receipt.add("duplicate", []byte(strconv.FormatBool(r.Duplicate)))
+	if r.NextAttemptAt == nil {
+		receipt.add("next_attempt_at", []byte("null"))
+	} else {
+		receipt.addText("next_attempt_at", r.NextAttemptAt.Format(time.RFC3339Nano))
+	}
 	return receipt.bytes()
 }
