@@ -169,7 +169,7 @@ func TestAReplayThatMeetsAHeldLockSaysHowToGoOn(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	answer := c.refuses(503, "the database did not answer in time, after at least 1000 jobs were done", post, "/v1/jobs/retry", `{"state": "canceled"}`)
+	answer := c.refuses(503, "the database did not answer in time, because another transaction holds a lock, after at least 1000 jobs were done", post, "/v1/jobs/retry", `{"state": "canceled"}`)
 	if err := tx.Rollback(t.Context()); err != nil {
 		t.Fatal(err)
 	}
