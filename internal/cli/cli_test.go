@@ -103,10 +103,13 @@ func TestTokenFollowsNoRedirect(t *testing.T) {
 func TestDatabaseAway(t *testing.T) {
 	t.Parallel()
 	proxy := pgtest.NewProxy(t, pgtest.Database(t))
-	sh := at(t, sluicetest.NewOn(t, proxy.URL()).URL)
+	c := sluicetest.NewOn(t, proxy.URL())
+	c.Target("email", "https://app.example.com/", "")
+	sh := at(t, c.URL)
+	proxy.Intercept([]byte("marker"), pgtest.LoseAnswer)
+	sh.reading(`{"target": "email", "body_text": "marker"}`+"\n").fails(cli.Partial, "In doubt: line 1 (job 1)", "enqueue")
 	proxy.Cut()
 	sh.fails(cli.Unreachable, "the database did not answer", "targets", "list")
-	sh.reading(lines(1, 1)).fails(cli.Partial, "In doubt: line 1 (job 1)", "enqueue")
 
 	waiting := sluicetest.Start(t, program.API, nil, "DATABASE_URL="+proxy.URL(), "SLUICE_ADMIN_TOKENS="+sluicetest.AdminToken)
 	at(t, waiting.URL()).reading(lines(1, 1)).fails(cli.Unreachable, "No job went in.", "enqueue")
