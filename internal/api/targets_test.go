@@ -39,7 +39,7 @@ func TestPutGivesDefaultsToWhatItOmits(t *testing.T) {
 	t.Parallel()
 	c := start(t)
 	const url = hook + "?a=1&b=<2>"
-	equal(t, "made", c.Call(201, put, "/v1/targets/New", `{"url": "`+url+`"}`).Body, shown("new", url, defaultSettings))
+	equal(t, "made", c.Call(201, put, "/v1/targets/new", `{"url": "`+url+`"}`).Body, shown("new", url, defaultSettings))
 	for _, omitted := range []string{"", `, "method": null, "headers": null, "timeout": null, "concurrency": null, "concurrency_per_replica": null,
 		"retry": null, "allow_overrides": null, "public_only": null, "secret": null, "name": null, "rate": null, "per_key": {}, "breaker": true`} {
 		equal(t, "all set", c.Call(200, put, "/v1/targets/new", `{"url": "`+url+`",`+otherSettings+`}`).Body, shown("new", url, otherSettings))
