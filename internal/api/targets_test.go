@@ -38,7 +38,7 @@ func (c cluster) storedHeaders(name string) string {
 func TestPutGivesDefaultsToWhatItOmits(t *testing.T) {
 	t.Parallel()
 	c := start(t)
-	const url = hook + "?a=1&b=<2>"
+	const url = hook + "?a=1&b=%3C2%3E"
 	equal(t, "made", c.Call(201, put, "/v1/targets/new", `{"url": "`+url+`"}`).Body, shown("new", url, defaultSettings))
 	for _, omitted := range []string{"", `, "method": null, "headers": null, "timeout": null, "concurrency": null, "concurrency_per_replica": null,
 		"retry": null, "allow_overrides": null, "public_only": null, "secret": null, "name": null, "rate": null, "per_key": {}, "breaker": true`} {
