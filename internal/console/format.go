@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"html/template"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -82,10 +83,15 @@ func relative(ahead time.Duration) string {
 // moment writes a time as a filter reads it.
 func moment(at time.Time) string { return at.UTC().Format("2006-01-02 15:04:05 UTC") }
 
+// plainStart matches a text whose first word is not a name in code, such as track_activities.
+var plainStart = regexp.MustCompile(`^[a-z][a-z']*:? `)
+
 // sentence gives an error's text a capital and a full stop.
 func sentence(text string) string {
-	first, size := utf8.DecodeRuneInString(text)
-	if text = string(unicode.ToUpper(first)) + text[size:]; strings.HasSuffix(text, ".") || strings.HasSuffix(text, "?") {
+	if plainStart.MatchString(text) {
+		text = strings.ToUpper(text[:1]) + text[1:]
+	}
+	if strings.HasSuffix(text, ".") || strings.HasSuffix(text, "?") {
 		return text
 	}
 	return text + "."
