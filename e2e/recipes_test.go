@@ -216,10 +216,10 @@ func followJobs(r *reader) {
 	r.targets("email", "render", "alerts")
 	dead := r.dead("email", "email", "render")
 	r.finishedYesterday(dead[0])
-	waiting := r.EnqueueMany(4, func(i int) string {
+	waiting := r.EnqueueMany(5, func(i int) string {
 		return []string{
-			`{"target": "email", "key": "tenant-7", "delay": "1h"}`, `{"target": "email", "key": "tenant-77", "delay": "1h"}`,
-			`{"target": "email", "delay": "1h"}`, `{"target": "email", "key": "tenant-7"}`,
+			`{"target": "email", "delay": "1h"}`, `{"target": "email"}`, `{"target": "alerts", "key": "tenant-7", "delay": "1h"}`,
+			`{"target": "alerts", "key": "tenant-77", "delay": "1h"}`, `{"target": "alerts", "key": "tenant-7"}`,
 		}[i]
 	})
 
@@ -227,8 +227,11 @@ func followJobs(r *reader) {
 	if len(listed) != 2 || listed[0].ID != dead[1] || listed[1].ID != dead[0] {
 		r.t.Errorf("it lists %v, want the second and the first of %v", listed, dead)
 	}
-	r.changesOnly("canceled", waiting[:1], func() { r.has(r.sh(`"dry_run": true`), `{"count":2}`, `{"count":1}`) })
+	r.changesOnly("canceled", waiting[:3], func() {
+		r.has(strings.Join(strings.Fields(r.sh(`"unfinished"`)), ""), `{"count":2}{"count":2}{"count":1}`)
+	})
 	r.changesOnly("ready", dead[1:2], func() { r.sh("--finished-since") })
+	r.shows(`"was"`, string(decode[struct{ History [1]json.RawMessage }](r.t, r.get("/v1/jobs/"+dead[1])).History[0]))
 
 	order := r.makes(func() { r.sh(`"on_success"`) }, `render ready {"order": 42}`)[0]
 	r.Dispatcher()
