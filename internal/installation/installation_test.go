@@ -34,20 +34,20 @@ func values(retention, dead, maxBody string) string {
 func upgraded(t *testing.T) *sluicetest.Cluster {
 	t.Helper()
 	url := pgtest.Database(t)
-	script := `set local search_path = pg_catalog; create schema sluice;
+	script := []string{`begin; set local search_path = pg_catalog; create schema sluice;
 		create table sluice.migrations (version integer primary key, name text not null, oldest_program integer not null, applied_at timestamptz not null default now());
-		insert into sluice.migrations select n, '', 0 from generate_series(1, 9) n;`
+		insert into sluice.migrations select n, '', 0 from generate_series(1, 9) n;`}
 	files, err := fs.Glob(sql.Migrations, "migrations/000*")
 	must(t, err)
 	for _, file := range files {
 		text, err := sql.Migrations.ReadFile(file)
 		must(t, err)
-		script += string(text) + "\n"
+		script = append(script, string(text))
 	}
 	pool, err := db.Open(url, "test", 1)
 	must(t, err)
 	defer pool.Close()
-	_, err = pool.Exec(t.Context(), "begin;"+script+"update sluice.settings set max_body = 4 << 20; commit")
+	_, err = pool.Exec(t.Context(), strings.Join(script, "\n")+"update sluice.settings set max_body = 4 << 20; commit")
 	must(t, err)
 	return sluicetest.NewOn(t, url)
 }

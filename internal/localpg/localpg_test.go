@@ -103,7 +103,7 @@ func TestOrdinaryUser(t *testing.T) {
 	t.Parallel()
 	a, err := serverAccount()
 	must(t, err)
-	home, err := os.MkdirTemp("/var/tmp", "sluice-home-")
+	home, err := os.MkdirTemp("/var/tmp", "sluice-home-") //nolint:usetesting // Only we may enter the directory above t.TempDir.
 	must(t, err)
 	t.Cleanup(func() { must(t, os.RemoveAll(home)) })
 	must(t, a.give(home))
