@@ -68,9 +68,9 @@ func (r *reader) take(language, with string) string {
 }
 
 // sh runs the block of commands that has this text, and returns what they print.
-func (r *reader) sh(with string, env ...string) string {
+func (r *reader) sh(with string) string {
 	r.t.Helper()
-	return r.run(r.take("sh", with), env...)
+	return r.run(r.take("sh", with))
 }
 
 func (r *reader) run(commands string, env ...string) string {

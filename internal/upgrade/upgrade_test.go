@@ -187,14 +187,14 @@ func (u upgraded) deliversWhatWasDue() {
 	}
 
 	for _, key := range []string{"hang", "fail"} {
-		var order string
+		var order []string
 		for _, d := range u.arrivals(func(d sluicetest.Delivery) bool {
 			j := u.Job(d.ID)
 			return j.Key != nil && *j.Key == key
 		}) {
-			order += d.Body
+			order = append(order, d.Body)
 		}
-		if order != "01234" {
+		if strings.Join(order, "") != "01234" {
 			u.t.Errorf("the key %s arrived in the order %s", key, order)
 		}
 	}
