@@ -13,11 +13,13 @@ import (
 	"regexp"
 	"strconv"
 	"sync"
+	"time"
 )
 
 var (
-	errHugeHeaders = fmt.Errorf("the answer's headers exceeded %d KiB", maxHeaderBytes>>10)
-	statusLine     = regexp.MustCompile(`^HTTP/1\.\d ([2-9]\d\d)\s`)
+	errHugeHeaders   = fmt.Errorf("the answer's headers exceeded %d KiB", maxHeaderBytes>>10)
+	statusLine       = regexp.MustCompile(`^HTTP/1\.\d ([2-9]\d\d)\s`)
+	keepAliveTimeout = regexp.MustCompile(`(?i)\btimeout=([1-9]\d{0,5})`)
 	// writers are shared, so that a request holds no such buffer while it waits for its answer.
 	writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 32<<10) }}
 )
@@ -58,9 +60,9 @@ func (h *http1) close() {
 }
 
 func (h *http1) roundTrip(a *attempt, req *http.Request) (*http.Response, error) {
-	body := &http1Body{conn: h, detach: context.AfterFunc(a.Context, h.close)}
+	body := &http1Body{conn: h, attempt: a, detach: context.AfterFunc(a.Context, h.close)}
 	h.written = 0
-	if req, body.upload = watchUpload(req); body.upload != nil {
+	if req, body.upload = watchUpload(req, smallBody); body.upload != nil {
 		go func() { body.upload.end(h.write(req)) }()
 	} else {
 		body.writeErr = h.write(req)
@@ -142,11 +144,11 @@ func (h *http1) read(a *attempt, req *http.Request) (*http.Response, error) {
 
 // keep gives the connection back, and watches it so that it is dropped as soon as the target hangs up.
 // If a request comes first, the same read waits for that request's answer.
-func (h *http1) keep() {
+func (h *http1) keep(idleFor time.Duration) {
 	if h.readable == nil {
 		h.readable = make(chan error, 1)
 	}
-	h.entry.release()
+	h.entry.release(idleFor)
 	go func() {
 		_, err := h.reader.Peek(1)
 		h.entry.closeIfIdle()
@@ -154,10 +156,23 @@ func (h *http1) keep() {
 	}()
 }
 
+// idleLimit is how long a connection may be idle after an answer with this Keep-Alive. It ends before the
+// target's own limit, because a request that crosses the target's hanging up fails, and can't be sent again.
+func idleLimit(keepAlive string) time.Duration {
+	match := keepAliveTimeout.FindStringSubmatch(keepAlive)
+	if match == nil {
+		return idleTimeout
+	}
+	seconds, _ := strconv.Atoi(match[1])
+	stated := time.Duration(seconds) * time.Second
+	return min(max(stated-time.Second, stated/2), idleTimeout)
+}
+
 // http1Body is an answer's body. Its Close keeps the connection if both messages were whole.
 // It never closes content, which would read an endless body to the end.
 type http1Body struct {
 	conn    *http1
+	attempt *attempt
 	resp    *http.Response
 	content io.Reader
 	whole   bool
@@ -176,9 +191,9 @@ func (b *http1Body) Read(p []byte) (int, error) {
 
 func (b *http1Body) Close() error {
 	status := b.resp.StatusCode
-	sent := b.writeErr == nil && b.upload.await(status)
+	sent := b.writeErr == nil && b.upload.await(b.attempt, status, uploadStall)
 	if b.detach() && sent && b.whole && !b.resp.Close && status >= http.StatusOK && b.conn.reader.Buffered() == 0 {
-		b.conn.keep()
+		b.conn.keep(idleLimit(b.resp.Header.Get("Keep-Alive")))
 	} else {
 		b.conn.close()
 	}

@@ -117,6 +117,55 @@ func TestAConnectionIsDroppedWhenItsTargetHangsUpOrSaysTooMuch(t *testing.T) {
 	}
 }
 
+func TestAConnectionIsDroppedBeforeItsTargetWouldDropIt(t *testing.T) {
+	t.Parallel()
+	for keepAlive, want := range map[string]time.Duration{
+		"timeout=5": 4 * time.Second, "max=100, Timeout=1": time.Second / 2,
+		"": idleTimeout, "timeout=0": idleTimeout, "timeout=99999999999999999999": idleTimeout,
+	} {
+		if got := idleLimit(keepAlive); got != want {
+			t.Errorf("%q: kept for %s, want %s", keepAlive, got, want)
+		}
+	}
+	c := newClient(t)
+	s := serve(t, c, "http", func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Keep-Alive", "timeout=1") })
+	wantResult(t, c.Do(t.Context(), post(s.URL)), 200, "")
+	eventually(t, "the connection closes", func() bool { return s.closed.Load() == 1 })
+}
+
+func TestOnlyAConnectionWithAWholeAnswerIsUsedAgain(t *testing.T) {
+	t.Parallel()
+	const empty = "Content-Length: 0\r\n\r\n"
+	for _, tt := range []struct {
+		name, method, answer string
+		dials                int32
+	}{
+		{"after 1xx", "POST", "HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 200 OK\r\n" + empty, 1},
+		{"trailers", "POST", "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\nA: b\r\n\r\n", 1},
+		{"HEAD", "HEAD", "HTTP/1.1 200 OK\r\nContent-Length: 9000\r\n\r\n", 1},
+		{"HEAD with a body", "HEAD", "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok", 2},
+		{"HTTP/1.0, kept alive", "POST", "HTTP/1.0 200 OK\r\nConnection: keep-alive\r\n" + empty, 1},
+		{"HTTP/1.0", "POST", "HTTP/1.0 200 OK\r\n" + empty, 2},
+		{"close", "POST", "HTTP/1.1 200 OK\r\nConnection: close\r\n" + empty, 2},
+		{"unread", "POST", "HTTP/1.1 200 OK\r\nContent-Length: 9000000\r\n\r\n" + strings.Repeat(".", maxBodyRead), 2},
+	} {
+		c := newClient(t)
+		dials := countDials(c, nil)
+		r := post("http://" + listen(t, func(conn net.Conn) {
+			for requests := bufio.NewReader(conn); ; say(conn, tt.answer) {
+				if _, err := http.ReadRequest(requests); err != nil {
+					return
+				}
+			}
+		}))
+		r.Method, r.Body = tt.method, nil
+		for range 2 {
+			wantResult(t, c.Do(t.Context(), r), 200, "")
+		}
+		wantCount(t, "dials for "+tt.name, dials, tt.dials)
+	}
+}
+
 func TestTheRequestOnTheWire(t *testing.T) {
 	t.Parallel()
 	heads := make(chan string, 1)

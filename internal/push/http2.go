@@ -65,14 +65,15 @@ func (h *http2Conn) close()            { h.client.Close() }
 
 func (h *http2Conn) roundTrip(a *attempt, req *http.Request) (*http.Response, error) {
 	var began atomic.Bool
-	req = req.WithContext(httptrace.WithClientTrace(a, &httptrace.ClientTrace{WroteHeaders: func() { began.Store(true) }}))
-	req, upload := watchUpload(req)
+	trace := &httptrace.ClientTrace{WroteHeaders: func() { began.Store(true) }}
+	// No body is too small to be held up, since all streams share the connection's window.
+	req, upload := watchUpload(req, 0)
 	if upload != nil {
-		upload.endsOnClose = true
+		trace.WroteRequest = func(info httptrace.WroteRequestInfo) { upload.end(info.Err) }
 	}
-	resp, err := h.client.RoundTrip(req)
+	resp, err := h.client.RoundTrip(req.WithContext(httptrace.WithClientTrace(a, trace)))
 	if err != nil {
-		h.entry.release()
+		h.entry.release(idleTimeout)
 		// RoundTrip waits for the stream's writer, unless the attempt has ended.
 		sent := began.Load() || a.Err() != nil
 		a.reached, a.unread = a.reached || sent, !sent
@@ -82,7 +83,7 @@ func (h *http2Conn) roundTrip(a *attempt, req *http.Request) (*http.Response, er
 		return nil, err
 	}
 	a.reached = true
-	resp.Body = &http2Body{resp.Body, h.entry, upload, resp.StatusCode}
+	resp.Body = &http2Body{resp.Body, a, h.entry, upload, resp.StatusCode}
 	return resp, nil
 }
 
@@ -107,13 +108,15 @@ func isDisowned(err error) bool {
 // http2Body is an answer's body. Its Close ends the stream.
 type http2Body struct {
 	io.ReadCloser
-	entry  *conn
-	upload *upload
-	status int
+	attempt *attempt
+	entry   *conn
+	upload  *upload
+	status  int
 }
 
 func (b *http2Body) Close() error {
-	defer b.entry.release()
-	b.upload.await(b.status)
+	defer b.entry.release(idleTimeout)
+	// A stream may wait long for its turn, and a target that wants no more of it resets it.
+	b.upload.await(b.attempt, b.status, stallTimeout)
 	return b.ReadCloser.Close()
 }

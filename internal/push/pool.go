@@ -150,8 +150,8 @@ func (p *pool) take(r route) *conn {
 	return nil
 }
 
-// release ends a request on c, and keeps c for another. That may cost the longest idle connection its place.
-func (c *conn) release() {
+// release ends a request on c, and keeps c for another that comes within idleFor. That may cost the longest idle connection its place.
+func (c *conn) release(idleFor time.Duration) {
 	p := c.pool
 	var surplus []*conn
 	defer func() { closeAll(surplus) }()
@@ -165,9 +165,9 @@ func (c *conn) release() {
 	}
 	c.place = p.idle.PushBack(c)
 	if c.expiry == nil {
-		c.expiry = time.AfterFunc(idleTimeout, c.closeIfIdle)
+		c.expiry = time.AfterFunc(idleFor, c.closeIfIdle)
 	} else {
-		c.expiry.Reset(idleTimeout)
+		c.expiry.Reset(idleFor)
 	}
 	surplus = p.trim()
 }

@@ -26,7 +26,7 @@ var (
 	// plainHeaders describe a request, and their values are often in answers that echo nothing.
 	plainHeaders = []string{
 		"Accept", "Accept-Charset", "Accept-Encoding", "Accept-Language", "Cache-Control", "Content-Encoding",
-		"Content-Language", "Content-Type", "Origin", "Prefer", "Traceparent", "User-Agent",
+		"Content-Language", "Content-Type", "Origin", "Pragma", "Prefer", "Traceparent", "User-Agent", "X-Requested-With",
 	}
 )
 
@@ -42,11 +42,16 @@ func secretsOf(r *Request, sent http.Header) []string {
 		switch {
 		case name != "webhook-signature" && namesCredential(name):
 			found.addHeader(name, values[0], minCredential)
-		case ofTarget && !slices.Contains(plainHeaders, http.CanonicalHeaderKey(name)):
+		case ofTarget && !isPlain(http.CanonicalHeaderKey(name)):
 			found.addHeader(name, values[0], minSecret)
 		}
 	}
 	return found
+}
+
+// isPlain also knows the likes of Stripe-Version, whose value is a date that any answer may have.
+func isPlain(canonicalName string) bool {
+	return slices.Contains(plainHeaders, canonicalName) || strings.HasSuffix(canonicalName, "-Version")
 }
 
 func namesCredential(name string) bool {
