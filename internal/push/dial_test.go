@@ -97,6 +97,22 @@ func TestStalledHandshakeEndsWithItsAttempt(t *testing.T) {
 	eventually(t, "the client hangs up", closed.Load)
 }
 
+// lateContext is a context whose timer has yet to fire, although its deadline has passed.
+type lateContext struct{ context.Context }
+
+func (lateContext) Deadline() (time.Time, bool) { return time.Unix(1, 0), true }
+
+func TestADialThatMeetsTheDeadlineFirstIsNotTheTargetsFailure(t *testing.T) {
+	t.Parallel()
+	c := newClient(t)
+	url := serve(t, c, "http", status(200)).URL
+	ctx, cancel := context.WithTimeout(t.Context(), brief)
+	defer cancel()
+	if res := c.Do(lateContext{ctx}, post(url)); !res.Interrupted {
+		t.Errorf("got %+v, want an interruption", res)
+	}
+}
+
 func TestTLSFailuresAreExplained(t *testing.T) {
 	c := newClient(t)
 	secure, plain := serve(t, c, "https", status(200)), serve(t, c, "http", status(200))

@@ -206,6 +206,10 @@ func (c *Client) exchange(a *attempt, req *retryablehttp.Request, r *Request) Re
 
 // explain says in res how err ended the attempt.
 func explain(res *Result, a *attempt, err error, timeout time.Duration) {
+	// A dial has its own timer for the deadline, which may fire before the context's.
+	if deadline, _ := a.Deadline(); !time.Now().Before(deadline) {
+		<-a.Done()
+	}
 	switch {
 	case errors.Is(context.Cause(a.Context), errTimedOut):
 		res.TimedOut = true
