@@ -54,6 +54,10 @@ func TestAnotherSpellingReplacesNothing(t *testing.T) {
 		shown := c.Call(200, get, at+"EP_2ABCDE", "").Body
 		contains(t, shown, `"name":"ep_2abcde","spelling":"ep_2AbCdE"`)
 		c.Call(200, put, at+"ep_2AbCdE", shown)
+		// A program that edits what a list has shown knows only the name in lower case.
+		contains(t, c.Call(200, put, at+"ep_2abcde", shown).Body, `"spelling":"ep_2AbCdE"`)
+		c.Call(409, put, at+"ep_2aBcDe", shown)
+		c.Call(409, put, at+"ep_2abcde", strings.Replace(shown, "ep_2AbCdE", "ep_2aBcDe", 1))
 
 		c.Call(204, del, at+"ep_2abcde", "")
 		c.Call(201, put, at+"ep_2aBcDe", first)

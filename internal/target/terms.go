@@ -49,11 +49,24 @@ func (t Terms) Spell(kind, stored string, isNew bool, fields []input.Value) (str
 	case stored == "" && !isNew && name == t.Spelling && slices.ContainsFunc(fields, onlyInAnswers):
 		// An answer is being sent back under the name that it showed, which says nothing of how the thing was made.
 		return "", nil
+	case name == t.Spelling && statesSpelling(fields, stored):
+		// The same, but the answer shows which thing the caller has read.
+		return stored, nil
 	case stored != "" && stored != t.Spelling:
 		return "", problem.Conflict.Errorf("name: %s is taken by the %s %s, since names ignore case; write that spelling to replace it, or choose another name",
 			problem.Quote(t.Spelling), kind, problem.Quote(stored))
 	}
 	return t.Spelling, nil
+}
+
+func statesSpelling(fields []input.Value, spelling string) bool {
+	return slices.ContainsFunc(fields, func(field input.Value) bool {
+		if field.Key != "spelling" {
+			return false
+		}
+		text, err := field.Text()
+		return err == nil && text != "" && text == spelling
+	})
 }
 
 func onlyInAnswers(field input.Value) bool {
