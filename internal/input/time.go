@@ -16,6 +16,10 @@ var (
 	// offset has the sign, hours, minutes and seconds. Go prints the zone's name after it, and Java the same in brackets.
 	offset = regexp.MustCompile(`^(?:UTC|GMT)?([-+])(\d\d?)(?::?(\d\d)(?::(\d\d))?)?(?: [A-Z]+| [-+]\d+|\[[^]]+\])?$`)
 	utc    = regexp.MustCompile(`^(?:Z|UTC|GMT)(?:\[[^]]+\])?$`)
+	// inWords has the date, and the time with its zone. JavaScript prints the zone's name after them, in parentheses.
+	inWords = regexp.MustCompile(`^([A-Z].* \d{4}) (\d\d?:[^(]*?)(?: \(.*\))?$`)
+	// yearLast is how date(1) and Java print a time.
+	yearLast = regexp.MustCompile(`^([A-Z]{3} [A-Z]{3} \d\d?) (\d\d:.*) (\d{4})$`)
 	// zoneName is one such as CST or Europe/Oslo.
 	zoneName = regexp.MustCompile(`^(?:[A-Z]{3,5}|[A-Z]+/[A-Z_/-]+)$`)
 )
@@ -25,10 +29,7 @@ func ParseTime(text string) (time.Time, error) {
 	if len(text) > MaxScalar {
 		return time.Time{}, overlong(text)
 	}
-	plain := strings.ToUpper(strings.Join(strings.Fields(text), " "))
-	if t, err := time.Parse("Mon, 2 Jan 2006 15:04:05", plain[:max(0, strings.LastIndexByte(plain, ' '))]); err == nil {
-		plain = t.Format(time.DateTime) + plain[strings.LastIndexByte(plain, ' '):]
-	}
+	plain := inFigures(strings.ToUpper(strings.Join(strings.Fields(text), " ")))
 	notATime := fmt.Errorf(`%s is not a time; write it as "2030-01-31T09:00:00Z"`, problem.Quote(text))
 	m := moment.FindStringSubmatch(plain)
 	if m == nil {
@@ -53,6 +54,20 @@ func ParseTime(text string) (time.Time, error) {
 		return time.Time{}, fmt.Errorf("%s is ambiguous without an offset; add Z for UTC, or one such as +02:00", problem.Quote(text))
 	}
 	return time.Time{}, notATime
+}
+
+// inFigures rewrites a time that names its month as 2030-01-31 09:00:00 and its zone, and returns any other as it is.
+func inFigures(text string) string {
+	m := inWords.FindStringSubmatch(yearLast.ReplaceAllString(text, "$1 $3 $2"))
+	if m == nil {
+		return text
+	}
+	for _, layout := range []string{"Mon, 2 Jan 2006", "Mon Jan 2 2006"} {
+		if day, err := time.Parse(layout, m[1]); err == nil {
+			return day.Format(time.DateOnly) + " " + m[2]
+		}
+	}
+	return text
 }
 
 // ParsePast is ParseTime that also reads a duration before now.

@@ -64,6 +64,7 @@ var nineUTC = []string{
 	"2030-01-31T04:00:00.000-0500", "2030-02-01T00:00:00+15:00", "2030-01-31T11:00+02:00", "2030-01-31T09:00Z", "2030-01-31 09:00:00 UTC",
 	" 2030-01-31  9:00\u00a0gmt\n", "2030-01-31 11:00:00 +0200", "2030-01-31 10:00:00 +0100 CET", "2030-01-31T10:00+01:00[Europe/Oslo]", "20300131T090000Z",
 	"2030-01-31 11:00 UTC+2", "2030-01-31T09:00:00,0Z", "Thu, 31 Jan 2030 09:00:00 GMT", "Thu, 31 Jan 2030 04:00:00 -0500", "2030-01-31 09:53:28+00:53:28",
+	"Thu, 31 Jan 2030 09:00 GMT", "Thu Jan 31 09:00:00 UTC 2030", "Thu Jan 31 2030 11:00:00 GMT+0200 (Eastern European Standard Time)",
 }
 
 func TestTimesNeedAnOffsetAndComeOutInUTC(t *testing.T) {
@@ -75,7 +76,7 @@ func TestTimesNeedAnOffsetAndComeOutInUTC(t *testing.T) {
 	}
 	for want, texts := range map[string][]string{
 		"is ambiguous without an offset; add Z": {"2030-01-31T09:00:00", "2030-01-31 09:00:00.5", "2030-01-31 09:00", "2030-01-31 09:00:00 CST",
-			"2030-01-31 09:00 Europe/Oslo", "Thu, 31 Jan 2030 09:00:00 EST"},
+			"2030-01-31 09:00 Europe/Oslo", "Thu, 31 Jan 2030 09:00:00 EST", "Thu Jan 31 09:00:00 CST 2030", "Thu Jan  3 09:00:00 2030"},
 		"is ambiguous without a time of day": {"2030-01-31"},
 		"is longer than 100 bytes":           {"2030-01-31T09:00:00." + strings.Repeat("0", 100) + "Z"},
 		"is not a time; write it as":         {"", "01/02/2030", "2030-02-30T09:00:00Z", "2030-01-31T25:00Z", "2030-01-31 09:00 PM UTC", "2030-01-31T09:00+99", "1896080400", "infinity"},
