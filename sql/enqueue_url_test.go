@@ -28,6 +28,8 @@ func TestAJobsURLIsSentAlikeFromTheAPIAndFromSQL(t *testing.T) {
 	for address, sent := range map[string]request{
 		"http://" + host + "/hook?city=Zürich":                           {uri: "/hook?city=Z%C3%BCrich"},
 		" http://" + host + "/p/a%2Fb/café x@y\n":                        {uri: "/p/a%2Fb/caf%C3%A9%20x@y"},
+		"http://" + host + "/e?\U000e007f\u200b\u00a0":                   {uri: "/e?%F3%A0%81%BF"},
+		"\ufeff\u200ehttp://" + host + "\u00a0":                          {uri: "/"},
 		"http://ada:hush@" + host + "/a":                                 {"/a", "ada", "hush"},
 		"http://a%40b:hush%2F:é@" + strings.Repeat("x", 60) + "@" + host: {"/", "a@b", "hush/:é@" + strings.Repeat("x", 60)},
 		"http://hush@" + host + "?b":                                     {"/?b", "hush", ""},
@@ -50,6 +52,9 @@ func TestAJobsURLIsSentAlikeFromTheAPIAndFromSQL(t *testing.T) {
 		t.Errorf("the API shows %s", shown)
 	}
 	c.fails(`select sluice.enqueue(url => 'http://a:b@c', headers => '{"authorization": "d"}')`, "22023", "url: has a user name or password, and headers has")
+	if answer := a.Call(422, "POST", "/v1/jobs", `{"target": "ada:hush@example.com"}`).Body; strings.Contains(answer, "hush") {
+		t.Errorf("the API answers %s", answer)
+	}
 	c.fails(`select sluice.enqueue(url => 'http://a:b@c', headers => '[]')`, "22023", "headers: must be an object")
 }
 

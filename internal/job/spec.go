@@ -114,8 +114,8 @@ var jobFields = func() input.Fields[Spec] {
 
 func (s *Spec) setTarget(v input.Value) error {
 	name, err := v.TextUpTo(maxShort)
-	// The error for an unknown target would quote it, query and all.
-	if strings.ContainsAny(name, "/?") {
+	// The error for an unknown target would quote it, with its password or query.
+	if strings.ContainsAny(name, "/?@") {
 		return v.Errorf("must be a target's name; give an address as url")
 	}
 	s.Target = pgtype.Text{String: name, Valid: true}
@@ -132,7 +132,6 @@ func (s *Spec) setURL(v input.Value) error {
 		return err
 	}
 	if strings.ContainsFunc(address, func(r rune) bool { return r > unicode.MaxASCII || r == '%' }) {
-		address = strings.TrimFunc(address, func(r rune) bool { return unicode.In(r, unicode.White_Space, unicode.Cf) })
 		if at := foreignHost.FindStringSubmatchIndex(address); at != nil {
 			host, _, err := weburl.Normalize("//" + address[at[2]:at[3]])
 			if err != nil {
