@@ -80,6 +80,7 @@ func (t *Target) Reserve(supply Supply) Grant {
 	if t.scheduler.stopping {
 		supply.Most = 0
 	}
+	t.applyLimit(now) // A hold may have ended since Settle, and nothing else would say so.
 	grant := t.reserve(now, supply)
 	// With nothing to claim, there may still be new slots for the jobs that wait.
 	t.startWaiting(now)

@@ -4,12 +4,15 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"pgregory.net/rapid"
 
+	"github.com/sluice/sluice/internal/base/dbtime"
 	"github.com/sluice/sluice/internal/input"
 	"github.com/sluice/sluice/internal/lease"
+	"github.com/sluice/sluice/internal/limits"
 	"github.com/sluice/sluice/internal/target"
 )
 
@@ -263,4 +266,25 @@ func (r *rig) check(limits map[string]int, every map[string]time.Duration) {
 			}
 		}
 	}
+}
+
+// With neither jobs nor a time to ask again, the claimer would leave the target alone for KeepIdle.
+func TestAHoldThatEndsDuringARoundLetsJobsBeClaimed(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		state := New(Config{
+			Size:        limits.Size{Slots: 100, Bytes: 1 << 20},
+			DatabaseNow: func() dbtime.Time { return dbtime.Of(time.Now()) },
+		}).Add("t")
+		stored := settings("t")
+		stored.Concurrency = target.Unlimited
+		state.Follow(stored)
+		state.Hold(lease.Hold{Target: "t", Until: time.Now().Add(time.Millisecond)})
+		state.Settle(true)
+		time.Sleep(2 * time.Millisecond)
+		state.Tidy()
+		if grant := state.Reserve(Supply{Most: 10}); grant.Jobs != 10 {
+			t.Errorf("the grant is %+v, want 10 jobs", grant)
+		}
+	})
 }
