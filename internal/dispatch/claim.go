@@ -40,6 +40,7 @@ func (c *claimer) claim(ctx, background context.Context, plans []*claimPlan) (er
 		for _, job := range plan.state.Tidy() {
 			plan.jobs.Wake(job.Key, job.ID)
 		}
+		plan.jobs.NoteAgain(plan.state.TakeAnsweredBatches())
 		c.giveUp(background, plan.targetBacklog)
 		due := plan.jobs.Due(plan.at)
 		plan.blocked = plan.blocked || due && recorderIsBehind

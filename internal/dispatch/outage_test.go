@@ -241,6 +241,16 @@ func TestANewGoodJobPassesAnyNumberOfBadOnes(t *testing.T) {
 	}
 }
 
+func TestAGoodBatchPassesBadJobsWhole(t *testing.T) {
+	c, _ := setup(t, "", answerByN(failing(200)))
+	c.EnqueueMany(3000, numbered(2))
+	c.Execute(`update sluice.shares set outage = json_build_object('since', now(), 'next_probe', now() + interval '1 h', 'symptom', 'unanswered')`)
+	c.Dispatcher().AwaitText("took a lease")
+	c.AwaitCount(1, holders)
+	c.EnqueueMany(50, numbered(0))
+	c.AwaitCount(50, "select count(*) from sluice.finished where state = 'succeeded'")
+}
+
 func TestABacklogThatOpensTheBreakerLetsAGoodJobBehindItPass(t *testing.T) {
 	c, r := setup(t, `"retry": {"max_attempts": 1}`, answerByN(failing(200)))
 	c.EnqueueMany(5000, numbered(1))

@@ -90,7 +90,7 @@ type claim struct {
 func newClaim(number int64, requests []*ClaimRequest) *claim {
 	c := &claim{number: number}
 	for _, request := range requests {
-		if request.ordered || request.newest != nil {
+		if request.ordered || request.Newest != nil {
 			continue
 		}
 		c.requests = append(c.requests, request)

@@ -44,12 +44,12 @@ type ClaimRequest struct {
 	Stuck bool
 	// Unpolled is set if the key's head is due, and can be claimed after the next poll.
 	Unpolled bool
+	// Newest, if set, is the arrival whose last jobs are claimed. Such a request has no ranges.
+	Newest *Arrival
 
 	from             *Backlog
 	ranges           []takenRange
 	ordered, sampled bool
-	// newest, if set, is where to claim from. Such a request has no ranges.
-	newest *Arrival
 	// These go back to the key with its ranges.
 	served, parked dbtime.Time
 	low            int64
@@ -144,7 +144,7 @@ func (b *Backlog) request(target string, k *keyLanes, now dbtime.Time, room int,
 
 // giveBack returns the ranges that are not spent to the backlog.
 func (c *ClaimRequest) giveBack() {
-	if c.newest != nil {
+	if c.Newest != nil {
 		return
 	}
 	var k *keyLanes

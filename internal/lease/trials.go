@@ -20,6 +20,9 @@ func (b *Backlog) Note(a Arrival, keep int) {
 	}
 }
 
+// NoteAgain lets Trials take more from these arrivals, after those that it has yet to use.
+func (b *Backlog) NoteAgain(arrivals []Arrival) { b.recent = slices.Insert(b.recent, 0, arrivals...) }
+
 // HasRecent reports whether Trials may have something to claim, now or later.
 func (b *Backlog) HasRecent() bool { return len(b.recent) > 0 }
 
@@ -38,7 +41,7 @@ func (b *Backlog) Trials(target string, now dbtime.Time, room int, terms Terms) 
 		case a.First.Due.After(now) || keyRoom[a.Key] == 0:
 			continue
 		case !terms.orders(a.Key):
-			requests = append(requests, &ClaimRequest{Target: target, Key: a.Key, Room: 1, newest: &a})
+			requests = append(requests, &ClaimRequest{Target: target, Key: a.Key, Room: 1, Newest: &a})
 			keyRoom[a.Key]--
 		case k.low >= a.First.Job:
 			requests = append(requests, b.request(target, k, now, 1, terms, now))
@@ -48,7 +51,7 @@ func (b *Backlog) Trials(target string, now dbtime.Time, room int, terms Terms) 
 	}
 	room -= len(requests)
 	for _, request := range requests {
-		if request.newest != nil {
+		if request.Newest != nil {
 			more := min(trialsPerArrival-1, room, keyRoom[request.Key])
 			request.Room, room, keyRoom[request.Key] = 1+more, room-more, keyRoom[request.Key]-more
 		}
@@ -64,7 +67,7 @@ func queueNewest(tx *db.Tx, owner, number int64, requests []*ClaimRequest) {
 	var rooms []int32
 	var firstDues, lastDues []time.Time
 	for i, request := range requests {
-		if a := request.newest; a != nil {
+		if a := request.Newest; a != nil {
 			places, rooms = append(places, int64(i+1)), append(rooms, int32(request.Room))
 			targets, keys, priorities = append(targets, a.Target), append(keys, a.Key), append(priorities, a.Priority)
 			firstDues, firstJobs, lastDues = append(firstDues, a.First.Due.Std()), append(firstJobs, a.First.Job), append(lastDues, a.LastDue.Std())

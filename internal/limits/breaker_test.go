@@ -99,7 +99,7 @@ func TestAChangeStandsOnlyOnTheOutageThatItWasMadeTo(t *testing.T) {
 }
 
 func TestNewJobsAreTriedWhileTheBacklogMayBeAtFault(t *testing.T) {
-	for symptom, want := range map[Symptom]int{Unanswered: 32, Unavailable: 1, Unreachable: 0, Unsent: 0} {
+	for symptom, want := range map[Symptom]int{Unanswered: 32, Unavailable: 32, Unreachable: 0, Unsent: 0} {
 		var b Breaker
 		expect := func(when string, want int) {
 			t.Helper()

@@ -49,11 +49,12 @@ func (b *Breaker) Trials(now dbtime.Time, free int) (jobs int, gap time.Duration
 	} else if now.Sub(b.doubt.lastAnswer) < stalledAfter {
 		free = 0
 	}
+	half := max(0, free+1) / 2
 	switch symptom {
 	case Unanswered:
-		return max(0, free+1) / 2, trialGap
+		return half, trialGap
 	case Unavailable:
-		return min(max(0, free), 1), shortestProbeGap
+		return half, shortestProbeGap
 	default:
 		return 0, 0
 	}

@@ -210,10 +210,10 @@ func (l *KeyLimits) Restore(now time.Time, key string, emptyAt time.Time) {
 	a.emptyAt = later(a.emptyAt, emptyAt)
 }
 
-// LastStart is for the next leader to Follow.
+// LastStart is for the next leader to pass to Succeed.
 func (l *KeyLimits) LastStart() time.Time { return l.lastStart }
 
-// Follow takes every bucket that is not stored to have been empty at an earlier leader's last start.
+// Succeed takes every bucket that is not stored to have been empty at an earlier leader's last start.
 func (l *KeyLimits) Succeed(lastStart time.Time) { l.floor = later(l.floor, lastStart) }
 
 // Sweep forgets the keys that have become idle by the passing of time. It may be called as often as is handy.

@@ -24,6 +24,8 @@ type Job struct {
 	Payload *lease.Payload
 
 	claimedAt time.Time
+	// sample is set for a trial whose batch may have more jobs.
+	sample *sample
 }
 
 // Loaded reports whether the job has its payload.
@@ -139,8 +141,9 @@ func (t *Target) Admit(grant Grant, claimed []*lease.ClaimRequest) (admitted []*
 	defer t.unlock()
 	fits := true
 	for _, request := range claimed {
+		sample := sampleOf(request)
 		for _, job := range request.Jobs {
-			j := &Job{Job: job, Key: request.Key, Role: grant.Role, claimedAt: now}
+			j := &Job{Job: job, Key: request.Key, Role: grant.Role, claimedAt: now, sample: sample}
 			t.roles[j.Role]++
 			fits = fits && t.slots.Admit(now, j.BodySize)
 			if fits {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/base/dbtime"
+	"github.com/sluice/sluice/internal/lease"
 	"github.com/sluice/sluice/internal/limits"
 	"github.com/sluice/sluice/internal/push"
 	"github.com/sluice/sluice/internal/turns"
@@ -33,6 +34,7 @@ func (t *Target) tellBreaker(now time.Time, databaseNow dbtime.Time, r *Request,
 	}
 	if !result.Down() {
 		t.breaker.Answered(databaseNow, j.ID, j.Role)
+		t.countAnswer(j.sample)
 		return limits.Outage{}
 	}
 	failure := limits.Failure{
@@ -86,6 +88,39 @@ func (t *Target) reserveTrials(now time.Time, most int, grant *Grant) {
 	if grant.Jobs > 0 {
 		grant.Role, t.lastTrials = limits.Trial, now
 	}
+}
+
+// sample is the trials that were claimed together from one batch.
+type sample struct {
+	batch      lease.Arrival
+	unanswered int
+}
+
+// sampleOf returns nil unless the request was for trials, and may have left some of their batch.
+func sampleOf(request *lease.ClaimRequest) *sample {
+	if request.Newest == nil || len(request.Jobs) < request.Room {
+		return nil
+	}
+	return &sample{*request.Newest, len(request.Jobs)}
+}
+
+// countAnswer lets a batch have more trials at once when all of its last were answered. So no batch has more than one sample hanging.
+func (t *Target) countAnswer(s *sample) {
+	if s == nil {
+		return
+	}
+	s.unanswered--
+	if s.unanswered == 0 {
+		t.answeredBatches, t.lastTrials = append(t.answeredBatches, s.batch), time.Time{}
+	}
+}
+
+// TakeAnsweredBatches returns the arrivals whose trials have all been answered since it was last called.
+func (t *Target) TakeAnsweredBatches() (batches []lease.Arrival) {
+	t.lock()
+	defer t.unlock()
+	batches, t.answeredBatches = t.answeredBatches, nil
+	return batches
 }
 
 // WantsTrials reports whether the target's backlog is under suspicion, so that recent arrivals are worth remembering.

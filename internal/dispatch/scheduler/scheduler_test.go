@@ -136,6 +136,24 @@ func TestANewGoodJobIsSentWithinThreeSecondsWhateverTheBadOnesDo(t *testing.T) {
 	}
 }
 
+func TestANewGoodJobIsSentAmongAStreamOfBadOnes(t *testing.T) {
+	for _, status := range []int{502, 503} {
+		t.Run(fmt.Sprint(status), func(t *testing.T) {
+			inRig(t, func(_ *testing.T, r *rig) {
+				r.put("t", nil)
+				for i := range 10 {
+					good := r.enqueue(1, row{target: "t"})
+					for range 30 {
+						r.enqueue(1, row{target: "t", answer: answer{status: status}})
+						pass(100 * time.Millisecond)
+					}
+					r.expect(good, fmt.Sprint("good job ", i), 1, 1)
+				}
+			})
+		})
+	}
+}
+
 func TestAnOutageCostsFewRequestsAndEndsByItself(t *testing.T) {
 	inRig(t, func(t *testing.T, r *rig) {
 		r.put("t", func(s *target.Target) { s.Concurrency, s.Retry.MaxAttempts = 1, 2 })

@@ -45,7 +45,9 @@ type Target struct {
 	// roles counts the claimed jobs of each role.
 	roles      [limits.Trial + 1]int
 	lastTrials time.Time
-	// probeFailed is set from a probe's failure to the next Tidy.
+	// answeredBatches are the arrivals that have earned more trials.
+	answeredBatches []lease.Arrival
+	// probeFailed is set from a probe's failure to the next TakeGiveUp.
 	probeFailed bool
 	// nextGiveUp is when to look again for jobs that have waited too long for a target that is down.
 	nextGiveUp dbtime.Time
