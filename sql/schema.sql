@@ -741,12 +741,15 @@ declare
     -- Up to the //, the user name, the password, the host, and the rest.
     part  text[];
     login bytea;
+    -- White space, and the invisible marks that come along with copied text.
+    padding constant text := '[ \t\r\n'
+        || case getdatabaseencoding() when 'UTF8' then '\u00a0\u2000-\u200b\u200e\u200f\u2028-\u202f\u3000\ufeff' else '' end || ']+';
 begin
     if octet_length(url) > 8192 then
         fault := sluice.url_fault(url);
         return;
     end if;
-    url := regexp_replace(url, '^[ \t\r\n]+|[ \t\r\n]+$', '', 'g');
+    url := regexp_replace(url, '^' || padding || '|' || padding || '$', '', 'g');
     part := regexp_match(url, '^((?:[^/?#]*:)?//)(?:([^/?#:]*)(?::([^/?#]*))?@)?([^/?#:@]*)(.*)$');
     if part is null then
         return;
