@@ -82,13 +82,12 @@ func crowd(c Size, targets, concurrency, size int) *Capacity {
 	return p
 }
 
-// answerAll fills the target, and has its requests answered. It returns how many they were.
-func answerAll(g *Slots, now time.Time, size int) (open int) {
+// answerAll fills the target, and has its requests answered.
+func answerAll(g *Slots, now time.Time, size int) {
 	fill(g, now, size)
-	for open = g.Open(); g.Open() > 0; {
+	for g.Open() > 0 {
 		finish(g, now, size, time.Second, false)
 	}
-	return open
 }
 
 var defaults = Size{Slots: 5000, Bytes: 128 * mib}
