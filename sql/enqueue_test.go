@@ -24,7 +24,7 @@ type application struct {
 
 func newApplication(t *testing.T, env ...string) application {
 	t.Helper()
-	return newApplicationOn(t, pgtest.Database(t), env...)
+	return newApplicationOn(t, pgtest.Installed(t), env...)
 }
 
 func newApplicationOn(t *testing.T, databaseURL string, env ...string) application {

@@ -38,7 +38,7 @@ type cluster struct {
 
 func start(t *testing.T, env ...string) cluster {
 	t.Helper()
-	return startOn(t, pgtest.Database(t), env...)
+	return startOn(t, pgtest.Installed(t), env...)
 }
 
 func startOn(t *testing.T, databaseURL string, env ...string) cluster {

@@ -51,7 +51,7 @@ type site struct {
 func start(t *testing.T, budget string) *site {
 	t.Helper()
 	t.Parallel()
-	return startOn(t, pgtest.Database(t), budget)
+	return startOn(t, pgtest.Installed(t), budget)
 }
 
 func startOn(t *testing.T, url, budget string) *site {

@@ -51,7 +51,7 @@ type site struct {
 // shared is on the server of all tests, whose writers hold each other's horizons.
 func shared(t *testing.T) *site {
 	t.Helper()
-	return newSite(t, pgtest.Database(t))
+	return newSite(t, pgtest.Installed(t))
 }
 
 // alone is on a server of its own, with settings as name=value. Its role has pg_read_all_stats.

@@ -76,7 +76,7 @@ func moment(after time.Duration) pgtype.Timestamptz {
 func TestEveryFilterFindsExactlyItsJobs(t *testing.T) {
 	t.Parallel()
 	const jobs = 2*window + 500
-	h := newHistory(t, pgtest.Database(t))
+	h := newHistory(t, pgtest.Installed(t))
 	// The ids have gaps, and are up to 9 s out of step with the times.
 	h.fill(fmt.Sprintf(`
 		select 3 * n, '2020-01-01Z'::timestamptz + (n + abs(hashint4(n)) %% 10) * interval '1 second',
@@ -142,7 +142,7 @@ func TestEveryFilterFindsExactlyItsJobs(t *testing.T) {
 
 func TestAPageReadsAboutAPageOfRowsWhateverTheStatistics(t *testing.T) {
 	t.Parallel()
-	h := newHistory(t, pgtest.Direct(pgtest.Database(t)))
+	h := newHistory(t, pgtest.Direct(pgtest.Installed(t)))
 	analyze := func() {
 		_, err := h.admin.Exec(t.Context(), "analyze")
 		must(t, err)
@@ -197,7 +197,7 @@ func TestAPageReadsAboutAPageOfRowsWhateverTheStatistics(t *testing.T) {
 
 func TestATimeIsFoundInOnePassOverDeletedJobs(t *testing.T) {
 	t.Parallel()
-	h := newHistory(t, pgtest.Direct(pgtest.Database(t)))
+	h := newHistory(t, pgtest.Direct(pgtest.Installed(t)))
 	h.fill("select n, '2020-01-01Z'::timestamptz + n * interval '1 minute', 't', 'k', null, 'ready' from generate_series(1, 30000) n")
 	snapshot, err := pgx.Connect(t.Context(), h.admin.Config().ConnString())
 	must(t, err)

@@ -41,7 +41,7 @@ type queue struct {
 func newQueue(t *testing.T) *queue {
 	t.Helper()
 	t.Parallel()
-	return newQueueOn(t, pgtest.Database(t))
+	return newQueueOn(t, pgtest.Installed(t))
 }
 
 func newQueueOn(t *testing.T, url string) *queue {

@@ -5,8 +5,11 @@ package pgtest
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
+	"runtime"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -29,8 +32,12 @@ var shared struct {
 //
 //	func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
 func Main(m *testing.M) int {
-	var err error
-	if shared.dir, err = os.MkdirTemp("", "pgtest-"); err != nil {
+	// Most tests wait for a server far longer than they compute. The command line, which is read later, still wins.
+	err := flag.Set("test.parallel", strconv.Itoa(min(3*runtime.GOMAXPROCS(0), 8)))
+	if err == nil {
+		shared.dir, err = os.MkdirTemp("", "pgtest-")
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "pgtest:", err)
 		return 1
 	}
@@ -52,6 +59,20 @@ func Main(m *testing.M) int {
 func Database(t testing.TB) string {
 	t.Helper()
 	return chosen(t).Database(t)
+}
+
+// Installed is Database with Sluice's schema in place. It is a copy, which takes a fraction of the time that the migrations do.
+func Installed(t testing.TB) string {
+	t.Helper()
+	return chosen(t).database(t, true)
+}
+
+// Slow leaves a test out of "go test -short", which is for those that need no server and no build.
+func Slow(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("-short leaves out the tests that start PostgreSQL or another program")
+	}
 }
 
 // DatabaseOn is Database on a server of the test's own.
@@ -83,6 +104,7 @@ func Standby(t testing.TB, primary *localpg.Server, databaseURL string) (standby
 
 func own(t testing.TB, options localpg.Options) *localpg.Server {
 	t.Helper()
+	Slow(t)
 	options.Dir = t.TempDir()
 	s, err := startSite(options)
 	if err != nil {
@@ -110,6 +132,7 @@ func Eventually(t testing.TB, what string, cond func() bool) {
 
 func sharedSite(t testing.TB) *site {
 	t.Helper()
+	Slow(t)
 	if shared.dir == "" {
 		t.Fatal("this package needs: func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }")
 	}
@@ -117,7 +140,7 @@ func sharedSite(t testing.TB) *site {
 		shared.site, shared.err = startSite(localpg.Options{Dir: shared.dir, Settings: map[string]string{
 			"fsync":           "off",
 			"autovacuum":      "off",
-			"max_connections": "300",
+			"max_connections": "400",
 		}})
 	})
 	if shared.err != nil {

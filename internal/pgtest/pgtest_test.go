@@ -54,7 +54,7 @@ func TestDatabasesAreSeparate(t *testing.T) {
 			execute(t, conn, "CREATE TABLE same_name ()")
 			got := scalar[string](t, conn,
 				"SELECT concat_ws(' ', current_setting('fsync'), current_setting('autovacuum'), current_setting('max_connections'))")
-			if got != "off off 300" {
+			if got != "off off 400" {
 				t.Errorf("fsync, autovacuum and max_connections are %s", got)
 			}
 		})

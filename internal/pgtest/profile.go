@@ -1,9 +1,7 @@
 package pgtest
 
 import (
-	_ "embed"
 	"fmt"
-	"net/url"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -12,15 +10,7 @@ import (
 	"github.com/sluice/sluice/internal/localpg"
 )
 
-const (
-	databasePrefix  = "test_"
-	hostileTemplate = "hostile"
-	// hostileRole is also its password. hostile.sql makes it.
-	hostileRole = "ordinary"
-)
-
-//go:embed hostile.sql
-var hostileSQL string
+const databasePrefix = "test_"
 
 var databases atomic.Int64
 
@@ -53,8 +43,13 @@ func chosen(t testing.TB) (p Profile) {
 // Database is the function Database under this profile.
 func (p Profile) Database(t testing.TB) string {
 	t.Helper()
+	return p.database(t, false)
+}
+
+func (p Profile) database(t testing.TB, installed bool) string {
+	t.Helper()
 	s := sharedSite(t)
-	name := p.create(t, s)
+	name := p.create(t, s, installed)
 	t.Cleanup(func() {
 		if err := s.execute("postgres", "drop database if exists "+name+" with (force)"); err != nil {
 			t.Errorf("drop a database: %v", err)
@@ -67,32 +62,16 @@ func (p Profile) Database(t testing.TB) string {
 func (p Profile) DatabaseOn(t testing.TB, server *localpg.Server) string {
 	t.Helper()
 	s := siteOf(t, server)
-	return p.url(t, s, p.create(t, s))
+	return p.url(t, s, p.create(t, s, false))
 }
 
-func (p Profile) create(t testing.TB, s *site) (name string) {
+func (p Profile) create(t testing.TB, s *site, installed bool) (name string) {
 	t.Helper()
 	name = fmt.Sprint(databasePrefix, databases.Add(1))
-	statements := []string{"create database " + name + " template template0"}
-	if p.Hostile {
-		if err := s.template(); err != nil {
-			t.Fatalf("make the hostile template: %v", err)
-		}
-		statements = []string{"create database " + name + " template " + hostileTemplate, "grant create on database " + name + " to " + hostileRole}
-	}
-	for _, statement := range statements {
-		if err := s.execute("postgres", statement); err != nil {
-			t.Fatalf("%s: %v", statement, err)
-		}
+	if err := s.copyTemplate(name, template{hostile: p.Hostile, installed: installed}); err != nil {
+		t.Fatalf("make a database: %v", err)
 	}
 	return name
-}
-
-func (s *site) makeHostileTemplate() error {
-	if err := s.execute("postgres", "create database "+hostileTemplate+" template template0"); err != nil {
-		return err
-	}
-	return s.execute(hostileTemplate, hostileSQL)
 }
 
 func (p Profile) url(t testing.TB, s *site, database string) string {
@@ -101,15 +80,10 @@ func (p Profile) url(t testing.TB, s *site, database string) string {
 	if p.Pooler {
 		address = s.pooledURL(t, database)
 	}
-	if !p.Hostile {
-		return address
+	if p.Hostile {
+		return asHostileRole(address)
 	}
-	u, err := url.Parse(address)
-	if err != nil {
-		t.Fatal(err)
-	}
-	u.User = url.UserPassword(hostileRole, hostileRole)
-	return u.String()
+	return address
 }
 
 // Admin returns the superuser's URL for a database that Database or DatabaseOn made: with no pooler or proxy

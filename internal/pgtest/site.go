@@ -2,7 +2,12 @@ package pgtest
 
 import (
 	"context"
+	"crypto/hmac"
+	"crypto/pbkdf2"
+	"crypto/sha256"
+	"encoding/base64"
 	"errors"
+	"fmt"
 	"net/url"
 	"os"
 	"strings"
@@ -17,8 +22,10 @@ import (
 // site is a server, and what profiles need beside it. Those parts are made on first use.
 type site struct {
 	server *localpg.Server
-	// template makes hostileTemplate and hostileRole.
-	template func() error
+
+	// making guards templates, which has those that exist.
+	making    sync.Mutex
+	templates map[template]bool
 
 	mu     sync.Mutex
 	pooler *localpg.Pooler
@@ -36,8 +43,14 @@ func startSite(options localpg.Options) (*site, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &site{server: server}
-	s.template = sync.OnceValue(s.makeHostileTemplate)
+	s := &site{server: server, templates: map[template]bool{}}
+	if options.Primary == nil {
+		address, _ := url.Parse(server.URL("")) // It is the server's own.
+		password, _ := address.User.Password()
+		if err := s.setPassword(address.User.Username(), password); err != nil {
+			return nil, errors.Join(err, server.Crash())
+		}
+	}
 	register(server.URL(""), s)
 	return s, nil
 }
@@ -81,6 +94,23 @@ func (s *site) execute(database, statements string) error {
 	defer conn.Close(ctx)
 	_, err = conn.Exec(ctx, statements)
 	return err
+}
+
+// setPassword stores a SCRAM verifier with one round of hashing. With the usual 4,096, signing in is much of a test's work.
+func (s *site) setPassword(role, password string) error {
+	salt := []byte("pgtest")
+	salted, err := pbkdf2.Key(sha256.New, password, salt, 1, sha256.Size)
+	if err != nil {
+		return err
+	}
+	derive := func(name string) []byte {
+		mac := hmac.New(sha256.New, salted)
+		mac.Write([]byte(name))
+		return mac.Sum(nil)
+	}
+	stored, encode := sha256.Sum256(derive("Client Key")), base64.StdEncoding.EncodeToString
+	return s.execute("postgres", fmt.Sprintf("alter role %s password 'SCRAM-SHA-256$1:%s$%s:%s'",
+		role, encode(salt), encode(stored[:]), encode(derive("Server Key"))))
 }
 
 // split returns a URL's first address and its database, or nothing if it is not a URL.

@@ -33,7 +33,7 @@ type store struct {
 func newStore(t *testing.T) *store {
 	t.Helper()
 	t.Parallel()
-	return newStoreOn(t, pgtest.Database(t))
+	return newStoreOn(t, pgtest.Installed(t))
 }
 
 func newStoreOn(t *testing.T, url string) *store {

@@ -40,7 +40,7 @@ type Cluster struct {
 // New starts a Cluster on a new database. env is for the API.
 func New(t testing.TB, env ...string) *Cluster {
 	t.Helper()
-	return NewOn(t, pgtest.Database(t), env...)
+	return NewOn(t, pgtest.Installed(t), env...)
 }
 
 // NewOn starts a Cluster on the given database.

@@ -29,6 +29,7 @@ func Main(m *testing.M) int {
 // Binary returns the path of one of the programs in cmd/, which are built on first use.
 func Binary(t testing.TB, name string) string {
 	t.Helper()
+	pgtest.Slow(t)
 	binaries.once.Do(build)
 	if binaries.err != nil {
 		t.Fatal(binaries.err)
