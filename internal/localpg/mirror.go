@@ -10,13 +10,14 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // mirrored are the patterns of what a server needs, from the directory above its programs. That may be a home
-// directory, so they name no more. An installation has its shared files in share/postgresql, in share, or where Debian does.
+// directory, so they name no more. An installation has its shared files in share/postgresql or in share.
 var mirrored = []string{
 	"bin/postgres", "bin/initdb", "bin/pg_basebackup",
-	"lib/*.so*", "lib/postgresql", "share/postgresql", "../../../share/postgresql",
+	"lib/*.so*", "lib/postgresql", "share/postgresql",
 	"share/postgres.bki", "share/*.sql", "share/*.conf.sample", "share/sql_features.txt",
 	"share/extension", "share/tsearch_data", "share/timezone", "share/timezonesets", "share/zoneinfo",
 }
@@ -55,7 +56,12 @@ func newMirror(root, binDir string) (*mirror, error) {
 	}
 	_, notConda := os.Stat(filepath.Join(binDir, "../conda-meta"))
 	m := &mirror{root, filepath.Dir(binDir), notConda == nil}
-	for _, pattern := range mirrored {
+	patterns := mirrored
+	// Debian's shared files are three levels up. In any other layout that directory is no part of the installation, and may be anyone's.
+	if strings.HasSuffix(filepath.Dir(m.prefix), "/lib/postgresql") {
+		patterns = slices.Concat(mirrored, []string{"../../../share/postgresql"})
+	}
+	for _, pattern := range patterns {
 		dir := filepath.Join(m.prefix, filepath.Dir(pattern))
 		if filepath.Dir(pattern) == "bin" {
 			dir = binDir
@@ -97,7 +103,7 @@ func (m *mirror) add(path string, entry fs.DirEntry, err error) error {
 		return os.Symlink(target, m.path(path))
 	}
 	relocated := m.conda && slices.Contains([]string{"postgres", "initdb"}, entry.Name())
-	if !relocated && info.Mode()&0o004 != 0 && os.Link(path, m.path(path)) == nil {
+	if !relocated && linkable(info) && os.Link(path, m.path(path)) == nil {
 		return nil
 	}
 	content, err := os.ReadFile(path)
@@ -108,6 +114,12 @@ func (m *mirror) add(path string, entry fs.DirEntry, err error) error {
 		content = m.relocate(content)
 	}
 	return writeRunnable(m.path(path), content)
+}
+
+// linkable reports whether all may use a file and only we may change it. A link opens the original, which the closed
+// directory was guarding and which root runs to learn its version, to whoever its owner and mode allow.
+func linkable(info fs.FileInfo) bool {
+	return fileOwner(info) == uint32(os.Geteuid()) && slices.Contains([]fs.FileMode{0o444, 0o555, 0o644, 0o755}, info.Mode())
 }
 
 // relocate puts root before each path in a program, as conda does with the prefix when it installs one. It leaves zeros after each for that.

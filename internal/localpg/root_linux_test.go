@@ -128,3 +128,31 @@ func TestAMirrorHasOnlyPostgreSQLsFiles(t *testing.T) {
 		t.Errorf("the original's mode has changed (%v)", err)
 	}
 }
+
+func TestNoOtherUserCanChangeAMirror(t *testing.T) {
+	t.Parallel()
+	top := newDir(t)
+	prefix := filepath.Join(top, "a/b/c")
+	modes := map[string]fs.FileMode{"bin/postgres": 0o777, "bin/initdb": 0o775, "bin/pg_basebackup": 0o744, "lib/given.so": 0o755}
+	for name, mode := range modes {
+		writeProgram(t, filepath.Join(prefix, name), []byte("program"))
+		must(t, os.Chmod(filepath.Join(prefix, name), mode))
+	}
+	// Under root, tar keeps the owner that an archive names.
+	must(t, account{uid: 1000, gid: 1000, borrowed: os.Geteuid() == 0}.give(filepath.Join(prefix, "lib/given.so")))
+	stranger := filepath.Join(top, "share/postgresql/notes")
+	writeProgram(t, stranger, []byte("hunter2"))
+
+	m, err := newMirror(newDir(t), filepath.Join(prefix, "bin"))
+	must(t, err)
+	for name := range modes {
+		info, err := os.Stat(m.path(filepath.Join(prefix, name)))
+		must(t, err)
+		if info.Mode() != 0o755 || fileOwner(info) != uint32(os.Geteuid()) {
+			t.Errorf("%s has mode %v and owner %d", name, info.Mode(), fileOwner(info))
+		}
+	}
+	if _, err := os.Stat(m.path(stranger)); err == nil {
+		t.Error("the mirror has a file from outside the installation")
+	}
+}
