@@ -23,6 +23,7 @@ func TestMistypedURLIsRefusedWithoutItsPassword(t *testing.T) {
 		"postgres://u:x@hunter2?y=z@localhost/app",
 		"postgres://u:x@hunter2?y@localhost/app?sslmode=require",
 		"postgres://u:12/hunter2@localhost/app",
+		"postgresql://u%3Ahunter2@localhost/app",
 		"postgres://u:/hunter2@localhost/app",
 		"postgres://localhost/app&password=hunter2",
 		"postgres://localhost?password=hunter2@x",
@@ -52,6 +53,7 @@ func TestUsualURLsAreAccepted(t *testing.T) {
 	for url, password := range map[string]string{
 		"postgresql://u:p@localhost:5432/app?sslmode=require&application_name=a@b": "p",
 		"postgres://u%40server:p%40%2F%3F%25@[::1]/a%40b":                          "p@/?%",
+		"postgres://IAM%3Au:p@localhost/app":                                       "p",
 		"postgres://u:p#?:=&@localhost/app":                                        "p#?:=&",
 		"postgres://u:p@localhost:1,localhost:2/app?target_session_attrs=primary":  "p",
 		"postgres:///app?host=/run/a:b:c&user=u@project.iam&password=p@":           "p@",

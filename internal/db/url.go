@@ -18,6 +18,8 @@ const longestURL = 16 << 10
 var (
 	// afterUserinfo splits a URL as pgx does, and captures its hosts and database.
 	afterUserinfo = regexp.MustCompile(`^postgres(?:ql)?://(?:[^@/]*@)?([^?]*)`)
+	// encodedWhole matches user:password that was percent-encoded with its colon.
+	encodedWhole  = regexp.MustCompile(`^postgres://[^:@/?]*%3[aA][^:@/]*@`)
 	parameterName = regexp.MustCompile(`^[\w.]+$`)
 	addressList   = regexp.MustCompile(`^[[:xdigit:].:,]+$`)
 	credentials   = regexp.MustCompile(`(?i)(password|pwd)\s*=|://`)
@@ -69,6 +71,9 @@ func unquote(url string) string {
 // a parameter, all of which connection errors quote. pgx accepts nearly any text that has a "=".
 func misread(url string, config *pgconn.Config) bool {
 	if match := afterUserinfo.FindStringSubmatch(url); match != nil && strings.Contains(match[1], "@") {
+		return true
+	}
+	if encodedWhole.MatchString(url) && config.Password == "" {
 		return true
 	}
 	quoted := []string{config.Host, config.User, config.Database}
