@@ -1468,6 +1468,8 @@ CREATE TABLE sluice.settings (
     max_body bigint NOT NULL,
     retention interval,
     dead_retention interval,
+    was_longer boolean DEFAULT false NOT NULL,
+    dead_was_longer boolean DEFAULT false NOT NULL,
     stated_max_body bigint,
     CONSTRAINT settings_only_row_check CHECK (only_row)
 );
@@ -1477,13 +1479,13 @@ CREATE VIEW sluice.periods AS
     kind.period,
     kind.by_default,
         CASE
-            WHEN (kind.period IS NULL) THEN (EXISTS ( SELECT
+            WHEN (kind.period IS NULL) THEN (kind.longer OR (EXISTS ( SELECT
                FROM sluice.finished f
-              WHERE (((f.state = 'dead'::text) = kind.dead) AND (f.finished_at < ((now() - kind.by_default) - '01:00:00'::interval)))))
+              WHERE (((f.state = 'dead'::text) = kind.dead) AND (f.finished_at < ((now() - kind.by_default) - '01:00:00'::interval))))))
             ELSE false
         END AS outlived
    FROM sluice.settings s,
-    LATERAL ( VALUES (false,s.retention,'168:00:00'::interval), (true,s.dead_retention,'720:00:00'::interval)) kind(dead, period, by_default)
+    LATERAL ( VALUES (false,s.retention,'168:00:00'::interval,s.was_longer), (true,s.dead_retention,'720:00:00'::interval,s.dead_was_longer)) kind(dead, period, by_default, longer)
   WHERE s.only_row;
 
 CREATE TABLE sluice.retention (

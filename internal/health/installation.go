@@ -20,7 +20,7 @@ type failingSchedule struct {
 	Refused int64
 }
 
-// outlivedPeriod is an unknown retention period whose default would delete jobs at once.
+// outlivedPeriod is an unknown retention period that seems to have been longer than its default.
 type outlivedPeriod struct {
 	Dead      bool
 	ByDefault time.Duration
@@ -75,7 +75,7 @@ func (f *facts) storedSettings() Finding {
 	for _, p := range f.outlived {
 		variables = append(variables, p.String())
 	}
-	return found(Warn, detail+" Some jobs are older than the default allows, so it will not take hold by itself.",
-		"Store the period that you want, or start a service with the variable. This stores the default, which deletes those jobs:",
+	return found(Warn, detail+" Jobs have been kept for longer than the default allows, so it will not take hold by itself.",
+		"Store the period that you want, or start a service with the variable. This stores the default, which deletes the jobs that are past it:",
 		command("%s sluice migrate", strings.Join(variables, " ")))
 }

@@ -33,6 +33,12 @@ func values(retention, dead, maxBody string) string {
 // upgraded starts an API on a database that was made with the first 9 migrations, and whose last API had a limit of 4 MiB.
 func upgraded(t *testing.T) *sluicetest.Cluster {
 	t.Helper()
+	return upgradedAfter(t, "")
+}
+
+// upgradedAfter runs some SQL before the upgrade.
+func upgradedAfter(t *testing.T, before string) *sluicetest.Cluster {
+	t.Helper()
 	url := pgtest.Database(t)
 	script := []string{`begin; set local search_path = pg_catalog; create schema sluice;
 		create table sluice.migrations (version integer primary key, name text not null, oldest_program integer not null, applied_at timestamptz not null default now());
@@ -47,7 +53,7 @@ func upgraded(t *testing.T) *sluicetest.Cluster {
 	pool, err := db.Open(url, "test", 1)
 	must(t, err)
 	defer pool.Close()
-	_, err = pool.Exec(t.Context(), strings.Join(script, "\n")+"update sluice.settings set max_body = 4 << 20; commit")
+	_, err = pool.Exec(t.Context(), strings.Join(script, "\n")+before+"update sluice.settings set max_body = 4 << 20; commit")
 	must(t, err)
 	return sluicetest.NewOn(t, url)
 }
@@ -61,6 +67,12 @@ func finished(state, ago string) string {
 		)
 		insert into sluice.finished (job_id, finished_at, state, target)
 		select id, now() - interval '%s', '%s', case when '%[2]s' <> 'succeeded' then 't' end from job;`, ago, state)
+}
+
+// pulse is SQL that adds a dispatcher's report of this long ago.
+func pulse(ago, version string) string {
+	return fmt.Sprintf(`insert into sluice.pulses (at, dispatcher, span, claims, claimed, succeeded, retried, died, interrupted, open, max_open, version)
+		values (now() - interval '%s', 1, '5 s', 0, 0, 0, 0, 0, 0, 0, 1, %s);`, ago, version)
 }
 
 // sweep starts a program with a dispatcher in it, and stops it after a turn of retention. It returns the program's output.
@@ -118,10 +130,6 @@ func TestAnUnknownPeriodGetsItsDefaultOnlyWhenThatIsSafe(t *testing.T) {
 	pool, err := db.Open(c.DatabaseURL, "test", 1)
 	must(t, err)
 	defer pool.Close()
-	pulse := func(ago, version string) string {
-		return fmt.Sprintf(`insert into sluice.pulses (at, dispatcher, span, claims, claimed, succeeded, retried, died, interrupted, open, max_open, version)
-			values (now() - interval '%s', 1, '5 s', 0, 0, 0, 0, 0, 0, 0, 1, %s);`, ago, version)
-	}
 	for _, tt := range []struct{ name, state, retention, dead string }{
 		{"no dispatcher has reported", "", "unknown", "unknown"},
 		{"one of the previous release runs", pulse("1 min", "null") + pulse("0", "'new'"), "unknown", "unknown"},
@@ -139,6 +147,26 @@ func TestAnUnknownPeriodGetsItsDefaultOnlyWhenThatIsSafe(t *testing.T) {
 	c.Execute("update sluice.settings set retention = null")
 	c.Dispatcher()
 	c.AwaitCount(1, "select count(*) from sluice.settings where retention = '7 days'")
+}
+
+func TestAYoungInstallationKeepsALongPeriodThatItHasNotStored(t *testing.T) {
+	t.Parallel()
+	for name, tt := range map[string]struct{ others, dead, want string }{
+		"90d and the default":            {"now() - interval '90 days'", "now() - interval '30 days 10 min'", values("unknown", "30d", "4MiB")},
+		"a mark yet to be moved, and 1y": {"'0001-01-01'", "now() - interval '365 days'", values("7d", "unknown", "4MiB")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := upgradedAfter(t, fmt.Sprintf("update sluice.retention set epoch = 'e', taken_at = now(), others_next = %s, dead_next = %s;", tt.others, tt.dead))
+			c.Execute(finished("succeeded", "3 days") + pulse("0", "'new'"))
+			pool, err := db.Open(c.DatabaseURL, "test", 1)
+			must(t, err)
+			defer pool.Close()
+			if got, err := installation.SettleOnce(t.Context(), pool); err != nil || got.String() != tt.want {
+				t.Errorf("got %v (%v), want %s", got, err, tt.want)
+			}
+		})
+	}
 }
 
 func TestEveryAPIFollowsTheStoredBodyLimit(t *testing.T) {

@@ -4,6 +4,9 @@ alter table sluice.settings
     -- A period is null while it is unknown, and then no job of its kind is deleted. See sluice.periods.
     add column retention       interval,
     add column dead_retention  interval,
+    -- Set if the dispatchers before this migration had a period longer than the default.
+    add column was_longer      boolean not null default false,
+    add column dead_was_longer boolean not null default false,
     -- The SLUICE_MAX_BODY that a process last stored, which max_body then always equals.
     add column stated_max_body bigint;
 
@@ -18,16 +21,24 @@ begin
 end $$;
 create trigger keep_max_body before update on sluice.settings for each row execute function sluice.keep_max_body();
 
+-- Retention's marks follow the end of the period, so they show a long one even where no job is old yet.
+-- One that is over a century back has not been moved since its dispatcher started.
+update sluice.settings
+set was_longer = r.others_next between r.taken_at - interval '36501 days' and r.taken_at - interval '169 hours',
+    dead_was_longer = r.dead_next between r.taken_at - interval '36501 days' and r.taken_at - interval '721 hours'
+from (select * from sluice.retention where isfinite(taken_at) and epoch is not null order by version desc limit 1) r;
+
 -- The two periods. A dispatcher that knows 9 migrations has its own and stores neither, so an upgrade leaves them unknown.
--- outlived is set for an unknown one if a job is well past the default, which shows that a longer period may have kept it.
+-- outlived is set for an unknown one if it was longer than the default, or if a job is well past the default, as a longer period may have kept it.
 create view sluice.periods as
 select dead, period, by_default,
-    case when period is null then exists (
+    case when period is null then longer or exists (
         select from sluice.finished f
         where (f.state = 'dead') = kind.dead and f.finished_at < now() - kind.by_default - interval '1 hour'
     ) else false end as outlived
 from sluice.settings s,
-    lateral (values (false, s.retention, interval '168 hours'), (true, s.dead_retention, interval '720 hours')) kind (dead, period, by_default)
+    lateral (values (false, s.retention, interval '168 hours', s.was_longer), (true, s.dead_retention, interval '720 hours', s.dead_was_longer))
+        kind (dead, period, by_default, longer)
 where s.only_row;
 
 -- A new installation, whose migrations all run in this transaction, starts with the defaults.

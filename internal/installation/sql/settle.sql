@@ -1,4 +1,4 @@
--- Gives each unknown period its default, if no job has outlived that, and every dispatcher of the last ten minutes would have
+-- Gives each unknown period its default, if nothing shows a longer one, and every dispatcher of the last ten minutes would have
 -- stored a period of its own. Those that wouldn't leave the version out of their pulses.
 with safe as materialized (
     select dead, by_default from sluice.periods
