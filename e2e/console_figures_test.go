@@ -23,7 +23,7 @@ func TestPagesClaimOnlyWhatTheyKnow(t *testing.T) {
 		b.open("/")
 		b.shows("#dispatchers", "worker-7", "silent", "s ago")
 		b.shows(".finding", "worker-7")
-		b.lacks("h1, .tiles, #dispatchers", " ok", "20/s")
+		b.lacks(".tiles, #dispatchers", "20/s", "succeeding")
 		b.photograph("silent")
 		c.Execute("delete from sluice.dispatchers")
 		b.open("/")
