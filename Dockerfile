@@ -16,7 +16,7 @@ ARG VERSION=dev
 ARG TARGETARCH
 # The binary has the time zones in it, and acts as the program whose name it is called by.
 RUN CGO_ENABLED=0 GOARCH=${TARGETARCH} go build -trimpath \
-    -ldflags "-s -w -X github.com/sluice/sluice/internal/program.version=${VERSION}" \
+    -ldflags "-s -w -X github.com/sluice/sluice/internal/app.version=${VERSION}" \
     -o /out/sluice ./cmd/sluice \
  && ln -s sluice /out/enqueue-api \
  && ln -s sluice /out/dispatcher

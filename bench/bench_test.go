@@ -14,7 +14,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/sluice/sluice/internal/metrics"
+	"github.com/sluice/sluice/internal/base/metrics"
 )
 
 func TestMain(m *testing.M) {

@@ -9,8 +9,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sluice/sluice/internal/base/metrics"
 	"github.com/sluice/sluice/internal/db"
-	"github.com/sluice/sluice/internal/metrics"
 )
 
 // step is one way to write the usual PostgreSQL queue.

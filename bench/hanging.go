@@ -40,12 +40,15 @@ func hangingScenario(ctx context.Context, b *bench) error {
 
 // measureBesideHanging lets targets that hang take what they can of a dispatcher, and then resumes one that has never been sent a job.
 func measureBesideHanging(ctx context.Context, r *rig, hanging, jobs int, work time.Duration) (figures, error) {
-	e := &sluice{limits: `"paused": true`}
+	e := &sluice{}
 	if err := r.start(ctx, jobs, work, nil); err != nil {
 		return nil, err
 	}
 	url, err := startSink(r)
 	if err = errors.Join(err, e.open(ctx, r)); err != nil {
+		return nil, err
+	}
+	if err := e.call(ctx, http.MethodPost, "/v1/targets/t0/pause", nil); err != nil {
 		return nil, err
 	}
 	err = inParallel(ctx, hanging, 4, func(ctx context.Context, i int) error {

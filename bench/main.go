@@ -21,7 +21,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sluice/sluice/internal/program"
+	"github.com/sluice/sluice/internal/app"
 )
 
 type scenario struct {
@@ -70,7 +70,7 @@ type bench struct {
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The peers and the target get at least as much room for garbage as Sluice gives itself.
-	ballast := make([]byte, program.Headroom)
+	ballast := make([]byte, app.Headroom)
 	run := func() error { return run(ctx, os.Args[1:], os.Stdout, os.Stderr) }
 	if config := os.Getenv(workerVariable); config != "" {
 		run = func() error { return runWorker(ctx, config) }

@@ -16,7 +16,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/sluice/sluice/internal/metrics"
+	"github.com/sluice/sluice/internal/base/metrics"
 )
 
 // workerVariable holds a worker's JSON. With it set, this program is that worker.

@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/sluice/sluice/internal/sluicetest"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 func TestAClientGeneratedFromOpenAPICompilesAndEnqueues(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/sluice/sluice/internal/sluicetest"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 func TestMain(m *testing.M) {

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/pgtest"
-	"github.com/sluice/sluice/internal/sluicetest"
+	"github.com/sluice/sluice/internal/testkit/pgtest"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 // exemption is a block that no recipe runs, found by its language and a part of its text.
@@ -47,7 +47,7 @@ var exemptions = map[string][]exemption{
 		{"js", "WEBHOOK_SECRET", "TestTheManualsReceiversTakeSluicesJobsAndNoOthers runs it"},
 		{"python", "WEBHOOK_SECRET", "TestTheManualsReceiversTakeSluicesJobsAndNoOthers runs it"},
 	},
-	"docs/reliability.md": {{"sh", "go test ./internal/chaos", ".ci/run runs the short round; the long one takes up to an hour"}},
+	"docs/reliability.md": {{"sh", "go test ./internal/testkit/chaos", ".ci/run runs the short round; the long one takes up to an hour"}},
 	"docs/retention.md":   {{"", "jobs a second", "a formula"}},
 	"docs/sql.md": {
 		{"go", "placeOrder", "TestTheManualsTransactionsCommitTheirJobsWithTheirOrders runs it"},

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/sluicetest"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 // reader follows one page of the manual, on an installation of its own that has no dispatcher until one is started.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/sluice/sluice/internal/sluicetest"
-	"github.com/sluice/sluice/internal/weburl"
+	"github.com/sluice/sluice/internal/base/weburl"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 func quoted(text string) string {

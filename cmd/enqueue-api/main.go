@@ -3,10 +3,10 @@ package main
 
 import (
 	"github.com/sluice/sluice/internal/api"
-	"github.com/sluice/sluice/internal/program"
+	"github.com/sluice/sluice/internal/app"
 )
 
 func main() {
 	api.LimitMemory()
-	program.Main(program.API)
+	app.Main(app.API)
 }

@@ -8,17 +8,17 @@ import (
 	"path/filepath"
 
 	"github.com/sluice/sluice/internal/api"
-	"github.com/sluice/sluice/internal/program"
+	"github.com/sluice/sluice/internal/app"
 )
 
 func main() {
 	switch filepath.Base(os.Args[0]) {
 	case "enqueue-api":
 		api.LimitMemory()
-		program.Main(program.API)
+		app.Main(app.API)
 	case "dispatcher":
-		program.Main(program.Dispatcher)
+		app.Main(app.Dispatcher)
 	default:
-		program.Main(program.CLI)
+		app.Main(app.CLI)
 	}
 }

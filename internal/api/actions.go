@@ -7,10 +7,10 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/internal/base/input"
+	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/db"
-	"github.com/sluice/sluice/internal/input"
 	"github.com/sluice/sluice/internal/job"
-	"github.com/sluice/sluice/internal/problem"
 )
 
 func (s *Server) actionRoutes() {

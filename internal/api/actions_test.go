@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/job"
-	"github.com/sluice/sluice/internal/sluicetest"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 func (c cluster) act(action, id string) job.Job {

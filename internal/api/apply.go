@@ -7,8 +7,8 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/sluice/sluice/internal/declare"
-	"github.com/sluice/sluice/internal/input"
+	"github.com/sluice/sluice/internal/base/input"
+	"github.com/sluice/sluice/internal/catalog/apply"
 )
 
 // applyTimeout allows for a wait behind other documents, and then for the largest.
@@ -20,35 +20,35 @@ func (s *Server) applyRoutes() {
 	s.route(http.MethodPost, "/v1/apply", admin, s.apply)
 }
 
-var applyFields = input.Fields[declare.Options]{
-	"owner": func(o *declare.Options, v input.Value) (err error) {
-		o.Owner, err = declare.ReadOwner(v)
+var applyFields = input.Fields[apply.Options]{
+	"owner": func(o *apply.Options, v input.Value) (err error) {
+		o.Owner, err = apply.ReadOwner(v)
 		return err
 	},
-	"take_over": func(o *declare.Options, v input.Value) (err error) {
+	"take_over": func(o *apply.Options, v input.Value) (err error) {
 		o.TakeOver, err = v.Bool()
 		return err
 	},
-	"prune": func(o *declare.Options, v input.Value) (err error) {
+	"prune": func(o *apply.Options, v input.Value) (err error) {
 		o.Prune, err = v.Bool()
 		return err
 	},
-	"dry_run": func(o *declare.Options, v input.Value) (err error) {
+	"dry_run": func(o *apply.Options, v input.Value) (err error) {
 		o.DryRun, err = v.Bool()
 		return err
 	},
 }
 
 func (s *Server) apply(c echo.Context) error {
-	options := declare.Options{MaxBody: s.MaxBody()}
+	options := apply.Options{MaxBody: s.MaxBody()}
 	if err := readQuery(c, applyFields, &options); err != nil {
 		return err
 	}
 	var answer struct {
-		Changes []declare.Change `json:"changes"`
+		Changes []apply.Change `json:"changes"`
 	}
 	err := s.withJSON(c, documentLimit, func(body []byte) error {
-		document, err := declare.Parse(body)
+		document, err := apply.Parse(body)
 		if err != nil {
 			return err
 		}

@@ -10,9 +10,9 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/internal/base/membudget"
+	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/job"
-	"github.com/sluice/sluice/internal/membudget"
-	"github.com/sluice/sluice/internal/problem"
 )
 
 // A large request passes through two budgets, and a small one through neither.

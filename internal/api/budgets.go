@@ -9,11 +9,11 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/internal/base/input"
+	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/db"
-	"github.com/sluice/sluice/internal/governor"
-	"github.com/sluice/sluice/internal/input"
-	"github.com/sluice/sluice/internal/problem"
-	"github.com/sluice/sluice/internal/target"
+	"github.com/sluice/sluice/internal/dbwatch/governor"
 )
 
 func (s *Server) budgetRoutes() {

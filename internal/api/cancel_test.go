@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/job"
-	"github.com/sluice/sluice/internal/pgtest"
-	"github.com/sluice/sluice/internal/problem"
-	"github.com/sluice/sluice/internal/sluicetest"
+	"github.com/sluice/sluice/internal/testkit/pgtest"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 func TestNoJobStartsOnceACancelOfUnfinishedHasAnswered(t *testing.T) {

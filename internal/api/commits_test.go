@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/job"
-	"github.com/sluice/sluice/internal/pgtest"
-	"github.com/sluice/sluice/internal/sluicetest"
+	"github.com/sluice/sluice/internal/testkit/pgtest"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 func TestRequestsInASharedCommitEachGetTheirOwnAnswer(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/internal/base/membudget"
+	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/db"
-	"github.com/sluice/sluice/internal/membudget"
-	"github.com/sluice/sluice/internal/problem"
 )
 
 const untranslatableCharacter = "22P05"

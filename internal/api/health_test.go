@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/health"
-	"github.com/sluice/sluice/internal/pgtest"
-	"github.com/sluice/sluice/internal/program"
-	"github.com/sluice/sluice/internal/sluicetest"
+	"github.com/sluice/sluice/internal/app"
+	"github.com/sluice/sluice/internal/dbwatch/health"
+	"github.com/sluice/sluice/internal/testkit/pgtest"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 func (c cluster) health() health.Report {
@@ -46,7 +46,7 @@ func TestHealthIsCriticalWhileTheDatabaseIsAway(t *testing.T) {
 		t.Errorf("got %+v", c.health())
 	}
 	proxy.Cut()
-	starting := sluicetest.Start(t, program.API, nil, "DATABASE_URL="+proxy.URL(),
+	starting := sluicetest.Start(t, app.API, nil, "DATABASE_URL="+proxy.URL(),
 		"SLUICE_ADMIN_TOKENS="+sluicetest.AdminToken, "SLUICE_METRICS_TOKENS="+sluicetest.MetricsToken)
 	if c.URL = starting.URL(); !away() {
 		t.Errorf("from an API that is not ready: %+v", c.health())

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/job"
-	"github.com/sluice/sluice/internal/sluicetest"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 func TestAJobKeepsWhatWasDoneToIt(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/job"
-	"github.com/sluice/sluice/internal/sluicetest"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 func keyed(key string) string { return email(`"idempotency_key": "` + key + `"`) }

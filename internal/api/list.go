@@ -3,8 +3,8 @@ package api
 import (
 	"encoding/base64"
 
-	"github.com/sluice/sluice/internal/input"
-	"github.com/sluice/sluice/internal/target"
+	"github.com/sluice/sluice/internal/base/input"
+	"github.com/sluice/sluice/internal/catalog/target"
 )
 
 const defaultPage, largestPage = 100, 1000

@@ -11,8 +11,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/sluice/sluice/internal/job"
-	"github.com/sluice/sluice/internal/pgtest"
-	"github.com/sluice/sluice/internal/sluicetest"
+	"github.com/sluice/sluice/internal/testkit/pgtest"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 func TestMain(m *testing.M) {

@@ -8,7 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/labstack/echo/v4"
 
-	"github.com/sluice/sluice/internal/target"
+	"github.com/sluice/sluice/internal/catalog/target"
 )
 
 // nameHandler serves a route about the schedule or budget in its path, which takes no query.

@@ -11,7 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/api"
 	"github.com/sluice/sluice/internal/console"
 	"github.com/sluice/sluice/internal/job"
-	"github.com/sluice/sluice/internal/sluicetest"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 var pathParameter = regexp.MustCompile(`:(\w+)`)

@@ -3,7 +3,7 @@ package api
 import (
 	"github.com/labstack/echo/v4"
 
-	"github.com/sluice/sluice/internal/input"
+	"github.com/sluice/sluice/internal/base/input"
 )
 
 // readsQuery has the routes whose handlers read the query by an [input.Fields], which refuses what it doesn't know.

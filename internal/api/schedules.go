@@ -10,9 +10,9 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/labstack/echo/v4"
 
-	"github.com/sluice/sluice/internal/input"
-	"github.com/sluice/sluice/internal/problem"
-	"github.com/sluice/sluice/internal/schedule"
+	"github.com/sluice/sluice/internal/base/input"
+	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/catalog/schedule"
 )
 
 var scheduleLimit = bodyLimit{batchLimit.bytes, "32 MiB"}

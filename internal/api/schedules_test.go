@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/schedule"
-	"github.com/sluice/sluice/internal/sluicetest"
+	"github.com/sluice/sluice/internal/catalog/schedule"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 const nightly = "/v1/schedules/nightly"

@@ -13,13 +13,13 @@ import (
 	"github.com/labstack/echo/v4"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/sluice/sluice/internal/base/membudget"
+	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/console"
 	"github.com/sluice/sluice/internal/db"
-	"github.com/sluice/sluice/internal/health"
+	"github.com/sluice/sluice/internal/dbwatch/health"
 	"github.com/sluice/sluice/internal/job"
-	"github.com/sluice/sluice/internal/membudget"
-	"github.com/sluice/sluice/internal/problem"
-	"github.com/sluice/sluice/internal/target"
 )
 
 // dbTimeout is how long a request may wait for the database before it gets a 503.

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/sluice/sluice/internal/sluicetest"
-	"github.com/sluice/sluice/internal/target"
+	"github.com/sluice/sluice/internal/catalog/target"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 const (

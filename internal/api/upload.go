@@ -9,7 +9,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/sluice/sluice/internal/problem"
+	"github.com/sluice/sluice/internal/base/problem"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/governor"
+	"github.com/sluice/sluice/internal/dbwatch/governor"
 )
 
 func (a *app) budgets() *cobra.Command {

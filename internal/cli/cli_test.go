@@ -14,10 +14,10 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/sluice/sluice/internal/app"
 	"github.com/sluice/sluice/internal/cli"
-	"github.com/sluice/sluice/internal/pgtest"
-	"github.com/sluice/sluice/internal/program"
-	"github.com/sluice/sluice/internal/sluicetest"
+	"github.com/sluice/sluice/internal/testkit/pgtest"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 // everyCall has a command line for each kind of request, and whether that changes anything.
@@ -111,7 +111,7 @@ func TestDatabaseAway(t *testing.T) {
 	proxy.Cut()
 	sh.fails(cli.Unreachable, "the database did not answer", "targets", "list")
 
-	waiting := sluicetest.Start(t, program.API, nil, "DATABASE_URL="+proxy.URL(), "SLUICE_ADMIN_TOKENS="+sluicetest.AdminToken)
+	waiting := sluicetest.Start(t, app.API, nil, "DATABASE_URL="+proxy.URL(), "SLUICE_ADMIN_TOKENS="+sluicetest.AdminToken)
 	at(t, waiting.URL()).reading(lines(1, 1)).fails(cli.Unreachable, "No job went in.", "enqueue")
 }
 
@@ -180,7 +180,7 @@ func TestEveryCommandHasExamplesAndRefusesStrangers(t *testing.T) {
 	sh.fails(cli.Usage, "needs a command", "targets")
 	sh.fails(cli.Usage, "an argument is missing: sluice targets show NAME", "targets", "show")
 	equal(t, sh.ok("version"), sh.ok("--version"))
-	equal(t, sh.ok("version", "--json"), `{"version":"`+program.Version()+`"}`+"\n")
+	equal(t, sh.ok("version", "--json"), `{"version":"`+app.Version()+`"}`+"\n")
 }
 
 func TestCompletion(t *testing.T) {

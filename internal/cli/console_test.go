@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sluice/sluice/internal/job"
-	"github.com/sluice/sluice/internal/sluicetest"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 // steering is what a terminal would act on, and shown is how people see it.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/cli"
-	"github.com/sluice/sluice/internal/sluicetest"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 const oddBody = `{"b":1,  "a":2,"a":3,"h":"<&>","id":3889108265204450031,"x":1.50}`

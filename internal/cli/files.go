@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/sluice/sluice/internal/yamljson"
+	"github.com/sluice/sluice/internal/base/yamljson"
 )
 
 // largestRequest is the API's limit.

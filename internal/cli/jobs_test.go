@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/cli"
-	"github.com/sluice/sluice/internal/sluicetest"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 func TestWhatFailedIsSentAgainInOneCommand(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/input"
-	"github.com/sluice/sluice/internal/problem"
+	"github.com/sluice/sluice/internal/base/input"
+	"github.com/sluice/sluice/internal/base/problem"
 )
 
 const bodyHelp = `BODY is JSON, or @FILE, or - for standard input. With --content-type it may be any bytes, and is sent unchanged.`

@@ -14,8 +14,8 @@ import (
 	"unicode/utf16"
 
 	"github.com/sluice/sluice/internal/cli"
-	"github.com/sluice/sluice/internal/pgtest"
-	"github.com/sluice/sluice/internal/sluicetest"
+	"github.com/sluice/sluice/internal/testkit/pgtest"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 func utf16LE(text string) string {

@@ -14,10 +14,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice/sluice/internal/app"
 	"github.com/sluice/sluice/internal/cli"
-	"github.com/sluice/sluice/internal/pgtest"
-	"github.com/sluice/sluice/internal/program"
-	"github.com/sluice/sluice/internal/sluicetest"
+	"github.com/sluice/sluice/internal/testkit/pgtest"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
@@ -63,7 +63,7 @@ func (s shell) try(args ...string) result {
 	if s.stderr == nil {
 		s.stderr = new(sluicetest.Output)
 	}
-	err := program.CLI(s.ctx, program.Process{
+	err := app.CLI(s.ctx, app.Process{
 		Args: args, Environ: []string{"SLUICE_URL=" + s.url, "SLUICE_TOKEN=" + s.token}, Stdin: s.stdin, Stdout: s.stdout, Stderr: s.stderr,
 	})
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/input"
+	"github.com/sluice/sluice/internal/base/input"
 )
 
 // option is a flag that takes a value. It refuses an empty value and a second one: to pass over either in silence

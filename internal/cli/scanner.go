@@ -13,8 +13,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/sluice/sluice/internal/input"
-	"github.com/sluice/sluice/internal/problem"
+	"github.com/sluice/sluice/internal/base/input"
+	"github.com/sluice/sluice/internal/base/problem"
 )
 
 // A body is passed on as written, so it may repeat a name or escape half a surrogate pair.

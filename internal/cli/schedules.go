@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/schedule"
+	"github.com/sluice/sluice/internal/catalog/schedule"
 )
 
 func (a *app) schedules() *cobra.Command {

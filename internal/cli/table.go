@@ -11,7 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/sluice/sluice/internal/input"
+	"github.com/sluice/sluice/internal/base/input"
 )
 
 // table writes rows in columns. An empty cell shows as a dash.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/client"
-	"github.com/sluice/sluice/internal/target"
+	"github.com/sluice/sluice/internal/catalog/target"
+	"github.com/sluice/sluice/internal/cli/client"
 )
 
 func (a *app) targets() *cobra.Command {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/caarlos0/env/v11"
 
+	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/db"
-	"github.com/sluice/sluice/internal/input"
 )
 
 // Settings are all that the programs read. docs/settings.md describes them.

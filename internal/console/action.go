@@ -14,8 +14,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/db"
-	"github.com/sluice/sluice/internal/problem"
 )
 
 //go:embed sql/claim_form.sql

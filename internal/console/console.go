@@ -18,9 +18,9 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/labstack/echo/v4"
 
-	"github.com/sluice/sluice/internal/health"
+	"github.com/sluice/sluice/internal/catalog/target"
+	"github.com/sluice/sluice/internal/dbwatch/health"
 	"github.com/sluice/sluice/internal/job"
-	"github.com/sluice/sluice/internal/target"
 )
 
 // Prefix begins the path of every page but the overview, which is at /.

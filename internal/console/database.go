@@ -7,10 +7,10 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/sluice/sluice/internal/governor"
-	"github.com/sluice/sluice/internal/health"
-	"github.com/sluice/sluice/internal/problem"
-	"github.com/sluice/sluice/internal/target"
+	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/catalog/target"
+	"github.com/sluice/sluice/internal/dbwatch/governor"
+	"github.com/sluice/sluice/internal/dbwatch/health"
 )
 
 const (

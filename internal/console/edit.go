@@ -8,9 +8,9 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/sluice/sluice/internal/human"
-	"github.com/sluice/sluice/internal/problem"
-	"github.com/sluice/sluice/internal/target"
+	"github.com/sluice/sluice/internal/base/human"
+	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/catalog/target"
 )
 
 type editView struct {

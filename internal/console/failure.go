@@ -7,7 +7,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/sluice/sluice/internal/problem"
+	"github.com/sluice/sluice/internal/base/problem"
 )
 
 // failure is the ways on from an error page.

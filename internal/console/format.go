@@ -12,8 +12,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/sluice/sluice/internal/human"
-	"github.com/sluice/sluice/internal/input"
+	"github.com/sluice/sluice/internal/base/human"
+	"github.com/sluice/sluice/internal/base/input"
 )
 
 // functions are for the templates. None returns markup.

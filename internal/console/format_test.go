@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/health"
+	"github.com/sluice/sluice/internal/dbwatch/health"
 )
 
 func TestAnExcerptIsTextOnlyIfItCanBeShownAsText(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/sluice/sluice/internal/problem"
+	"github.com/sluice/sluice/internal/base/problem"
 )
 
 // policy allows only the console's own files: nothing inline, no framing, and no string made into markup by a script.

@@ -4,7 +4,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/sluice/sluice/internal/db"
-	"github.com/sluice/sluice/internal/health"
+	"github.com/sluice/sluice/internal/dbwatch/health"
 )
 
 // charts are a page's, and the choice of their period.

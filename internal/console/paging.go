@@ -3,7 +3,7 @@ package console
 import (
 	"github.com/labstack/echo/v4"
 
-	"github.com/sluice/sluice/internal/target"
+	"github.com/sluice/sluice/internal/catalog/target"
 )
 
 // nameAfter returns the name after which a page of targets, schedules or budgets begins.

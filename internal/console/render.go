@@ -18,7 +18,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/sluice/sluice/internal/problem"
+	"github.com/sluice/sluice/internal/base/problem"
 )
 
 //go:embed pages assets

@@ -9,9 +9,9 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/sluice/sluice/internal/human"
+	"github.com/sluice/sluice/internal/base/human"
+	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/job"
-	"github.com/sluice/sluice/internal/problem"
 )
 
 type replayView struct {

@@ -9,8 +9,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/labstack/echo/v4"
 
-	"github.com/sluice/sluice/internal/schedule"
-	"github.com/sluice/sluice/internal/target"
+	"github.com/sluice/sluice/internal/catalog/schedule"
+	"github.com/sluice/sluice/internal/catalog/target"
 )
 
 const runsShown = 3

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice/sluice/internal/input"
+	"github.com/sluice/sluice/internal/base/input"
+	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/job"
-	"github.com/sluice/sluice/internal/problem"
 )
 
 // unfinished stands for the states in which a job has not ended.

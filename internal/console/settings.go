@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice/sluice/internal/target"
+	"github.com/sluice/sluice/internal/catalog/target"
 )
 
 // settings are a target's, as the edit form and the target's page show them. They only turn text into JSON and back: the rules are the API's.

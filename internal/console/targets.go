@@ -11,9 +11,9 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/labstack/echo/v4"
 
-	"github.com/sluice/sluice/internal/input"
+	"github.com/sluice/sluice/internal/base/input"
+	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/job"
-	"github.com/sluice/sluice/internal/target"
 )
 
 const (

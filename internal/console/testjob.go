@@ -6,9 +6,9 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/internal/base/metrics"
+	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/job"
-	"github.com/sluice/sluice/internal/metrics"
-	"github.com/sluice/sluice/internal/problem"
 )
 
 // testJob is the form that sends one. Fault is its body's.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/db"
-	"github.com/sluice/sluice/internal/pgtest"
+	"github.com/sluice/sluice/internal/testkit/pgtest"
 )
 
 func TestMistypedURLIsRefusedWithoutItsPassword(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/sluice/sluice/internal/db"
-	"github.com/sluice/sluice/internal/pgtest"
+	"github.com/sluice/sluice/internal/testkit/pgtest"
 )
 
 func TestErrorLogWritesALineASecond(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/internal/db"
-	"github.com/sluice/sluice/internal/pgtest"
+	"github.com/sluice/sluice/internal/testkit/pgtest"
 )
 
 const (

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice/sluice/internal/base/turns"
+	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/dispatch/scheduler"
 	"github.com/sluice/sluice/internal/lease"
-	"github.com/sluice/sluice/internal/target"
-	"github.com/sluice/sluice/internal/turns"
 )
 
 // maxPlans is the most targets in one round.

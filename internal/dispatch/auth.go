@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/push"
-	"github.com/sluice/sluice/internal/target"
 )
 
 // authorize has r carry the dispatcher's cloud identity, if its target asks for that.

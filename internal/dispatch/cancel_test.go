@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/job"
-	"github.com/sluice/sluice/internal/sluicetest"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 func act(t *testing.T, c *sluicetest.Cluster, action, id string) job.Job {

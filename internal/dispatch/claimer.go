@@ -6,10 +6,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/dispatch/scheduler"
 	"github.com/sluice/sluice/internal/lease"
-	"github.com/sluice/sluice/internal/target"
 )
 
 // claimer knows where each target's unclaimed jobs are, and claims what the scheduler has room for.

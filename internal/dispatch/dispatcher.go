@@ -19,13 +19,13 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/sluice/sluice/internal/cloudauth"
+	"github.com/sluice/sluice/internal/base/metrics"
+	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/lease"
 	"github.com/sluice/sluice/internal/limits"
-	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/push"
-	"github.com/sluice/sluice/internal/target"
+	"github.com/sluice/sluice/internal/push/cloudauth"
 )
 
 const (

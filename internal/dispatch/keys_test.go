@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/pgtest"
-	"github.com/sluice/sluice/internal/sluicetest"
+	"github.com/sluice/sluice/internal/testkit/pgtest"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 // keyed is a job that tells the receiver its key and its number.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/limits"
-	"github.com/sluice/sluice/internal/pgtest"
-	"github.com/sluice/sluice/internal/sluicetest"
+	"github.com/sluice/sluice/internal/testkit/pgtest"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 // switchable answers with its status, slowly enough for requests to overlap.

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/pgtest"
-	"github.com/sluice/sluice/internal/sluicetest"
-	"github.com/sluice/sluice/internal/target"
+	"github.com/sluice/sluice/internal/catalog/target"
+	"github.com/sluice/sluice/internal/testkit/pgtest"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 type shownTarget struct {

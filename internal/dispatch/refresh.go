@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/lease"
-	"github.com/sluice/sluice/internal/target"
 )
 
 const (

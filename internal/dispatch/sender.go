@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/base/dbtime"
-	"github.com/sluice/sluice/internal/cloudauth"
+	"github.com/sluice/sluice/internal/base/metrics"
 	"github.com/sluice/sluice/internal/dispatch/scheduler"
 	"github.com/sluice/sluice/internal/lease"
 	"github.com/sluice/sluice/internal/limits"
-	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/push"
+	"github.com/sluice/sluice/internal/push/cloudauth"
 )
 
 // keepSender is how long a sender waits for another request. A new one would have to grow its stack again.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/pgtest"
+	"github.com/sluice/sluice/internal/testkit/pgtest"
 )
 
 func TestALeaseOutlastsOneSilentConnection(t *testing.T) {

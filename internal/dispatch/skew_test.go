@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/pgtest"
-	"github.com/sluice/sluice/internal/sluicetest"
+	"github.com/sluice/sluice/internal/testkit/pgtest"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 // skewedCluster has a database whose clock is ahead of this machine's by skew. Each

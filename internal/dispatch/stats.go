@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/base/dbtime"
+	"github.com/sluice/sluice/internal/base/metrics"
 	"github.com/sluice/sluice/internal/dispatch/scheduler"
 	"github.com/sluice/sluice/internal/lease"
-	"github.com/sluice/sluice/internal/metrics"
 )
 
 const (

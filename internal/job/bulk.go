@@ -7,8 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/db"
-	"github.com/sluice/sluice/internal/problem"
 )
 
 const (

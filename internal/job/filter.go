@@ -8,9 +8,9 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/sluice/sluice/internal/input"
-	"github.com/sluice/sluice/internal/problem"
-	"github.com/sluice/sluice/internal/target"
+	"github.com/sluice/sluice/internal/base/input"
+	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/catalog/target"
 )
 
 // Filter picks the jobs that match all of its fields that are not null.

@@ -13,9 +13,9 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sluice/sluice/internal/base/metrics"
+	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/db"
-	"github.com/sluice/sluice/internal/metrics"
-	"github.com/sluice/sluice/internal/problem"
 )
 
 //go:embed sql/insert.sql

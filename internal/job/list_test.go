@@ -13,7 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sluice/sluice/internal/db"
-	"github.com/sluice/sluice/internal/pgtest"
+	"github.com/sluice/sluice/internal/testkit/pgtest"
 )
 
 func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }

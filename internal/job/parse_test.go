@@ -12,8 +12,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/job"
-	"github.com/sluice/sluice/internal/problem"
 )
 
 // Parse either fails with a problem that can be shown, or finds the jobs and bodies that encoding/json finds.

@@ -15,9 +15,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/sluice/sluice/internal/input"
-	"github.com/sluice/sluice/internal/problem"
-	"github.com/sluice/sluice/internal/weburl"
+	"github.com/sluice/sluice/internal/base/input"
+	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/base/weburl"
 )
 
 // Spec is a job to be enqueued. A field that was not given is null.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluice/sluice/internal/problem"
+	"github.com/sluice/sluice/internal/base/problem"
 )
 
 // A job's states.

@@ -1,8 +1,8 @@
 package job
 
 import (
-	"github.com/sluice/sluice/internal/input"
-	"github.com/sluice/sluice/internal/problem"
+	"github.com/sluice/sluice/internal/base/input"
+	"github.com/sluice/sluice/internal/base/problem"
 )
 
 // notRepeatable says why a field has no place in a job that is made again and again.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/internal/base/dbtime"
-	"github.com/sluice/sluice/internal/turns"
+	"github.com/sluice/sluice/internal/base/turns"
 )
 
 // never is the turn of a key that waits for an event, and not for a time.

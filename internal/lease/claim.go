@@ -7,8 +7,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/sluice/sluice/internal/base/dbtime"
+	"github.com/sluice/sluice/internal/base/metrics"
 	"github.com/sluice/sluice/internal/db"
-	"github.com/sluice/sluice/internal/metrics"
 )
 
 // Ref is a job under one claim. An outcome counts only while the job is still under that claim.

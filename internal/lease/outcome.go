@@ -8,8 +8,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/sluice/sluice/internal/base/metrics"
 	"github.com/sluice/sluice/internal/db"
-	"github.com/sluice/sluice/internal/metrics"
 )
 
 // Fate is what becomes of a claimed job.

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluice/sluice/internal/pgtest"
+	"github.com/sluice/sluice/internal/testkit/pgtest"
 )
 
 func TestRecoveryHandsOnJobsAndSharesAndFencesTheOldOwner(t *testing.T) {

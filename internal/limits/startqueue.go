@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sluice/sluice/internal/turns"
+	"github.com/sluice/sluice/internal/base/turns"
 )
 
 // Loadable is a job in a StartQueue.

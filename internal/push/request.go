@@ -12,7 +12,7 @@ import (
 	"github.com/hashicorp/go-retryablehttp"
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/sluice/sluice/internal/weburl"
+	"github.com/sluice/sluice/internal/base/weburl"
 )
 
 // errBadRequest stands in for net/http's errors, which quote the whole URL.

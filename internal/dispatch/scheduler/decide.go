@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/base/dbtime"
+	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/lease"
 	"github.com/sluice/sluice/internal/limits"
 	"github.com/sluice/sluice/internal/push"
-	"github.com/sluice/sluice/internal/target"
 )
 
 // A job that we could not send waits a quarter as long as it has already, within these bounds.

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/base/dbtime"
+	"github.com/sluice/sluice/internal/base/turns"
 	"github.com/sluice/sluice/internal/lease"
 	"github.com/sluice/sluice/internal/limits"
 	"github.com/sluice/sluice/internal/push"
-	"github.com/sluice/sluice/internal/turns"
 )
 
 // symptomOf sorts a result that is Down.

@@ -4,10 +4,10 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/lease"
 	"github.com/sluice/sluice/internal/limits"
 	"github.com/sluice/sluice/internal/push"
-	"github.com/sluice/sluice/internal/target"
 )
 
 // hasEndpoints reports whether one of the target's URLs may be held or slowed apart from the others.

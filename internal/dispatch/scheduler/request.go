@@ -4,10 +4,10 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/lease"
 	"github.com/sluice/sluice/internal/limits"
 	"github.com/sluice/sluice/internal/push"
-	"github.com/sluice/sluice/internal/target"
 )
 
 // Request is one HTTP request that may start now. It has one slot, whatever the number of its jobs.

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/base/dbtime"
-	"github.com/sluice/sluice/internal/input"
+	"github.com/sluice/sluice/internal/base/input"
+	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/lease"
 	"github.com/sluice/sluice/internal/limits"
 	"github.com/sluice/sluice/internal/push"
-	"github.com/sluice/sluice/internal/target"
 )
 
 // row is a job in the rig's stand-in for the database.

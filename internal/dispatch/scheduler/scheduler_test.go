@@ -10,10 +10,10 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sluice/sluice/internal/base/dbtime"
-	"github.com/sluice/sluice/internal/input"
+	"github.com/sluice/sluice/internal/base/input"
+	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/lease"
 	"github.com/sluice/sluice/internal/limits"
-	"github.com/sluice/sluice/internal/target"
 )
 
 var hangs = answer{after: 24 * time.Hour}

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/base/dbtime"
+	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/limits"
-	"github.com/sluice/sluice/internal/target"
 )
 
 // Division is one version of the row that says how a target's concurrency is divided, and whether the target is down.

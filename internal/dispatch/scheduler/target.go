@@ -4,9 +4,9 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/base/dbtime"
+	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/lease"
 	"github.com/sluice/sluice/internal/limits"
-	"github.com/sluice/sluice/internal/target"
 )
 
 // KeepIdle is how long a target with nothing to do keeps its share, and is remembered.

@@ -1,0 +1,123 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/localpg"
+)
+
+// devNetworks are loopback and the private ranges. Link-local is left out: a cloud's metadata is there.
+var devNetworks = []netip.Prefix{
+	netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128"),
+	netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("172.16.0.0/12"),
+	netip.MustParsePrefix("192.168.0.0/16"), netip.MustParsePrefix("fc00::/7"),
+}
+
+const devGreeting = `
+Sluice is running at %[1]s, with %[2]s.
+Open that address for the console, and send it a job:
+
+  curl %[1]s/v1/jobs -d '{"url": "%[1]s/dev/echo", "body": {"hello": "world"}}'
+
+`
+
+func runDev(ctx context.Context, p Process, data string) (err error) {
+	settings, err := config.Load(p.Environ, "SLUICE_LOG_LEVEL=debug") // Deliveries are logged at this level.
+	if err != nil {
+		return err
+	}
+	settings.AllowNetworks = append(settings.AllowNetworks, devNetworks...)
+	log := devLog(p.Stdout, settings.LogLevel)
+	warn(log, settings)
+
+	listener, err := listen(ctx, "127.0.0.1", settings.Port, apiPort)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+
+	storage := "the database at DATABASE_URL"
+	private := settings.DatabaseURL == ""
+	if private {
+		server, startErr := localpg.Start(ctx, localpg.Options{Dir: data, BinDir: settings.PostgresBin, Progress: p.Stderr})
+		if errors.Is(startErr, context.Canceled) {
+			return nil
+		} else if startErr != nil {
+			return startErr
+		}
+		defer func() { err = errors.Join(err, server.Stop()) }()
+		settings.DatabaseURL = server.URL("postgres")
+		storage = "its data in " + data
+	}
+
+	n := newNode("sluice-dev", settings, log)
+	defer n.close()
+	if private {
+		n.settlePeriods()
+	}
+	if err := errors.Join(n.addAPI(true), n.addDispatcher()); err != nil {
+		return err
+	}
+	routes := http.NewServeMux()
+	routes.Handle("/", n.withProbes(n.api))
+	routes.HandleFunc("/dev/echo", echo)
+	address := fmt.Sprintf("http://localhost:%d", listener.Addr().(*net.TCPAddr).Port)
+	return n.run(ctx, listener, localOnly(routes), func() { fmt.Fprintf(p.Stdout, devGreeting, address, storage) })
+}
+
+// devLog is for a person at a terminal.
+func devLog(w io.Writer, level slog.Leveler) *slog.Logger {
+	return slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{Level: level, ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+		switch a.Key {
+		case slog.TimeKey:
+			return slog.String(a.Key, a.Value.Time().Format(time.TimeOnly))
+		case slog.LevelKey:
+			return slog.Attr{}
+		}
+		return a
+	}}))
+}
+
+// echo is the demo receiver. It answers with the start of what it was sent.
+func echo(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(io.LimitReader(r.Body, 64<<10))
+	if _, drainErr := io.Copy(io.Discard, r.Body); err != nil || drainErr != nil {
+		api.WriteProblem(w, http.StatusBadRequest, "the request body broke off")
+		return
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	_, _ = w.Write(body) // A client that has gone can't be told.
+}
+
+// localOnly stands in for a token. A web page could otherwise use the API through its
+// visitor's browser: directly, or under a name of its own that it points at loopback.
+func localOnly(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		host := (&url.URL{Host: r.Host}).Hostname()
+		address, err := netip.ParseAddr(host)
+		origin, site := r.Header.Get("Origin"), r.Header.Get("Sec-Fetch-Site")
+		// A link to the console is harmless: the page that has it can't read the answer.
+		link := r.Method == http.MethodGet && r.URL.Path == "/" && r.Header.Get("Sec-Fetch-Dest") == "document"
+		switch {
+		case !strings.EqualFold(host, "localhost") && (err != nil || !address.IsLoopback()):
+			api.WriteProblem(w, http.StatusForbidden, "Host: sluice dev answers only to localhost and loopback addresses")
+		case origin != "" && origin != "http://"+r.Host, !link && (site == "cross-site" || site == "same-site"):
+			api.WriteProblem(w, http.StatusForbidden, "Origin: sluice dev has no token, so it refuses a browser's requests from other sites")
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}

@@ -1,0 +1,181 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/catalog/apply"
+	"github.com/sluice/sluice/internal/catalog/schedule"
+	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/config/installation"
+	"github.com/sluice/sluice/internal/db"
+	"github.com/sluice/sluice/internal/dbwatch/governor"
+	"github.com/sluice/sluice/internal/dbwatch/health"
+	"github.com/sluice/sluice/internal/dbwatch/vacuum"
+	"github.com/sluice/sluice/internal/dispatch"
+	"github.com/sluice/sluice/internal/job/retention"
+)
+
+const (
+	readyTimeout = 2 * time.Second
+	closeTimeout = 250 * time.Millisecond
+)
+
+// node is one process: an API, a dispatcher, or under `sluice dev` both.
+type node struct {
+	name     string
+	settings *config.Settings
+	log      *slog.Logger
+	// trouble is one for all parts, since they fail together.
+	trouble *db.ErrorLog
+	pools   []*pgxpool.Pool
+	// ready is set once the schema is in place.
+	ready atomic.Bool
+	// maxBody follows the stored limit.
+	maxBody atomic.Int64
+
+	api *api.Server
+	// workers run from when the schema is in place until their context ends.
+	workers []func(context.Context)
+}
+
+func newNode(name string, settings *config.Settings, log *slog.Logger) *node {
+	return &node{name: name, settings: settings, log: log, trouble: db.NewErrorLog(log)}
+}
+
+func (n *node) open(connections int) (*pgxpool.Pool, error) {
+	pool, err := db.Open(n.settings.DatabaseURL, n.name, connections)
+	if err == nil {
+		n.pools = append(n.pools, pool)
+	}
+	return pool, err
+}
+
+// close doesn't wait long: pgx spends seconds on a connection that has gone silent.
+func (n *node) close() {
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		for _, pool := range n.pools {
+			pool.Close()
+		}
+	}()
+	select {
+	case <-closed:
+	case <-time.After(closeTimeout):
+	}
+}
+
+func (n *node) health() health.Config { return health.Config{HorizonWarn: n.settings.HorizonWarn} }
+
+func (n *node) addAPI(noTokens bool) error {
+	s := n.settings
+	pool, err := n.open(s.Connections)
+	if err != nil {
+		return err
+	}
+	n.api = api.New(api.Config{
+		Pool: pool, Ready: n.ready.Load, MaxBody: func() int { return int(n.maxBody.Load()) }, Health: n.health(), Version: Version(), Log: n.log, Trouble: n.trouble,
+		AdminTokens: s.AdminTokens, EnqueueTokens: s.EnqueueTokens, MetricsTokens: s.MetricsTokens, NoTokens: noTokens,
+	})
+	n.workers = append(n.workers, func(ctx context.Context) { installation.Follow(ctx, pool, n.trouble, n.use) })
+	return nil
+}
+
+func (n *node) addDispatcher() error {
+	s := n.settings
+	// One is for the lease, and one for wake-ups.
+	pool, err := n.open(s.Connections - 2)
+	if err != nil {
+		return err
+	}
+	renewals, err := n.open(1)
+	if err != nil {
+		return err
+	}
+	dispatcher := dispatch.New(dispatch.Config{
+		Pool: pool, Renewals: renewals, Lease: s.Lease, ShutdownGrace: s.ShutdownGrace,
+		MaxInFlight: s.MaxInFlight, MaxBodyBytes: int(s.MaxInFlightBytes), AllowNetworks: s.AllowNetworks,
+		Version: Version(), Log: n.log, Trouble: n.trouble,
+	})
+	n.workers = append(n.workers, dispatcher.Run,
+		func(ctx context.Context) { schedule.RunTicks(ctx, pool, n.log, n.trouble) },
+		func(ctx context.Context) { governor.Run(ctx, pool, n.log, n.trouble) },
+		func(ctx context.Context) { vacuum.Run(ctx, pool, n.trouble) },
+		func(ctx context.Context) { apply.Run(ctx, pool, n.trouble) },
+		func(ctx context.Context) { retention.Run(ctx, pool, n.trouble) },
+	)
+	return nil
+}
+
+// settlePeriods is for a dispatcher that speaks for its installation, as `sluice dev` on a visit to another's database does not.
+func (n *node) settlePeriods() {
+	n.workers = append(n.workers, func(ctx context.Context) { installation.Settle(ctx, n.pools[0], n.trouble) })
+}
+
+// withProbes answers /healthz and /readyz, and leaves the other paths to next.
+func (n *node) withProbes(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/readyz":
+			ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
+			defer cancel()
+			if !n.ready.Load() || db.Ready(ctx, n.pools[0]) != nil {
+				api.WriteProblem(w, http.StatusServiceUnavailable, "the database does not answer, or is read-only")
+				return
+			}
+			fallthrough
+		case "/healthz":
+			_, _ = w.Write([]byte("ok\n")) // A client that has gone can't be told.
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+// run serves HTTP at once, and starts work when the database is ready, after calling started.
+// When ctx ends, the dispatcher drains first, then the HTTP server, and the API's commits last.
+func (n *node) run(ctx context.Context, listener net.Listener, handler http.Handler, started func()) error {
+	var committing sync.WaitGroup
+	defer committing.Wait()
+	commits, stopCommits := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopCommits()
+	if n.api != nil {
+		committing.Go(func() { n.api.Run(commits) })
+	}
+
+	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopServing()
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return serve(serving, listener, handler, n.settings.ShutdownGrace, n.log) })
+	group.Go(func() error {
+		defer stopServing()
+		if err := n.prepare(ctx); err != nil {
+			return err
+		}
+		n.ready.Store(true)
+		started()
+		var working sync.WaitGroup
+		working.Go(func() { health.Run(ctx, n.pools[0], n.trouble, n.health()) })
+		for _, work := range n.workers {
+			working.Go(func() { work(ctx) })
+		}
+		<-ctx.Done()
+		working.Wait()
+		return nil
+	})
+	if err := group.Wait(); !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,60 @@
+package apply
+
+import (
+	"context"
+	_ "embed"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/sluice/sluice/internal/db"
+)
+
+var (
+	//go:embed sql/expire.sql
+	expireSQL string
+	//go:embed sql/awaited.sql
+	awaitedSQL string
+	//go:embed sql/erase.sql
+	eraseSQL string
+)
+
+const (
+	// keepFor is how long a tombstone waits for transactions that were enqueuing as its target was deleted.
+	keepFor    = 24 * time.Hour
+	eraseEvery = time.Hour
+	// eraseTimeout allows for reading the whole queue.
+	eraseTimeout = 10 * time.Minute
+)
+
+// keepErasing is not a db.Repeat, since a failed round is not worth trying again soon.
+func keepErasing(ctx context.Context, pool *pgxpool.Pool, trouble *db.ErrorLog) {
+	// The first round comes early, for dispatchers that never last an hour.
+	for pause := time.Minute; db.Sleep(ctx, pause) == nil; pause = eraseEvery {
+		if err := erase(ctx, pool); err != nil {
+			trouble.Report("erasing retired targets", err)
+		}
+	}
+}
+
+// erase makes plain tombstones of those that have waited long enough, unless an unfinished job may yet need them.
+func erase(ctx context.Context, pool *pgxpool.Pool) error {
+	ctx, cancel := context.WithTimeout(ctx, eraseTimeout)
+	defer cancel()
+	var expired, awaited []string
+	var renewed time.Time
+	tx := db.Begin(db.Mode{})
+	tx.Queue(expireSQL, keepFor).QueryRow(func(row pgx.Row) error { return row.Scan(&expired, &renewed) })
+	if err := tx.Commit(ctx, pool); err != nil || len(expired) == 0 {
+		return err
+	}
+	tx = db.Begin(db.Mode{Read: true})
+	tx.Queue(awaitedSQL).QueryRow(func(row pgx.Row) error { return row.Scan(&awaited) })
+	if err := tx.Commit(ctx, pool); err != nil {
+		return err
+	}
+	tx = db.Begin(db.Mode{})
+	tx.Queue(eraseSQL, expired, renewed, awaited)
+	return tx.Commit(ctx, pool)
+}

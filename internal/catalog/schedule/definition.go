@@ -1,0 +1,147 @@
+package schedule
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/internal/base/input"
+	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/catalog/target"
+	"github.com/sluice/sluice/internal/job"
+)
+
+// definition is what a PUT says.
+type definition struct {
+	name, cron, timezone string
+	timetable            timetable
+	members              []input.Value
+	job                  *job.Spec
+	pause                bool
+	// login is the Authorization that the job's url stood for.
+	login string
+}
+
+func ignored(*definition, input.Value) error { return nil }
+
+// longestText bounds a cron expression, and with it the shorter fields.
+const longestText = 1000
+
+func readText(into *string, v input.Value) (err error) {
+	if !v.Null() {
+		*into, err = v.TextUpTo(longestText)
+	}
+	return err
+}
+
+var definitionFields = input.Fields[definition]{
+	"cron":     func(d *definition, v input.Value) error { return readText(&d.cron, v) },
+	"timezone": func(d *definition, v input.Value) error { return readText(&d.timezone, v) },
+	"job": func(d *definition, v input.Value) (err error) {
+		if !v.Null() {
+			d.members, err = v.Members()
+		}
+		return err
+	},
+	"paused": func(d *definition, v input.Value) (err error) {
+		if !v.Null() {
+			d.pause, err = v.Bool()
+		}
+		return err
+	},
+
+	// This is for editors.
+	"$schema": ignored,
+	// These let what a GET answered be put back.
+	"name":  (*definition).checkName,
+	"owner": ignored, "next_run_at": ignored, "last_run_at": ignored, "last_job": ignored, "last_error": ignored,
+	"spelling": ignored, "refused": ignored,
+}
+
+func (d *definition) checkName(v input.Value) error {
+	given := d.name
+	if err := readText(&given, v); err != nil {
+		return err
+	}
+	if name, err := target.ParsePlainName(given); err != nil || name != d.name {
+		return v.Errorf("%s is not this schedule's name; a schedule can't be renamed", problem.Quote(given))
+	}
+	return nil
+}
+
+func readDefinition(name string, fields []input.Value, maxBody int) (d *definition, err error) {
+	d = &definition{name: name, timezone: "UTC"}
+	if err := definitionFields.Read(d, fields); err != nil {
+		return nil, err
+	}
+	d.cron = strings.Join(strings.Fields(d.cron), " ")
+	if d.timetable, err = parseTimetable(d.cron, d.timezone); err != nil {
+		return nil, err
+	}
+	d.timezone = d.timetable.zone.String()
+	if len(d.members) == 0 {
+		return nil, problem.Invalid.Errorf(`job: is required, such as {"target": "email", "body": {}}`)
+	}
+	if d.job, err = job.ReadTemplate(d.members, maxBody); err != nil {
+		return nil, err
+	}
+	return d, d.takeLogin()
+}
+
+// headers returns the job's headers, with each masked value replaced by the stored one.
+func (d *definition) headers(stored map[string]string) (map[string]string, error) {
+	at := slices.IndexFunc(d.members, func(v input.Value) bool { return v.Key == "headers" && !v.Null() })
+	if at < 0 {
+		return nil, nil
+	}
+	given, err := d.members[at].Members()
+	if err != nil {
+		return nil, err
+	}
+	headers := make(map[string]string, len(given))
+	for _, header := range given {
+		if headers[header.Key], err = headerValue(header, stored); err != nil {
+			return nil, err
+		}
+	}
+	return headers, nil
+}
+
+func headerValue(header input.Value, stored map[string]string) (string, error) {
+	value, err := header.Text()
+	if err != nil || value != target.Masked {
+		return value, err
+	}
+	for name, kept := range stored {
+		if strings.EqualFold(name, header.Key) {
+			return kept, nil
+		}
+	}
+	return "", header.Errorf("%s keeps a stored value, and this header has none; give the value", target.Masked)
+}
+
+// shown returns the job for answers. Its members are sorted, so that their order makes no change.
+func (d *definition) shown(headers map[string]string) ([]byte, error) {
+	var members [][]byte
+	for _, member := range d.members {
+		value := member.Raw()
+		if member.Null() && member.Key != "body" {
+			continue
+		}
+		var err error
+		switch {
+		case member.Key == "headers":
+			value, err = json.Marshal(target.Mask(headers))
+		case member.Key == "url" && d.login != "":
+			value, err = json.Marshal(maskLogin(d.job.URL.String))
+		}
+		if err != nil {
+			return nil, err
+		}
+		members = append(members, fmt.Appendf(nil, "%q:%s", member.Key, value))
+	}
+	slices.SortFunc(members, bytes.Compare)
+	return fmt.Appendf(nil, "{%s}", bytes.Join(members, []byte(","))), nil
+}

@@ -1,0 +1,44 @@
+package target
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/sluice/sluice/internal/base/input"
+	"github.com/sluice/sluice/internal/base/problem"
+)
+
+func readCallback(v input.Value) (string, error) {
+	name, err := v.Text()
+	if err == nil && name == "" {
+		return "", v.Errorf("is empty; write null for no callback")
+	}
+	return lowerASCII(name), err
+}
+
+// checkCallbacks refuses a callback that a change has pointed at a target that can't take it.
+// Call it once t is saved, since a target may name itself.
+func checkCallbacks(ctx context.Context, tx pgx.Tx, before, t *Target) error {
+	var batch pgx.Batch
+	queueCallbackChecks(&batch, before, t, func(err error) error { return err })
+	return tx.SendBatch(ctx, &batch).Close()
+}
+
+// queueCallbackChecks is checkCallbacks for a batch. A fault goes through place on its way out.
+func queueCallbackChecks(batch *pgx.Batch, before, t *Target, place func(error) error) {
+	for _, callback := range []struct{ field, was, name string }{
+		{"on_success", before.OnSuccess, t.OnSuccess}, {"on_dead", before.OnDead, t.OnDead},
+	} {
+		if callback.name == "" || callback.name == callback.was {
+			continue
+		}
+		batch.Queue("select fault from sluice.callback_fault($1, $2)", callback.field, callback.name).QueryRow(func(row pgx.Row) error {
+			var fault *string
+			if err := row.Scan(&fault); err != nil || fault == nil {
+				return err
+			}
+			return place(problem.Invalid.Errorf("%s", *fault))
+		})
+	}
+}

@@ -1,0 +1,287 @@
+package target
+
+import (
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/internal/base/input"
+	"github.com/sluice/sluice/internal/base/problem"
+)
+
+const (
+	// Masked stands for a header's value in answers. Put back, it keeps the value.
+	Masked = "***"
+
+	maxConcurrency = 1_000_000
+	maxAttempts    = 10_000
+)
+
+// Mask returns headers with their values hidden.
+func Mask(headers map[string]string) map[string]string {
+	masked := make(map[string]string, len(headers))
+	for name := range headers {
+		masked[name] = Masked
+	}
+	return masked
+}
+
+// edit is a target being changed by a PUT or a PATCH.
+type edit struct {
+	*Target
+	oldURL     string
+	oldHeaders map[string]string
+	// login is the Authorization that the given url stands for, and givenAuthorization is that header as it was given.
+	login              string
+	givenAuthorization *string
+}
+
+// replace makes t a target in service, with the settings in fields and the defaults for the rest.
+func (t *Target) replace(terms Terms, fields []input.Value) error {
+	spelling, err := terms.Spell("target", t.Spelling, t.Deleted, fields)
+	if err != nil && t.Deleted {
+		// The new target would get the old one's late jobs and replays.
+		return problem.Conflict.Errorf("name: %s is kept for late jobs of the dropped target %s, since names ignore case; "+
+			"choose another name, or put that one again and delete it", problem.Quote(terms.Spelling), problem.Quote(t.Spelling))
+	} else if err != nil {
+		return err
+	}
+	t.Spelling = spelling
+	e := edit{Target: t, oldURL: t.URL, oldHeaders: t.Headers}
+	t.Settings, t.Deleted, t.Retiring, t.Unreadable = defaults(), false, false, false
+	return e.apply(fields)
+}
+
+// Check returns what a Put of fields would have against them, but for their callbacks. It changes nothing.
+func (t Target) Check(fields []input.Value) error { return t.replace(Terms{}, fields) }
+
+// merge changes only the settings in fields, as a JSON merge patch does.
+func (t *Target) merge(fields []input.Value) error {
+	e := edit{Target: t, oldURL: t.URL, oldHeaders: maps.Clone(t.Headers)}
+	return e.apply(fields)
+}
+
+func (e *edit) apply(fields []input.Value) error {
+	if err := settingFields.Read(e, fields); err != nil {
+		return err
+	}
+	if err := e.settleLogin(); err != nil {
+		return err
+	}
+	if IsAuto(e.Name) {
+		own := autoURL(e.Name)
+		if e.URL != "" && strings.TrimSuffix(e.URL, "/") != own {
+			return problem.Invalid.Errorf("url: an automatic target's url is its origin, %s; leave it out", own)
+		}
+		if len(e.Headers) > 0 {
+			return problem.Invalid.Errorf("headers: an automatic target has none, since any job may choose its path; make a named target")
+		}
+		if e.Method != defaults().Method {
+			return problem.Invalid.Errorf("method: an automatic target's is %s, for all who use the origin; set it on the job", defaults().Method)
+		}
+		e.URL = own
+	}
+	if e.URL == "" {
+		return problem.Invalid.Errorf("url: is required")
+	}
+	if e.Secret == "" {
+		e.Secret = newSecret()
+	}
+	if err := e.checkAuth(); err != nil {
+		return err
+	}
+	return checkHeaders(e.Headers)
+}
+
+// set stores what read makes of v, or the default if v is null.
+func set[T any](field *T, byDefault T, v input.Value, read func(input.Value) (T, error)) (err error) {
+	if v.Null() {
+		*field = byDefault
+		return nil
+	}
+	*field, err = read(v)
+	return err
+}
+
+// mergeObject stores the members of v, or the default if v is null.
+func mergeObject[T any](into *T, byDefault T, v input.Value, fields input.Fields[T]) error {
+	if v.Null() {
+		*into = byDefault
+		return nil
+	}
+	members, err := v.Members()
+	if err != nil {
+		return err
+	}
+	return fields.Read(into, members)
+}
+
+func intUpTo(high int) func(input.Value) (int, error) {
+	return func(v input.Value) (int, error) { return v.IntBetween(1, high) }
+}
+
+func durationUpTo(high time.Duration) func(input.Value) (input.Duration, error) {
+	return func(v input.Value) (input.Duration, error) { return v.DurationBetween(time.Millisecond, high) }
+}
+
+var settingFields = input.Fields[edit]{
+	"url":     (*edit).setURL,
+	"method":  func(e *edit, v input.Value) error { return set(&e.Method, defaults().Method, v, readMethod) },
+	"headers": (*edit).mergeHeaders,
+	"timeout": func(e *edit, v input.Value) error {
+		return set(&e.Timeout, defaults().Timeout, v, durationUpTo(12*time.Hour))
+	},
+	"concurrency": func(e *edit, v input.Value) error {
+		return set(&e.Concurrency, defaults().Concurrency, v, readConcurrency)
+	},
+	"concurrency_per_replica": func(e *edit, v input.Value) error { return set(&e.PerReplica, 0, v, intUpTo(maxConcurrency)) },
+	"rate":                    func(e *edit, v input.Value) error { return e.Rate.merge(v) },
+	"per_key":                 func(e *edit, v input.Value) error { return e.PerKey.merge(v) },
+	"breaker":                 func(e *edit, v input.Value) error { return e.Breaker.merge(v) },
+	"retry":                   (*edit).mergeRetry,
+	"on_success":              func(e *edit, v input.Value) error { return set(&e.OnSuccess, "", v, readCallback) },
+	"on_dead":                 func(e *edit, v input.Value) error { return set(&e.OnDead, "", v, readCallback) },
+	"auth":                    func(e *edit, v input.Value) error { return e.Auth.merge(v) },
+	"allow_overrides":         func(e *edit, v input.Value) error { return set(&e.AllowOverrides, false, v, input.Value.Bool) },
+	"public_only":             func(e *edit, v input.Value) error { return set(&e.PublicOnly, false, v, input.Value.Bool) },
+	"secret":                  (*edit).setSecret,
+
+	// This is for editors.
+	"$schema": readOnly,
+	// These let what a GET answered be put back.
+	"name":     (*edit).checkName,
+	"spelling": readOnly,
+	"status":   readOnly,
+	"owner":    readOnly,
+	"retiring": readOnly,
+}
+
+func readOnly(*edit, input.Value) error { return nil }
+
+var retryFields = input.Fields[Retry]{
+	"max_attempts": func(r *Retry, v input.Value) error {
+		return set(&r.MaxAttempts, defaults().Retry.MaxAttempts, v, intUpTo(maxAttempts))
+	},
+	"min_backoff": func(r *Retry, v input.Value) error {
+		return set(&r.MinBackoff, defaults().Retry.MinBackoff, v, durationUpTo(30*input.Day))
+	},
+	"max_backoff": func(r *Retry, v input.Value) error {
+		return set(&r.MaxBackoff, defaults().Retry.MaxBackoff, v, durationUpTo(30*input.Day))
+	},
+	"give_up_on": func(r *Retry, v input.Value) error {
+		return set(&r.GiveUpOn, defaults().Retry.GiveUpOn, v, readStatuses)
+	},
+}
+
+func (e *edit) mergeRetry(v input.Value) error {
+	if err := mergeObject(&e.Retry, defaults().Retry, v, retryFields); err != nil || e.Retry.MinBackoff <= e.Retry.MaxBackoff {
+		return err
+	}
+	fields, err := v.Members()
+	if err != nil {
+		return err
+	}
+	// A small max_backoff alone is clear enough: no wait may pass it.
+	for _, field := range fields {
+		if field.Key == "min_backoff" && !field.Null() {
+			return field.Errorf("%s is more than max_backoff, which is %s", e.Retry.MinBackoff, e.Retry.MaxBackoff)
+		}
+	}
+	e.Retry.MinBackoff = e.Retry.MaxBackoff
+	return nil
+}
+
+func (e *edit) mergeHeaders(v input.Value) error {
+	if v.Null() {
+		clear(e.Headers)
+		return nil
+	}
+	headers, err := v.Members()
+	if err != nil {
+		return err
+	}
+	seen := map[string]bool{}
+	for _, header := range headers {
+		lower := lowerASCII(header.Key)
+		if seen[lower] {
+			return v.Errorf("%s is given twice", problem.Quote(header.Key))
+		}
+		seen[lower] = true
+		maps.DeleteFunc(e.Headers, func(name, _ string) bool { return lowerASCII(name) == lower })
+		if header.Null() {
+			continue
+		}
+		if e.Headers[header.Key], err = e.headerValue(header); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *edit) headerValue(header input.Value) (string, error) {
+	value, err := header.Text()
+	if isAuthorization(header.Key) {
+		e.givenAuthorization = &value
+	}
+	if err != nil || value != Masked {
+		return value, err
+	}
+	for name, old := range e.oldHeaders {
+		if lowerASCII(name) == lowerASCII(header.Key) {
+			return old, nil
+		}
+	}
+	return "", header.Errorf("%s keeps a stored value, and this header has none; give the value", Masked)
+}
+
+func (e *edit) setSecret(v input.Value) error {
+	if v.Null() {
+		return nil
+	}
+	secret, err := readSecret(v)
+	if err != nil || secret == e.Secret {
+		return err
+	}
+	if e.rotatedOut(secret) {
+		return problem.Conflict.Errorf("%s: was rotated out, and may have leaked; leave it out, or give the present one. "+
+			"To go back to it, rotate to it", v.Path())
+	}
+	e.Secret, e.OldSecrets = secret, nil
+	return nil
+}
+
+func (e *edit) checkName(v input.Value) error {
+	if v.Null() {
+		return nil
+	}
+	name, err := v.Text()
+	if err == nil && lowerASCII(name) != e.Name {
+		return v.Errorf("%s is not the name in the path; a target can't be renamed", problem.Quote(name))
+	}
+	return err
+}
+
+func readConcurrency(v input.Value) (Concurrency, error) {
+	if !v.IsText() {
+		n, err := v.IntBetween(1, maxConcurrency)
+		return Concurrency(n), err
+	}
+	if text, err := v.Text(); err != nil || text != "unlimited" {
+		return 0, v.Errorf(`must be a number or "unlimited"`)
+	}
+	return Unlimited, nil
+}
+
+func readStatuses(v input.Value) ([]int, error) {
+	items, err := v.Items()
+	if err != nil {
+		return nil, err
+	}
+	statuses := make([]int, len(items))
+	for i, item := range items {
+		if statuses[i], err = item.IntBetween(300, 599); err != nil {
+			return nil, err
+		}
+	}
+	return statuses, nil
+}

@@ -1,0 +1,52 @@
+package target
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"net/url"
+
+	"github.com/sluice/sluice/internal/base/weburl"
+)
+
+// Endpoint returns the method and URL for a job that gives these, or leaves them empty.
+// They were checked when the job came, but the target may have changed since.
+// The URL has a user name and password only if the job's has.
+func (t *Target) Endpoint(jobMethod, jobURL string) (method, address string, err error) {
+	if jobMethod == "" && jobURL == "" {
+		return t.Method, t.URL, nil
+	}
+	if !t.AllowOverrides && !IsAuto(t.Name) {
+		return "", "", errors.New("the job sets its own url or method, and the target no longer has allow_overrides")
+	}
+	method, address = cmp.Or(jobMethod, t.Method), t.URL
+	if jobURL == "" {
+		return method, address, nil
+	}
+	base, _, baseErr := parseURL(t.URL)
+	reference, user, err := parseURL(jobURL)
+	if cmp.Or(baseErr, err) != nil {
+		return "", "", errors.New("the job's url can't be read as a URL")
+	}
+	resolved := base.ResolveReference(reference)
+	if originName(resolved.String()) != originName(base.String()) {
+		return "", "", errors.New("the job's url no longer has the target's scheme, host and port")
+	}
+	resolved.User = user
+	return method, resolved.String(), nil
+}
+
+// parseURL reads a stored URL, which may be as it was typed, and returns its user name and password apart.
+func parseURL(stored string) (*url.URL, *url.Userinfo, error) {
+	address, authorization, err := weburl.Normalize(stored)
+	if err != nil {
+		return nil, nil, err
+	}
+	var user *url.Userinfo
+	if authorization != "" {
+		name, password, _ := (&http.Request{Header: http.Header{"Authorization": {authorization}}}).BasicAuth()
+		user = url.UserPassword(name, password)
+	}
+	parsed, err := url.Parse(address)
+	return parsed, user, err
+}

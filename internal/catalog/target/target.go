@@ -1,0 +1,168 @@
+// Package target knows what a target is, an endpoint and the rules for calling it, and stores targets.
+package target
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/internal/base/input"
+	"github.com/sluice/sluice/internal/base/problem"
+)
+
+// Target is a target as it is stored.
+type Target struct {
+	Name string
+	// Spelling is Name in the case in which it was first put, or empty if that is not known. A retired target's tombstone keeps it.
+	Spelling string
+	Settings
+	Secret     string
+	OldSecrets []OldSecret
+	Paused     bool
+	// Unreadable marks stored settings that this version can't read in full. It counts as paused until they are put anew.
+	Unreadable bool
+	// Deleted marks a tombstone.
+	Deleted bool
+	// LastOrphan is the last id of a job that was meant for a deleted target of this name.
+	LastOrphan int64
+	// Clearings grows each time that the target's holds and its breaker are cleared.
+	Clearings int64
+	// Owner is whose document declared it, if any did.
+	Owner string
+	// Retiring marks a target that is deleted once its jobs are done, or the tombstone of one that a late job brings back.
+	Retiring bool
+	Status   Status
+
+	// urlLogin marks an Authorization header that was given as a user name and password in the url.
+	urlLogin bool
+	// spentSecrets has the digests of the secrets that were rotated out.
+	spentSecrets []string
+	// keys are Secret and OldSecrets as they were read, decoded.
+	keys [][]byte
+}
+
+// Version stands for the settings and the secret, and is empty for a tombstone. Deliveries and pauses don't change it.
+// It is keyed with the secret, so that it tells nothing of the headers' values.
+func (t *Target) Version() string {
+	if t.Deleted {
+		return ""
+	}
+	mac := hmac.New(sha256.New, []byte(t.Secret))
+	_ = json.NewEncoder(mac).Encode(t.Settings) // They were read from JSON.
+	return hex.EncodeToString(mac.Sum(nil)[:12])
+}
+
+// Settings are what a user sets, in the form in which they are both shown and stored.
+//
+// A program doesn't deliver for a target with a field that it doesn't know, since it might ignore a limit.
+// So a field that a later version adds must be left out while it has its default.
+type Settings struct {
+	URL            string            `json:"url"`
+	Method         string            `json:"method"`
+	Headers        map[string]string `json:"headers"`
+	Timeout        input.Duration    `json:"timeout"`
+	Concurrency    Concurrency       `json:"concurrency"`
+	PerReplica     int               `json:"concurrency_per_replica,omitempty"`
+	Rate           Rate              `json:"rate,omitzero"`
+	PerKey         PerKey            `json:"per_key,omitzero"`
+	Retry          Retry             `json:"retry"`
+	Breaker        Breaker           `json:"breaker"`
+	OnSuccess      string            `json:"on_success,omitempty"`
+	OnDead         string            `json:"on_dead,omitempty"`
+	Auth           Auth              `json:"auth,omitzero"`
+	AllowOverrides bool              `json:"allow_overrides"`
+	PublicOnly     bool              `json:"public_only"`
+}
+
+// Retry says when a failed job is tried again.
+type Retry struct {
+	MaxAttempts int            `json:"max_attempts"`
+	MinBackoff  input.Duration `json:"min_backoff"`
+	MaxBackoff  input.Duration `json:"max_backoff"`
+	GiveUpOn    []int          `json:"give_up_on"`
+}
+
+func defaults() Settings {
+	return Settings{
+		Method:      http.MethodPost,
+		Headers:     map[string]string{},
+		Timeout:     input.Duration(30 * time.Second),
+		Concurrency: 64,
+		Breaker:     Breaker{GiveUpAfter: input.Duration(3 * input.Day)},
+		Retry: Retry{
+			MaxAttempts: 25,
+			MinBackoff:  input.Duration(time.Second),
+			MaxBackoff:  input.Duration(6 * time.Hour),
+			GiveUpOn:    []int{http.StatusGone},
+		},
+	}
+}
+
+// Concurrency is a number of requests, or Unlimited.
+type Concurrency int
+
+// Unlimited is the Concurrency that is written "unlimited".
+const Unlimited Concurrency = 0
+
+const unlimitedJSON = `"unlimited"`
+
+// MarshalJSON implements json.Marshaler.
+func (c Concurrency) MarshalJSON() ([]byte, error) {
+	if c == Unlimited {
+		return []byte(unlimitedJSON), nil
+	}
+	return json.Marshal(int(c))
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (c *Concurrency) UnmarshalJSON(raw []byte) error {
+	if string(raw) == unlimitedJSON {
+		*c = Unlimited
+		return nil
+	}
+	return json.Unmarshal(raw, (*int)(c))
+}
+
+const (
+	autoPrefix = "auto:"
+	maxName    = 255
+)
+
+var plainName = regexp.MustCompile(`^[a-z0-9._:-]+$`)
+
+// ParseName checks a target's name and folds its case.
+func ParseName(text string) (string, error) {
+	name := lowerASCII(text)
+	switch {
+	case len(name) > maxName:
+		return "", problem.Invalid.Errorf("name: is longer than %d characters", maxName)
+	case IsAuto(name):
+		if originName(autoURL(name)) != strings.TrimPrefix(name, autoPrefix) || name == autoPrefix {
+			return "", problem.Invalid.Errorf("name: %s is not of the form auto:<scheme>:<host>[:<port>], without a default port; "+
+				"other names can't begin with auto:", problem.Quote(text))
+		}
+	case !plainName.MatchString(name) || strings.Trim(name, ".") == "":
+		return "", problem.Invalid.Errorf("name: %s must be made of a-z 0-9 . _ : - and not of dots alone", problem.Quote(text))
+	}
+	return name, nil
+}
+
+// ParsePlainName is ParseName for a schedule or a budget, whose name can't be an automatic target's.
+func ParsePlainName(text string) (string, error) {
+	if IsAuto(lowerASCII(text)) {
+		return "", problem.Invalid.Errorf("name: can't begin with auto:, which is kept for automatic targets")
+	}
+	return ParseName(text)
+}
+
+// IsAuto reports whether name belongs to a target that is made from a job's bare url.
+func IsAuto(name string) bool { return strings.HasPrefix(name, autoPrefix) }
+
+func autoURL(name string) string {
+	return strings.Replace(strings.TrimPrefix(name, autoPrefix), ":", "://", 1)
+}

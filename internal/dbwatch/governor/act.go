@@ -1,0 +1,94 @@
+package governor
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/sluice/sluice/internal/db"
+	"github.com/sluice/sluice/internal/dbwatch/sqltag"
+)
+
+// cancelGrace is how long a canceled statement has to stop before its session is ended, and how soon a refused signal is tried again.
+const cancelGrace = 5 * time.Second
+
+//go:embed sql/govern.sql
+var governSQL string
+
+var actionsTotal = func() *prometheus.CounterVec {
+	total := promauto.NewCounterVec(prometheus.CounterOpts{
+		Name: "sluice_governor_actions_total",
+		Help: "Statements canceled and sessions terminated for a budget, or only warned of, or refused for lack of privilege.",
+	}, []string{"action", "result"})
+	// A series that starts at 1 hides that first increase from an alert.
+	for _, action := range []string{"cancel", "terminate"} {
+		for _, result := range []string{"done", "warned", "refused"} {
+			total.WithLabelValues(action, result)
+		}
+	}
+	return total
+}()
+
+// charge is an offence as the governor remembers it. That only saves statements: the database decides what is a repeat.
+type charge struct {
+	identity
+	revision   int64
+	queryStart int64
+	active     bool
+}
+
+func (o offence) charge() charge {
+	c := charge{identity: o.identity(), revision: o.rule.Revision}
+	if o.rule.Mode == Enforce {
+		c.queryStart, c.active = o.QueryStart.UnixMicro(), o.Active
+	}
+	return c
+}
+
+// act deals with each offence of the scene that hasn't just been dealt with. One that fails holds up no other.
+func (g *governor) act(ctx context.Context) (err error) {
+	earlier := g.handled
+	g.handled = map[charge]time.Time{}
+	for _, o := range g.scene.offences() {
+		c := o.charge()
+		if at, ok := earlier[c]; ok && (o.rule.Mode != Enforce || g.scene.now.Sub(at) < g.cancelGrace) {
+			g.handled[c] = at
+			continue
+		}
+		switch at, failure := g.signal(ctx, o); {
+		case failure == nil:
+			g.handled[c] = at
+		case err == nil && !errors.Is(failure, pgx.ErrNoRows):
+			err = failure
+		}
+	}
+	return err
+}
+
+// signal has a transaction of its own, since a rollback would take back the record and not the signal.
+// It returns the database's time afterwards, or pgx.ErrNoRows if the offence has passed.
+func (g *governor) signal(ctx context.Context, o offence) (at time.Time, err error) {
+	tags := o.tags
+	if tags == nil {
+		tags = sqltag.Tags{}
+	}
+	var action, reason, result string
+	tx := db.Begin(db.Mode{Lossy: true})
+	tx.Queue(governSQL, g.id, g.scene.now, o.rule.Name, o.rule.Revision, o.reason, g.cancelGrace,
+		o.PID, o.BackendStart, o.Began, o.QueryStart, o.State, o.Role, o.ApplicationName, tags,
+	).Query(db.Each(func(rows pgx.Rows) error { return rows.Scan(&action, &reason, &result, &at) }))
+	if err = tx.Commit(ctx, g.pool); err == nil && at.IsZero() {
+		return at, pgx.ErrNoRows
+	}
+	if result != "" {
+		actionsTotal.WithLabelValues(action, result).Inc()
+		g.log.Warn("a query is over its budget", "budget", o.rule.Name, "action", action, "reason", reason, "result", result,
+			"pid", o.PID, "role", o.Role, "application_name", o.ApplicationName, "tags", tags.String(), "duration_ms", at.Sub(o.Began).Milliseconds())
+	}
+	return at, err
+}

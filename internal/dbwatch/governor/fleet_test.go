@@ -1,0 +1,91 @@
+package governor_test
+
+import (
+	"net/http"
+	"regexp"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/sluice/sluice/internal/dbwatch/governor"
+)
+
+const standby = 8 * time.Second
+
+// stepTogether returns how many of the fleet governed.
+func (s *site) stepTogether(fleet []*governor.Stepped) (governing int) {
+	s.t.Helper()
+	var all sync.WaitGroup
+	pauses, errs := make([]time.Duration, len(fleet)), make([]error, len(fleet))
+	for i, g := range fleet {
+		all.Go(func() { pauses[i], errs[i] = g.Step(s.t.Context()) })
+	}
+	all.Wait()
+	for i, pause := range pauses {
+		if s.check(errs[i]); pause < standby {
+			governing++
+		}
+	}
+	return governing
+}
+
+// version changes at each write of the term. It doesn't count them: the loser of a race uses up a number too.
+func (s *site) version() int { return s.Count("select version from sluice.governor") }
+
+func TestOneOfAFleetGoverns(t *testing.T) {
+	s := start(t, one)
+	fleet := []*governor.Stepped{s.g, s.governorOn(s.DatabaseURL), s.governorOn(s.DatabaseURL), s.governorOn(s.DatabaseURL)}
+	first, second := s.app().run(report), s.app().run(report)
+	equal(t, "governing", s.stepTogether(fleet), 1)
+	elected := s.version()
+	for range 2 {
+		equal(t, "governing", s.stepTogether(fleet), 1)
+	}
+	second.ends(canceled)
+	equal(t, "the term's version", s.version(), elected)
+
+	// The governor goes on looking for a while, unaware that its term is over.
+	s.Execute("update sluice.governor set expires_at = now()")
+	second.run(report)
+	for range 3 {
+		s.stepTogether(fleet)
+	}
+	second.ends(canceled)
+	s.recorded(cancelExcess, cancelExcess)
+	s.finish(first)
+}
+
+func TestWithNoBudgetAllStandBy(t *testing.T) {
+	s := start(t, one)
+	fleet := []*governor.Stepped{s.g, s.governorOn(s.DatabaseURL)}
+	equal(t, "governing", s.stepTogether(fleet), 1)
+	s.Call(204, http.MethodDelete, "/v1/budgets/b", "")
+	first, second := s.app().run(report), s.app().run(report)
+	equal(t, "governing", s.stepTogether(fleet), 0)
+	equal(t, "terms that still run", s.Count("select count(*) from sluice.governor where expires_at > now()"), 0)
+	resigned := s.version()
+	for range 2 {
+		equal(t, "governing", s.stepTogether(fleet), 0)
+	}
+	equal(t, "the term's version", s.version(), resigned)
+	s.finish(first, second)
+}
+
+func TestDispatchersGovernAndCount(t *testing.T) {
+	s := start(t, one)
+	s.put("b", `"match": {"role": "`+s.pool(s.DatabaseURL).Config().ConnConfig.User+`", "tags": {"action": "report"}}, "max_concurrent": 1, "mode": "enforce"`)
+	has(t, s.status(), "waiting: no dispatcher")
+	first, second := s.app().run(report), s.app().run(report)
+	dispatcher := s.Dispatcher()
+	second.ends(canceled)
+	dispatcher.AwaitText("a query is over its budget")
+	equal(t, "status", s.status(), "active")
+	s.recorded(cancelExcess)
+	// The tests share one registry.
+	metrics := s.Call(200, http.MethodGet, "/metrics", "").Body
+	if !regexp.MustCompile(`sluice_governor_actions_total{action="cancel",result="done"} [1-9]`).MatchString(metrics) {
+		t.Error("the cancel was not counted")
+	}
+	dispatcher.Stop()
+	s.finish(first)
+}

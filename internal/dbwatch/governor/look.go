@@ -1,0 +1,107 @@
+package governor
+
+import (
+	"context"
+	_ "embed"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/sluice/sluice/internal/db"
+	"github.com/sluice/sluice/internal/dbwatch/sqltag"
+)
+
+//go:embed sql/look.sql
+var lookSQL string
+
+// scene is what one look saw.
+type scene struct {
+	now          time.Time
+	rules        []*rule
+	transactions []*transaction
+}
+
+// rule is a budget as the governor reads it.
+type rule struct {
+	Name     string
+	Revision int64
+	Settings
+	// Admitted has a pid for each place that is held.
+	Admitted []int32
+}
+
+// transaction is one that is open, and not Sluice's.
+type transaction struct {
+	PID             int32
+	BackendStart    time.Time `json:"backend_start"`
+	Began           time.Time
+	QueryStart      time.Time `json:"query_start"`
+	State           string
+	Role            string
+	ApplicationName string `json:"application_name"`
+	Query           []byte
+	// Cut is set if Query fills the room that PostgreSQL has for it.
+	Cut bool
+	// Active is set while a statement runs, and Holding while the transaction keeps vacuum from its work.
+	Active, Holding bool
+
+	tags sqltag.Tags
+	// known is set if the previous look saw it too, and counts if both saw it busy.
+	known, counts bool
+	// busySince is when it started to be busy at every look.
+	busySince time.Time
+}
+
+// identity tells a transaction from all others.
+type identity struct {
+	pid   int32
+	began int64
+}
+
+func (t *transaction) identity() identity { return identity{t.PID, t.Began.UnixMicro()} }
+
+func (t *transaction) busy() bool { return t.Active || t.Holding }
+
+func (r *rule) admits(t *transaction) bool { return slices.Contains(r.Admitted, t.PID) }
+
+func (r *rule) matches(t *transaction) bool { return r.covers(t) && t.tags.Has(r.Match.Tags) }
+
+// covers is matches without the tags.
+func (r *rule) covers(t *transaction) bool {
+	m := r.Match
+	return (m.Role == "" || m.Role == t.Role) && (m.ApplicationName == "" || m.ApplicationName == t.ApplicationName)
+}
+
+// look reads the scene that follows an earlier one.
+//
+// Only what two looks have seen is judged. Activity and locks can't be read at one instant, so a single look may see
+// a transaction of Sluice's, or an admitted one, without its lock. And a caller that sluice.admit refuses is gone by the second.
+func look(ctx context.Context, pool *pgxpool.Pool, earlier scene) (s scene, err error) {
+	tx := db.Begin(db.Mode{Read: true})
+	tx.Queue(lookSQL).QueryRow(func(row pgx.Row) error { return row.Scan(&s.now, &s.rules, &s.transactions) })
+	if err := tx.Commit(ctx, pool); err != nil {
+		return scene{}, err
+	}
+	seen := map[identity]*transaction{}
+	for _, t := range earlier.transactions {
+		seen[t.identity()] = t
+	}
+	for _, t := range s.transactions {
+		before := seen[t.identity()]
+		if t.known = before != nil; t.known {
+			t.tags, t.counts = sqltag.Parse(string(t.Query)), t.busy() && before.busy()
+		}
+		t.Query = nil
+		switch {
+		case t.counts:
+			t.busySince = before.busySince
+		case t.Active || t.known:
+			t.busySince = t.QueryStart
+		default:
+			t.busySince = t.Began
+		}
+	}
+	return s, nil
+}

@@ -1,0 +1,78 @@
+//go:build unix
+
+package chaos
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/sluice/sluice/internal/testkit/chaos/check"
+)
+
+// target is one of a round's targets, and the load that it gets.
+type target struct {
+	check.Target
+	// perSecond is its jobs each second, whatever the round's size, so that a small limit is busy
+	// and not swamped. The one that gives none takes the rest.
+	perSecond float64
+	// keys is how many keys its jobs are spread over, if any.
+	keys int
+	// work is the longest that a request takes.
+	work time.Duration
+}
+
+var targets = []target{
+	{Target: check.Target{Name: "bulk", Concurrency: 64}},
+	{Target: check.Target{Name: "one", Concurrency: 1}, perSecond: 30, work: 10 * time.Millisecond},
+	{Target: check.Target{Name: "four", Concurrency: 4, CallsBack: true}, perSecond: 60, work: 30 * time.Millisecond},
+	{Target: check.Target{Name: "keyed", Concurrency: 8}, perSecond: 60, keys: 20, work: 20 * time.Millisecond},
+	{Target: check.Target{Name: "rated", Concurrency: 16, Rate: check.Rate{Limit: 60, Burst: 60}}, perSecond: 30, work: 20 * time.Millisecond},
+	{
+		Target:    check.Target{Name: "tenants", Concurrency: 16, KeyConcurrency: 2, KeyRate: check.Rate{Limit: 15, Burst: 15}},
+		perSecond: 30, keys: 4, work: 80 * time.Millisecond,
+	},
+	{Target: check.Target{Name: "ordered", Concurrency: 16, Ordered: true}, perSecond: 30, keys: 12, work: 10 * time.Millisecond},
+	// Its slots are full when a fault comes, and its requests may outlast the grace and the lease.
+	{Target: check.Target{Name: "long", Concurrency: 9, CallsBack: true}, perSecond: 4, work: 2 * Lease},
+}
+
+const (
+	maxAttempts = 25
+	longWork    = 100 * time.Millisecond
+	// timeoutMargin keeps a busy machine from timing out a request that was answered.
+	timeoutMargin = 2 * time.Second
+)
+
+// settings is the body of the target's PUT.
+func (t target) settings(url string) string {
+	callback := "null"
+	if t.CallsBack {
+		callback = strconv.Quote(callbackTarget)
+	}
+	return fmt.Sprintf(`{"url": %q, "concurrency": %d, "timeout": %g, "rate": %s,
+		"per_key": {"concurrency": %s, "rate": %s, "ordered": %t},
+		"retry": {"max_attempts": %d, "min_backoff": "20ms", "max_backoff": "200ms"}, "on_success": %s, "on_dead": %[9]s}`,
+		url, t.Concurrency, (t.work + timeoutMargin).Seconds(), orNull(t.Rate),
+		orNull(t.KeyConcurrency), orNull(t.KeyRate), t.Ordered, maxAttempts, callback)
+}
+
+func orNull[T int | check.Rate](limit T) []byte {
+	var none T
+	if limit == none {
+		return []byte("null")
+	}
+	text, _ := json.Marshal(limit) // Numbers can't fail.
+	return text
+}
+
+// quickTargets are those that faults may pick. A hang lasts until the timeout, which for the others would hold up the round.
+func quickTargets() (names []string) {
+	for _, t := range targets {
+		if t.work <= longWork {
+			names = append(names, t.Name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,80 @@
+package sluicetest
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/sluice/sluice/internal/testkit/pgtest"
+)
+
+var binaries struct {
+	once sync.Once
+	dir  string
+	err  error
+}
+
+// Main is pgtest.Main for a package that uses Binary or Exec.
+func Main(m *testing.M) int {
+	defer func() { _ = os.RemoveAll(binaries.dir) }() // It is under the temporary directory.
+	return pgtest.Main(m)
+}
+
+// Binary returns the path of one of the programs in cmd/, which are built on first use.
+func Binary(t testing.TB, name string) string {
+	t.Helper()
+	pgtest.Slow(t)
+	binaries.once.Do(build)
+	if binaries.err != nil {
+		t.Fatal(binaries.err)
+	}
+	return filepath.Join(binaries.dir, name)
+}
+
+func build() {
+	if binaries.dir, binaries.err = os.MkdirTemp("", "sluice-bin-"); binaries.err != nil {
+		return
+	}
+	out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", binaries.dir, "github.com/sluice/sluice/cmd/...").CombinedOutput()
+	if err != nil {
+		binaries.err = fmt.Errorf("go build: %w\n%s", err, out)
+	}
+}
+
+// Process is a Service in a process of its own, which can be killed or frozen.
+type Process struct {
+	*Service
+	cmd *exec.Cmd
+}
+
+// Exec runs a built program on a free loopback port.
+func Exec(t testing.TB, name string, args []string, env ...string) *Process {
+	t.Helper()
+	cmd := exec.Command(Binary(t, name), args...)
+	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return strings.HasPrefix(entry, "DATABASE_URL") || strings.HasPrefix(entry, "SLUICE_") && !strings.HasPrefix(entry, "SLUICE_PG_BIN=")
+	})
+	cmd.Env = slices.Concat(inherited, onLoopback, env)
+	p := &Process{cmd: cmd}
+	p.Service = newService(t, func() { p.Signal(syscall.SIGTERM) })
+	cmd.Stdout, cmd.Stderr = &p.Output, &p.Output
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	p.watch(cmd.Wait, func() { _ = cmd.Process.Kill() }) // It may have ended already.
+	return p
+}
+
+// Signal sends the process a signal.
+func (p *Process) Signal(signal os.Signal) {
+	p.t.Helper()
+	if err := p.cmd.Process.Signal(signal); err != nil {
+		p.t.Fatal(err)
+	}
+}
