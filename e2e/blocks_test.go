@@ -19,7 +19,7 @@ func read(t *testing.T, page string) string {
 
 func manual(t *testing.T) (pages []string) {
 	t.Helper()
-	return strings.Fields(shell(t, "..", "ls README.md docs/*.md terraform/README.md terraform/*/README.md"))
+	return strings.Fields(shell(t, "..", "ls README.md docs/*.md docs/*/*.md terraform/README.md terraform/*/README.md"))
 }
 
 // block is fenced code in a page of the manual.

@@ -38,7 +38,7 @@ func TestTheManualsReceiversTakeSluicesJobsAndNoOthers(t *testing.T) {
 			c := sluicetest.New(t)
 			c.Target("t", "https://app.example.com", `"retry": {"max_attempts": 1}`)
 			secret := sluicetest.Decode[struct{ Secret string }](t, c.Call(http.StatusOK, http.MethodGet, "/v1/targets/t/secret", "")).Secret
-			receiver := inTerminal(t, "", program.run+" "+save(t, program.file, blockWith(t, "docs/receiving.md", language, "WEBHOOK_SECRET")), "WEBHOOK_SECRET="+secret)
+			receiver := inTerminal(t, "", program.run+" "+save(t, program.file, blockWith(t, "docs/guides/receiving.md", language, "WEBHOOK_SECRET")), "WEBHOOK_SECRET="+secret)
 			url := "http://127.0.0.1:" + receiver.await(`listening on \S*?(\d+)\n`)[1]
 			c.Call(http.StatusOK, http.MethodPatch, "/v1/targets/t", `{"url": "`+url+`"}`)
 
@@ -129,7 +129,7 @@ func TestTheManualsTransactionsCommitTheirJobsWithTheirOrders(t *testing.T) {
 			c := sluicetest.New(t)
 			c.Execute(application)
 			c.Target("email", "https://app.example.com", "")
-			file := save(t, program.file, program.before+blockWith(t, "docs/sql.md", language, "sluice.enqueue")+program.after)
+			file := save(t, program.file, program.before+blockWith(t, "docs/reference/sql.md", language, "sluice.enqueue")+program.after)
 			if out := shell(t, "", program.run+" "+file, "DATABASE_URL="+pgtest.Admin(c.DatabaseURL)); !strings.Contains(out, "orders_customer_id_fkey") {
 				t.Errorf("the second order was not refused: %s", out)
 			}

@@ -62,7 +62,7 @@ func TestAReleaseArchive(t *testing.T) {
 		t.Fatal(err)
 	}
 	worksAlone(t, filepath.Join(home, name, "sluice"), "4.5.6")
-	shell(t, filepath.Join(home, name), `test -f LICENSE; test -f docs/api.md; test -f terraform/docker/core.tf; test ! -e terraform/docker/terraform.tfstate
+	shell(t, filepath.Join(home, name), `test -f LICENSE; test -f docs/reference/api.md; test -f terraform/docker/core.tf; test ! -e terraform/docker/terraform.tfstate
 		./dispatcher 2>&1 | grep 'dispatcher: DATABASE_URL: is required'
 		./enqueue-api 2>&1 | grep 'enqueue-api: DATABASE_URL: is required'`)
 }

@@ -16,40 +16,40 @@ import (
 type exemption struct{ language, text, reason string }
 
 var exemptions = map[string][]exemption{
-	"README.md":            {{"sh", "", "TestTheREADMEsCommands runs each, and fails on one that it doesn't know"}},
-	"docs/architecture.md": {{"", "──▶", "a drawing"}},
-	"docs/budgets.md":      {{"json", `"action"`, "only output"}},
-	"docs/cli.md":          {{"", "Went in:", "only output"}},
-	"docs/database.md": {
+	"README.md":                 {{"sh", "", "TestTheREADMEsCommands runs each, and fails on one that it doesn't know"}},
+	"docs/architecture.md":      {{"", "──▶", "a drawing"}},
+	"docs/reference/budgets.md": {{"json", `"action"`, "only output"}},
+	"docs/reference/cli.md":     {{"", "Went in:", "only output"}},
+	"docs/guides/database.md": {
 		{"sql", "create role sluice_owner", "internal/db's tests run it as an administrator"},
 		{"sql", "alter default privileges", "internal/db's tests run it as the owner"},
 		{"sql", "sluice.enqueue to app", "internal/db's tests run it as the owner"},
 		{"", "target_session_attrs", "an address"},
 	},
-	"docs/deploy.md": {
+	"docs/guides/deploy.md": {
 		{"sh", "scripts/release", "TestGoInstallFromAGitURL and TestAReleaseArchive run these, for one program and one platform"},
 		{"sh", "docker build", "needs Docker; .ci/deploy does the same with buildah and podman"},
 		{"hcl", `module "sluice"`, "needs Docker; .ci/deploy applies the module with targets and schedules"},
 	},
-	"docs/dev.md": {
+	"docs/internals/developing.md": {
 		{"sh", "cmd/sluice dev", "TestTheREADMEsCommands runs the same line"},
 		{"sh", "postmaster.pid", "TestTheREADMEsCommands runs it beside sluice dev"},
 		{"sh", "apt-get install", ".ci/run installs these and runs the tests"},
 		{"sh", "go test ./sql -update", "it writes to the checkout"},
 	},
-	"docs/metrics.md": {
+	"docs/reference/metrics.md": {
 		{"yaml", "scrape_configs", "needs a Prometheus server and these hosts"},
 		{"sh", "go test", ".ci/run runs these tests"},
 	},
 	"docs/performance.md": {{"sh", "cd bench", "takes hours; bench's own tests run each scenario small"}},
-	"docs/receiving.md": {
+	"docs/guides/receiving.md": {
 		{"go", "WEBHOOK_SECRET", "TestTheManualsReceiversTakeSluicesJobsAndNoOthers runs it"},
 		{"js", "WEBHOOK_SECRET", "TestTheManualsReceiversTakeSluicesJobsAndNoOthers runs it"},
 		{"python", "WEBHOOK_SECRET", "TestTheManualsReceiversTakeSluicesJobsAndNoOthers runs it"},
 	},
-	"docs/reliability.md": {{"sh", "go test ./internal/testkit/chaos", ".ci/run runs the short round; the long one takes up to an hour"}},
-	"docs/retention.md":   {{"", "jobs a second", "a formula"}},
-	"docs/sql.md": {
+	"docs/internals/fault-harness.md": {{"sh", "go test ./internal/testkit/chaos", ".ci/run runs the short round; the long one takes up to an hour"}},
+	"docs/reference/retention.md":     {{"", "jobs a second", "a formula"}},
+	"docs/reference/sql.md": {
 		{"go", "placeOrder", "TestTheManualsTransactionsCommitTheirJobsWithTheirOrders runs it"},
 		{"python", "place_order", "TestTheManualsTransactionsCommitTheirJobsWithTheirOrders runs it"},
 		{"ruby", "place_order", "TestTheManualsTransactionsCommitTheirJobsWithTheirOrders runs it"},
@@ -103,7 +103,7 @@ func TestTheREADMEsCommands(t *testing.T) {
 			running = startDev(t, dir, block)
 		case "/dev/echo":
 			running.delivers(block)
-			connect := strings.TrimSpace(blockWith(t, "docs/dev.md", "sh", "postmaster.pid")) + " -Atc 'select count(*) from sluice.jobs'"
+			connect := strings.TrimSpace(blockWith(t, "docs/internals/developing.md", "sh", "postmaster.pid")) + " -Atc 'select count(*) from sluice.jobs'"
 			if got := shell(t, dir, connect, "PATH="+pgtest.BinDir(t)+":"+os.Getenv("PATH")); got != "1\n" {
 				t.Errorf("psql counts %q jobs, want 1", got)
 			}

@@ -18,21 +18,21 @@ import (
 // recipes has a function for each page with blocks to run. Each sets up what a recipe must leave alone, such
 // as other customers, targets and keys, so that a filter that is missing shows.
 var recipes = map[string]func(*reader){
-	"README.md":           followREADME,
-	"docs/api.md":         followAPI,
-	"docs/apply.md":       followApply,
-	"docs/budgets.md":     followBudgets,
-	"docs/cli.md":         followCLI,
-	"docs/cloud-tasks.md": followCloudTasks,
-	"docs/database.md":    followDatabase,
-	"docs/flow.md":        followFlow,
-	"docs/health.md":      followHealth,
-	"docs/jobs.md":        followJobs,
-	"docs/receiving.md":   followReceiving,
-	"docs/schedules.md":   followSchedules,
-	"docs/settings.md":    followSettings,
-	"docs/sql.md":         followSQL,
-	"docs/webhooks.md":    followWebhooks,
+	"README.md":                   followREADME,
+	"docs/reference/api.md":       followAPI,
+	"docs/reference/apply.md":     followApply,
+	"docs/reference/budgets.md":   followBudgets,
+	"docs/reference/cli.md":       followCLI,
+	"docs/guides/cloud-tasks.md":  followCloudTasks,
+	"docs/guides/database.md":     followDatabase,
+	"docs/reference/flow.md":      followFlow,
+	"docs/reference/health.md":    followHealth,
+	"docs/reference/jobs.md":      followJobs,
+	"docs/guides/receiving.md":    followReceiving,
+	"docs/reference/schedules.md": followSchedules,
+	"docs/reference/settings.md":  followSettings,
+	"docs/reference/sql.md":       followSQL,
+	"docs/guides/webhooks.md":     followWebhooks,
 }
 
 const (

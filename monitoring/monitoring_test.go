@@ -1,4 +1,4 @@
-// Package monitoring_test holds the alert rules, the dashboard and docs/metrics.md against what the services publish.
+// Package monitoring_test holds the alert rules, the dashboard and docs/reference/metrics.md against what the services publish.
 package monitoring_test
 
 import (
@@ -109,8 +109,8 @@ func TestTheServicesPublishWhatTheRulesTheDashboardAndTheManualName(t *testing.T
 	}
 
 	published := names(all)
-	if documented := names(read(t, "../docs/metrics.md")); !slices.Equal(documented, published) {
-		t.Errorf("docs/metrics.md names %v, and the services publish %v", documented, published)
+	if documented := names(read(t, "../docs/reference/metrics.md")); !slices.Equal(documented, published) {
+		t.Errorf("docs/reference/metrics.md names %v, and the services publish %v", documented, published)
 	}
 	for _, file := range []string{"alerts.yml", "dashboard.json"} {
 		for _, name := range names(read(t, file)) {

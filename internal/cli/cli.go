@@ -1,4 +1,4 @@
-// Package cli is the command line of the program sluice, and its commands that call the API. docs/cli.md is their manual.
+// Package cli is the command line of the program sluice, and its commands that call the API. docs/reference/cli.md is their manual.
 //
 // To add a command, write a method of app that returns it, and list that in [Run]. It gets --json and --request-timeout,
 // and the API through app.call and [list]. All that it prints is escaped for a terminal, and a write that fails makes

@@ -148,7 +148,7 @@ func TestOutputThatCannotBeWrittenIsAFailure(t *testing.T) {
 func TestEveryCommandHasExamplesAndRefusesStrangers(t *testing.T) {
 	t.Parallel()
 	sh := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("a request was sent") })
-	manual, err := os.ReadFile("../../docs/cli.md")
+	manual, err := os.ReadFile("../../docs/reference/cli.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/sluice/sluice/internal/db"
 )
 
-// Settings are all that the programs read. docs/settings.md describes them.
+// Settings are all that the programs read. docs/reference/settings.md describes them.
 type Settings struct {
 	DatabaseURL string `env:"DATABASE_URL"`
 	Connections int    `env:"SLUICE_DB_CONNECTIONS" envDefault:"8"`

@@ -199,7 +199,7 @@ func TestADocumentIsToldFromAPath(t *testing.T) {
 
 func TestEverySettingIsDocumented(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile("../../docs/settings.md")
+	page, err := os.ReadFile("../../docs/reference/settings.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -209,7 +209,7 @@ func TestEverySettingIsDocumented(t *testing.T) {
 			row += " `" + value + "` |"
 		}
 		if field.Tag.Get("env") != "-" && !strings.Contains(string(page), row) {
-			t.Errorf("docs/settings.md lacks the row %s", row)
+			t.Errorf("docs/reference/settings.md lacks the row %s", row)
 		}
 	}
 }

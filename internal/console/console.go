@@ -1,4 +1,4 @@
-// Package console is the web console. docs/console.md is its manual.
+// Package console is the web console. docs/reference/console.md is its manual.
 //
 // Pages are made on the server by html/template, which is what keeps users' text from becoming markup, and
 // actions are plain forms. So it works with no script: console.js only refreshes the parts that are marked live.

@@ -126,7 +126,7 @@ func (w *writeLog) note(kind string, err error) {
 	fault, failed := FaultOf(err)
 	switch {
 	case Code(err) == "42501":
-		fault = Fault{"Sluice's role lacks a privilege", "Its log names the object. Give the role the grants in docs/database.md."}
+		fault = Fault{"Sluice's role lacks a privilege", "Its log names the object. Give the role the grants in docs/guides/database.md."}
 	case errors.Is(err, context.DeadlineExceeded):
 		fault = unanswered
 	case err != nil && !failed:

@@ -15,7 +15,7 @@ import (
 	"github.com/sluice/sluice/sql"
 )
 
-// installation is a database that was set up by the SQL in docs/database.md. Roles belong to
+// installation is a database that was set up by the SQL in docs/guides/database.md. Roles belong to
 // the whole server, so here each has the database's name before its own.
 type installation struct {
 	t         *testing.T
@@ -29,10 +29,10 @@ func (in installation) as(role string) string {
 // documented returns the block of SQL that follows a heading.
 func (in installation) documented(heading string) string {
 	in.t.Helper()
-	page, err := os.ReadFile("../../docs/database.md")
+	page, err := os.ReadFile("../../docs/guides/database.md")
 	block := regexp.MustCompile("(?s)\n### " + heading + "\n[^#]*?```sql\n(.*?)```").FindSubmatch(page)
 	if block == nil {
-		in.t.Fatalf("docs/database.md has no SQL under %q (%v)", heading, err)
+		in.t.Fatalf("docs/guides/database.md has no SQL under %q (%v)", heading, err)
 	}
 	roles := regexp.MustCompile(`\b(sluice_owner|sluice_service|app)\b`)
 	return strings.ReplaceAll(roles.ReplaceAllString(string(block[1]), in.name+"$1"), "'…'", "'secret'")

@@ -1,4 +1,4 @@
-// Package health watches the queue and its database, and says what is wrong and what to do. docs/health.md is its manual.
+// Package health watches the queue and its database, and says what is wrong and what to do. docs/reference/health.md is its manual.
 //
 // Every service calls [Run], which keeps a day of samples and feeds the gauges. A check reads how things stand now, and
 // a few of those samples, into facts. Each finding is then a pure function of the facts.

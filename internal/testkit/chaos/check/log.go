@@ -108,7 +108,7 @@ type Request struct {
 // Kind is a kind of fault.
 type Kind string
 
-// The kinds of fault. docs/reliability.md says what each does.
+// The kinds of fault. docs/internals/fault-harness.md says what each does.
 const (
 	Kill       Kind = "kill"
 	Freeze     Kind = "freeze"

@@ -27,7 +27,7 @@ const (
 	oldSecret = "whsec_b2xkIHNlY3JldCBvZiB0aGUgdXBncmFkZSB0ZXN0"
 	newSecret = "whsec_bmV3IHNlY3JldCBvZiB0aGUgdXBncmFkZSB0ZXN0"
 
-	// These are the grants of docs/database.md and docs/budgets.md.
+	// These are the grants of docs/guides/database.md and docs/reference/budgets.md.
 	grants = `
 		create role sluice_service; create role app;
 		grant usage on schema sluice to sluice_service, app;
