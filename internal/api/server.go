@@ -13,6 +13,7 @@ import (
 	"github.com/labstack/echo/v4"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/membudget"
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/catalog/target"
@@ -20,6 +21,7 @@ import (
 	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/dbwatch/health"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 // dbTimeout is how long a request may wait for the database before it gets a 503.
@@ -45,6 +47,7 @@ type Config struct {
 type Server struct {
 	Config
 	echo     *echo.Echo
+	routes   []wire.Route
 	tokens   []token
 	targets  *target.Store
 	enqueuer *job.Enqueuer
@@ -89,6 +92,39 @@ func New(config Config) *Server {
 // route adds a route that needs the database, for admins and the given role.
 func (s *Server) route(method, path string, allowed role, handler echo.HandlerFunc) {
 	s.echo.Add(method, path, handler, s.require(allowed), s.checkQuery, s.whenReady)
+}
+
+// handle serves a route to admins and the given role, and lists it in openapi.json.
+func (s *Server) handle(route wire.Route, allowed role, handler echo.HandlerFunc) {
+	route.Tokens = map[role][]string{admin: {"admin"}, enqueuer: {"admin", "enqueue"}, monitor: {"admin", "metrics"}}[allowed]
+	s.routes = append(s.routes, route)
+	checks := []echo.MiddlewareFunc{s.require(allowed)}
+	if route.Query == nil && !route.BodyInQuery {
+		checks = append(checks, refuseQuery)
+	}
+	if !route.NoDatabase {
+		checks = append(checks, s.whenReady)
+	}
+	s.echo.Add(route.Method, route.Path, handler, checks...)
+}
+
+// refuseQuery is for a route that reads no query, so that no parameter is ignored.
+func refuseQuery(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if err := readParams[struct{}](c, nil, nil); err != nil {
+			return err
+		}
+		return next(c)
+	}
+}
+
+// readParams stores the query's parameters, and refuses those that fields doesn't know.
+func readParams[T any](c echo.Context, fields wire.Fields[T], into *T) error {
+	params, err := input.Query(c.QueryString())
+	if err != nil {
+		return err
+	}
+	return fields.Read(into, params)
 }
 
 // Run commits the enqueued jobs until ctx ends.

@@ -19,16 +19,17 @@ func (f Fields[T]) Read(into *T, values []Value) error {
 	for _, v := range values {
 		store, known := f[v.Key]
 		if !known {
-			return unknown(v, slices.Sorted(maps.Keys(f)))
+			return Unknown(v, slices.Sorted(maps.Keys(f)))
 		}
 		if err := store(into, v); err != nil {
 			return err
 		}
 	}
-	return checkUnique(values)
+	return CheckUnique(values)
 }
 
-func unknown(v Value, names []string) error {
+// Unknown returns the problem with a value whose name is none of these.
+func Unknown(v Value, names []string) error {
 	if len(names) == 0 {
 		return v.Errorf("is unknown; this request takes no such options")
 	}
@@ -40,7 +41,8 @@ func unknown(v Value, names []string) error {
 	return v.Errorf("is an unknown field; the nearest is %q, out of %s", nearest, strings.Join(names, ", "))
 }
 
-func checkUnique(values []Value) error {
+// CheckUnique refuses a name that is given twice.
+func CheckUnique(values []Value) error {
 	seen := map[string]bool{}
 	for _, v := range values {
 		if seen[v.Key] {

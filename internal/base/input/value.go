@@ -251,7 +251,7 @@ func (v Value) Entries(most int) ([]Value, error) {
 	for i := range members {
 		members[i].parent = path
 	}
-	return members, checkUnique(members)
+	return members, CheckUnique(members)
 }
 
 // Items returns the items of an array.
