@@ -1,4 +1,4 @@
--- The schema that the files in migrations/ add up to, for reading. They have the comments and
+-- The schema that the files in migrations/ and functions/ add up to, for reading. They have the comments and
 -- the first rows, so install with `sluice migrate`. Written by `go test ./sql -update`: don't edit.
 
 SET check_function_bodies = false;
@@ -1414,7 +1414,8 @@ CREATE TABLE sluice.jobs (
     traceparent text,
     content_type text,
     body bytea NOT NULL,
-    history jsonb
+    history jsonb,
+    options jsonb
 )
 WITH (autovacuum_vacuum_scale_factor='0.1', autovacuum_vacuum_cost_limit='1000', vacuum_truncate=off, toast.autovacuum_vacuum_scale_factor='0.1', toast.autovacuum_vacuum_cost_limit='1000', toast.vacuum_truncate=off);
 
@@ -1446,7 +1447,8 @@ CREATE TABLE sluice.migrations (
     version integer NOT NULL,
     name text NOT NULL,
     oldest_program integer NOT NULL,
-    applied_at timestamp with time zone DEFAULT now() NOT NULL
+    applied_at timestamp with time zone DEFAULT now() NOT NULL,
+    functions_version integer
 );
 
 CREATE VIEW sluice.open_transactions AS
@@ -1551,6 +1553,7 @@ CREATE TABLE sluice.schedules (
     parent text,
     on_success text,
     on_dead text,
+    options jsonb,
     spelling text
 );
 

@@ -17,9 +17,9 @@ import (
 	"github.com/sluice/sluice/sql"
 )
 
-var updateSchema = flag.Bool("update", false, "write schema.sql from the migrations")
+var updateSchema = flag.Bool("update", false, "write schema.sql and functions/version")
 
-const schemaHeading = `-- The schema that the files in migrations/ add up to, for reading. They have the comments and
+const schemaHeading = `-- The schema that the files in migrations/ and functions/ add up to, for reading. They have the comments and
 -- the first rows, so install with ` + "`sluice migrate`" + `. Written by ` + "`go test ./sql -update`" + `: don't edit.
 
 SET check_function_bodies = false;

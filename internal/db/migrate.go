@@ -1,6 +1,7 @@
 package db
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -25,11 +26,21 @@ const (
 
 var oldestProgramLine = regexp.MustCompile(`(?m)^-- oldest program: (\d+)\s*$`)
 
-// schemaState is how far the database has been migrated.
-type schemaState struct {
-	version int
-	// oldestProgram is how many migrations a program must know to run on it.
-	oldestProgram int
+// schemaVersion is how new a database's schema is, or a program's.
+type schemaVersion struct{ migrations, functions int }
+
+// before compares the migrations first, so a program never installs its functions beside tables that it doesn't know.
+func (v schemaVersion) before(other schemaVersion) bool {
+	return cmp.Or(cmp.Compare(v.migrations, other.migrations), cmp.Compare(v.functions, other.functions)) < 0
+}
+
+// versionOf is the version of a program with these files.
+func versionOf(source fs.FS) schemaVersion {
+	version := schemaVersion{migrations: len(migrationFiles(source))}
+	if text, err := fs.ReadFile(source, "functions/version"); err == nil {
+		_, _ = fmt.Sscan(string(text), &version.functions) // A test in sql/ checks the file.
+	}
+	return version
 }
 
 // migrationFiles lists the migrations in order. The first has version 1.
@@ -38,7 +49,7 @@ func migrationFiles(source fs.FS) []string {
 	return files
 }
 
-// Migrate applies the pending migrations, all or none, and returns their names.
+// Migrate applies the pending migrations and then installs the functions, all or none, and names what was new.
 // Any number of processes may call it at once. With nothing to apply it takes no
 // lock and needs no right to change the schema.
 func Migrate(ctx context.Context, pool *pgxpool.Pool) (applied []string, err error) {
@@ -46,8 +57,9 @@ func Migrate(ctx context.Context, pool *pgxpool.Pool) (applied []string, err err
 }
 
 func migrate(ctx context.Context, pool *pgxpool.Pool, source fs.FS) (applied []string, err error) {
-	files := migrationFiles(source)
-	if state, err := inspect(ctx, pool, len(files)); err != nil || state.version >= len(files) {
+	files, program := migrationFiles(source), versionOf(source)
+	stored, err := inspect(ctx, pool, program)
+	if err != nil || !stored.before(program) {
 		return nil, advise(err)
 	}
 	err = inSchemaTx(ctx, pool, func(tx pgx.Tx) error {
@@ -58,22 +70,25 @@ func migrate(ctx context.Context, pool *pgxpool.Pool, source fs.FS) (applied []s
 		if _, err := tx.Exec(ctx, "set local lock_timeout = '2s'"); err != nil {
 			return err
 		}
-		state, err := readState(ctx, tx, len(files))
-		if err != nil {
+		stored, err := readVersion(ctx, tx, program)
+		if err != nil || !stored.before(program) {
 			return err
 		}
-		if state.version == 0 {
+		if stored.migrations == 0 {
 			if err := createSchema(ctx, tx); err != nil {
 				return fmt.Errorf("creating the schema sluice: %w", err)
 			}
 		}
-		for i := state.version; i < len(files); i++ {
+		for i := stored.migrations; i < len(files); i++ {
 			if err := apply(ctx, tx, source, i+1, files[i]); err != nil {
 				return fmt.Errorf("migration %s: %w", path.Base(files[i]), err)
 			}
 			applied = append(applied, path.Base(files[i]))
 		}
-		return nil
+		if applied == nil {
+			applied = []string{fmt.Sprintf("version %d of the functions", program.functions)}
+		}
+		return installFunctions(ctx, tx, source, program)
 	})
 	if err != nil {
 		return nil, advise(err)
@@ -95,17 +110,20 @@ func advise(err error) error {
 
 // CheckSchema says whether this program can run on the database as it is.
 func CheckSchema(ctx context.Context, pool *pgxpool.Pool) error {
-	known := len(migrationFiles(sql.Migrations))
-	state, err := inspect(ctx, pool, known)
-	if err == nil && state.version < known {
-		return fmt.Errorf("the database has schema version %d and this program needs %d; "+
-			"run `sluice migrate`, or set SLUICE_AUTO_MIGRATE=true", state.version, known)
+	const cure = "run `sluice migrate`, or set SLUICE_AUTO_MIGRATE=true"
+	program := versionOf(sql.Migrations)
+	stored, err := inspect(ctx, pool, program)
+	switch {
+	case err != nil || !stored.before(program):
+		return advise(err)
+	case stored.migrations < program.migrations:
+		return fmt.Errorf("the database has schema version %d and this program needs %d; %s", stored.migrations, program.migrations, cure)
 	}
-	return advise(err)
+	return fmt.Errorf("the database has version %d of the functions and this program needs %d; %s", stored.functions, program.functions, cure)
 }
 
-// inspect fails if the server is too old, or the schema too new for a program that knows this many migrations.
-func inspect(ctx context.Context, pool *pgxpool.Pool, known int) (state schemaState, err error) {
+// inspect reads the database's version. It fails if the server is too old, or the schema too new for the program.
+func inspect(ctx context.Context, pool *pgxpool.Pool, program schemaVersion) (stored schemaVersion, err error) {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
 	err = inSchemaTx(ctx, pool, func(tx pgx.Tx) (err error) {
@@ -116,10 +134,10 @@ func inspect(ctx context.Context, pool *pgxpool.Pool, known int) (state schemaSt
 		if major < oldestServer {
 			return fmt.Errorf("the server is PostgreSQL %d, and Sluice needs %d or later", major, oldestServer)
 		}
-		state, err = readState(ctx, tx, known)
+		stored, err = readVersion(ctx, tx, program)
 		return err
 	})
-	return state, err
+	return stored, err
 }
 
 // inSchemaTx calls fn in a transaction that doesn't depend on the server's or the role's defaults.
@@ -138,20 +156,24 @@ func inSchemaTx(ctx context.Context, pool *pgxpool.Pool, fn func(pgx.Tx) error) 
 	})
 }
 
-func readState(ctx context.Context, tx pgx.Tx, known int) (state schemaState, err error) {
+func readVersion(ctx context.Context, tx pgx.Tx, program schemaVersion) (stored schemaVersion, err error) {
 	// to_regclass would answer from a cache that waiting for an advisory lock doesn't refresh.
 	var exists bool
 	err = tx.QueryRow(ctx, "select exists (select from pg_tables where schemaname = 'sluice' and tablename = 'migrations')").Scan(&exists)
 	if err != nil || !exists {
-		return state, err
+		return stored, err
 	}
-	err = tx.QueryRow(ctx, "select coalesce(max(version), 0), coalesce(max(oldest_program), 0) from sluice.migrations").
-		Scan(&state.version, &state.oldestProgram)
-	if err == nil && state.oldestProgram > known {
+	// to_jsonb lets this run before the migration that adds functions_version.
+	var oldestProgram int
+	err = tx.QueryRow(ctx, `
+		select coalesce(max(version), 0), coalesce(max(oldest_program), 0),
+			coalesce((array_agg(to_jsonb(m) ->> 'functions_version' order by version desc))[1]::int, 0)
+		from sluice.migrations m`).Scan(&stored.migrations, &oldestProgram, &stored.functions)
+	if err == nil && oldestProgram > program.migrations {
 		err = fmt.Errorf("this program is too old for the database: it knows schema version %d, and the database, "+
-			"at version %d, needs a program that knows %d or later; upgrade Sluice", known, state.version, state.oldestProgram)
+			"at version %d, needs a program that knows %d or later; upgrade Sluice", program.migrations, stored.migrations, oldestProgram)
 	}
-	return state, err
+	return stored, err
 }
 
 func createSchema(ctx context.Context, tx pgx.Tx) error {
@@ -190,5 +212,39 @@ func apply(ctx context.Context, tx pgx.Tx, source fs.FS, version int, file strin
 	}
 	_, err = tx.Exec(ctx, "insert into sluice.migrations (version, name, oldest_program) values ($1, $2, $3)",
 		version, path.Base(file), oldestProgram)
+	return err
+}
+
+// installFunctions runs every file in functions/. A function that it replaces keeps its grants, and a new one is closed to PUBLIC.
+func installFunctions(ctx context.Context, tx pgx.Tx, source fs.FS, program schemaVersion) error {
+	files, err := fs.Glob(source, "functions/*.sql")
+	if err != nil || len(files) == 0 {
+		return err
+	}
+	var existing []uint32
+	err = tx.QueryRow(ctx, "select array(select oid from pg_proc where pronamespace = 'sluice'::regnamespace)").Scan(&existing)
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		script, err := fs.ReadFile(source, file)
+		if err != nil {
+			return err
+		}
+		if _, err := tx.Exec(ctx, string(script)); err != nil {
+			return fmt.Errorf("%s: %w", file, err)
+		}
+	}
+	var revokes string
+	err = tx.QueryRow(ctx, `
+		select coalesce(string_agg(format('revoke all on function %s from public;', oid::regprocedure), ''), '')
+		from pg_proc where pronamespace = 'sluice'::regnamespace and oid <> all ($1)`, existing).Scan(&revokes)
+	if err != nil {
+		return err
+	}
+	if _, err := tx.Exec(ctx, revokes); err != nil {
+		return err
+	}
+	_, err = tx.Exec(ctx, "update sluice.migrations set functions_version = $1 where version = $2", program.functions, program.migrations)
 	return err
 }

@@ -1,0 +1,42 @@
+-- Takes one of a budget's places until the caller's transaction ends, or fails at once if all are taken.
+create or replace function sluice.admit(budget text) returns void
+language plpgsql
+security definer
+set search_path = pg_catalog, pg_temp
+set lock_timeout = '1ms'
+as $$
+declare
+    base    bigint;
+    allowed integer;
+    held    bigint[];
+    mine    boolean;
+    unheld  integer;
+begin
+    select b.first_place, b.max_concurrent into base, allowed from sluice.budgets b where b.name = lower(budget collate "C");
+    if not found then
+        raise using errcode = '42704', message = format('there is no budget %L', left(budget, 255));
+    elsif allowed is null then
+        return;
+    end if;
+
+    select coalesce(array_agg(key), '{}'), bool_or(pid = pg_backend_pid()) into held, mine
+    from sluice.advisory_locks where key between base and base + 1023 and granted;
+    if mine then
+        return;
+    end if;
+
+    -- After a budget is lowered, places beyond its limit may still be held. Each of those closes a free
+    -- one. Callers that race then compete for the same places, and the locks decide between them.
+    unheld := allowed - cardinality(held);
+    for place in 0 .. allowed - 1 loop
+        if base + place <> all (held) then
+            unheld := unheld - 1;
+        end if;
+        exit when unheld < 0;
+        if pg_try_advisory_xact_lock(base + place) then
+            return;
+        end if;
+    end loop;
+    raise using errcode = '55P03', message = format('the budget %L is full (max_concurrent is %s)', budget, allowed),
+        hint = 'Roll back, and try again later.';
+end $$;

@@ -1,0 +1,29 @@
+-- Stores a schedule's job as dead, for a tick that was refused with this fault, and returns its id.
+-- That is null if the database refuses the dead job too.
+create or replace function sluice.bury_tick(schedule text, fault text) returns text
+language plpgsql as $$
+declare
+    cause constant text := format('the tick of schedule %s was refused: %s', sluice.quoted(schedule), fault);
+    job   record;
+begin
+    insert into sluice.jobs (id, created_at, nonce, max_attempts, priority, target, key, parent, on_success, on_dead,
+        url, method, headers, content_type, body)
+    select nextval('sluice.job_ids'), clock_timestamp(), sluice.new_nonce(), s.max_attempts, coalesce(s.priority, 0),
+        coalesce(lower(s.target collate "C"), 'auto:' || sluice.origin(plain.url)), coalesce(s.key, ''), s.parent,
+        lower(s.on_success collate "C"), lower(s.on_dead collate "C"),
+        plain.url, upper(s.method collate "C"), plain.headers, s.content_type, coalesce(s.body, '')
+    from sluice.schedules s, sluice.plain_url(s.url, s.headers) plain
+    where s.name = schedule
+    returning id, nonce, created_at, target, on_dead into strict job;
+
+    insert into sluice.attempts (job_id, started_at, duration_us, number, interrupted, error)
+    values (job.id, job.created_at, 0, 1, false, cause);
+    insert into sluice.finished (job_id, finished_at, state, target) values (job.id, statement_timestamp(), 'dead', job.target);
+    -- A callback for a missing target would make orphans of that target's earlier jobs, which may include this one.
+    if (sluice.callback_fault('on_dead', job.on_dead)).fault is null then
+        perform sluice.call_back(array[job.id], array['dead'], array[1], null, array[cause], null, null);
+    end if;
+    return sluice.job_ref(job.id, job.nonce);
+exception when data_exception or integrity_constraint_violation or program_limit_exceeded or plpgsql_error then
+    return null;
+end $$;

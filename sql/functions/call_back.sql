@@ -1,0 +1,50 @@
+-- Makes the callbacks of jobs that have just succeeded or died, in the transaction that records that.
+-- Job i is element i of every array. The last four describe its last attempt, and may be null.
+create or replace function sluice.call_back(
+    job_ids bigint[], states text[], attempts integer[],
+    statuses smallint[], errors text[], responses bytea[], truncations boolean[]
+) returns void
+language plpgsql as $$
+begin
+    with ended as (
+        select unnest(job_ids) as job_id, unnest(states) as state, unnest(attempts) as attempts, unnest(statuses) as status,
+            unnest(errors) as error, unnest(responses) as response, unnest(truncations) as truncated
+    ), called as materialized (
+        select nextval('sluice.job_ids') as id, clock_timestamp() as created_at, callback.name as target, job.key, job.ref as parent,
+            job.traceparent, convert_to(row_to_json(report)::text, 'UTF8') as body,
+            -- The job meant a target that has been deleted. A new one of that name may be somebody else's.
+            (ended.job_id <= (select t.last_orphan from sluice.targets t where t.name = callback.name)) is true as orphan
+        from ended, lateral (
+            select sluice.job_ref(j.id, j.nonce, (select k.key from sluice.id_key k where k.only_row)) as ref,
+                j.target, j.key, j.idempotency_key, j.traceparent,
+                case ended.state when 'succeeded' then j.on_success else j.on_dead end as own
+            from sluice.jobs j
+            where j.id = ended.job_id
+            limit 1
+        ) job, lateral (
+            select coalesce(job.own, (
+                select t.settings ->> case ended.state when 'succeeded' then 'on_success' else 'on_dead' end
+                from sluice.targets t where t.name = job.target and t.last_orphan < ended.job_id)) as name
+            offset 0
+        ) callback, lateral (
+            select job.ref as id, job.target, nullif(job.key, '') as key, job.idempotency_key,
+                ended.state, ended.attempts, ended.status, ended.error,
+                replace(encode(coalesce(ended.response, ''), 'base64'), chr(10), '') as response_base64,
+                coalesce(ended.truncated, false) as response_truncated
+        ) report
+        where callback.name <> ''
+    ), stored as (
+        -- on_success and on_dead are empty, so a callback has none of its own.
+        insert into sluice.jobs (id, created_at, nonce, priority, target, key, parent, on_success, on_dead, traceparent, content_type, body)
+        select id, created_at, sluice.new_nonce(), 0, target, key, parent, '', '', traceparent, 'application/json', body from called
+    ), canceled as (
+        insert into sluice.finished (job_id, finished_at, state, target)
+        select id, created_at, 'canceled', target from called where orphan
+    ), queued as (
+        insert into sluice.queue (job_id, due_at, body_size, priority, target, key)
+        select id, created_at, octet_length(body), 0, target, key from called where not orphan
+        returning *
+    )
+    insert into sluice.arrivals (target, key, priority, first_due, first_job, last_due)
+    select target, key, priority, min(due_at), min(job_id), max(due_at) from queued group by target, key, priority;
+end $$;

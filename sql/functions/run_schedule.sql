@@ -1,0 +1,22 @@
+-- Makes a schedule's job, or says why it is refused.
+create or replace function sluice.run_schedule(schedule text, out job text, out fault text)
+language plpgsql as $$
+declare
+    s      sluice.schedules;
+    detail text;
+begin
+    select * into strict s from sluice.schedules where name = schedule;
+    select id into job from sluice.store_jobs(
+        targets => array[s.target], urls => array[s.url], methods => array[s.method], header_sets => array[s.headers],
+        content_types => array[s.content_type], bodies => array[s.body], delays => array[s.delay], run_ats => null,
+        priorities => array[s.priority], keys => array[s.key], idempotency_keys => null,
+        attempt_limits => array[s.max_attempts], parents => array[s.parent], traceparents => null,
+        on_successes => array[s.on_success], on_deads => array[s.on_dead]);
+exception when data_exception or integrity_constraint_violation or program_limit_exceeded or plpgsql_error then
+    get stacked diagnostics detail = pg_exception_detail;
+    fault := case detail
+        when 'job 1' then 'job.' || regexp_replace(sqlerrm, '^([a-z_]+), ', E'\\1, job.')
+        -- Another's message may quote a header.
+        else 'job: the database refused it with SQLSTATE ' || sqlstate
+    end;
+end $$;

@@ -1,0 +1,175 @@
+-- Checks and stores a batch of jobs, all or nothing, and answers in the same order.
+-- Job i is element i of every array; an array that no job uses may be null.
+-- An error's DETAIL is "job i". new_target names an automatic target that is still to be made.
+--
+-- It locks and writes no shared row, so the caller may keep its transaction open.
+create or replace function sluice.store_jobs(
+    targets text[], urls text[], methods text[], header_sets jsonb[], content_types text[], bodies bytea[],
+    delays interval[], run_ats timestamptz[], priorities bigint[], keys text[], idempotency_keys text[],
+    attempt_limits bigint[], parents text[], traceparents text[],
+    on_successes text[] default null, on_deads text[] default null
+) returns table (id text, state text, duplicate boolean, new_target text, next_attempt_at timestamptz)
+language plpgsql
+set search_path = pg_catalog, pg_temp
+set enable_seqscan = off
+set plan_cache_mode = force_generic_plan
+set standard_conforming_strings = on
+set jit = off
+as $$
+#variable_conflict use_column
+declare
+    total constant integer := cardinality(bodies);
+    moment constant timestamptz := clock_timestamp();
+    any_options constant boolean := num_nonnulls(
+        urls, methods, header_sets, delays, run_ats, priorities, keys, idempotency_keys, attempt_limits, parents) > 0;
+    any_callbacks constant boolean := num_nonnulls(on_successes, on_deads) > 0;
+    id_key constant bytea := (select k.key from sluice.id_key k where k.only_row);
+    fault       text;
+    address     record;
+    callback    record;
+    route       record;
+    earlier     record;
+    names       text[];
+    new_targets text[];
+    ids         bigint[];
+    nonces      uuid[];
+    dues        timestamptz[];
+    -- For a duplicate, the state of the job that it repeats.
+    states      text[];
+    unsettled   boolean[] := array_fill(true, array[total]);
+    fresh       boolean[] := unsettled;
+begin
+    if current_setting('synchronous_commit') = 'off' then
+        perform set_config('synchronous_commit', 'on', true);
+    end if;
+
+    for i in 1 .. total loop
+        -- Most URLs are printable ASCII with no @, and need nothing done.
+        if urls[i] ~ '[^!-?A-~]' then
+            address := sluice.plain_url(urls[i], header_sets[i]);
+            if address.fault is not null then
+                raise using errcode = '22023', message = address.fault, detail = 'job ' || i;
+            end if;
+            urls[i] := address.url;
+            header_sets := coalesce(header_sets, array_fill(null::jsonb, array[total]));
+            header_sets[i] := address.headers;
+        end if;
+        if any_options or i = 1 or content_types[i] is distinct from content_types[i - 1] then
+            fault := sluice.options_fault(urls[i], methods[i], header_sets[i], content_types[i], delays[i], run_ats[i],
+                priorities[i], keys[i], idempotency_keys[i], attempt_limits[i], parents[i]);
+            if fault is not null then
+                raise using errcode = '22023', message = fault, detail = 'job ' || i;
+            elsif methods[i] is not null then
+                methods[i] := upper(methods[i] collate "C");
+            end if;
+        end if;
+        if i = 1 or targets[i] is distinct from targets[i - 1] or urls[i] is distinct from urls[i - 1]
+            or methods[i] is distinct from methods[i - 1] then
+            route := sluice.route(targets[i], urls[i], methods[i]);
+            if route.fault is not null then
+                raise using errcode = route.code, message = route.fault, detail = 'job ' || i;
+            elsif route.missing then
+                new_targets[i] := route.name;
+            end if;
+        end if;
+        if any_callbacks and num_nonnulls(on_successes[i], on_deads[i]) > 0 then
+            if (on_successes[i], on_deads[i]) is distinct from (on_successes[i - 1], on_deads[i - 1]) then
+                callback := sluice.callback_fault('on_success', lower(on_successes[i] collate "C"));
+                if callback.fault is null then
+                    callback := sluice.callback_fault('on_dead', lower(on_deads[i] collate "C"));
+                end if;
+                if callback.fault is not null then
+                    raise using errcode = callback.code, message = callback.fault, detail = 'job ' || i;
+                end if;
+            end if;
+        end if;
+        names[i] := route.name;
+        ids[i] := nextval('sluice.job_ids');
+        nonces[i] := sluice.new_nonce();
+        -- Never in the past: a job must not jump the queue, or land among the dead index entries.
+        dues[i] := greatest(moment, run_ats[i], moment + delays[i]);
+    end loop;
+
+    -- A second round is needed only if a key that was taken is freed.
+    loop
+        if cardinality(array_remove(idempotency_keys, null)) > 0 then
+            -- In sorted order, because two batches in opposite orders would deadlock.
+            with job as (
+                select * from unnest(ids, names, idempotency_keys, unsettled) with ordinality j (id, target, key, unsettled, n)
+            ), taken as (
+                insert into sluice.idempotency_keys (job_id, target, key)
+                select id, target, key from job where unsettled and key is not null
+                order by target collate "C", key collate "C", n
+                on conflict do nothing
+                returning job_id
+            )
+            select array_agg(unsettled and (key is null or id in (select job_id from taken)) order by n)
+            into fresh from job;
+        end if;
+
+        -- unnest in the select list streams. In FROM it would copy every body, to disk past work_mem.
+        with stored as (
+            insert into sluice.jobs (id, created_at, run_at, nonce, max_attempts, priority, target, key,
+                idempotency_key, parent, on_success, on_dead, url, method, headers, traceparent, content_type, body)
+            select id, moment, nullif(due_at, moment), nonce, max_attempts, coalesce(priority, 0), target, coalesce(key, ''),
+                idempotency_key, parent, lower(on_success collate "C"), lower(on_dead collate "C"),
+                url, method, headers, traceparent, content_type, coalesce(body, '')
+            from (
+                select unnest(fresh) as is_fresh, unnest(ids) as id, unnest(dues) as due_at, unnest(nonces) as nonce,
+                    unnest(attempt_limits) as max_attempts, unnest(priorities) as priority, unnest(names) as target,
+                    unnest(keys) as key, unnest(idempotency_keys) as idempotency_key, unnest(parents) as parent,
+                    unnest(on_successes) as on_success, unnest(on_deads) as on_dead,
+                    unnest(urls) as url, unnest(methods) as method, unnest(header_sets) as headers,
+                    unnest(traceparents) as traceparent, unnest(content_types) as content_type, unnest(bodies) as body
+            ) job
+            where is_fresh
+            returning id, coalesce(run_at, created_at) as due_at, octet_length(body) as body_size, priority, target, key
+        ), queued as (
+            insert into sluice.queue (job_id, due_at, body_size, priority, target, key)
+            select * from stored
+        )
+        insert into sluice.arrivals (target, key, priority, first_due, first_job, last_due)
+        select target, key, priority, min(due_at), min(id), max(due_at) from stored group by target, key, priority;
+
+        exit when fresh = unsettled;
+
+        for i in 1 .. total loop
+            if unsettled[i] and not fresh[i] then
+                select j.id, j.nonce, case when q.owner is null then q.due_at end as due_at,
+                    (j.url, j.method, j.body) is not distinct from (urls[i], methods[i], coalesce(bodies[i], '')) as same,
+                    sluice.job_state((select f.state from sluice.finished f where f.job_id = k.job_id), q.owner, q.due_at) as state
+                into earlier
+                from sluice.idempotency_keys k
+                left join lateral (select * from sluice.jobs where id = k.job_id limit 1) j on true
+                left join lateral (select * from sluice.queue where job_id = k.job_id limit 1) q on true
+                where k.target = names[i] and k.key = idempotency_keys[i];
+                continue when not found;
+                -- A job that was meant for a deleted target of this name keeps no key.
+                if earlier.id <= (select t.last_orphan from sluice.targets t where t.name = names[i]) then
+                    perform sluice.free_keys(array[earlier.id]);
+                    continue;
+                end if;
+                if not earlier.same then
+                    raise using errcode = '23505', detail = 'job ' || i, message = format(
+                        'idempotency_key: %s was used for a job with another url, method or body',
+                        sluice.quoted(idempotency_keys[i]));
+                end if;
+                ids[i] := earlier.id;
+                nonces[i] := earlier.nonce;
+                states[i] := earlier.state;
+                dues[i] := earlier.due_at;
+            end if;
+            unsettled[i] := false;
+        end loop;
+        exit when true <> all (unsettled);
+    end loop;
+
+    for i in 1 .. total loop
+        id := sluice.job_ref(ids[i], nonces[i], id_key);
+        state := coalesce(states[i], case when dues[i] > moment then 'scheduled' else 'ready' end);
+        duplicate := states[i] is not null;
+        new_target := new_targets[i];
+        next_attempt_at := dues[i];
+        return next;
+    end loop;
+end $$;
