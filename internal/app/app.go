@@ -12,7 +12,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"runtime"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -40,19 +39,6 @@ type Process struct {
 	Stdout, Stderr io.Writer
 }
 
-// Headroom is how many bytes of garbage may gather, at least, between two collections.
-const Headroom = 32 << 20
-
-// tuneCollector lets the garbage grow to Headroom and half of the live heap. That heap is often a few MB, so under load the
-// collector would run every few milliseconds. The ballast counts as live, but is never touched, and so takes no memory itself.
-func tuneCollector() (ballast []byte) {
-	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
-		return nil
-	}
-	debug.SetGCPercent(50)
-	return make([]byte, 2*Headroom)
-}
-
 // Main runs a program and exits. The first SIGINT or SIGTERM ends its context; a second kills it.
 func Main(run func(context.Context, Process) error) {
 	// net/http logs there whatever a target sends after its answer, which may echo the request's secrets.
@@ -63,9 +49,8 @@ func Main(run func(context.Context, Process) error) {
 		stopCatching()
 		cancel()
 	})
-	ballast := tuneCollector()
+	go paceCollector()
 	err := run(ctx, Process{os.Args[1:], os.Environ(), os.Stdin, os.Stdout, os.Stderr})
-	runtime.KeepAlive(ballast)
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", filepath.Base(os.Args[0]), err)
 		os.Exit(cli.ExitCode(err))
