@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -38,8 +39,13 @@ func TestTheManualsReceiversTakeSluicesJobsAndNoOthers(t *testing.T) {
 			c := sluicetest.New(t)
 			c.Target("t", "https://app.example.com", `"retry": {"max_attempts": 1}`)
 			secret := sluicetest.Decode[struct{ Secret string }](t, c.Call(http.StatusOK, http.MethodGet, "/v1/targets/t/secret", "")).Secret
-			receiver := inTerminal(t, "", program.run+" "+save(t, program.file, blockWith(t, "docs/guides/receiving.md", language, "WEBHOOK_SECRET")), "WEBHOOK_SECRET="+secret)
-			url := "http://127.0.0.1:" + receiver.await(`listening on \S*?(\d+)\n`)[1]
+			source, port := blockWith(t, "docs/guides/receiving.md", language, "WEBHOOK_SECRET"), reservePort(t)
+			receiver := inTerminal(t, "", program.run+" "+save(t, program.file, source), "WEBHOOK_SECRET="+secret, "PORT="+port)
+			receiver.await("the receiver to listen", func() bool {
+				conn, err := net.Dial("tcp", "127.0.0.1:"+port)
+				return err == nil && conn.Close() == nil
+			})
+			url := "http://127.0.0.1:" + port
 			c.Call(http.StatusOK, http.MethodPatch, "/v1/targets/t", `{"url": "`+url+`"}`)
 
 			// The receiver's secret is now the second of two that sign, and the body is not as a parser would write it.
@@ -47,7 +53,7 @@ func TestTheManualsReceiversTakeSluicesJobsAndNoOthers(t *testing.T) {
 			id := c.Enqueue(`{"target": "t", "body": { "name":"Zoë",  "n": 1.0 }}`)
 			c.Dispatcher()
 			c.Await(id, "succeeded")
-			receiver.await("handled " + id)
+			receiver.wanted = []string{"listening on ", "handled " + id}
 
 			hook, err := standardwebhooks.NewWebhook(secret)
 			if err != nil {

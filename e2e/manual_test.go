@@ -119,7 +119,13 @@ func TestTheREADMEsCommands(t *testing.T) {
 		case "go install": // TestGoInstallFromAGitURL runs it.
 		case "enqueue-api":
 			block = regexp.MustCompile(`postgres://\S+`).ReplaceAllLiteralString(block, "'"+pgtest.Database(t)+"'")
-			inTerminal(t, dir, block).await(`(?s)"msg":"ready".*"msg":"ready"`)
+			api, dispatcher := reservePort(t), reservePort(t)
+			block = strings.NewReplacer("bin/enqueue-api", "PORT="+api+" bin/enqueue-api", "bin/dispatcher", "PORT="+dispatcher+" bin/dispatcher").
+				Replace(block)
+			services := inTerminal(t, dir, block)
+			for _, port := range []string{api, dispatcher} {
+				services.await("/readyz to answer 200", func() bool { return sluicetest.Answers("http://127.0.0.1:" + port + "/readyz") })
+			}
 		}
 	}
 	if got, want := strings.Join(ran, ", "), "sluice dev, /dev/echo, go test, curl, go install, enqueue-api"; got != want {

@@ -44,6 +44,8 @@ type terminal struct {
 	t      *testing.T
 	output sluicetest.Output
 	ended  chan struct{}
+	// wanted are texts that the output must have once the commands have ended.
+	wanted []string
 }
 
 func inTerminal(t *testing.T, dir, text string, env ...string) *terminal {
@@ -61,6 +63,11 @@ func inTerminal(t *testing.T, dir, text string, env ...string) *terminal {
 	t.Cleanup(func() {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) // They may have ended already.
 		<-term.ended
+		for _, line := range term.wanted {
+			if !strings.Contains(term.output.String(), line) {
+				t.Errorf("the commands did not print %s", line)
+			}
+		}
 		if t.Failed() {
 			t.Logf("%s printed:\n%s", text, &term.output)
 		}
@@ -68,22 +75,28 @@ func inTerminal(t *testing.T, dir, text string, env ...string) *terminal {
 	return term
 }
 
-// await returns the submatches of pattern once it is printed. There may be a build first, so it waits as long as the commands run.
-func (term *terminal) await(pattern string) []string {
+// await waits until cond is true. There may be a build first, so it waits as long as the commands run.
+func (term *terminal) await(what string, cond func() bool) {
 	term.t.Helper()
-	wanted, deadline := regexp.MustCompile(pattern), time.After(5*time.Minute)
-	for {
-		if match := wanted.FindStringSubmatch(term.output.String()); match != nil {
-			return match
-		}
+	deadline := time.After(5 * time.Minute)
+	for !cond() {
 		select {
 		case <-term.ended:
-			term.t.Fatalf("the commands ended before they printed %s", pattern)
+			term.t.Fatalf("the commands ended while the test waited for %s", what)
 		case <-deadline:
-			term.t.Fatalf("the commands did not print %s", pattern)
+			term.t.Fatalf("waited in vain for %s", what)
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
+}
+
+func reservePort(t *testing.T) string {
+	t.Helper()
+	port, err := sluicetest.ReservePort(t)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return port
 }
 
 // dev is a running `sluice dev`. curl is the line that it offers.
@@ -95,15 +108,21 @@ type dev struct {
 func startDev(t *testing.T, dir, command string, env ...string) dev {
 	t.Helper()
 	term := inTerminal(t, dir, command, env...)
-	greeting := term.await(`(?s)Sluice is running at (\S+), .*?\n +(curl [^\n]*)\n`)
+	// The greeting is how dev tells its user the address, and what to type next.
+	pattern := regexp.MustCompile(`(?s)Sluice is running at (\S+), .*?\n +(curl [^\n]*)\n`)
+	term.await("dev's address", func() bool { return pattern.MatchString(term.output.String()) })
+	greeting := pattern.FindStringSubmatch(term.output.String())
 	return dev{term, greeting[1], greeting[2]}
 }
 
-// delivers runs a command that enqueues a job, and waits for the line about its delivery.
+// delivers runs a command that enqueues a job, and waits for the job to succeed. dev must print a line about it.
 func (d dev) delivers(command string) {
 	d.t.Helper()
 	id := regexp.MustCompile(`job_\w+`).FindString(shell(d.t, "", command))
-	pgtest.Eventually(d.t, "the delivery of "+id, func() bool { return id != "" && strings.Contains(d.output.String(), "msg=delivered job="+id) })
+	pgtest.Eventually(d.t, "the delivery of "+id, func() bool {
+		return id != "" && strings.Contains(shell(d.t, "", "curl "+d.url+"/v1/jobs/"+id), `"state":"succeeded"`)
+	})
+	d.wanted = append(d.wanted, "msg=delivered job="+id)
 }
 
 // checkout returns a new git repository with the project's files as they are now.

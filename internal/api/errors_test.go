@@ -24,7 +24,7 @@ func TestServerFaultIsLoggedAndNotShown(t *testing.T) {
 	c := start(t)
 	c.exec("alter table sluice.jobs add constraint broken check (false)")
 	c.refuses(500, "the server failed; its log has the cause", post, "/v1/jobs", `{"target": "email"}`)
-	c.API.AwaitText("broken")
+	c.API.WantLog("broken")
 }
 
 func TestOddInputAnywhereIsNeverTheServersFault(t *testing.T) {

@@ -61,8 +61,8 @@ func openMine(t *testing.T) *mine {
 		"SLUICE_TOKEN=" + adminCanary, "SLUICE_ADMIN_TOKEN=" + adminCanary,
 	}
 	m.api, m.dispatcher = sluicetest.Exec(t, "enqueue-api", nil, m.env...), sluicetest.Exec(t, "dispatcher", nil, m.env...)
-	m.api.AwaitText(ready)
-	m.dispatcher.AwaitText("took a lease")
+	m.api.AwaitReady()
+	m.dispatcher.AwaitReady()
 	return m
 }
 

@@ -35,13 +35,13 @@ func TestNothingOfSluicesStaysInAPoolersSessions(t *testing.T) {
 	url := pooled.Database(t)
 	c := sluicetest.ExecOn(t, url)
 	dispatcher := c.DispatcherProcess()
-	dispatcher.AwaitText("behind a pooler")
 	c.Target("t", sluicetest.NewReceiver(t, nil).URL, "")
 	c.Call(http.StatusUnprocessableEntity, http.MethodPost, "/v1/jobs", `{"target": "t", "priority": 999}`)
 	for range 20 {
 		c.Await(c.Enqueue(`{"target": "t"}`), "succeeded")
 	}
 	dispatcher.Stop()
+	dispatcher.WantLog("behind a pooler")
 	c.API.Stop()
 
 	var unseen []int

@@ -22,18 +22,47 @@ func execDev(t *testing.T, data string, env ...string) *sluicetest.Process {
 	return sluicetest.Exec(t, "sluice", []string{"dev", "--data", data}, env...)
 }
 
-// pasteCurl runs the line that dev printed, and waits for the attempt's line.
+// awaitSuccess waits until dev has delivered the job that an answer is the receipt of, and returns the job's id.
+func awaitSuccess(t *testing.T, dev *sluicetest.Process, receipt sluicetest.Answer) (id string) {
+	t.Helper()
+	id = sluicetest.Decode[job.Receipt](t, receipt).ID
+	pgtest.Eventually(t, id+" to succeed", func() bool {
+		return sluicetest.Decode[job.Job](t, call(t, http.MethodGet, dev.URL()+"/v1/jobs/"+id, "")).State == "succeeded"
+	})
+	return id
+}
+
+// greeted returns the address and the curl line of dev's greeting, which it prints before it delivers anything.
+func greeted(t *testing.T, dev *sluicetest.Process) (url, curl string) {
+	t.Helper()
+	url = dev.AwaitReady()
+	awaitSuccess(t, dev, call(t, http.MethodPost, url+"/v1/jobs", `{"url": "`+url+`/dev/echo"}`))
+	match := greeting.FindStringSubmatch(dev.Output.String())
+	if match == nil {
+		t.Fatal("dev printed no greeting")
+	}
+	return match[1], match[2]
+}
+
+// pasteCurl runs the line that dev printed, and waits for its job to succeed.
 func pasteCurl(t *testing.T, dev *sluicetest.Process) (id string) {
 	t.Helper()
-	shell := exec.Command("sh", "-c", dev.Await(greeting)[2])
+	_, curl := greeted(t, dev)
+	shell := exec.Command("sh", "-c", curl)
 	shell.Env = append(os.Environ(), "no_proxy=localhost")
 	out, err := shell.Output()
 	if err != nil {
 		t.Fatalf("%s: %v", shell, err)
 	}
-	id = sluicetest.Decode[job.Receipt](t, sluicetest.Answer{Body: string(out)}).ID
-	dev.Await(regexp.MustCompile(`msg=delivered job=` + id + ` .*attempt=1 status=200`))
-	return id
+	return awaitSuccess(t, dev, sluicetest.Answer{Body: string(out)})
+}
+
+// wantAttemptLine checks the output of a dev that has ended.
+func wantAttemptLine(t *testing.T, dev *sluicetest.Process, id string) {
+	t.Helper()
+	if !regexp.MustCompile(`msg=delivered job=` + id + ` .*attempt=1 status=200`).MatchString(dev.Output.String()) {
+		t.Error("dev printed no line for the attempt")
+	}
 }
 
 func TestDevKeepsJobsThroughARestartAndAKill(t *testing.T) {
@@ -45,8 +74,8 @@ func TestDevKeepsJobsThroughARestartAndAKill(t *testing.T) {
 	}
 
 	dev := execDev(t, data)
-	url := dev.Await(greeting)[1]
-	pasteCurl(t, dev)
+	url := dev.AwaitReady()
+	pasted := pasteCurl(t, dev)
 	wantExit(t, execDev(t, data), 1, "is in use by another running Sluice")
 	wantStatus(t, http.StatusCreated, http.MethodPut, url+"/v1/targets/app", fmt.Sprintf(`{"url": %q}`, receiver.URL))
 	wantStatus(t, http.StatusOK, http.MethodPost, url+"/v1/targets/app/pause", "")
@@ -55,24 +84,29 @@ func TestDevKeepsJobsThroughARestartAndAKill(t *testing.T) {
 	if out := wantExit(t, dev, 0); strings.Contains(out, "error") {
 		t.Errorf("a clean run printed:\n%s", out)
 	}
+	wantAttemptLine(t, dev, pasted)
 
 	dev = execDev(t, data)
-	enqueue(dev.Await(greeting)[1])
+	enqueue(dev.AwaitReady())
 	dev.Signal(os.Kill)
 	wantExit(t, dev, -1)
 
 	dev = execDev(t, data)
-	wantStatus(t, http.StatusOK, http.MethodPost, dev.Await(greeting)[1]+"/v1/targets/app/resume", "")
+	wantStatus(t, http.StatusOK, http.MethodPost, dev.AwaitReady()+"/v1/targets/app/resume", "")
 	receiver.Await(2)
 	dev.Stop()
 }
 
 func TestDevInterruptedWhileItMakesTheDatabase(t *testing.T) {
 	t.Parallel()
-	dev := execDev(t, t.TempDir())
-	dev.AwaitText("Creating a PostgreSQL database")
+	data := t.TempDir()
+	dev := execDev(t, data)
+	pgtest.Eventually(t, "initdb to begin", func() bool {
+		begun, _ := filepath.Glob(filepath.Join(data, "postgres/data*/PG_VERSION")) // Only a malformed pattern fails.
+		return len(begun) > 0
+	})
 	dev.Signal(os.Interrupt)
-	wantExit(t, dev, 0)
+	wantExit(t, dev, 0, "Creating a PostgreSQL database")
 }
 
 func TestDevUsesDatabaseURL(t *testing.T) {
@@ -82,9 +116,11 @@ func TestDevUsesDatabaseURL(t *testing.T) {
 	dev := execDev(t, data, "DATABASE_URL="+url, "SLUICE_LISTEN_HOST=127.0.0.2", "SLUICE_LOG_LEVEL=", adminTokens)
 	id := pasteCurl(t, dev)
 	got := sluicetest.NewOn(t, url).Await(id, "succeeded")
-	if answer := call(t, http.MethodGet, dev.Await(greeting)[1]+"/v1/jobs/"+got.ID, ""); !strings.Contains(answer.Body, "world") {
+	if answer := call(t, http.MethodGet, dev.AwaitReady()+"/v1/jobs/"+got.ID, ""); !strings.Contains(answer.Body, "world") {
 		t.Errorf("the echo is missing from %s", answer.Body)
 	}
+	dev.Stop()
+	wantAttemptLine(t, dev, id)
 	if _, err := os.Stat(data); err == nil {
 		t.Error("it made a data directory")
 	}
@@ -92,7 +128,7 @@ func TestDevUsesDatabaseURL(t *testing.T) {
 
 func TestDevAnswersOnlyItsOwnOrigin(t *testing.T) {
 	t.Parallel()
-	url := execDev(t, t.TempDir(), "DATABASE_URL="+pgtest.Database(t)).Await(greeting)[1]
+	url, _ := greeted(t, execDev(t, t.TempDir(), "DATABASE_URL="+pgtest.Database(t)))
 	port := strings.TrimPrefix(url, "http://localhost")
 	spec := fmt.Sprintf(`{"url": "%s/dev/echo"}`, url)
 	for _, headers := range [][]string{

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sluice/sluice/internal/testkit/pgtest"
 	"github.com/sluice/sluice/internal/testkit/sluicetest"
@@ -106,7 +107,7 @@ func (m *mine) askWrongly(address string) {
 func (m *mine) breakTheDatabase(address string) {
 	execute(m.t, m.direct, "alter table sluice.attempts add constraint no_response check (response is null) not valid")
 	m.follow(m.enqueue(secretJob(`"failure"`, "")))
-	m.dispatcher.AwaitText("no_response")
+	m.dispatcher.WantLog("no_response")
 
 	for _, check := range []string{"false", "TABLE::text::int > 0", "public.complain(TABLE::text)"} {
 		execute(m.t, m.direct, "create or replace function public.complain(text) returns bool language plpgsql as $$ begin raise '%', $1; end $$")
@@ -118,7 +119,7 @@ func (m *mine) breakTheDatabase(address string) {
 		m.ask(adminCanary, 500, "PUT", "/v1/targets/ok", secretTarget(address, ""))
 	}
 	for _, code := range []string{"23514", "22P02", "P0001"} {
-		m.api.AwaitText("SQLSTATE " + code)
+		m.api.WantLog("SQLSTATE " + code)
 	}
 }
 
@@ -126,11 +127,14 @@ func (m *mine) cutTheDatabase() {
 	m.proxy.Cut()
 	m.ask(enqueueCanary, 503, "POST", "/v1/jobs", secretJob(`"ok"`, ""))
 	m.ask(enqueueCanary, 503, "GET", "/readyz", "")
-	m.api.AwaitText("database error")
-	m.dispatcher.AwaitText("failed to connect")
 	waiting := sluicetest.Exec(m.t, "enqueue-api", nil, m.env...)
-	waiting.AwaitText("waiting for the database")
+	waiting.URL()
+	// A service logs one error a second, and its first is about the connection that was cut.
+	m.proxy.AwaitRetry(3 * time.Second)
 	waiting.Stop()
+	m.api.WantLog("database error")
+	m.dispatcher.WantLog("failed to connect")
+	waiting.WantLog("waiting for the database")
 	m.wantNone("a waiting service's log", waiting.Output.String())
 	m.proxy.Restore()
 }
@@ -171,7 +175,7 @@ func TestNoSecretReachesALogAnErrorAMetricOrAnEnqueuer(t *testing.T) {
 
 	m.ask(metricsCanary, 200, "GET", "/metrics", "")
 	m.wantNone("the dispatcher's metrics", wantStatus(t, 200, "GET", m.dispatcher.URL()+"/metrics", "").Body)
-	m.dispatcher.AwaitText(`"level":"DEBUG"`)
+	m.dispatcher.WantLog(`"level":"DEBUG"`)
 	for name, p := range map[string]*sluicetest.Process{"the API's log": m.api, "the dispatcher's log": m.dispatcher} {
 		p.Stop()
 		m.wantNone(name, p.Output.String())

@@ -10,16 +10,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/testkit/pgtest"
 	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 func TestMain(m *testing.M) { os.Exit(sluicetest.Main(m)) }
 
-const (
-	adminTokens = "SLUICE_ADMIN_TOKENS=" + sluicetest.AdminToken
-	ready       = `"msg":"ready"`
-)
+const adminTokens = "SLUICE_ADMIN_TOKENS=" + sluicetest.AdminToken
 
 // forEachService runs test with the name of each service's binary.
 func forEachService(t *testing.T, test func(t *testing.T, name string)) {
@@ -61,11 +57,6 @@ func wantStatus(t *testing.T, want int, method, url, body string, headers ...str
 		t.Errorf("%s %s %q: got %d %s, want %d", method, url, headers, answer.Status, answer.Body, want)
 	}
 	return answer
-}
-
-func awaitStatus(t *testing.T, want int, url string) {
-	t.Helper()
-	pgtest.Eventually(t, url+" to answer "+http.StatusText(want), func() bool { return call(t, http.MethodGet, url, "").Status == want })
 }
 
 // wantExit waits for a process to end with this code and to have printed each of texts. It returns the output.

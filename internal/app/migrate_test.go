@@ -2,7 +2,6 @@ package app_test
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
 	"testing"
 
@@ -69,8 +68,7 @@ func TestEightProcessesStartOnAnEmptyDatabase(t *testing.T) {
 	}
 	migrators := 0
 	for _, p := range processes {
-		awaitStatus(t, http.StatusOK, p.URL()+"/readyz")
-		p.AwaitText(ready)
+		p.AwaitReady()
 		migrators += strings.Count(p.Output.String(), "migrated the database")
 	}
 	if migrators != 1 {
@@ -90,7 +88,7 @@ func TestMigratingByHand(t *testing.T) {
 		if out := wantExit(t, migrate(t, url), 0); out != upToDate {
 			t.Errorf("a second run printed %q", out)
 		}
-		start().AwaitText(ready)
+		start().AwaitReady()
 
 		execute(t, url, "delete from sluice.migrations where version > 1")
 		wantExit(t, start(), 1, "schema version 1", "run `sluice migrate`")
@@ -119,7 +117,7 @@ func TestProgramsOnANewerSchema(t *testing.T) {
 	execute(t, url, `alter table sluice.jobs add later text;
 		insert into sluice.migrations select max(version) + 1, 'later', max(version) from sluice.migrations`)
 	wantDelivery(t, url)
-	sluicetest.Exec(t, "dispatcher", nil, "DATABASE_URL="+url, noAutoMigrate).AwaitText(ready)
+	sluicetest.Exec(t, "dispatcher", nil, "DATABASE_URL="+url, noAutoMigrate).AwaitReady()
 	wantExit(t, migrate(t, url), 0, upToDate)
 
 	execute(t, url, "update sluice.migrations set oldest_program = version where name = 'later'")

@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sluice/sluice/internal/testkit/pgtest"
 	"github.com/sluice/sluice/internal/testkit/sluicetest"
@@ -63,18 +64,20 @@ func TestSignalGivesExitCodeZero(t *testing.T) {
 	t.Parallel()
 	forEachService(t, func(t *testing.T, name string) {
 		running := sluicetest.Exec(t, name, nil, "DATABASE_URL="+pgtest.Database(t), adminTokens)
-		running.AwaitText(ready)
+		listening := `"msg":"listening","address":"` + strings.TrimPrefix(running.AwaitReady(), "http://")
 		running.Terminate()
-		for line := range strings.Lines(wantExit(t, running, 0, `"msg":"stopped"`)) {
+		for line := range strings.Lines(wantExit(t, running, 0, listening, `"msg":"ready"`, `"msg":"stopped"`)) {
 			if !json.Valid([]byte(line)) || !strings.Contains(line, `"level":"INFO","severity":"INFO","msg"`) {
 				t.Errorf("a clean run logged %s", line)
 			}
 		}
 
-		waiting := sluicetest.Exec(t, name, nil, absentDatabase(t), adminTokens)
-		waiting.AwaitText(`"level":"WARN","severity":"WARNING","msg":"waiting for the database"`)
+		absent := pgtest.NewProxy(t, pgtest.Database(t))
+		absent.Cut()
+		waiting := sluicetest.Exec(t, name, nil, "DATABASE_URL="+absent.URL(), adminTokens)
+		absent.AwaitRetry(time.Second / 2)
 		waiting.Signal(os.Interrupt)
-		wantExit(t, waiting, 0, `"msg":"stopped"`)
+		wantExit(t, waiting, 0, `"level":"WARN","severity":"WARNING","msg":"waiting for the database"`, `"msg":"stopped"`)
 	})
 }
 
@@ -82,7 +85,7 @@ func TestSignalGivesExitCodeZero(t *testing.T) {
 func halfSentJob(t *testing.T, grace string) (api *sluicetest.Process, finish func() string) {
 	t.Helper()
 	api = sluicetest.Exec(t, "enqueue-api", nil, "DATABASE_URL="+pgtest.Database(t), adminTokens, "SLUICE_SHUTDOWN_GRACE="+grace)
-	api.AwaitText(ready)
+	api.AwaitReady()
 	address := strings.TrimPrefix(api.URL(), "http://")
 	conn, err := net.Dial("tcp", address)
 	if err != nil {

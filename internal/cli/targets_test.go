@@ -99,7 +99,8 @@ func TestAListShowsAScheduleWhoseTicksAreRefused(t *testing.T) {
 	sh.ok("targets", "delete", "email", "--force")
 	c.Execute("update sluice.timers set next_run_at = now() - interval '1 hour', due_at = now() - interval '1 hour'")
 	wantIn(t, sh.ok("schedules", "list"), "nightly overdue ")
-	c.Dispatcher().AwaitText("a schedule's tick was refused")
+	c.Dispatcher()
+	c.AwaitCount(1, "select count(*) from sluice.finished where state = 'dead'")
 	wantIn(t, sh.ok("schedules", "list"), "nightly failing, 1 refused ", `there is no target "email"`)
 	wantIn(t, sh.ok("schedules", "show", "nightly"), "refused.last_job job_")
 }

@@ -122,7 +122,18 @@ func TestRecoveryMayEndOnlyItsOwnRolesSessions(t *testing.T) {
 
 			dispatcher := c.Dispatcher()
 			if !ends {
-				dispatcher.AwaitText("SQLSTATE 42501")
+				// Recovery waits for the lock a second time only after it has failed to end the session.
+				const waits = `select coalesce(max(extract(epoch from waitstart) * 1000), 0)::bigint from pg_locks
+					where locktype = 'advisory' and database = (select oid from pg_database where datname = current_database())`
+				began := 0
+				for range 2 {
+					earlier := began
+					pgtest.Eventually(t, "recovery to wait for the lease's lock", func() bool {
+						began = c.Count(waits)
+						return began > earlier
+					})
+				}
+				dispatcher.WantLog("SQLSTATE 42501")
 				c.Await(c.Enqueue(`{"target": "t"}`), "succeeded")
 				if j := c.Job(id); j.State != "running" {
 					t.Errorf("the job is %s, though the old owner's transaction is still open", j.State)

@@ -109,11 +109,11 @@ func TestAResultOutlastsACutLinkToTheDatabase(t *testing.T) {
 	began := time.Now()
 	proxy.Cut()
 	close(release)
-	errors := func() int { return strings.Count(d.Output.String(), "database error") }
-	pgtest.Eventually(t, "errors to be logged", func() bool { return errors() >= 2 })
+	proxy.AwaitRetry(2 * time.Second)
 	proxy.Restore()
 	expectAttempts(t, c.Await(id, "succeeded"), "1:200")
-	if logged, seconds := errors(), int(time.Since(began)/time.Second); len(r.Deliveries()) != 1 || logged > seconds+1 {
+	logged, seconds := strings.Count(d.Output.String(), "database error"), int(time.Since(began)/time.Second)
+	if len(r.Deliveries()) != 1 || logged < 2 || logged > seconds+1 {
 		t.Errorf("%d deliveries, and %d errors logged in %d s", len(r.Deliveries()), logged, seconds)
 	}
 }
@@ -141,7 +141,7 @@ func TestShutdownEndsWhileTheDatabaseIsAway(t *testing.T) {
 	r.AwaitOpen(1)
 	proxy.Cut()
 	d.Stop()
-	d.AwaitText("could not be written")
+	d.WantLog("could not be written")
 }
 
 func TestADatabaseCrashLosesNoJobAndPassesNoLimit(t *testing.T) {

@@ -171,8 +171,8 @@ func TestATargetThatAnswersGetsItsConcurrencyBesideManyThatHangWithinTheFileLimi
 	t.Cleanup(func() { check(t, os.Remove(binary+"-shell")) })
 	d := sluicetest.Exec(t, "dispatcher-shell", []string{"-c", `ulimit -n 700 && exec "$0"`, binary},
 		"DATABASE_URL="+c.DatabaseURL, "SLUICE_ALLOW_NETWORKS=127.0.0.0/8", "SLUICE_SHUTDOWN_GRACE=0")
-	d.AwaitText("the limit on open files")
 	c.AwaitCount(50, "select count(distinct target) from sluice.queue where owner is not null")
+	d.WantLog("the limit on open files")
 
 	c.EnqueueMany(5000, plain)
 	pgtest.Eventually(t, "all the healthy target's slots to be in use", func() bool {

@@ -177,8 +177,9 @@ func TestProbesGetPastTheJobsThatOpenedTheBreaker(t *testing.T) {
 	c, _ := setup(t, `"concurrency": 1, "retry": {"min_backoff": "1h"}`, answerByN(failing(200)))
 	c.EnqueueMany(25, func(int) string { return `{"target": "t", "headers": {"N": "1"}}` })
 	c.EnqueueMany(500, plain)
-	c.Dispatcher().AwaitText("target is down")
+	d := c.Dispatcher()
 	c.AwaitCount(500, "select count(*) from sluice.finished where state = 'succeeded'")
+	d.WantLog("target is down")
 }
 
 func TestNoJobIsGivenUpWithoutAFailedProbe(t *testing.T) {
@@ -205,7 +206,8 @@ func TestARequestThatMayHaveRunTheHandlerAlwaysCounts(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c, r := setup(t, `"concurrency": 12, "timeout": "1s", "retry": {"max_attempts": 1}`, handler)
 			c.EnqueueMany(24, plain)
-			c.Dispatcher().AwaitText("target is down")
+			c.Dispatcher()
+			c.AwaitCount(1, "select count(*) from sluice.shares where outage is not null")
 			c.AwaitDrained()
 			if n, excused := len(r.Deliveries()), c.Count("select count(*) from sluice.attempts where interrupted"); n != 24 || excused != 0 {
 				t.Errorf("24 jobs of one attempt were sent %d times, and %d attempts didn't count", n, excused)
@@ -229,7 +231,7 @@ func TestANewGoodJobPassesAnyNumberOfBadOnes(t *testing.T) {
 			key := map[bool]string{true: "bad"}[v.settings != ""]
 			c.EnqueueMany(3000, func(int) string { return keyed(key, 2) })
 			c.Execute(`update sluice.shares set outage = json_build_object('since', now(), 'next_probe', now() + interval '1 h', 'symptom', '` + v.symptom + `')`)
-			c.Dispatcher().AwaitText("took a lease")
+			c.Dispatcher()
 			c.AwaitCount(1, holders)
 			for i := range 2 {
 				c.Await(c.Enqueue(keyed(strings.Replace(key, "bad", fmt.Sprint("good", i), 1), 0)), "succeeded")
@@ -245,7 +247,7 @@ func TestAGoodBatchPassesBadJobsWhole(t *testing.T) {
 	c, _ := setup(t, "", answerByN(failing(200)))
 	c.EnqueueMany(3000, numbered(2))
 	c.Execute(`update sluice.shares set outage = json_build_object('since', now(), 'next_probe', now() + interval '1 h', 'symptom', 'unanswered')`)
-	c.Dispatcher().AwaitText("took a lease")
+	c.Dispatcher()
 	c.AwaitCount(1, holders)
 	c.EnqueueMany(50, numbered(0))
 	c.AwaitCount(50, "select count(*) from sluice.finished where state = 'succeeded'")

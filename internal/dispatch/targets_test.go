@@ -149,8 +149,9 @@ func testUnreadable(t *testing.T, settings string) {
 	id := c.Enqueue(plainJob)
 	_, err := c.DB.Exec(t.Context(), "update sluice.targets set settings = settings || $1", settings)
 	check(t, err)
-	c.Dispatcher().AwaitText(`can't read its settings","target":"t"`)
+	d := c.Dispatcher()
 	awaitRound(t, c)
+	d.WantLog(`can't read its settings","target":"t"`)
 	if status := c.Call(200, "GET", "/v1/targets/t", "").Body; !strings.Contains(status, `"paused"`) || len(r.Deliveries()) != 0 {
 		t.Fatalf("%d deliveries to %s", len(r.Deliveries()), status)
 	}

@@ -38,7 +38,7 @@ func TestADocumentMayStateItsOwner(t *testing.T) {
 func TestOneServicesConfigDropsNothingOfAnothers(t *testing.T) {
 	c := start(t)
 	c.replica(0, targets(limited("a", 1)))
-	c.replica(0, targets(limited("b", 1))).AwaitText(`"kept":"target \"a\""`)
+	c.replica(0, targets(limited("b", 1))).WantLog(`"kept":"target \"a\""`)
 	equal(t, "with no owners", c.listed(), "a/config b/config")
 
 	const yaml = "owner: mail\ntargets:\n  c:\n    url: " + hook

@@ -41,7 +41,7 @@ func TestAnOldReplicaThatRestartsUndoesNothing(t *testing.T) {
 	equal(t, "after a change", c.concurrencies(), "a=2 c=2 manual=64")
 
 	before := c.state()
-	c.replica(20300101000000, first).AwaitText("the database has a later revision")
+	c.replica(20300101000000, first).WantLog("the database has a later revision")
 	equal(t, "after the old replica's restart", c.state(), before)
 
 	c.Call(200, patch, "/v1/targets/a", `{"concurrency": 9}`)

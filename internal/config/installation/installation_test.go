@@ -172,12 +172,12 @@ func TestAYoungInstallationKeepsALongPeriodThatItHasNotStored(t *testing.T) {
 func TestEveryAPIFollowsTheStoredBodyLimit(t *testing.T) {
 	t.Parallel()
 	first := sluicetest.New(t)
-	first.API.AwaitText(values("7d", "30d", "1MiB"))
+	first.API.WantLog(values("7d", "30d", "1MiB"))
 	first.Target("t", "https://example.com/", "")
 	const route, eleven = "/v1/targets/t/jobs", "12345678901"
 	first.Call(http.StatusAccepted, http.MethodPost, route, eleven)
 
-	sluicetest.NewOn(t, first.DatabaseURL, "SLUICE_MAX_BODY=10").API.AwaitText("changed the stored settings")
+	sluicetest.NewOn(t, first.DatabaseURL, "SLUICE_MAX_BODY=10").API.WantLog("changed the stored settings")
 	// This is how the previous release's API starts, on its defaults.
 	first.Execute("update sluice.settings set max_body = 1048576 where only_row and max_body <> 1048576")
 	sluicetest.NewOn(t, first.DatabaseURL, "SLUICE_MAX_BODY=").Call(http.StatusRequestEntityTooLarge, http.MethodPost, route, eleven)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/dbwatch/governor"
+	"github.com/sluice/sluice/internal/testkit/pgtest"
 )
 
 const standby = 8 * time.Second
@@ -78,14 +79,15 @@ func TestDispatchersGovernAndCount(t *testing.T) {
 	first, second := s.app().run(report), s.app().run(report)
 	dispatcher := s.Dispatcher()
 	second.ends(canceled)
-	dispatcher.AwaitText("a query is over its budget")
+	s.AwaitCount(1, "select count(*) from sluice.budget_actions")
 	equal(t, "status", s.status(), "active")
 	s.recorded(cancelExcess)
 	// The tests share one registry.
-	metrics := s.Call(200, http.MethodGet, "/metrics", "").Body
-	if !regexp.MustCompile(`sluice_governor_actions_total{action="cancel",result="done"} [1-9]`).MatchString(metrics) {
-		t.Error("the cancel was not counted")
-	}
+	counted := regexp.MustCompile(`sluice_governor_actions_total{action="cancel",result="done"} [1-9]`)
+	pgtest.Eventually(t, "the cancel to be counted", func() bool {
+		return counted.MatchString(s.Call(200, http.MethodGet, "/metrics", "").Body)
+	})
 	dispatcher.Stop()
+	dispatcher.WantLog("a query is over its budget")
 	s.finish(first)
 }

@@ -75,7 +75,7 @@ func (n *node) occupant() string {
 func (r *round) start(ctx context.Context, n *node) error {
 	n.starts++
 	p, err := r.spawn(fmt.Sprintf("%s.%d", n.name, n.starts), n.binary, []string{
-		"DATABASE_URL=" + n.databaseURL, "SLUICE_LISTEN_HOST=127.0.0.1", "PORT=0",
+		"DATABASE_URL=" + n.databaseURL, "SLUICE_LISTEN_HOST=127.0.0.1",
 		"SLUICE_ADMIN_TOKENS=" + sluicetest.AdminToken, "SLUICE_ALLOW_NETWORKS=127.0.0.0/8",
 		"SLUICE_LEASE=" + Lease.String(), "SLUICE_SHUTDOWN_GRACE=" + grace.String(),
 	})

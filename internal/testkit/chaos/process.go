@@ -16,14 +16,15 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/testkit/chaos/check"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 // process is one run of a program.
 type process struct {
-	name string
-	cmd  *exec.Cmd
-	// address is set before ready is closed, and exit before done is.
-	address     string
+	name    string
+	cmd     *exec.Cmd
+	address string
+	// exit is set before done is closed.
 	exit        error
 	ready, done chan struct{}
 	// doomed is set before we end it. To end otherwise is a failure.
@@ -32,12 +33,16 @@ type process struct {
 
 // spawn starts a program, and keeps its output among the test's artifacts.
 func (r *round) spawn(name, binary string, env []string) (*process, error) {
+	port, err := sluicetest.ReservePort(r.t)
+	if err != nil {
+		return nil, err
+	}
 	file, err := os.Create(filepath.Join(r.artifacts, name+".log"))
 	if err != nil {
 		return nil, err
 	}
 	p := &process{name: name, cmd: exec.Command(binary), ready: make(chan struct{}), done: make(chan struct{})}
-	p.cmd.Env = env
+	p.address, p.cmd.Env = "127.0.0.1:"+port, append(env, "PORT="+port)
 	output, err := p.cmd.StdoutPipe()
 	if err == nil {
 		p.cmd.Stderr = p.cmd.Stdout
@@ -55,8 +60,21 @@ func (r *round) spawn(name, binary string, env []string) (*process, error) {
 			r.t.Errorf("%s ended by itself (%v) after: %s", name, p.exit, last)
 		}
 	}()
+	go p.probe()
 	r.t.Cleanup(p.kill)
 	return p, nil
+}
+
+// probe closes ready when the process first answers /readyz with 200.
+func (p *process) probe() {
+	for !sluicetest.Answers("http://" + p.address + "/readyz") {
+		select {
+		case <-p.done:
+			return
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	close(p.ready)
 }
 
 // follow reads a process's log to its end, and returns the last line.
@@ -64,18 +82,10 @@ func (r *round) follow(p *process, output io.Reader) (last string) {
 	for lines := bufio.NewScanner(output); lines.Scan(); {
 		last = lines.Text()
 		var line struct {
-			Time         time.Time
-			Msg, Address string
+			Time time.Time
+			Msg  string
 		}
-		if json.Unmarshal(lines.Bytes(), &line) != nil {
-			continue
-		}
-		switch line.Msg {
-		case "listening":
-			p.address = line.Address
-		case "ready":
-			close(p.ready)
-		case "cutting open requests":
+		if json.Unmarshal(lines.Bytes(), &line) == nil && line.Msg == "cutting open requests" {
 			r.lapses.add(check.Lapse{Process: p.name, At: r.clock.at(line.Time)})
 		}
 	}

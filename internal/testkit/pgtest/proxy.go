@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 )
 
 // Fault is what a Proxy does to an intercepted write.
@@ -37,6 +38,7 @@ type Proxy struct {
 	links    map[*link]struct{}
 	traps    []trap
 	restored chan struct{} // closed and replaced by Restore
+	arrival  time.Time     // of the latest connection
 }
 
 // trap is an armed fault.
@@ -73,6 +75,9 @@ func NewProxy(t testing.TB, databaseURL string) *Proxy {
 			if err != nil {
 				return
 			}
+			p.mu.Lock()
+			p.arrival = time.Now()
+			p.mu.Unlock()
 			p.running.Go(func() { p.serve(ctx, client.(*net.TCPConn)) })
 		}
 	})
@@ -87,6 +92,22 @@ func NewProxy(t testing.TB, databaseURL string) *Proxy {
 
 // URL returns the database's URL by way of the proxy.
 func (p *Proxy) URL() string { return p.url }
+
+// AwaitRetry waits for a new connection, and then for one that comes at least gap later.
+// By then a client has tried the database, failed, and tried again.
+func (p *Proxy) AwaitRetry(gap time.Duration) {
+	p.t.Helper()
+	after := func(moment time.Time) (arrival time.Time) {
+		Eventually(p.t, "a connection to the proxy", func() bool {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			arrival = p.arrival
+			return arrival.After(moment)
+		})
+		return arrival
+	}
+	after(after(time.Now()).Add(gap))
+}
 
 // Cut closes all connections, and closes new ones as they arrive until Restore.
 func (p *Proxy) Cut() {

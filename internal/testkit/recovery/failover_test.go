@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/url"
 	"testing"
+	"time"
 
 	"github.com/sluice/sluice/internal/localpg"
 	"github.com/sluice/sluice/internal/testkit/pgtest"
@@ -149,8 +150,8 @@ func TestServicesConnectedToAStandby(t *testing.T) {
 			address.Switch(p.standbyURL)
 			address.Restore()
 			dispatcher, newAPI := c.LaunchDispatcher(), sluicetest.Launch(t, address.URL())
-			dispatcher.AwaitText("read-only")
-			newAPI.API.AwaitText("read-only")
+			dispatcher.URL()
+			address.AwaitRetry(time.Second)
 			c.Retry(http.StatusOK, http.MethodGet, "/v1/jobs/"+waiting[0], "")
 			wantUnready(t, c.API, newAPI.API, dispatcher.Service)
 			if answer, err := c.Try(http.MethodPost, "/v1/jobs", plainJob); !unavailable(answer) {
@@ -160,6 +161,8 @@ func TestServicesConnectedToAStandby(t *testing.T) {
 			cure(p, c, address)
 			awaitWorking(t, c, dispatcher)
 			awaitWorking(t, newAPI, dispatcher)
+			dispatcher.WantLog("read-only")
+			newAPI.API.WantLog("read-only")
 			c.AwaitDrained()
 			wantDeliveries(t, r, 1, waiting)
 		})

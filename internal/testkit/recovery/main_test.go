@@ -60,9 +60,8 @@ func unavailable(answer sluicetest.Answer) bool {
 // awaitWorking waits until the API and the dispatcher are ready and have delivered a new job.
 func awaitWorking(t *testing.T, c *sluicetest.Cluster, dispatcher *sluicetest.Process) {
 	t.Helper()
-	for _, s := range []*sluicetest.Service{c.API, dispatcher.Service} {
-		pgtest.Eventually(t, "/readyz to answer 200", func() bool { return probe(t, s, "/readyz") == http.StatusOK })
-	}
+	c.API.AwaitReady()
+	dispatcher.AwaitReady()
 	// Each connection from before an outage may fail one more request.
 	spec := fmt.Sprintf(`{"url": %q}`, sluicetest.NewReceiver(t, nil).URL)
 	id := sluicetest.Decode[struct{ ID string }](t, c.Retry(http.StatusAccepted, http.MethodPost, "/v1/jobs", spec)).ID

@@ -119,8 +119,6 @@ func TestServicesStartBeforeTheDatabase(t *testing.T) {
 	check(t, server.Stop())
 	c := sluicetest.Launch(t, url)
 	dispatcher := c.LaunchDispatcher()
-	c.API.AwaitText("waiting for the database")
-	dispatcher.AwaitText("waiting for the database")
 	wantUnready(t, c.API, dispatcher.Service)
 	if answer, err := c.Try(http.MethodPost, "/v1/jobs", plainJob); !unavailable(answer) {
 		t.Errorf("got %+v (%v), want 503 with Retry-After", answer, err)
@@ -128,4 +126,6 @@ func TestServicesStartBeforeTheDatabase(t *testing.T) {
 
 	check(t, server.Restart(t.Context()))
 	awaitWorking(t, c, dispatcher)
+	c.API.WantLog("waiting for the database")
+	dispatcher.WantLog("waiting for the database")
 }

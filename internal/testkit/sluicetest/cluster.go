@@ -47,7 +47,7 @@ func New(t testing.TB, env ...string) *Cluster {
 func NewOn(t testing.TB, databaseURL string, env ...string) *Cluster {
 	t.Helper()
 	c := around(t, databaseURL, Start(t, app.API, nil, apiEnv(databaseURL, env)...))
-	c.API.AwaitText(`"msg":"ready"`)
+	c.API.AwaitReady()
 	return c
 }
 
@@ -55,7 +55,7 @@ func NewOn(t testing.TB, databaseURL string, env ...string) *Cluster {
 func ExecOn(t testing.TB, databaseURL string, env ...string) *Cluster {
 	t.Helper()
 	c := Launch(t, databaseURL, env...)
-	c.API.AwaitText(`"msg":"ready"`)
+	c.API.AwaitReady()
 	return c
 }
 
@@ -106,17 +106,37 @@ func (c *Cluster) dispatcherEnv(env []string) []string {
 // Dispatcher starts a dispatcher that may reach loopback and has no shutdown grace, unless env says otherwise.
 func (c *Cluster) Dispatcher(env ...string) *Service {
 	c.t.Helper()
+	earlier := c.leases()
 	s := Start(c.t, app.Dispatcher, nil, c.dispatcherEnv(env)...)
-	s.AwaitText("took a lease")
+	c.awaitLease(s, earlier)
 	return s
 }
 
 // DispatcherProcess is Dispatcher with the real binary.
 func (c *Cluster) DispatcherProcess(env ...string) *Process {
 	c.t.Helper()
+	earlier := c.leases()
 	p := c.LaunchDispatcher(env...)
-	p.AwaitText("took a lease")
+	c.awaitLease(p.Service, earlier)
 	return p
+}
+
+// leases returns the ids of the dispatchers' leases. It tries again after an error, as a crash breaks the pool's connections.
+func (c *Cluster) leases() (ids []int64) {
+	c.t.Helper()
+	pgtest.Eventually(c.t, "sluice.dispatchers to be readable", func() bool {
+		return c.DB.QueryRow(context.Background(), "select array(select id from sluice.dispatchers)").Scan(&ids) == nil
+	})
+	return ids
+}
+
+// awaitLease waits until there is a lease that is none of the earlier ones, and the dispatcher is ready.
+func (c *Cluster) awaitLease(dispatcher *Service, earlier []int64) {
+	c.t.Helper()
+	dispatcher.await("a new lease", func() bool {
+		return slices.ContainsFunc(c.leases(), func(id int64) bool { return !slices.Contains(earlier, id) })
+	})
+	dispatcher.AwaitReady()
 }
 
 // LaunchDispatcher is DispatcherProcess that doesn't wait for a lease.

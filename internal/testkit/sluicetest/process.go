@@ -60,10 +60,10 @@ func Exec(t testing.TB, name string, args []string, env ...string) *Process {
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return strings.HasPrefix(entry, "DATABASE_URL") || strings.HasPrefix(entry, "SLUICE_") && !strings.HasPrefix(entry, "SLUICE_PG_BIN=")
 	})
-	cmd.Env = slices.Concat(inherited, onLoopback, env)
 	p := &Process{cmd: cmd}
 	p.Service = newService(t, func() { p.Signal(syscall.SIGTERM) })
-	cmd.Stdout, cmd.Stderr = &p.Output, &p.Output
+	cmd.Env = slices.Concat(inherited, p.environ(env))
+	cmd.Stdout, cmd.Stderr = p.Output.file, p.Output.file
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}

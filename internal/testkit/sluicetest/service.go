@@ -3,7 +3,8 @@ package sluicetest
 
 import (
 	"context"
-	"regexp"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -12,8 +13,6 @@ import (
 	"github.com/sluice/sluice/internal/app"
 	"github.com/sluice/sluice/internal/testkit/pgtest"
 )
-
-var listening = regexp.MustCompile(`"msg":"listening","address":"([^"]+)"`)
 
 // Output collects what a program prints. It may be read while the program runs.
 type Output struct {
@@ -33,18 +32,45 @@ func (o *Output) String() string {
 	return o.text.String()
 }
 
+// Log is a file with all that a program has printed. No pipe lies in between, so once a test has seen what
+// the program did, it can read every line that the program printed before that.
+type Log struct {
+	t    testing.TB
+	file *os.File
+}
+
+func (l Log) String() string {
+	text, err := os.ReadFile(l.file.Name())
+	if err != nil {
+		l.t.Error(err)
+	}
+	return string(text)
+}
+
 // Service is a running program.
 type Service struct {
-	Output Output
+	Output Log
 
 	t         testing.TB
+	port      string
+	listening bool
 	terminate func()
 	done      chan struct{}
 	err       error
 }
 
 func newService(t testing.TB, terminate func()) *Service {
-	return &Service{t: t, terminate: terminate, done: make(chan struct{})}
+	t.Helper()
+	port, err := ReservePort(t)
+	if err != nil {
+		t.Fatal(err)
+	}
+	file, err := os.OpenFile(filepath.Join(t.TempDir(), "output"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { file.Close() })
+	return &Service{Output: Log{t, file}, t: t, port: port, terminate: terminate, done: make(chan struct{})}
 }
 
 // watch waits for the program in the background, and ends it with the test.
@@ -63,42 +89,60 @@ func (s *Service) watch(wait func() error, end func()) {
 	})
 }
 
-// onLoopback comes first in a program's environment, so a test may override it.
-var onLoopback = []string{"PORT=0", "SLUICE_LISTEN_HOST=127.0.0.1"}
+// environ puts the service's address before env, so a test may override it.
+func (s *Service) environ(env []string) []string {
+	return slices.Concat([]string{"PORT=" + s.port, "SLUICE_LISTEN_HOST=127.0.0.1"}, env)
+}
 
 // Start runs a program inside the test's process, on a free loopback port.
 func Start(t testing.TB, run func(context.Context, app.Process) error, args []string, env ...string) *Service {
 	ctx, cancel := context.WithCancel(context.Background())
 	s := newService(t, cancel)
 	s.watch(func() error {
-		return run(ctx, app.Process{Args: args, Environ: slices.Concat(onLoopback, env), Stdout: &s.Output, Stderr: &s.Output})
+		return run(ctx, app.Process{Args: args, Environ: s.environ(env), Stdout: s.Output.file, Stderr: s.Output.file})
 	}, cancel)
 	return s
 }
 
-// Await waits until the program has printed a match of pattern, and returns its submatches.
-func (s *Service) Await(pattern *regexp.Regexp) (match []string) {
+// await is pgtest.Eventually that fails at once if the program ends.
+func (s *Service) await(what string, cond func() bool) {
 	s.t.Helper()
-	pgtest.Eventually(s.t, "output that matches "+pattern.String(), func() bool {
-		ended := s.Ended()
-		if match = pattern.FindStringSubmatch(s.Output.String()); match == nil && ended {
-			s.t.Fatalf("the program ended (%v) before it printed %s", s.err, pattern)
+	pgtest.Eventually(s.t, what, func() bool {
+		if s.Ended() {
+			s.t.Fatalf("the program ended (%v) while the test waited for %s", s.err, what)
 		}
-		return match != nil
+		return cond()
 	})
-	return match
 }
 
-// AwaitText waits until the program has printed text.
-func (s *Service) AwaitText(text string) {
-	s.t.Helper()
-	s.Await(regexp.MustCompile(regexp.QuoteMeta(text)))
-}
-
-// URL is where a service listens.
+// URL is where a service listens. The first call waits until it does.
 func (s *Service) URL() string {
 	s.t.Helper()
-	return "http://" + s.Await(listening)[1]
+	url := "http://127.0.0.1:" + s.port
+	if !s.listening {
+		s.await("/healthz to answer 200", func() bool { return Answers(url + "/healthz") })
+		s.listening = true
+	}
+	return url
+}
+
+// AwaitReady waits until a service says at /readyz that it can work, and returns its URL.
+func (s *Service) AwaitReady() string {
+	s.t.Helper()
+	url := s.URL()
+	s.await("/readyz to answer 200", func() bool { return Answers(url + "/readyz") })
+	return url
+}
+
+// WantLog checks that the program has printed each of texts. It doesn't wait: first wait for the state that they tell of.
+func (s *Service) WantLog(texts ...string) {
+	s.t.Helper()
+	log := s.Output.String()
+	for _, text := range texts {
+		if !strings.Contains(log, text) {
+			s.t.Errorf("the program has not printed %s", text)
+		}
+	}
 }
 
 // Ended reports whether the program has ended.

@@ -1,0 +1,43 @@
+package sluicetest
+
+import (
+	"net"
+	"net/http"
+	"testing"
+	"time"
+)
+
+// ReservePort returns a loopback port for a program to listen on. Until the test ends, the system gives it to
+// nobody who asks for a free port, because a connection that was accepted there stays open.
+func ReservePort(t testing.TB) (port string, err error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	defer listener.Close()
+	client, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		return "", err
+	}
+	t.Cleanup(func() { client.Close() })
+	accepted, err := listener.Accept()
+	if err != nil {
+		return "", err
+	}
+	t.Cleanup(func() { accepted.Close() })
+	_, port, err = net.SplitHostPort(listener.Addr().String())
+	return port, err
+}
+
+// prober leaves no connection open, which a program's shutdown would have to close.
+var prober = &http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+
+// Answers reports whether a GET of url gets a 200.
+func Answers(url string) bool {
+	response, err := prober.Get(url)
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	return response.StatusCode == http.StatusOK
+}
