@@ -31,7 +31,7 @@ func (fields Fields[T]) Read(into *T, values []input.Value) error {
 	for _, v := range values {
 		field := fields.Find(v.Key)
 		if field == nil {
-			return input.Unknown(v, fields.names())
+			return input.Unknown(v, fields.Names())
 		}
 		if err := field.Read(into, v); err != nil {
 			return err
@@ -50,7 +50,8 @@ func (fields Fields[T]) Find(name string) *Field[T] {
 	return nil
 }
 
-func (fields Fields[T]) names() (names []string) {
+// Names returns the names, sorted.
+func (fields Fields[T]) Names() (names []string) {
 	for _, f := range fields {
 		names = append(names, f.Name)
 	}

@@ -110,12 +110,10 @@ func (s Schema) UpTo(most int) Schema {
 func (s Schema) OrNull() Schema {
 	switch {
 	case s.Name == "Anything":
-	case s.Name != "" || s.Enum != nil || s.Const != nil:
+	case s.Name != "" || s.Ref != "" || s.Enum != nil:
 		return AnyOf(s, Null)
 	case s.AnyOf != nil:
 		s.AnyOf = append(slices.Clip(s.AnyOf), Null)
-	case s.Type == nil:
-		return AnyOf(s, Null)
 	default:
 		s.Type = append(slices.Clip(s.Type), "null")
 	}

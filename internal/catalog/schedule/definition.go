@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 // definition is what a PUT says.
@@ -24,41 +25,29 @@ type definition struct {
 	login string
 }
 
-func ignored(*definition, input.Value) error { return nil }
-
 // longestText bounds a cron expression, and with it the shorter fields.
 const longestText = 1000
 
 func readText(into *string, v input.Value) (err error) {
-	if !v.Null() {
-		*into, err = v.TextUpTo(longestText)
-	}
+	*into, err = v.TextUpTo(longestText)
 	return err
 }
 
-var definitionFields = input.Fields[definition]{
-	"cron":     func(d *definition, v input.Value) error { return readText(&d.cron, v) },
-	"timezone": func(d *definition, v input.Value) error { return readText(&d.timezone, v) },
-	"job": func(d *definition, v input.Value) (err error) {
-		if !v.Null() {
-			d.members, err = v.Members()
-		}
-		return err
-	},
-	"paused": func(d *definition, v input.Value) (err error) {
-		if !v.Null() {
-			d.pause, err = v.Bool()
-		}
-		return err
-	},
+var definitionFields = wire.Fields[definition]{
+	{Name: "cron", Is: wire.Text, Required: true, Doc: "Five fields, a name such as @daily, or @every 30s.",
+		Read: func(d *definition, v input.Value) error { return readText(&d.cron, v) }},
+	{Name: "timezone", Is: wire.Text, Doc: "An IANA name, in any case. UTC by default.",
+		Read: func(d *definition, v input.Value) error { return readText(&d.timezone, v) }},
+	{Name: "job", Is: wire.Schema{Ref: "NewJob"}, Required: true,
+		Doc:  "Without run_at and idempotency_key. Its body may nest 64 deep.",
+		Read: wire.Into(input.Value.Members, func(d *definition) *[]input.Value { return &d.members })},
+	{Name: "paused", Is: wire.Bool, Doc: "true pauses it. Only resume starts it again.",
+		Read: wire.Into(input.Value.Bool, func(d *definition) *bool { return &d.pause })},
+	{Name: "name", Is: wire.Text, Doc: "If it is given, it must be the one in the path.", Read: (*definition).checkName},
+}.With(wire.Ignored[definition]("spelling", "refused", "owner", "next_run_at", "last_run_at", "last_job", "last_error")...).SkipNulls()
 
-	// This is for editors.
-	"$schema": ignored,
-	// These let what a GET answered be put back.
-	"name":  (*definition).checkName,
-	"owner": ignored, "next_run_at": ignored, "last_run_at": ignored, "last_job": ignored, "last_error": ignored,
-	"spelling": ignored, "refused": ignored,
-}
+// SettingsSchema describes the body of a PUT.
+var SettingsSchema = definitionFields.Object().Named("ScheduleSettings")
 
 func (d *definition) checkName(v input.Value) error {
 	given := d.name

@@ -13,22 +13,19 @@ import (
 
 // Schedule is a schedule as the API shows it.
 type Schedule struct {
-	Name string `json:"name"`
-	// Spelling is Name as it was first put, if that had capitals.
-	Spelling string `json:"spelling,omitempty"`
+	Name     string `json:"name" doc:"In lower case."`
+	Spelling string `json:"spelling,omitempty" doc:"The name as it was made, if that has capitals. A PUT must spell it so."`
 	Cron     string `json:"cron"`
 	Timezone string `json:"timezone"`
 	// Job has its header values masked.
-	Job       json.RawMessage `json:"job"`
+	Job       json.RawMessage `json:"job" ref:"NewJob"`
 	Paused    bool            `json:"paused"`
 	NextRunAt *time.Time      `json:"next_run_at"`
 	// LastRunAt is when LastJob was made.
 	LastRunAt *time.Time `json:"last_run_at"`
 	LastJob   *string    `json:"last_job"`
-	// LastError says why the latest tick was refused, or has yet to be made.
-	LastError *string `json:"last_error"`
-	// Refused is nil unless the latest tick was refused.
-	Refused *Refusals `json:"refused,omitempty"`
+	LastError *string    `json:"last_error" doc:"Why the latest tick was refused, or has yet to be made."`
+	Refused   *Refusals  `json:"refused,omitempty" doc:"Present while the latest tick was refused."`
 	// Owner is who declared it, or empty.
 	Owner string `json:"owner,omitempty"`
 	// Version changes when a user changes, pauses or resumes the schedule, and not at a tick.
@@ -40,11 +37,11 @@ type Schedule struct {
 
 // Refusals are the ticks of a schedule that have been refused in a row.
 type Refusals struct {
-	Ticks int64 `json:"ticks"`
+	Ticks int64 `json:"ticks" doc:"How many in a row."`
 	// Since is when the first was refused.
 	Since time.Time `json:"since"`
 	// LastJob is the dead job of the latest. It is nil if the database refused that too.
-	LastJob *string `json:"last_job"`
+	LastJob *string `json:"last_job" doc:"The dead job of the latest."`
 }
 
 // overdueAfter is far longer than a running dispatcher takes to make a tick.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 // The types of Auth.
@@ -31,11 +32,22 @@ var (
 	revisionTag  = regexp.MustCompile(`//[a-z0-9-]+?---`)
 )
 
-var authFields = input.Fields[Auth]{
-	"type":     func(a *Auth, v input.Value) error { return set(&a.Type, "", v, input.Value.Text) },
-	"audience": func(a *Auth, v input.Value) error { return set(&a.Audience, "", v, readAudience) },
-	"region":   func(a *Auth, v input.Value) error { return set(&a.Region, "", v, readAWSName("eu-west-1")) },
-	"service":  func(a *Auth, v input.Value) error { return set(&a.Service, "", v, readAWSName("lambda")) },
+var authFields = wire.Fields[Auth]{
+	{Name: "type", Is: wire.Enum(GoogleOIDC, AWSSigV4),
+		Read: func(a *Auth, v input.Value) error { return set(&a.Type, "", v, input.Value.Text) }},
+	{Name: "audience", Is: wire.Text, Doc: "For Google. The url's origin by default.",
+		Read: func(a *Auth, v input.Value) error { return set(&a.Audience, "", v, readAudience) }},
+	{Name: "region", Is: wire.Text, Doc: "For AWS.",
+		Read: func(a *Auth, v input.Value) error { return set(&a.Region, "", v, readAWSName("eu-west-1")) }},
+	{Name: "service", Is: wire.Text, Doc: "For AWS. lambda by default.",
+		Read: func(a *Auth, v input.Value) error { return set(&a.Service, "", v, readAWSName("lambda")) }},
+}
+
+// Schema describes it for OpenAPI, in requests and in answers. It is left open, since answers may gain fields.
+func (Auth) Schema() wire.Schema {
+	object := authFields.Object()
+	object.Closed = false
+	return object.About("The dispatchers' cloud identity, sent with each request. A new one needs type, and for AWS region.").Named("Auth")
 }
 
 func readAudience(v input.Value) (string, error) {

@@ -82,7 +82,7 @@ func differences(a, b *Target) (names []string, err error) {
 			return nil, err
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(settingFields)) {
+	for _, name := range settingFields.Names() {
 		if !bytes.Equal(fields[0][name], fields[1][name]) {
 			names = append(names, name)
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 const (
@@ -104,7 +105,7 @@ func set[T any](field *T, byDefault T, v input.Value, read func(input.Value) (T,
 }
 
 // mergeObject stores the members of v, or the default if v is null.
-func mergeObject[T any](into *T, byDefault T, v input.Value, fields input.Fields[T]) error {
+func mergeObject[T any](into *T, byDefault T, v input.Value, fields wire.Fields[T]) error {
 	if v.Null() {
 		*into = byDefault
 		return nil
@@ -124,53 +125,64 @@ func durationUpTo(high time.Duration) func(input.Value) (input.Duration, error) 
 	return func(v input.Value) (input.Duration, error) { return v.DurationBetween(time.Millisecond, high) }
 }
 
-var settingFields = input.Fields[edit]{
-	"url":     (*edit).setURL,
-	"method":  func(e *edit, v input.Value) error { return set(&e.Method, defaults().Method, v, readMethod) },
-	"headers": (*edit).mergeHeaders,
-	"timeout": func(e *edit, v input.Value) error {
-		return set(&e.Timeout, defaults().Timeout, v, durationUpTo(12*time.Hour))
-	},
-	"concurrency": func(e *edit, v input.Value) error {
-		return set(&e.Concurrency, defaults().Concurrency, v, readConcurrency)
-	},
-	"concurrency_per_replica": func(e *edit, v input.Value) error { return set(&e.PerReplica, 0, v, intUpTo(maxConcurrency)) },
-	"rate":                    func(e *edit, v input.Value) error { return e.Rate.merge(v) },
-	"per_key":                 func(e *edit, v input.Value) error { return e.PerKey.merge(v) },
-	"breaker":                 func(e *edit, v input.Value) error { return e.Breaker.merge(v) },
-	"retry":                   (*edit).mergeRetry,
-	"on_success":              func(e *edit, v input.Value) error { return set(&e.OnSuccess, "", v, readCallback) },
-	"on_dead":                 func(e *edit, v input.Value) error { return set(&e.OnDead, "", v, readCallback) },
-	"auth":                    func(e *edit, v input.Value) error { return e.Auth.merge(v) },
-	"allow_overrides":         func(e *edit, v input.Value) error { return set(&e.AllowOverrides, false, v, input.Value.Bool) },
-	"public_only":             func(e *edit, v input.Value) error { return set(&e.PublicOnly, false, v, input.Value.Bool) },
-	"secret":                  (*edit).setSecret,
+var settingFields = wire.Fields[edit]{
+	{Name: "url", Is: wire.Text,
+		Doc:  "Required, but in a PATCH and for an automatic target. A user name and password become the Authorization header.",
+		Read: (*edit).setURL},
+	{Name: "method", Is: wire.Text, Doc: "GET, HEAD, POST, PUT, PATCH, DELETE or OPTIONS, in any case. POST by default.",
+		Read: func(e *edit, v input.Value) error { return set(&e.Method, defaults().Method, v, readMethod) }},
+	{Name: "headers", Is: wire.MapOf(wire.Text.OrNull()),
+		Doc:  "Up to 1,000 headers and 16 KiB. A value of *** keeps the stored one, and null removes it.",
+		Read: (*edit).mergeHeaders},
+	{Name: "timeout", Is: wire.Duration, Doc: "For a whole attempt, up to 12h. 30s by default.",
+		Read: func(e *edit, v input.Value) error {
+			return set(&e.Timeout, defaults().Timeout, v, durationUpTo(12*time.Hour))
+		}},
+	{Name: "concurrency", Is: Unlimited.Schema(), Doc: "64 by default.",
+		Read: func(e *edit, v input.Value) error {
+			return set(&e.Concurrency, defaults().Concurrency, v, readConcurrency)
+		}},
+	{Name: "concurrency_per_replica", Is: wire.Between(1, maxConcurrency), Doc: "Open requests for each dispatcher.",
+		Read: func(e *edit, v input.Value) error { return set(&e.PerReplica, 0, v, intUpTo(maxConcurrency)) }},
+	{Name: "rate", Is: rateSchema, Read: func(e *edit, v input.Value) error { return e.Rate.merge(v) }},
+	{Name: "per_key", Is: perKeyFields.Object(), Read: func(e *edit, v input.Value) error { return e.PerKey.merge(v) }},
+	{Name: "retry", Is: retryFields.Object(), Read: (*edit).mergeRetry},
+	{Name: "breaker", Is: wire.AnyOf(wire.Bool.About("false turns it off."), breakerFields.Object()),
+		Read: func(e *edit, v input.Value) error { return e.Breaker.merge(v) }},
+	{Name: "on_success", Is: wire.Text, Doc: "The target that gets a callback when a job succeeds.",
+		Read: func(e *edit, v input.Value) error { return set(&e.OnSuccess, "", v, readCallback) }},
+	{Name: "on_dead", Is: wire.Text, Doc: "The target that gets a callback when a job dies.",
+		Read: func(e *edit, v input.Value) error { return set(&e.OnDead, "", v, readCallback) }},
+	{Name: "auth", Is: Auth{}.Schema(), Read: func(e *edit, v input.Value) error { return e.Auth.merge(v) }},
+	{Name: "allow_overrides", Is: wire.Bool, Doc: "Jobs may set url and method.",
+		Read: func(e *edit, v input.Value) error { return set(&e.AllowOverrides, false, v, input.Value.Bool) }},
+	{Name: "public_only", Is: wire.Bool, Doc: "Ignore SLUICE_ALLOW_NETWORKS.",
+		Read: func(e *edit, v input.Value) error { return set(&e.PublicOnly, false, v, input.Value.Bool) }},
+	{Name: "secret", Is: wire.Text, Doc: "whsec_ and 24 to 64 bytes in base64. By default one is made, or kept.",
+		Read: (*edit).setSecret},
+	{Name: "name", Is: wire.Text, Doc: "If it is given, it must be the one in the path.", Read: (*edit).checkName},
+}.With(wire.Ignored[edit]("spelling", "status", "owner", "retiring")...)
 
-	// This is for editors.
-	"$schema": readOnly,
-	// These let what a GET answered be put back.
-	"name":     (*edit).checkName,
-	"spelling": readOnly,
-	"status":   readOnly,
-	"owner":    readOnly,
-	"retiring": readOnly,
-}
+// SettingsSchema describes the body of a PUT or a PATCH.
+var SettingsSchema = settingFields.Object().About("null stands for a field's default.").Named("TargetSettings")
 
-func readOnly(*edit, input.Value) error { return nil }
-
-var retryFields = input.Fields[Retry]{
-	"max_attempts": func(r *Retry, v input.Value) error {
-		return set(&r.MaxAttempts, defaults().Retry.MaxAttempts, v, intUpTo(maxAttempts))
-	},
-	"min_backoff": func(r *Retry, v input.Value) error {
-		return set(&r.MinBackoff, defaults().Retry.MinBackoff, v, durationUpTo(30*input.Day))
-	},
-	"max_backoff": func(r *Retry, v input.Value) error {
-		return set(&r.MaxBackoff, defaults().Retry.MaxBackoff, v, durationUpTo(30*input.Day))
-	},
-	"give_up_on": func(r *Retry, v input.Value) error {
-		return set(&r.GiveUpOn, defaults().Retry.GiveUpOn, v, readStatuses)
-	},
+var retryFields = wire.Fields[Retry]{
+	{Name: "max_attempts", Is: wire.Between(1, maxAttempts), Doc: "25 by default.",
+		Read: func(r *Retry, v input.Value) error {
+			return set(&r.MaxAttempts, defaults().Retry.MaxAttempts, v, intUpTo(maxAttempts))
+		}},
+	{Name: "min_backoff", Is: wire.Duration, Doc: "The first wait, 1ms to 30d. 1s by default.",
+		Read: func(r *Retry, v input.Value) error {
+			return set(&r.MinBackoff, defaults().Retry.MinBackoff, v, durationUpTo(30*input.Day))
+		}},
+	{Name: "max_backoff", Is: wire.Duration, Doc: "The longest wait, 1ms to 30d. 6h by default.",
+		Read: func(r *Retry, v input.Value) error {
+			return set(&r.MaxBackoff, defaults().Retry.MaxBackoff, v, durationUpTo(30*input.Day))
+		}},
+	{Name: "give_up_on", Is: wire.ArrayOf(wire.Between(300, 599)), Doc: "Statuses that make a job dead at once. [410] by default.",
+		Read: func(r *Retry, v input.Value) error {
+			return set(&r.GiveUpOn, defaults().Retry.GiveUpOn, v, readStatuses)
+		}},
 }
 
 func (e *edit) mergeRetry(v input.Value) error {
@@ -259,6 +271,11 @@ func (e *edit) checkName(v input.Value) error {
 		return v.Errorf("%s is not the name in the path; a target can't be renamed", problem.Quote(name))
 	}
 	return err
+}
+
+// Schema describes it for OpenAPI.
+func (Concurrency) Schema() wire.Schema {
+	return wire.AnyOf(wire.Between(1, maxConcurrency), wire.Enum("unlimited")).About("Open requests over all dispatchers.").Named("Concurrency")
 }
 
 func readConcurrency(v input.Value) (Concurrency, error) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/base/input"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 const (
@@ -24,7 +25,7 @@ type Rate struct {
 // PerKey is the limits that each key has for itself.
 type PerKey struct {
 	Concurrency int  `json:"concurrency,omitempty"`
-	Rate        Rate `json:"rate,omitzero"`
+	Rate        Rate `json:"rate,omitzero" ref:"Rate"`
 	Ordered     bool `json:"ordered,omitempty"`
 }
 
@@ -47,6 +48,11 @@ func (b Breaker) MarshalJSON() ([]byte, error) {
 	return json.Marshal(plainBreaker(b))
 }
 
+// Schema describes it for OpenAPI.
+func (Breaker) Schema() wire.Schema {
+	return wire.AnyOf(wire.Schema{Type: wire.Bool.Type, Const: []byte("false")}, wire.Of[plainBreaker]())
+}
+
 // UnmarshalJSON implements json.Unmarshaler.
 func (b *Breaker) UnmarshalJSON(raw []byte) error {
 	if string(raw) == "false" {
@@ -58,11 +64,16 @@ func (b *Breaker) UnmarshalJSON(raw []byte) error {
 
 const defaultPer = input.Duration(time.Second)
 
-var rateFields = input.Fields[Rate]{
-	"limit": func(r *Rate, v input.Value) error { return set(&r.Limit, 0, v, intUpTo(maxRate)) },
-	"per":   func(r *Rate, v input.Value) error { return set(&r.Per, defaultPer, v, durationUpTo(longestRate)) },
-	"burst": func(r *Rate, v input.Value) error { return set(&r.Burst, 0, v, intUpTo(maxRate)) },
+var rateFields = wire.Fields[Rate]{
+	{Name: "limit", Is: wire.Between(1, maxRate), Doc: "A new rate needs it.",
+		Read: func(r *Rate, v input.Value) error { return set(&r.Limit, 0, v, intUpTo(maxRate)) }},
+	{Name: "per", Is: wire.Duration, Doc: "1ms to 366d. 1s by default.",
+		Read: func(r *Rate, v input.Value) error { return set(&r.Per, defaultPer, v, durationUpTo(longestRate)) }},
+	{Name: "burst", Is: wire.Between(1, maxRate), Doc: "By default 20 ms of the rate, and at least 1.",
+		Read: func(r *Rate, v input.Value) error { return set(&r.Burst, 0, v, intUpTo(maxRate)) }},
 }
+
+var rateSchema = rateFields.Object().About("In any span T, at most burst + T × limit / per requests start.").Named("RateSettings")
 
 func (r *Rate) merge(v input.Value) error {
 	if *r == (Rate{}) {
@@ -80,10 +91,12 @@ func (r *Rate) merge(v input.Value) error {
 	return nil
 }
 
-var perKeyFields = input.Fields[PerKey]{
-	"concurrency": func(p *PerKey, v input.Value) error { return set(&p.Concurrency, 0, v, intUpTo(maxConcurrency)) },
-	"rate":        func(p *PerKey, v input.Value) error { return p.Rate.merge(v) },
-	"ordered":     func(p *PerKey, v input.Value) error { return set(&p.Ordered, false, v, input.Value.Bool) },
+var perKeyFields = wire.Fields[PerKey]{
+	{Name: "concurrency", Is: wire.Between(1, maxConcurrency),
+		Read: func(p *PerKey, v input.Value) error { return set(&p.Concurrency, 0, v, intUpTo(maxConcurrency)) }},
+	{Name: "rate", Is: rateSchema, Read: func(p *PerKey, v input.Value) error { return p.Rate.merge(v) }},
+	{Name: "ordered", Is: wire.Bool, Doc: "One job of a key at a time, in the order enqueued.",
+		Read: func(p *PerKey, v input.Value) error { return set(&p.Ordered, false, v, input.Value.Bool) }},
 }
 
 func (p *PerKey) merge(v input.Value) error {
@@ -94,12 +107,13 @@ func (p *PerKey) merge(v input.Value) error {
 	return err
 }
 
-var breakerFields = input.Fields[Breaker]{
-	"give_up_after": func(b *Breaker, v input.Value) error {
-		return set(&b.GiveUpAfter, defaults().Breaker.GiveUpAfter, v, func(v input.Value) (input.Duration, error) {
-			return v.DurationBetween(time.Second, 365*input.Day)
-		})
-	},
+var breakerFields = wire.Fields[Breaker]{
+	{Name: "give_up_after", Is: wire.Duration, Doc: "How long jobs wait while the target is down, 1s to 365d. 3d by default.",
+		Read: func(b *Breaker, v input.Value) error {
+			return set(&b.GiveUpAfter, defaults().Breaker.GiveUpAfter, v, func(v input.Value) (input.Duration, error) {
+				return v.DurationBetween(time.Second, 365*input.Day)
+			})
+		}},
 }
 
 func (b *Breaker) merge(v input.Value) error {

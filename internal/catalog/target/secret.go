@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 const (
@@ -76,14 +77,19 @@ type rotation struct {
 
 const defaultOverlap = input.Duration(input.Day)
 
-var rotationFields = input.Fields[rotation]{
-	"overlap": func(r *rotation, v input.Value) error {
-		return set(&r.overlap, defaultOverlap, v, func(v input.Value) (input.Duration, error) {
-			return v.DurationBetween(0, 365*input.Day)
-		})
-	},
-	"secret": func(r *rotation, v input.Value) error { return set(&r.secret, r.secret, v, readSecret) },
+var rotationFields = wire.Fields[rotation]{
+	{Name: "overlap", Is: wire.Duration, Doc: "How long earlier secrets still sign, up to 365d. 24h by default.",
+		Read: func(r *rotation, v input.Value) error {
+			return set(&r.overlap, defaultOverlap, v, func(v input.Value) (input.Duration, error) {
+				return v.DurationBetween(0, 365*input.Day)
+			})
+		}},
+	{Name: "secret", Is: wire.Text, Doc: "The new secret. By default one is made.",
+		Read: func(r *rotation, v input.Value) error { return set(&r.secret, r.secret, v, readSecret) }},
 }
+
+// RotationSchema describes the options of a rotation.
+var RotationSchema = rotationFields.Object().Named("Rotation")
 
 // rotate makes a new secret. No earlier one outlives the overlap, so an overlap of 0 revokes them all.
 func (t *Target) rotate(fields []input.Value, now time.Time) error {

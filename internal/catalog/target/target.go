@@ -64,11 +64,11 @@ func (t *Target) Version() string {
 type Settings struct {
 	URL            string            `json:"url"`
 	Method         string            `json:"method"`
-	Headers        map[string]string `json:"headers"`
+	Headers        map[string]string `json:"headers" doc:"Each value is shown as ***."`
 	Timeout        input.Duration    `json:"timeout"`
 	Concurrency    Concurrency       `json:"concurrency"`
 	PerReplica     int               `json:"concurrency_per_replica,omitempty"`
-	Rate           Rate              `json:"rate,omitzero"`
+	Rate           Rate              `json:"rate,omitzero" ref:"Rate"`
 	PerKey         PerKey            `json:"per_key,omitzero"`
 	Retry          Retry             `json:"retry"`
 	Breaker        Breaker           `json:"breaker"`

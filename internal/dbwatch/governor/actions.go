@@ -18,20 +18,16 @@ var actionsSQL string
 // Action is something that the governor did, or in warn mode would have done.
 type Action struct {
 	// Number rises with each action of a budget.
-	Number int64     `json:"-"`
-	At     time.Time `json:"at"`
-	// Action is cancel or terminate.
-	Action string `json:"action"`
-	// Reason is max_concurrent, max_duration or ignored_cancel.
-	Reason string `json:"reason"`
-	// Result is done, warned or refused.
-	Result          string      `json:"result"`
+	Number          int64       `json:"-"`
+	At              time.Time   `json:"at"`
+	Action          string      `json:"action" enum:"cancel,terminate"`
+	Reason          string      `json:"reason" enum:"max_concurrent,max_duration,ignored_cancel"`
+	Result          string      `json:"result" enum:"done,warned,refused"`
 	PID             int32       `json:"pid"`
 	Role            string      `json:"role"`
 	ApplicationName string      `json:"application_name"`
-	Tags            sqltag.Tags `json:"tags"`
-	// DurationMS is how long the transaction had run.
-	DurationMS int64 `json:"duration_ms"`
+	Tags            sqltag.Tags `json:"tags" doc:"The query's."`
+	DurationMS      int64       `json:"duration_ms" doc:"How long the transaction had run."`
 }
 
 // Actions returns up to limit of a budget's actions that came before the one with this number, newest first.

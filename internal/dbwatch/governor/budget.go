@@ -9,13 +9,13 @@ import (
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/dbwatch/sqltag"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 // Budget is a budget as the API shows it.
 type Budget struct {
-	Name string `json:"name"`
-	// Spelling is Name as it was first put, if that had capitals.
-	Spelling string `json:"spelling,omitempty"`
+	Name     string `json:"name" doc:"In lower case."`
+	Spelling string `json:"spelling,omitempty" doc:"The name as it was made, if that has capitals. A PUT must spell it so."`
 	Settings
 	// Owner is who declared it.
 	Owner  *string `json:"owner"`
@@ -32,7 +32,7 @@ type Settings struct {
 	Match         Match           `json:"match"`
 	MaxConcurrent *int            `json:"max_concurrent"`
 	MaxDuration   *input.Duration `json:"max_duration"`
-	Mode          string          `json:"mode"`
+	Mode          string          `json:"mode" enum:"warn,enforce"`
 }
 
 // The modes.
@@ -43,7 +43,7 @@ const (
 
 // Match picks sessions by all of its parts that are set, which is at least one.
 type Match struct {
-	Tags            sqltag.Tags `json:"tags,omitempty"`
+	Tags            sqltag.Tags `json:"tags,omitempty" doc:"Tags that the query's comments must have."`
 	ApplicationName string      `json:"application_name,omitempty"`
 	Role            string      `json:"role,omitempty"`
 }
@@ -62,77 +62,67 @@ const (
 	longestName = 63
 )
 
-func ignored(*Budget, input.Value) error { return nil }
-
-var budgetFields = skipNulls(input.Fields[Budget]{
-	"match": func(b *Budget, v input.Value) error {
-		members, err := v.Members()
-		if err != nil {
-			return err
-		}
-		return matchFields.Read(&b.Match, members)
-	},
-	"max_concurrent": func(b *Budget, v input.Value) error {
-		n, err := v.IntBetween(1, mostPlaces)
-		b.MaxConcurrent = &n
-		return err
-	},
-	"max_duration": func(b *Budget, v input.Value) error {
-		d, err := v.DurationBetween(time.Second, 30*input.Day)
-		b.MaxDuration = new(input.Duration(time.Duration(d).Round(time.Millisecond)))
-		return err
-	},
-	"mode": func(b *Budget, v input.Value) error {
-		text, err := v.Text()
-		if b.Mode = strings.ToLower(text); err == nil && b.Mode != Warn && b.Mode != Enforce {
-			return v.Errorf(`%s is not "warn" or "enforce"`, problem.Quote(text))
-		}
-		return err
-	},
-
-	// This is for editors.
-	"$schema": ignored,
-	// These let what a GET answered be put back.
-	"name": func(b *Budget, v input.Value) error {
-		given, err := v.Text()
-		if err != nil {
-			return err
-		}
-		if name, err := target.ParsePlainName(given); err != nil || name != b.Name {
-			return v.Errorf("%s is not this budget's name; a budget can't be renamed", problem.Quote(given))
-		}
-		return nil
-	},
-	"owner": ignored, "status": ignored, "spelling": ignored,
-})
-
-var matchFields = skipNulls(input.Fields[Match]{
-	"tags": readTags,
-	"role": func(m *Match, v input.Value) (err error) {
-		m.Role, err = readServerName(v)
-		return err
-	},
-	"application_name": func(m *Match, v input.Value) (err error) {
-		m.ApplicationName, err = readServerName(v)
-		if strings.ContainsFunc(m.ApplicationName, func(r rune) bool { return r < ' ' || r > '~' }) {
-			return v.Errorf("PostgreSQL replaces all but printable ASCII in it; write it as pg_stat_activity shows it")
-		}
-		return err
-	},
-})
-
-// skipNulls has null leave each field at its default.
-func skipNulls[T any](fields input.Fields[T]) input.Fields[T] {
-	for name, store := range fields {
-		fields[name] = func(into *T, v input.Value) error {
-			if v.Null() {
-				return nil
+var budgetFields = wire.Fields[Budget]{
+	{Name: "match", Is: matchFields.Object(), Required: true, Doc: "At least one part. All that are given must hold.",
+		Read: func(b *Budget, v input.Value) error {
+			members, err := v.Members()
+			if err != nil {
+				return err
 			}
-			return store(into, v)
-		}
-	}
-	return fields
-}
+			return matchFields.Read(&b.Match, members)
+		}},
+	{Name: "max_concurrent", Is: wire.Between(1, mostPlaces),
+		Read: func(b *Budget, v input.Value) error {
+			n, err := v.IntBetween(1, mostPlaces)
+			b.MaxConcurrent = &n
+			return err
+		}},
+	{Name: "max_duration", Is: wire.Duration, Doc: "How long a transaction may last, 1s to 30d.",
+		Read: func(b *Budget, v input.Value) error {
+			d, err := v.DurationBetween(time.Second, 30*input.Day)
+			b.MaxDuration = new(input.Duration(time.Duration(d).Round(time.Millisecond)))
+			return err
+		}},
+	{Name: "mode", Is: wire.Enum(Warn, Enforce), Doc: "warn by default.",
+		Read: func(b *Budget, v input.Value) error {
+			text, err := v.Text()
+			if b.Mode = strings.ToLower(text); err == nil && b.Mode != Warn && b.Mode != Enforce {
+				return v.Errorf(`%s is not "warn" or "enforce"`, problem.Quote(text))
+			}
+			return err
+		}},
+	{Name: "name", Is: wire.Text, Doc: "If it is given, it must be the one in the path.",
+		Read: func(b *Budget, v input.Value) error {
+			given, err := v.Text()
+			if err != nil {
+				return err
+			}
+			if name, err := target.ParsePlainName(given); err != nil || name != b.Name {
+				return v.Errorf("%s is not this budget's name; a budget can't be renamed", problem.Quote(given))
+			}
+			return nil
+		}},
+}.With(wire.Ignored[Budget]("spelling", "owner", "status")...).SkipNulls()
+
+// SettingsSchema describes the body of a PUT.
+var SettingsSchema = budgetFields.Object().About("It needs max_concurrent or max_duration.").Named("BudgetSettings")
+
+var matchFields = wire.Fields[Match]{
+	{Name: "tags", Is: wire.MapOf(wire.Text).UpTo(mostTags), Doc: "Tags that the query's comments must have.", Read: readTags},
+	{Name: "role", Is: wire.Text,
+		Read: func(m *Match, v input.Value) (err error) {
+			m.Role, err = readServerName(v)
+			return err
+		}},
+	{Name: "application_name", Is: wire.Text,
+		Read: func(m *Match, v input.Value) (err error) {
+			m.ApplicationName, err = readServerName(v)
+			if strings.ContainsFunc(m.ApplicationName, func(r rune) bool { return r < ' ' || r > '~' }) {
+				return v.Errorf("PostgreSQL replaces all but printable ASCII in it; write it as pg_stat_activity shows it")
+			}
+			return err
+		}},
+}.SkipNulls()
 
 // readServerName refuses an empty name. To pass over it would widen the match.
 func readServerName(v input.Value) (string, error) {

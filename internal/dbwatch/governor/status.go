@@ -10,13 +10,10 @@ import (
 
 // Status says whether the governor can do what a budget asks.
 type Status struct {
-	// State is active, waiting or limited.
-	State  string  `json:"state"`
-	Reason *string `json:"reason"`
-	// SeesAll is false if a query that should match may go unseen, and Reason then says why.
-	SeesAll bool `json:"sees_all"`
-	// RefusalsKnown is false if sluice.admit may refuse callers. It writes nothing, so the actions lack those.
-	RefusalsKnown bool `json:"refusals_known"`
+	State         string  `json:"state" enum:"active,waiting,limited"`
+	Reason        *string `json:"reason"`
+	SeesAll       bool    `json:"sees_all" doc:"False if a query that should match may go unseen. reason says why."`
+	RefusalsKnown bool    `json:"refusals_known" doc:"False if sluice.admit may refuse callers, which no action records."`
 }
 
 // sight is what the governor can see for one budget.

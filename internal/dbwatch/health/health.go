@@ -51,16 +51,16 @@ const (
 // where a line that begins with two spaces is a command to paste.
 type Finding struct {
 	Check  string `json:"check"`
-	Status Status `json:"status"`
+	Status Status `json:"status" ref:"HealthStatus"`
 	Detail string `json:"detail"`
-	Advice string `json:"advice"`
+	Advice string `json:"advice" doc:"A line that begins with two spaces is a command to paste."`
 	// Unchecked marks one that is OK only because the check could not be made.
 	Unchecked bool `json:"-"`
 }
 
 // Report has the findings, and the status of the worst.
 type Report struct {
-	Status   Status    `json:"status"`
+	Status   Status    `json:"status" ref:"HealthStatus" doc:"That of the worst finding."`
 	Findings []Finding `json:"findings"`
 }
 
