@@ -135,7 +135,7 @@ func TestTheManualsTransactionsCommitTheirJobsWithTheirOrders(t *testing.T) {
 			c := sluicetest.New(t)
 			c.Execute(application)
 			c.Target("email", "https://app.example.com", "")
-			file := save(t, program.file, program.before+blockWith(t, "docs/reference/sql.md", language, "sluice.enqueue")+program.after)
+			file := save(t, program.file, program.before+blockWith(t, "docs/guides/transactions.md", language, "sluice.enqueue")+program.after)
 			if out := shell(t, "", program.run+" "+file, "DATABASE_URL="+pgtest.Admin(c.DatabaseURL)); !strings.Contains(out, "orders_customer_id_fkey") {
 				t.Errorf("the second order was not refused: %s", out)
 			}

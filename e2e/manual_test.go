@@ -29,19 +29,18 @@ var exemptions = map[string][]exemption{
 	"docs/guides/deploy.md": {
 		{"sh", "scripts/release", "TestGoInstallFromAGitURL and TestAReleaseArchive run these, for one program and one platform"},
 		{"sh", "docker build", "needs Docker; .ci/deploy does the same with buildah and podman"},
-		{"hcl", `module "sluice"`, "needs Docker; .ci/deploy applies the module with targets and schedules"},
 	},
-	"docs/internals/developing.md": {
+	"docs/guides/declaring.md": {{"hcl", `module "sluice"`, "needs Docker; .ci/deploy applies the module with targets and schedules"}},
+	"docs/reference/dev.md": {
 		{"sh", "cmd/sluice dev", "TestTheREADMEsCommands runs the same line"},
 		{"sh", "postmaster.pid", "TestTheREADMEsCommands runs it beside sluice dev"},
+	},
+	"docs/internals/developing.md": {
 		{"sh", "apt-get install", ".ci/run installs these and runs the tests"},
 		{"sh", "go test ./sql -update", "it writes to the checkout"},
 	},
-	"docs/reference/metrics.md": {
-		{"yaml", "scrape_configs", "needs a Prometheus server and these hosts"},
-		{"sh", "go test", ".ci/run runs these tests"},
-	},
-	"docs/performance.md": {{"sh", "cd bench", "takes hours; bench's own tests run each scenario small"}},
+	"docs/guides/monitoring.md": {{"yaml", "scrape_configs", "needs a Prometheus server and these hosts"}},
+	"docs/performance.md":       {{"sh", "cd bench", "takes hours; bench's own tests run each scenario small"}},
 	"docs/guides/receiving.md": {
 		{"go", "WEBHOOK_SECRET", "TestTheManualsReceiversTakeSluicesJobsAndNoOthers runs it"},
 		{"js", "WEBHOOK_SECRET", "TestTheManualsReceiversTakeSluicesJobsAndNoOthers runs it"},
@@ -49,7 +48,7 @@ var exemptions = map[string][]exemption{
 	},
 	"docs/internals/fault-harness.md": {{"sh", "go test ./internal/testkit/chaos", ".ci/run runs the short round; the long one takes up to an hour"}},
 	"docs/reference/retention.md":     {{"", "jobs a second", "a formula"}},
-	"docs/reference/sql.md": {
+	"docs/guides/transactions.md": {
 		{"go", "placeOrder", "TestTheManualsTransactionsCommitTheirJobsWithTheirOrders runs it"},
 		{"python", "place_order", "TestTheManualsTransactionsCommitTheirJobsWithTheirOrders runs it"},
 		{"ruby", "place_order", "TestTheManualsTransactionsCommitTheirJobsWithTheirOrders runs it"},
@@ -72,8 +71,10 @@ func TestTheManualsRecipesDoWhatTheyClaim(t *testing.T) {
 				blockWith(t, page, e.language, e.text)
 			}
 			for _, b := range blocks(t, page) {
-				if !slices.Contains(taken, b.text) && !slices.ContainsFunc(exemptions[page], func(e exemption) bool { return b.is(e.language, e.text) }) {
-					t.Errorf("%s:%d: no test runs this block:\n%s\nRun it in the page's function in e2e/recipes_test.go, and check there what the page claims of it. "+
+				exempt := slices.ContainsFunc(exemptions[page], func(e exemption) bool { return b.is(e.language, e.text) })
+				if !slices.Contains(taken, b.text) && !exempt {
+					t.Errorf("%s:%d: no test runs this block:\n%s\n"+
+						"Run it in the page's function in e2e/recipes_test.go, and check there what the page claims of it. "+
 						"If it can't be run, add it to exemptions in e2e/manual_test.go, with the reason.", page, b.line, b.text)
 				}
 			}
@@ -103,7 +104,7 @@ func TestTheREADMEsCommands(t *testing.T) {
 			running = startDev(t, dir, block)
 		case "/dev/echo":
 			running.delivers(block)
-			connect := strings.TrimSpace(blockWith(t, "docs/internals/developing.md", "sh", "postmaster.pid")) + " -Atc 'select count(*) from sluice.jobs'"
+			connect := strings.TrimSpace(blockWith(t, "docs/reference/dev.md", "sh", "postmaster.pid")) + " -Atc 'select count(*) from sluice.jobs'"
 			if got := shell(t, dir, connect, "PATH="+pgtest.BinDir(t)+":"+os.Getenv("PATH")); got != "1\n" {
 				t.Errorf("psql counts %q jobs, want 1", got)
 			}
@@ -135,10 +136,12 @@ func TestTheREADMEsCommands(t *testing.T) {
 
 func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 	t.Parallel()
-	link, heading, dropped := regexp.MustCompile(`\]\(([^)#:]*)(#[^)]*)?\)`), regexp.MustCompile(`(?m)^#+ (.*)`), regexp.MustCompile(`[^\w -]`)
+	link := regexp.MustCompile(`\]\(([^)#:]*)(#[^)]*)?\)`)
+	heading, dropped := regexp.MustCompile(`(?m)^#+ (.*)`), regexp.MustCompile(`[^\w -]`)
 	for _, page := range manual(t) {
-		if strings.HasPrefix(page, "docs/") && !strings.Contains(read(t, "README.md"), "("+page+")") {
-			t.Errorf("the README doesn't list %s", page)
+		name, inDocs := strings.CutPrefix(page, "docs/")
+		if inDocs && name != "README.md" && !strings.Contains(read(t, "docs/README.md"), "("+name+")") {
+			t.Errorf("docs/README.md doesn't list %s", page)
 		}
 		for _, m := range link.FindAllStringSubmatch(read(t, page), -1) {
 			to := page

@@ -18,21 +18,25 @@ import (
 // recipes has a function for each page with blocks to run. Each sets up what a recipe must leave alone, such
 // as other customers, targets and keys, so that a filter that is missing shows.
 var recipes = map[string]func(*reader){
-	"README.md":                   followREADME,
-	"docs/reference/api.md":       followAPI,
-	"docs/reference/apply.md":     followApply,
-	"docs/reference/budgets.md":   followBudgets,
-	"docs/reference/cli.md":       followCLI,
-	"docs/guides/cloud-tasks.md":  followCloudTasks,
-	"docs/guides/database.md":     followDatabase,
-	"docs/reference/flow.md":      followFlow,
-	"docs/reference/health.md":    followHealth,
-	"docs/reference/jobs.md":      followJobs,
-	"docs/guides/receiving.md":    followReceiving,
-	"docs/reference/schedules.md": followSchedules,
-	"docs/reference/settings.md":  followSettings,
-	"docs/reference/sql.md":       followSQL,
-	"docs/guides/webhooks.md":     followWebhooks,
+	"README.md":                      followREADME,
+	"docs/guides/background-jobs.md": followBackgroundJobs,
+	"docs/guides/cloud-tasks.md":     followCloudTasks,
+	"docs/guides/database.md":        followDatabase,
+	"docs/guides/declaring.md":       followDeclaring,
+	"docs/guides/failed-jobs.md":     followFailedJobs,
+	"docs/guides/limits.md":          followLimits,
+	"docs/guides/long-queries.md":    followLongQueries,
+	"docs/guides/monitoring.md":      followMonitoring,
+	"docs/guides/receiving.md":       followReceiving,
+	"docs/guides/transactions.md":    followTransactions,
+	"docs/guides/upgrading.md":       followUpgrading,
+	"docs/guides/webhooks.md":        followWebhooks,
+	"docs/reference/api.md":          followAPI,
+	"docs/reference/budgets.md":      followBudgets,
+	"docs/reference/cli.md":          followCLI,
+	"docs/reference/health.md":       followHealth,
+	"docs/reference/jobs.md":         followJobs,
+	"docs/reference/settings.md":     followSettings,
 }
 
 const (
@@ -50,21 +54,23 @@ func followREADME(r *reader) {
 	}, `email ready {"order": 42}`)
 }
 
-func followAPI(r *reader) {
-	id := r.makes(func() { r.sh("-X PUT localhost:8080/v1/targets/email") }, "email ready "+adasMail)[0]
-	r.has(r.get("/v1/targets/email"), `"concurrency":20`)
+func followJobs(r *reader) {
+	r.targets("email")
+	dead := r.dead("email")[0]
+	replayed := r.Call(http.StatusOK, http.MethodPost, "/v1/jobs/"+dead+"/retry", "").Body
+	r.shows(`"was"`, string(decode[struct{ History [1]json.RawMessage }](r.t, replayed).History[0]))
 
 	r.save("logo.png", logo)
 	raw := r.makes(func() { r.sh("@logo.png") }, "email scheduled "+logo)[0]
 	r.has(r.get("/v1/jobs/"+raw), `"content_type":"image/png"`)
 	r.isDelayed(raw, 10*time.Minute)
+}
 
+func followAPI(r *reader) {
+	r.targets("email")
 	refusal := r.Call(http.StatusUnprocessableEntity, http.MethodPost, "/v1/jobs", `[{"target": "email"}, {"target": "email", "priority": 101}]`).Body
 	r.shows("about:blank", refusal)
 	r.has(r.take("json", "about:blank"), decode[struct{ Detail string }](r.t, refusal).Detail)
-
-	r.Dispatcher()
-	r.has(r.arrival(id).URI, "/jobs/email")
 }
 
 func (r *reader) isDelayed(id string, want time.Duration) {
@@ -74,7 +80,7 @@ func (r *reader) isDelayed(id string, want time.Duration) {
 	}
 }
 
-func followApply(r *reader) {
+func followDeclaring(r *reader) {
 	r.targets("made-by-hand")
 	r.Call(http.StatusOK, http.MethodPost, "/v1/apply?owner=others", `{"targets": {"theirs": {"url": "`+r.app.URL+`"}}}`)
 	before := r.get("/v1/targets")
@@ -92,11 +98,20 @@ func followApply(r *reader) {
 
 func followBudgets(r *reader) {
 	service, app := r.role("sluice_service"), r.role("app")
-	r.sh("/v1/budgets/analytics")
-	r.has(r.get("/v1/budgets/analytics"), `"action":"analytics"`, `"max_concurrent":1`, `"mode":"enforce"`)
 	r.sql("pg_signal_backend")
 	r.isMember(service, "pg_read_all_stats", "pg_signal_backend")
 	r.sql("sluice.admit to app")
+	r.Call(http.StatusCreated, http.MethodPut, "/v1/budgets/analytics", `{"match": {"role": "reports"}, "max_concurrent": 1}`)
+	r.Execute("set local role " + app + "; select sluice.admit('analytics')")
+}
+
+func followLongQueries(r *reader) {
+	r.sh("/v1/budgets/analytics")
+	r.has(r.get("/v1/budgets/analytics"), `"action":"analytics"`, `"max_concurrent":1`, `"mode":"enforce"`)
+
+	// The report runs with only the grants that the reference gives.
+	app := r.role("app")
+	r.Execute(strings.ReplaceAll(blockWith(r.t, "docs/reference/budgets.md", "sql", "sluice.admit to app"), " to app", " to "+app))
 	r.Execute("grant select on orders to " + app)
 
 	report := func(end string) error {
@@ -190,7 +205,7 @@ func followDatabase(r *reader) {
 	r.has(r.arrival(id).Body, "1")
 }
 
-func followFlow(r *reader) {
+func followLimits(r *reader) {
 	id := r.makes(func() { r.sh("/v1/targets/sync") }, "sync ready {}")[0]
 	r.has(r.get("/v1/targets/sync"), `"concurrency":50`, `"burst":10`, `"per_key":{"concurrency":2,"rate":{"limit":60,"per":"1m"`)
 	r.has(r.get("/v1/jobs/"+id), `"key":"tenant-7"`)
@@ -202,7 +217,9 @@ func followHealth(r *reader) {
 	service := r.role("sluice_service")
 	r.sql("pg_read_all_stats")
 	r.isMember(service, "pg_read_all_stats")
+}
 
+func followMonitoring(r *reader) {
 	// With no dispatcher there is a warning, for which doctor exits with 6.
 	answer, report, _ := strings.Cut(r.run(tellExit+r.take("sh", "sluice doctor")), "\n")
 	r.shows(`"findings"`, answer)
@@ -212,7 +229,7 @@ func followHealth(r *reader) {
 	r.has(report, finding, "exit 6")
 }
 
-func followJobs(r *reader) {
+func followFailedJobs(r *reader) {
 	r.targets("email", "render", "alerts")
 	dead := r.dead("email", "email", "render")
 	r.finishedYesterday(dead[0])
@@ -231,7 +248,6 @@ func followJobs(r *reader) {
 		r.has(strings.Join(strings.Fields(r.sh(`"unfinished"`)), ""), `{"count":2}{"count":2}{"count":1}`)
 	})
 	r.changesOnly("ready", dead[1:2], func() { r.sh("--finished-since") })
-	r.shows(`"was"`, string(decode[struct{ History [1]json.RawMessage }](r.t, r.get("/v1/jobs/"+dead[1])).History[0]))
 
 	order := r.makes(func() { r.sh(`"on_success"`) }, `render ready {"order": 42}`)[0]
 	r.Dispatcher()
@@ -282,33 +298,53 @@ func (r *reader) signs(secret string, d sluicetest.Delivery) bool {
 	return hook.Verify([]byte(d.Body), d.Header) == nil
 }
 
-func followSchedules(r *reader) {
+func followBackgroundJobs(r *reader) {
+	var printed string
+	id := r.makes(func() { printed = r.sh("-X PUT localhost:8080/v1/targets/email") }, "email ready "+adasMail)[0]
+	r.has(r.get("/v1/targets/email"), `"concurrency":20`)
+	r.shows(`"duplicate"`, printed[strings.LastIndex(printed, "{"):])
+
+	later := r.makes(func() {
+		r.sh(`"delay"`)
+		printed = r.sh(`"delay"`)
+	}, `email scheduled {"trial_ends": 7}`)[0]
+	r.isDelayed(later, 3*24*time.Hour)
+	r.has(printed, later, `"duplicate":true`)
+
+	dispatcher := r.Dispatcher()
+	r.has(r.arrival(id).URI, "/jobs/email")
+	dispatcher.Stop()
+
 	r.targets("reports")
 	next := decode[struct {
 		At time.Time `json:"next_run_at"`
 	}](r.t, r.sh("/v1/schedules/nightly-report")).At
 	// On one night a year the clock skips from 2 to 3.
-	if hour := r.Count(fmt.Sprintf("select extract(hour from '%s'::timestamptz at time zone 'Europe/Oslo')::int", next.Format(time.RFC3339))); hour != 2 && next.Month() != time.March || time.Until(next) > 25*time.Hour {
+	hour := r.Count(fmt.Sprintf("select extract(hour from '%s'::timestamptz at time zone 'Europe/Oslo')::int", next.Format(time.RFC3339)))
+	if hour != 2 && next.Month() != time.March || time.Until(next) > 25*time.Hour {
 		r.t.Errorf("the next run is at %v, want the next 2:00 in Oslo", next)
 	}
 	r.Execute("update sluice.timers set next_run_at = now(), due_at = now()")
 	r.Dispatcher()
-	d := r.app.Await(1)[0]
+	d := r.app.Await(2)[1]
 	r.has(d.URI+" "+d.Body, `/reports {"kind": "daily"}`)
 }
 
-func followSettings(r *reader) {
+func followUpgrading(r *reader) {
 	empty := pgtest.Database(r.t)
 	r.standIns = []string{"postgres://…", "'" + empty + "'"}
 	r.sh("postgres://… sluice migrate")
 	r.Cluster = sluicetest.NewOn(r.t, empty, "SLUICE_AUTO_MIGRATE=false")
-
-	r.has(r.run(tellExit+r.take("sh", "SLUICE_RETENTION=90d"), "DATABASE_URL="+empty), "SLUICE_RETENTION=90d")
-	r.Dispatcher()
-	r.has(r.run(tellExit+"sluice doctor", "DATABASE_URL="+empty), "SLUICE_RETENTION=90d")
+	r.targets("email")
 }
 
-func followSQL(r *reader) {
+func followSettings(r *reader) {
+	r.has(r.run(tellExit+r.take("sh", "SLUICE_RETENTION=90d"), "DATABASE_URL="+r.DatabaseURL), "SLUICE_RETENTION=90d")
+	r.Dispatcher()
+	r.has(r.run(tellExit+"sluice doctor", "DATABASE_URL="+r.DatabaseURL), "SLUICE_RETENTION=90d")
+}
+
+func followTransactions(r *reader) {
 	r.targets("email")
 	r.makes(func() { r.Execute(strings.Replace(r.take("sql", "begin;"), "commit;", "rollback;", 1)) })
 	r.makes(func() { r.sql("begin;") }, `email ready {"order": 42}`)

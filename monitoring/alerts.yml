@@ -1,4 +1,4 @@
-# Prometheus alert rules for one installation of Sluice. docs/reference/metrics.md says how to load them.
+# Prometheus alert rules for one installation of Sluice. docs/guides/monitoring.md says how to load them.
 # Every service publishes the database's gauges, so the rules take the maximum over them.
 groups:
   - name: sluice
