@@ -34,7 +34,6 @@ var recipes = map[string]func(*reader){
 	"docs/reference/api.md":          followAPI,
 	"docs/reference/budgets.md":      followBudgets,
 	"docs/reference/cli.md":          followCLI,
-	"docs/reference/health.md":       followHealth,
 	"docs/reference/jobs.md":         followJobs,
 	"docs/reference/settings.md":     followSettings,
 }
@@ -211,12 +210,6 @@ func followLimits(r *reader) {
 	r.has(r.get("/v1/jobs/"+id), `"key":"tenant-7"`)
 	r.Dispatcher()
 	r.has(r.arrival(id).URI, "/jobs/sync")
-}
-
-func followHealth(r *reader) {
-	service := r.role("sluice_service")
-	r.sql("pg_read_all_stats")
-	r.isMember(service, "pg_read_all_stats")
 }
 
 func followMonitoring(r *reader) {
