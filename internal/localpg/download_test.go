@@ -81,7 +81,7 @@ func repinned(t *testing.T, name string) string {
 }
 
 func TestDownload(t *testing.T) {
-	t.Parallel()
+	slow(t)
 	repository := newRepository(t)
 	dir := newDir(t)
 	cache := filepath.Join(dir, "..", "cache")

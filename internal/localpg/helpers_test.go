@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"context"
 	"crypto/rand"
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -29,6 +30,10 @@ func TestMain(m *testing.M) {
 	if len(os.Args) == 5 && os.Args[1] == "serve" {
 		os.Exit(serve(os.Args[2], os.Args[3], os.Args[4]))
 	}
+	flag.Parse()
+	if testing.Short() {
+		os.Exit(m.Run())
+	}
 	ctx := context.Background()
 	dir := os.Getenv("SLUICE_PG_BIN")
 	if dir == "" {
@@ -46,10 +51,19 @@ func TestMain(m *testing.M) {
 			fmt.Fprintln(os.Stderr, err)
 			os.Exit(1)
 		}
-		defer func() { _ = open.remove() }() // It is among the temporary files.
+		defer func() { _ = open.remove() }() // One that is left takes little room.
 		openPrograms = open.path(openPrograms)
 	}
 	m.Run()
+}
+
+// slow is pgtest.Slow, which this package can't import, and then t.Parallel.
+func slow(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("-short leaves out the tests that start PostgreSQL")
+	}
+	t.Parallel()
 }
 
 // serve is the test binary as a program to be killed. It prints its server's URL and runs until its input ends.

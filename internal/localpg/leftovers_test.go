@@ -14,7 +14,7 @@ import (
 )
 
 func TestStartAfterKill(t *testing.T) {
-	t.Parallel()
+	slow(t)
 	dir := newDir(t)
 	state := stateOf(dir)
 	first := mustStart(t, options(dir))
@@ -66,7 +66,7 @@ func TestStartAfterKill(t *testing.T) {
 
 // The hardest case of a reused pid: it now belongs to another PostgreSQL server of the same user.
 func TestReusedPidIsLeftAlone(t *testing.T) {
-	t.Parallel()
+	slow(t)
 	bystander := mustStart(t, options(newDir(t)))
 	writeData(t, bystander.URL("postgres"))
 
@@ -82,7 +82,7 @@ func TestReusedPidIsLeftAlone(t *testing.T) {
 }
 
 func TestStartAfterKillDuringInitdb(t *testing.T) {
-	t.Parallel()
+	slow(t)
 	dir := newDir(t)
 	cmd := serveCommand(t, dir)
 	input, err := cmd.StdinPipe()
@@ -99,7 +99,7 @@ func TestStartAfterKillDuringInitdb(t *testing.T) {
 }
 
 func TestHalfMadeClusterIsReplaced(t *testing.T) {
-	t.Parallel()
+	slow(t)
 	dir := newDir(t)
 	must(t, os.MkdirAll(stateOf(dir).file("data.new/base"), 0o711))
 	must(t, os.WriteFile(stateOf(dir).passwordFile(), nil, 0o600))
@@ -107,7 +107,7 @@ func TestHalfMadeClusterIsReplaced(t *testing.T) {
 }
 
 func TestStragglerIsAwaited(t *testing.T) {
-	t.Parallel()
+	slow(t)
 	s := &Server{dir: stateDir(t.TempDir())}
 	lock, err := s.clearLeftovers(t.Context())
 	must(t, err)

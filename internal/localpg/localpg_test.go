@@ -20,7 +20,7 @@ import (
 )
 
 func TestServerIsPrivate(t *testing.T) {
-	t.Parallel()
+	slow(t)
 	o := options(newDir(t))
 	o.Settings["work_mem"] = "7MB"
 	o.Settings["listen_addresses"] = ""
@@ -53,7 +53,7 @@ func TestServerIsPrivate(t *testing.T) {
 }
 
 func TestStopCrashAndRestart(t *testing.T) {
-	t.Parallel()
+	slow(t)
 	const recovery = "automatic recovery in progress"
 	o := options(t.TempDir())
 	s := mustStart(t, o)
@@ -85,7 +85,7 @@ func TestStopCrashAndRestart(t *testing.T) {
 }
 
 func TestFailedStartFreesTheDirectory(t *testing.T) {
-	t.Parallel()
+	slow(t)
 	o := options(newDir(t))
 	o.Settings["work_mem"] = "plenty"
 	_, err := Start(t.Context(), o)
@@ -100,7 +100,7 @@ func TestFailedStartFreesTheDirectory(t *testing.T) {
 
 // When the tests run as root, this is the one that takes the path of an ordinary user.
 func TestOrdinaryUser(t *testing.T) {
-	t.Parallel()
+	slow(t)
 	a, err := serverAccount()
 	must(t, err)
 	home, err := os.MkdirTemp("/var/tmp", "sluice-home-") //nolint:usetesting // Only we may enter the directory above t.TempDir.

@@ -42,15 +42,15 @@ func reachable(path string) bool {
 }
 
 // mirrorRoot depends on the state directory alone, so that a start removes what a killed one left.
-// It is not under TMPDIR, which may be closed too, or /tmp, which often forbids programs.
+// Only root may create entries in /var/lib, and no cleaner empties it. In a temporary directory, another user
+// could put programs of their own at the path once a cleaner had removed the mirror.
 func (d stateDir) mirrorRoot() string {
 	sum := sha256.Sum256([]byte(d))
-	return fmt.Sprintf("/var/tmp/sluice-postgres-%x", sum[:8])
+	return fmt.Sprintf("/var/lib/sluice-postgres-%x", sum[:8])
 }
 
 // newMirror puts the programs of binDir under root, in place of what is there.
 func newMirror(root, binDir string) (*mirror, error) {
-	// Mkdir fails if another user has put something there in between.
 	if err := errors.Join(os.RemoveAll(root), os.Mkdir(root, 0o700)); err != nil {
 		return nil, err
 	}

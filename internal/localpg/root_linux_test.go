@@ -52,7 +52,7 @@ func closedPrograms(t *testing.T) string {
 }
 
 func TestTheServerHasNoneOfRootsPowers(t *testing.T) {
-	t.Parallel()
+	slow(t)
 	dir := newDir(t)
 	first := mustStart(t, options(dir))
 	writeData(t, first.URL("postgres"))
@@ -126,6 +126,18 @@ func TestAMirrorHasOnlyPostgreSQLsFiles(t *testing.T) {
 	}
 	if info, err := os.Stat(filepath.Join(home, "lib/libpq.so.5")); err != nil || info.Mode().Perm() != 0o700 {
 		t.Errorf("the original's mode has changed (%v)", err)
+	}
+}
+
+func TestOnlyRootCanCreateAMirrorsPath(t *testing.T) {
+	t.Parallel()
+	for path := stateOf(newDir(t)).mirrorRoot(); path != "/"; {
+		path = filepath.Dir(path)
+		info, err := os.Stat(path)
+		must(t, err)
+		if fileOwner(info) != 0 || info.Mode()&0o022 != 0 {
+			t.Errorf("%s has mode %v and owner %d", path, info.Mode(), fileOwner(info))
+		}
 	}
 }
 
