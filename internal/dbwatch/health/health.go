@@ -139,7 +139,7 @@ func (f *facts) check(ctx context.Context, pool *pgxpool.Pool) (report Report, e
 func (f *facts) failure(err error) (report Report) {
 	finding := found(Critical, "The database could not be checked.", "Run sluice doctor with the services' DATABASE_URL, which prints the error.")
 	fault, known := db.FaultOf(err)
-	switch code := db.Code(err); {
+	switch {
 	case known:
 		finding = found(Critical, fmt.Sprintf("Nothing could be checked, because %s.", fault.Cause), fault.Cure)
 	case db.Unavailable(err) || errors.Is(err, context.DeadlineExceeded):
@@ -153,14 +153,19 @@ func (f *facts) failure(err error) (report Report) {
 	case f.server.Database != "" && len(f.tables) == 0:
 		finding = found(Critical, fmt.Sprintf("The schema sluice is missing from database %s.", quote(f.server.Database)),
 			"See that DATABASE_URL names the right database. To create the schema:", "  sluice migrate")
-	case code == "42501":
+	case db.Code(err) == "42501":
 		finding = found(Critical, fmt.Sprintf("Role %s may not read Sluice's tables or call its functions.", quote(f.server.Role)),
 			"Connect as the services' role.")
-	case code == "42P01" || code == "42703" || code == "42883":
+	case unmigrated(err):
 		finding = found(Critical, "The schema sluice is older than this program.", "Upgrade it:", "  sluice migrate")
 	}
 	report.add("database", finding)
 	return report
+}
+
+// unmigrated reports whether err is about a schema, table, column or function that does not exist.
+func unmigrated(err error) bool {
+	return slices.Contains([]string{"3F000", "42P01", "42703", "42883"}, db.Code(err))
 }
 
 func (f *facts) database() Finding {

@@ -91,10 +91,12 @@ func (m *Monitor) State(ctx context.Context, age time.Duration) State {
 		f := &facts{Config: m.config, serving: true}
 		// Others wait for this check, so it outlives its caller.
 		report, err := f.check(context.WithoutCancel(ctx), m.pool)
-		if m.state = (State{Report: report}); err != nil {
-			m.trouble.Report("checking health", err)
-		} else {
+		m.state = State{Report: report}
+		switch {
+		case err == nil:
 			m.state.Figures = f.figures()
+		case !unmigrated(err): // The finding says all there is to say of that, and it is normal at a first start.
+			m.trouble.Report("checking health", err)
 		}
 		m.checked = time.Now()
 	}

@@ -3,6 +3,7 @@ package health_test
 import (
 	"encoding/json"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/sluice/sluice/internal/app"
 	"github.com/sluice/sluice/internal/cli"
+	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/dbwatch/health"
 	"github.com/sluice/sluice/internal/testkit/pgtest"
 	"github.com/sluice/sluice/internal/testkit/sluicetest"
@@ -87,6 +89,22 @@ func TestAScrapeTakesASampleIfTheLastIsStale(t *testing.T) {
 	promhttp.Handler().ServeHTTP(scrape, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	if !strings.Contains(scrape.Body.String(), "\nsluice_backlog_jobs 3\n") {
 		t.Error("the scrape lacks today's backlog")
+	}
+}
+
+func TestACheckBeforeTheFirstMigrationIsAFindingAndLogsNothing(t *testing.T) {
+	t.Parallel()
+	proxy := pgtest.NewProxy(t, pgtest.Database(t))
+	var log strings.Builder
+	trouble := db.NewErrorLog(slog.New(slog.NewTextHandler(&log, nil)))
+	monitor := health.NewMonitor((&site{t: t}).open(proxy.URL()), trouble, health.Config{HorizonWarn: time.Minute})
+	if f := find(monitor.State(t.Context(), 0).Report, "database"); !says(f, health.Critical, "schema sluice is missing") || log.Len() > 0 {
+		t.Errorf("got %+v, and the log %q", f, &log)
+	}
+	proxy.Cut()
+	monitor.State(t.Context(), 0)
+	if !strings.Contains(log.String(), "checking health") {
+		t.Errorf("an outage gave the log %q", &log)
 	}
 }
 
