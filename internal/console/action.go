@@ -5,21 +5,17 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	_ "embed"
 	"encoding/hex"
 	"maps"
 	"net/http"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/internal/access/receipt"
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/db"
 )
-
-//go:embed sql/claim_form.sql
-var claimFormSQL string
 
 const (
 	// noticeKey names a receipt in a page's address, and its notice in the request's context. So no link can put words of its own on a page.
@@ -99,10 +95,7 @@ func receiptID(c echo.Context) []byte {
 func (s *console) claim(ctx context.Context, id []byte) (first bool, page *string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	tx := db.Begin(db.Mode{})
-	tx.Queue(claimFormSQL, id).QueryRow(func(row pgx.Row) error { return row.Scan(&first, &page) })
-	err = tx.Commit(ctx, s.Pool)
-	return first, page, err
+	return receipt.Claim(ctx, s.Pool, id)
 }
 
 func (s *console) carryOut(ctx context.Context, c echo.Context, a action, id []byte) error {
@@ -114,20 +107,19 @@ func (s *console) carryOut(ctx context.Context, c echo.Context, a action, id []b
 	c.SetRequest(c.Request().WithContext(acting))
 	o, err := a.do(c)
 
-	tx := db.Begin(db.Mode{})
+	ctx, cancel = context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	var failure error
 	switch {
 	case err == nil:
 		o.page = ownPage(o.page).String()
-		tx.Queue("update sluice.form_receipts set leads_to = $2, notice = $3 where id = $1", id, o.page, o.notice)
+		failure = receipt.Complete(ctx, s.Pool, id, o.page, o.notice)
 	case problem.KindOf(err) != 0 || db.NothingStored(err):
-		tx.Queue("delete from sluice.form_receipts where id = $1", id)
+		failure = receipt.Withdraw(ctx, s.Pool, id)
 	default:
-		// It may have taken effect, so its receipt stays to keep a second click from acting.
-		return err
+		// The action may have taken effect, so its receipt stays to keep a second click from acting.
 	}
-	ctx, cancel = context.WithTimeout(ctx, stepTimeout)
-	defer cancel()
-	if failure := tx.Commit(ctx, s.Pool); failure != nil {
+	if failure != nil {
 		s.Log.Warn("could not record what a form of the console did", "error", db.WithoutValues(failure))
 	}
 	if err != nil {
@@ -153,11 +145,8 @@ func (s *console) withNotice(next echo.HandlerFunc) echo.HandlerFunc {
 		if err != nil || len(id) == 0 {
 			return next(c)
 		}
-		var notice string
-		tx := db.Begin(db.Mode{Read: true})
-		tx.Queue("select coalesce((select notice from sluice.form_receipts where id = $1), '')", id).
-			QueryRow(func(row pgx.Row) error { return row.Scan(&notice) })
-		if err := tx.Commit(c.Request().Context(), s.Pool); err != nil {
+		notice, err := receipt.Notice(c.Request().Context(), s.Pool, id)
+		if err != nil {
 			return err
 		}
 		c.Set(noticeKey, notice)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/sluice/sluice/internal/dispatch/activity"
 )
 
 // A chart's plot is one unit wide for each step, and this high. The page stretches it.
@@ -29,7 +31,7 @@ type line struct{ Name, Color, Stroke, Fill, Dots string }
 // series picks one line's values out of the steps.
 type series struct {
 	name, color string
-	value       func(step) *float64
+	value       func(activity.Step) *float64
 }
 
 // unit writes values, and knows which make a round top for an axis.
@@ -64,7 +66,7 @@ func roundUpTime(seconds float64) float64 {
 	return roundUp(max(seconds, 0.002))
 }
 
-func newChart(title string, p period, steps []step, u unit, all ...series) chart {
+func newChart(title string, p activity.Period, steps []activity.Step, u unit, all ...series) chart {
 	c := chart{ID: "chart-" + strings.ToLower(strings.ReplaceAll(title, " ", "-")), Title: title, Period: p.Name}
 	var known []float64
 	for _, at := range steps {
@@ -89,7 +91,7 @@ func newChart(title string, p period, steps []step, u unit, all ...series) chart
 }
 
 // draw leaves a gap where a value is not known. A value between two gaps is a dot.
-func (s series) draw(steps []step, top float64) line {
+func (s series) draw(steps []activity.Step, top float64) line {
 	var stroke, fill, dots, run strings.Builder
 	for i, at := range steps {
 		v := s.value(at)

@@ -20,6 +20,7 @@ import (
 
 	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/dbwatch/health"
+	"github.com/sluice/sluice/internal/dispatch/activity"
 	"github.com/sluice/sluice/internal/job"
 )
 
@@ -33,6 +34,8 @@ const (
 	stepTimeout = 4 * time.Second
 	// healthAge lets all open pages share one health check for each refresh.
 	healthAge = 2500 * time.Millisecond
+	// listedFor is how long after its last report a dispatcher is still listed.
+	listedFor = 10 * time.Minute
 	pageSize  = 50
 )
 
@@ -58,7 +61,7 @@ type Config struct {
 type console struct {
 	Config
 	targets  *target.Store
-	activity *activity
+	activity *activity.Reader
 	sessions sessions
 	guesses  guesses
 	reading  chan struct{}
@@ -71,7 +74,7 @@ func Mount(e *echo.Echo, config Config) {
 	// With a replay, that leaves enqueues a connection even in the smallest pool.
 	readers := max(1, min(2, config.Pool.Config().MaxConns-2))
 	s := &console{
-		Config: config, targets: target.NewStore(config.Pool), activity: &activity{pool: config.Pool, trends: map[subject]trend{}},
+		Config: config, targets: target.NewStore(config.Pool), activity: activity.NewReader(config.Pool),
 		sessions: newSessions(config.AdminTokens), reading: make(chan struct{}, readers), replaying: make(chan struct{}, 1),
 	}
 	route := func(method, path string, handler echo.HandlerFunc, more ...echo.MiddlewareFunc) {

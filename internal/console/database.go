@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/dbwatch/governor"
 	"github.com/sluice/sluice/internal/dbwatch/health"
+	"github.com/sluice/sluice/internal/dispatch/activity"
 )
 
 const (
@@ -37,7 +38,7 @@ type budgetView struct {
 }
 
 func (s *console) showDatabase(c echo.Context) error {
-	ctx, p := c.Request().Context(), periodNamed(c.QueryParam("period"))
+	ctx, p := c.Request().Context(), activity.PeriodNamed(c.QueryParam("period"))
 	state := s.Monitor.State(ctx, healthAge)
 	if state.Figures == nil {
 		return problem.Busy.Errorf("%s", state.Findings[0].Detail)
@@ -51,14 +52,14 @@ func (s *console) showDatabase(c echo.Context) error {
 		return cmp.Or(cmp.Compare(b.Dead, a.Dead), cmp.Compare(b.Bytes, a.Bytes))
 	})[:min(len(v.Tables), tablesShown)]
 
-	steps, err := s.activity.trend(ctx, subject{period: p, database: true})
+	steps, err := s.activity.Trend(ctx, activity.Subject{Period: p, Database: true})
 	if err != nil {
 		return err
 	}
 	v.charts = charts{[]chart{
-		newChart("Horizon age", p, steps, seconds, series{"age", "main", func(s step) *float64 { return s.HorizonAge }}),
-		newChart("Dead tuples", p, steps, things, series{"rows", "main", func(s step) *float64 { return s.Dead }}),
-	}, p, periods}
+		newChart("Horizon age", p, steps, seconds, series{"age", "main", func(s activity.Step) *float64 { return s.HorizonAge }}),
+		newChart("Dead tuples", p, steps, things, series{"rows", "main", func(s activity.Step) *float64 { return s.Dead }}),
+	}, p, activity.Periods}
 
 	after, err := nameAfter(c)
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/sluice/sluice/internal/dbwatch/health"
+	"github.com/sluice/sluice/internal/dispatch/activity"
 )
 
 func TestAnExcerptIsTextOnlyIfItCanBeShownAsText(t *testing.T) {
@@ -28,8 +29,8 @@ func TestAnExcerptIsTextOnlyIfItCanBeShownAsText(t *testing.T) {
 }
 
 func TestAChartLeavesGapsWhereNothingIsKnown(t *testing.T) {
-	steps := []step{{Backlog: new(0.0)}, {Backlog: new(35.0)}, {}, {Backlog: new(20.0)}}
-	c := newChart("Backlog", periods[0], steps, things, series{"jobs", "main", func(s step) *float64 { return s.Backlog }})
+	steps := []activity.Step{{Backlog: new(0.0)}, {Backlog: new(35.0)}, {}, {Backlog: new(20.0)}}
+	c := newChart("Backlog", activity.Periods[0], steps, things, series{"jobs", "main", func(s activity.Step) *float64 { return s.Backlog }})
 	if got, want := c.Lines[0].Stroke+", "+c.Lines[0].Dots, "M0.5 100.0L0.5 100.0L1.5 12.5, M3.5 50.0h0"; got != want || c.Top != "40" || c.Empty {
 		t.Errorf("got %s under %s, want %s under 40", got, c.Top, want)
 	}

@@ -5,19 +5,20 @@ import (
 
 	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/dbwatch/health"
+	"github.com/sluice/sluice/internal/dispatch/activity"
 )
 
 // charts are a page's, and the choice of their period.
 type charts struct {
 	Charts  []chart
-	Period  period
-	Periods []period
+	Period  activity.Period
+	Periods []activity.Period
 }
 
 type overview struct {
 	health.State
 	charts
-	Fleet                    fleet
+	Fleet                    activity.Fleet
 	Trouble, Unchecked, Fine []health.Finding
 }
 
@@ -39,25 +40,25 @@ func overviewOf(state health.State) overview {
 }
 
 func (s *console) showOverview(c echo.Context) error {
-	ctx, p := c.Request().Context(), periodNamed(c.QueryParam("period"))
+	ctx, p := c.Request().Context(), activity.PeriodNamed(c.QueryParam("period"))
 	o := overviewOf(s.Monitor.State(ctx, healthAge))
 	if o.Figures == nil {
 		return render(s, c, "overview", overviewFrame, o)
 	}
-	steps, err := s.activity.trend(ctx, subject{period: p})
+	steps, err := s.activity.Trend(ctx, activity.Subject{Period: p})
 	if err != nil {
 		return err
 	}
-	if o.Fleet, err = s.activity.fleet(ctx, listedFor); err != nil {
+	if o.Fleet, err = s.activity.Fleet(ctx, listedFor); err != nil {
 		return err
 	}
 	o.charts = charts{[]chart{
 		newChart("Throughput", p, steps, perSecond,
-			series{"failed", "bad", func(s step) *float64 { return s.Failed }},
-			series{"succeeded", "main", func(s step) *float64 { return s.Succeeded }}),
-		newChart("Backlog", p, steps, things, series{"jobs", "main", func(s step) *float64 { return s.Backlog }}),
-		newChart("Queue delay", p, steps, seconds, series{"mean", "main", func(s step) *float64 { return s.Delay }}),
-	}, p, periods}
+			series{"failed", "bad", func(s activity.Step) *float64 { return s.Failed }},
+			series{"succeeded", "main", func(s activity.Step) *float64 { return s.Succeeded }}),
+		newChart("Backlog", p, steps, things, series{"jobs", "main", func(s activity.Step) *float64 { return s.Backlog }}),
+		newChart("Queue delay", p, steps, seconds, series{"mean", "main", func(s activity.Step) *float64 { return s.Delay }}),
+	}, p, activity.Periods}
 	return render(s, c, "overview", overviewFrame, o)
 }
 

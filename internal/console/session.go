@@ -13,10 +13,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/labstack/echo/v4"
 
-	"github.com/sluice/sluice/internal/db"
+	"github.com/sluice/sluice/internal/access/signout"
 )
 
 const (
@@ -124,10 +123,8 @@ func (s *console) checkSignOuts(c echo.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(c.Request().Context(), stepTimeout)
 	defer cancel()
-	var over bool
-	tx := db.Begin(db.Mode{Read: true})
-	tx.Queue("select exists (select from sluice.sign_outs where session = $1)", current.id).QueryRow(func(row pgx.Row) error { return row.Scan(&over) })
-	if err := tx.Commit(ctx, s.Pool); err != nil || !over {
+	over, err := signout.Recorded(ctx, s.Pool, current.id)
+	if err != nil || !over {
 		return err
 	}
 	c.Set(sessionKey, nil)

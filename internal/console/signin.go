@@ -2,7 +2,6 @@ package console
 
 import (
 	"context"
-	_ "embed"
 	"net/http"
 	"strings"
 	"sync"
@@ -10,11 +9,9 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/internal/access/signout"
 	"github.com/sluice/sluice/internal/db"
 )
-
-//go:embed sql/sign_out.sql
-var signOutSQL string
 
 const signInPath, signOutPath = Prefix + "/sign-in", Prefix + "/sign-out"
 
@@ -97,11 +94,7 @@ func (s *console) signOut(c echo.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.Request().Context()), stepTimeout)
 	defer cancel()
 	for _, one := range ending {
-		err := s.WhenReady(func(echo.Context) error {
-			tx := db.Begin(db.Mode{})
-			tx.Queue(signOutSQL, one.id, one.ends)
-			return tx.Commit(ctx, s.Pool)
-		})(c)
+		err := s.WhenReady(func(echo.Context) error { return signout.Record(ctx, s.Pool, one.id, one.ends) })(c)
 		if err != nil {
 			return render(s, c, "sign-out", s.complain(c, frame{Title: "Sign out"}, err), one.ticket)
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/catalog/target"
+	"github.com/sluice/sluice/internal/dispatch/activity"
 	"github.com/sluice/sluice/internal/job"
 )
 
@@ -29,11 +30,11 @@ type targetView struct {
 	Owner    string
 	Retiring bool
 	Status   target.Status
-	Use      use
+	Use      activity.Use
 }
 
-func viewOf(t *target.Target, f fleet) targetView {
-	v := targetView{t.Name, t.Spelling, t.Settings, t.Owner, t.Retiring, t.Status, f.useOf(t.Name)}
+func viewOf(t *target.Target, f activity.Fleet) targetView {
+	v := targetView{t.Name, t.Spelling, t.Settings, t.Owner, t.Retiring, t.Status, f.UseOf(t.Name)}
 	v.Headers = nil
 	return v
 }
@@ -72,7 +73,7 @@ func (s *console) showTargets(c echo.Context) error {
 	}
 	found = slices.DeleteFunc(found, func(t *target.Target) bool { return !strings.HasPrefix(t.Name, v.Start) })
 	found, v.Paging = pageOf(c, found, pageSize, func(t *target.Target) string { return t.Name })
-	f, err := s.activity.fleet(ctx, useSpan)
+	f, err := s.activity.Fleet(ctx, activity.UseSpan)
 	if err != nil {
 		return err
 	}
@@ -115,7 +116,7 @@ func (s *console) showTarget(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	all, err := s.activity.fleet(ctx, useSpan)
+	all, err := s.activity.Fleet(ctx, activity.UseSpan)
 	if err != nil {
 		return err
 	}

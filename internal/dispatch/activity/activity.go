@@ -1,4 +1,6 @@
-package console
+// Package activity reads what the dispatchers have been doing, from the stats that they report and from the health samples.
+// It touches no job, so it costs the same however many there are.
+package activity
 
 import (
 	"context"
@@ -15,68 +17,74 @@ import (
 //go:embed sql/trend.sql
 var trendSQL string
 
-// activity reads what dispatchers and the health sampler have stored. It touches no job, so it costs the same however many there are.
-type activity struct {
+// Reader keeps the trends that it has read, so that its callers share them.
+type Reader struct {
 	pool *pgxpool.Pool
 
 	mu     sync.Mutex
-	trends map[subject]trend
+	trends map[Subject]trend
 }
 
-// period is a span that charts can show.
-type period struct {
+// NewReader returns a Reader of the pool's database.
+func NewReader(pool *pgxpool.Pool) *Reader { return &Reader{pool: pool, trends: map[Subject]trend{}} }
+
+// Period is a span that a trend can cover.
+type Period struct {
 	Name  string
 	step  time.Duration
 	steps int
 }
 
-// The longest is a step short of a day, so that none of it has been deleted yet.
-var periods = []period{{"15m", 15 * time.Second, 60}, {"1h", time.Minute, 60}, {"6h", 5 * time.Minute, 72}, {"24h", 15 * time.Minute, 95}}
+// Periods are all that there are. The longest is a step short of a day, so that none of it has been deleted yet.
+var Periods = []Period{
+	{"15m", 15 * time.Second, 60}, {"1h", time.Minute, 60}, {"6h", 5 * time.Minute, 72}, {"24h", 15 * time.Minute, 95},
+}
 
-func periodNamed(name string) period {
-	for _, p := range periods {
+// PeriodNamed returns the shortest period for a name that it does not know.
+func PeriodNamed(name string) Period {
+	for _, p := range Periods {
 		if p.Name == name {
 			return p
 		}
 	}
-	return periods[0]
+	return Periods[0]
 }
 
-// step is one point of the charts. Rates are per second, and times in seconds. What is not known is nil.
-type step struct {
+// Step is one point of a trend. Rates are per second, and times in seconds. What is not known is nil.
+type Step struct {
 	At                                                  time.Time
 	Succeeded, Failed, Delay, Backlog, HorizonAge, Dead *float64
 }
 
-// subject is what a trend is of: the database, or else the queue.
-type subject struct {
-	period
-	database bool
+// Subject is what a trend is of: the database, or else the queue.
+type Subject struct {
+	Period
+	Database bool
 }
 
 type trend struct {
-	steps []step
+	steps []Step
 	read  time.Time
 }
 
-// trend returns a period's steps, which all open consoles share for a tenth of a step.
-func (a *activity) trend(ctx context.Context, of subject) (steps []step, err error) {
-	a.mu.Lock()
-	kept := a.trends[of]
-	a.mu.Unlock()
+// Trend returns a period's steps, which all callers share for a tenth of a step.
+func (r *Reader) Trend(ctx context.Context, of Subject) (steps []Step, err error) {
+	r.mu.Lock()
+	kept := r.trends[of]
+	r.mu.Unlock()
 	if time.Since(kept.read) < of.step/10 {
 		return kept.steps, nil
 	}
 	tx := db.Begin(db.Mode{Read: true})
-	tx.Queue(trendSQL, of.step, of.steps, of.database).Query(func(rows pgx.Rows) (err error) {
-		steps, err = pgx.CollectRows(rows, pgx.RowToStructByName[step])
+	tx.Queue(trendSQL, of.step, of.steps, of.Database).Query(func(rows pgx.Rows) (err error) {
+		steps, err = pgx.CollectRows(rows, pgx.RowToStructByName[Step])
 		return err
 	})
-	if err := tx.Commit(ctx, a.pool); err != nil {
+	if err := tx.Commit(ctx, r.pool); err != nil {
 		return nil, err
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.trends[of] = trend{steps, time.Now()}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.trends[of] = trend{steps, time.Now()}
 	return steps, nil
 }

@@ -1,4 +1,4 @@
-package console
+package activity
 
 import (
 	"context"
@@ -16,8 +16,8 @@ import (
 var fleetSQL string
 
 const (
-	// listedFor is how long after its last report a dispatcher is still listed. useSpan reaches the last report of any that is not silent.
-	listedFor, useSpan = 10 * time.Minute, 30 * time.Second
+	// UseSpan reaches back to the last report of any dispatcher that is not silent.
+	UseSpan = 30 * time.Second
 	// mostReported is how many targets a report has room for.
 	mostReported = 1000
 )
@@ -25,8 +25,9 @@ const (
 // The states of a dispatcher. Only the figures of one that is reporting count.
 const starting, reporting, silent, gone = "starting", "reporting", "silent", "gone"
 
-// dispatcher is one and its newest pulse, which covers Seconds. StartedAt is nil if its lease has ended, and ReportedAt if it has no pulse.
-type dispatcher struct {
+// Dispatcher is one process and its newest stats, which cover Seconds.
+// StartedAt is nil if its lease has ended, and ReportedAt if it has reported nothing.
+type Dispatcher struct {
 	ID                    int64
 	Host, Version         string
 	StartedAt, ReportedAt *time.Time
@@ -40,7 +41,7 @@ type dispatcher struct {
 }
 
 // State says whether its figures are those of the present.
-func (d dispatcher) State() string {
+func (d Dispatcher) State() string {
 	switch {
 	case d.StartedAt == nil:
 		return gone
@@ -53,30 +54,31 @@ func (d dispatcher) State() string {
 }
 
 // Rate is its attempts per second.
-func (d dispatcher) Rate() float64 { return float64(d.Succeeded+d.Failed) / d.Seconds }
+func (d Dispatcher) Rate() float64 { return float64(d.Succeeded+d.Failed) / d.Seconds }
 
-type fleet []dispatcher
+// Fleet is the dispatchers, the oldest first.
+type Fleet []Dispatcher
 
-// fleet returns the dispatchers that have a lease, and those that have reported within the given time.
-func (a *activity) fleet(ctx context.Context, within time.Duration) (f fleet, err error) {
+// Fleet returns the dispatchers that have a lease, and those that have reported within the given time.
+func (r *Reader) Fleet(ctx context.Context, within time.Duration) (f Fleet, err error) {
 	tx := db.Begin(db.Mode{Read: true})
 	tx.Queue(fleetSQL, within).Query(func(rows pgx.Rows) (err error) {
-		f, err = pgx.CollectRows(rows, pgx.RowToStructByName[dispatcher])
+		f, err = pgx.CollectRows(rows, pgx.RowToStructByName[Dispatcher])
 		return err
 	})
-	err = tx.Commit(ctx, a.pool)
+	err = tx.Commit(ctx, r.pool)
 	return f, err
 }
 
-func (f fleet) in(state string) fleet {
-	return slices.DeleteFunc(slices.Clone(f), func(d dispatcher) bool { return d.State() != state })
+func (f Fleet) in(state string) Fleet {
+	return slices.DeleteFunc(slices.Clone(f), func(d Dispatcher) bool { return d.State() != state })
 }
 
 // Reporting counts those whose figures are in the sums.
-func (f fleet) Reporting() int { return len(f.in(reporting)) }
+func (f Fleet) Reporting() int { return len(f.in(reporting)) }
 
-// use is what the whole fleet does, for one target or for all. Rates are per second.
-type use struct {
+// Use is what the whole fleet does, for one target or for all. Rates are per second.
+type Use struct {
 	Open              int
 	Succeeded, Failed float64
 	// Unknown is set where a zero would be a guess.
@@ -84,10 +86,10 @@ type use struct {
 }
 
 // Rate counts attempts.
-func (u use) Rate() float64 { return u.Succeeded + u.Failed }
+func (u Use) Rate() float64 { return u.Succeeded + u.Failed }
 
-// sum adds up what the reporting dispatchers say of something. part is false if a report had no room for that.
-func (f fleet) sum(part func(dispatcher) (lease.TargetUse, bool)) (u use) {
+// sum adds up one part of each reporting dispatcher's stats. part returns false if the report had no room for it.
+func (f Fleet) sum(part func(Dispatcher) (lease.TargetUse, bool)) (u Use) {
 	missing := len(f.in(silent)) > 0
 	for _, d := range f.in(reporting) {
 		its, known := part(d)
@@ -96,26 +98,27 @@ func (f fleet) sum(part func(dispatcher) (lease.TargetUse, bool)) (u use) {
 		u.Succeeded += float64(its.Succeeded) / d.Seconds
 		u.Failed += float64(its.Failed) / d.Seconds
 	}
-	u.Unknown = missing && u == use{}
+	u.Unknown = missing && u == Use{}
 	return u
 }
 
 // Use sums up all targets.
-func (f fleet) Use() use {
-	return f.sum(func(d dispatcher) (lease.TargetUse, bool) {
+func (f Fleet) Use() Use {
+	return f.sum(func(d Dispatcher) (lease.TargetUse, bool) {
 		return lease.TargetUse{Open: d.Open, Succeeded: d.Succeeded, Failed: d.Failed}, true
 	})
 }
 
-func (f fleet) useOf(target string) use {
-	return f.sum(func(d dispatcher) (lease.TargetUse, bool) {
+// UseOf sums up one target.
+func (f Fleet) UseOf(target string) Use {
+	return f.sum(func(d Dispatcher) (lease.TargetUse, bool) {
 		its, listed := d.Targets[target]
 		return its, listed || len(d.Targets) < mostReported
 	})
 }
 
 // Delay is the mean wait of the latest attempts, or nil if there were none.
-func (f fleet) Delay() *time.Duration {
+func (f Fleet) Delay() *time.Duration {
 	var waited, rate float64
 	for _, d := range f.in(reporting) {
 		waited, rate = waited+float64(d.Delay)*d.Rate(), rate+d.Rate()

@@ -1,4 +1,4 @@
--- The dispatchers that have a live lease or have reported within $1, and the newest pulse of each.
+-- The dispatchers that have a live lease or have reported within $1, and the newest stats of each.
 with recursive live (id) as (
     -- A skip scan, which passes none of a live lease's dead versions.
     (select id from sluice.dispatchers where expires_at > now() order by id desc limit 1)

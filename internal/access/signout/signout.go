@@ -1,0 +1,32 @@
+// Package signout remembers the console's sessions that were ended before their time.
+package signout
+
+import (
+	"context"
+	_ "embed"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/sluice/sluice/internal/db"
+)
+
+//go:embed record.sql
+var recordSQL string
+
+// Record ends a session that would have lasted until ends.
+func Record(ctx context.Context, pool *pgxpool.Pool, session string, ends time.Time) error {
+	tx := db.Begin(db.Mode{})
+	tx.Queue(recordSQL, session, ends)
+	return tx.Commit(ctx, pool)
+}
+
+// Recorded reports whether a session has been signed out of.
+func Recorded(ctx context.Context, pool *pgxpool.Pool, session string) (over bool, err error) {
+	tx := db.Begin(db.Mode{Read: true})
+	tx.Queue("select exists (select from sluice.sign_outs where session = $1)", session).
+		QueryRow(func(row pgx.Row) error { return row.Scan(&over) })
+	err = tx.Commit(ctx, pool)
+	return over, err
+}
