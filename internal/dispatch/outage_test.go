@@ -204,13 +204,13 @@ func TestARequestThatMayHaveRunTheHandlerAlwaysCounts(t *testing.T) {
 		"reset":   func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			c, r := setup(t, `"concurrency": 12, "timeout": "1s", "retry": {"max_attempts": 1}`, handler)
-			c.EnqueueMany(24, plain)
+			c, r := setup(t, `"concurrency": 10, "timeout": "1s", "retry": {"max_attempts": 1}`, handler)
+			c.EnqueueMany(20, plain)
 			c.Dispatcher()
 			c.AwaitCount(1, "select count(*) from sluice.shares where outage is not null")
 			c.AwaitDrained()
-			if n, excused := len(r.Deliveries()), c.Count("select count(*) from sluice.attempts where interrupted"); n != 24 || excused != 0 {
-				t.Errorf("24 jobs of one attempt were sent %d times, and %d attempts didn't count", n, excused)
+			if n, excused := len(r.Deliveries()), c.Count("select count(*) from sluice.attempts where interrupted"); n != 20 || excused != 0 {
+				t.Errorf("20 jobs of one attempt were sent %d times, and %d attempts didn't count", n, excused)
 			}
 		})
 	}

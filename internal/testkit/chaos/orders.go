@@ -85,14 +85,16 @@ func (b *orderBook) pickTarget() target {
 	var rest target
 	var fixed float64
 	for _, t := range targets {
-		if fixed += t.perSecond; t.perSecond == 0 {
+		fixed += t.perSecond
+		if t.perSecond == 0 {
 			rest = t
 		}
 	}
 	// However small the round, a third is left for the rest.
 	lot := b.rng.Float64() * max(b.rate, 1.5*fixed)
 	for _, t := range targets {
-		if lot -= t.perSecond; lot < 0 {
+		lot -= t.perSecond
+		if lot < 0 {
 			return t
 		}
 	}

@@ -56,7 +56,8 @@ func (r *round) spawn(name, binary string, env []string) (*process, error) {
 		defer close(p.done)
 		defer file.Close()
 		last := r.follow(p, io.TeeReader(output, file))
-		if p.exit = p.cmd.Wait(); !p.doomed.Load() {
+		p.exit = p.cmd.Wait()
+		if !p.doomed.Load() {
 			r.t.Errorf("%s ended by itself (%v) after: %s", name, p.exit, last)
 		}
 	}()

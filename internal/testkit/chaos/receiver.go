@@ -80,7 +80,8 @@ func (rc *receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	entry.Start = start
-	if entry.Sabotage = endpoint.trouble.Load().sabotage(); entry.Sabotage != "" {
+	entry.Sabotage = endpoint.trouble.Load().sabotage()
+	if entry.Sabotage != "" {
 		endpoint.sabotaged.Add(1)
 		defer endpoint.sabotaged.Add(-1)
 	}

@@ -122,11 +122,12 @@ func own(t testing.TB, options localpg.Options) *localpg.Server {
 func Eventually(t testing.TB, what string, cond func() bool) {
 	t.Helper()
 	deadline := time.Now().Add(patience)
-	for !cond() {
+	// The pause grows, so that a long wait doesn't take the processor from what it waits for.
+	for pause := time.Millisecond; !cond(); pause = min(pause+time.Millisecond, 25*time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("waited %v for: %s", patience, what)
 		}
-		time.Sleep(5 * time.Millisecond)
+		time.Sleep(pause)
 	}
 }
 

@@ -46,7 +46,8 @@ func (e *evidence) crowd(requests []*Request) iter.Seq2[*Request, int] {
 	return func(yield func(*Request, int) bool) {
 		open := 0
 		for _, edge := range edges {
-			if open += edge.change; edge.change > 0 && !yield(edge.request, open) {
+			open += edge.change
+			if edge.change > 0 && !yield(edge.request, open) {
 				return
 			}
 		}
