@@ -100,7 +100,8 @@ func (b *tab) run(name string, test func(t *testing.T, b *tab)) {
 func (b *tab) withoutScripts() {
 	b.t.Helper()
 	disable := func(off bool) {
-		if _, err := chromedp.Call(b.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: off}); err != nil {
+		if _, err := chromedp.Call(b.ctx, emulation.SetScriptExecutionDisabled,
+			emulation.SetScriptExecutionDisabledParams{Value: off}); err != nil {
 			b.t.Fatal(err)
 		}
 	}
@@ -143,7 +144,8 @@ func (b *tab) click(text string) chromedp.Action[chromedp.Void] {
 	b.t.Helper()
 	at := evaluate[[]float64](b, fmt.Sprintf(`(() => {
 		document.getAnimations().forEach((a) => a.finish());
-		const e = [...document.querySelectorAll("a, button, summary")].find((e) => e.checkVisibility() && [e.textContent.trim(), e.ariaLabel].includes(%q));
+		const e = [...document.querySelectorAll("a, button, summary")]
+			.find((e) => e.checkVisibility() && [e.textContent.trim(), e.ariaLabel].includes(%q));
 		e?.scrollIntoView({block: "center"});
 		const box = e?.getClientRects()[0];
 		return box ? [box.x + box.width / 2, box.y + box.height / 2] : [];
@@ -168,7 +170,8 @@ func (b *tab) fill(name, text string) {
 
 func (b *tab) fillNth(name string, n int, text string) {
 	b.t.Helper()
-	evaluate[bool](b, fmt.Sprintf(`{ const e = document.querySelectorAll('[name=%q]:not([type=hidden])')[%d]; e.value = ""; e.focus(); true }`, name, n))
+	evaluate[bool](b, fmt.Sprintf(`{ const e = document.querySelectorAll('[name=%q]:not([type=hidden])')[%d]; e.value = ""; e.focus(); true }`,
+		name, n))
 	if _, err := chromedp.Call(b.ctx, input.InsertText, input.InsertTextParams{Text: text}); err != nil {
 		b.t.Fatal(err)
 	}
@@ -228,7 +231,8 @@ func (b *tab) shows(selector string, texts ...string) {
 	for _, text := range texts {
 		pgtest.Eventually(b.t, fmt.Sprintf("%q in %s", text, selector), func() bool {
 			got, _ = chromedp.Run(b.ctx, chromedp.Evaluate[string](textOf(selector))) // This fails while a page reloads.
-			if found = strings.Contains(got, text); !found {
+			found = strings.Contains(got, text)
+			if !found {
 				time.Sleep(lookPause)
 			}
 			return found

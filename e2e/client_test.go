@@ -27,7 +27,10 @@ func TestAClientGeneratedFromOpenAPICompilesAndEnqueues(t *testing.T) {
 		t.Errorf("the caller read %s, want %s", printed.Read, want)
 	}
 
-	bodies := []string{`{"order":42,"lines":[{"sku":"a"}]}`, `{"to":"ada@example.com","tags":["new"]}`, `[1,"two",null]`, `"Zoë"`, `{"n":1}`, "plain"}
+	bodies := []string{
+		`{"order":42,"lines":[{"sku":"a"}]}`, `{"to":"ada@example.com","tags":["new"]}`,
+		`[1,"two",null]`, `"Zoë"`, `{"n":1}`, "plain",
+	}
 	if len(printed.IDs) != len(bodies) {
 		t.Fatalf("the caller got %d receipts, want %d", len(printed.IDs), len(bodies))
 	}

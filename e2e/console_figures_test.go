@@ -17,8 +17,10 @@ func TestPagesClaimOnlyWhatTheyKnow(t *testing.T) {
 	c.Call(http.StatusOK, http.MethodPost, "/v1/targets/paused/pause", "")
 
 	b.run("a silent dispatcher's figures stop counting", func(_ *testing.T, b *tab) {
-		c.Execute(`insert into sluice.dispatchers (id, expires_at, started_at, version) values (1, now() + interval '1 h', now() - interval '1 h', 'v1');
-			insert into sluice.pulses (at, dispatcher, span, claims, claimed, succeeded, retried, died, interrupted, mean_delay_us, open, max_open, host, version)
+		c.Execute(`insert into sluice.dispatchers (id, expires_at, started_at, version)
+			values (1, now() + interval '1 h', now() - interval '1 h', 'v1');
+			insert into sluice.pulses (at, dispatcher, span, claims, claimed, succeeded, retried, died, interrupted,
+				mean_delay_us, open, max_open, host, version)
 			values (now() - interval '14 s', 1, '5 s', 1, 100, 100, 0, 0, 0, 1000, 3, 64, 'worker-7', 'v1')`)
 		b.open("/")
 		b.shows("#dispatchers", "worker-7", "silent", "s ago")
@@ -45,9 +47,11 @@ func TestPagesClaimOnlyWhatTheyKnow(t *testing.T) {
 	})
 
 	b.run("the past stays still", func(t *testing.T, b *tab) {
-		c.Execute(`insert into sluice.pulses (at, dispatcher, span, claims, claimed, succeeded, retried, died, interrupted, mean_delay_us, open, max_open)
+		c.Execute(`insert into sluice.pulses (at, dispatcher, span, claims, claimed, succeeded, retried, died, interrupted,
+				mean_delay_us, open, max_open)
 			values (now() - interval '5 m', 2, '5 s', 1, 1, 90000, 0, 0, 0, 1000, 0, 64)`)
-		const peak = `[...document.querySelectorAll("#chart-throughput rect")].map((e) => e.dataset.reading).filter((r) => /succeeded [\d,]{3}/.test(r)).join()`
+		const peak = `[...document.querySelectorAll("#chart-throughput rect")]
+			.map((e) => e.dataset.reading).filter((r) => /succeeded [\d,]{3}/.test(r)).join()`
 		b.await(peak)
 		before := evaluate[string](b, peak)
 		b.awaitRefresh()
@@ -58,7 +62,8 @@ func TestPagesClaimOnlyWhatTheyKnow(t *testing.T) {
 
 	b.run("a schedule that loses its ticks is a finding", func(_ *testing.T, b *tab) {
 		c.Target("strict", nowhere, `"allow_overrides": true`)
-		c.Call(http.StatusCreated, http.MethodPut, "/v1/schedules/losing", `{"cron": "@every 1s", "job": {"target": "strict", "method": "PUT"}}`)
+		c.Call(http.StatusCreated, http.MethodPut, "/v1/schedules/losing",
+			`{"cron": "@every 1s", "job": {"target": "strict", "method": "PUT"}}`)
 		c.Call(http.StatusOK, http.MethodPatch, "/v1/targets/strict", `{"allow_overrides": false}`)
 		c.Call(http.StatusOK, http.MethodPost, "/v1/targets/strict/pause", "")
 		c.Dispatcher()

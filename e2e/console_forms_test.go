@@ -60,7 +60,8 @@ func TestATargetsForm(t *testing.T) {
 		}
 		b.press("Save")
 		b.shows("#notice", "The target one was saved. Concurrency: 5 (was 64).", "Header X-4: added. Header X-Old: removed.")
-		if c.Count(`select count(*) from sluice.targets where settings->'headers' = '{"X-Kept": "a", "X-2": "v", "X-3": "v", "X-4": "v"}'`) != 1 {
+		if c.Count(`select count(*) from sluice.targets
+			where settings->'headers' = '{"X-Kept": "a", "X-2": "v", "X-3": "v", "X-4": "v"}'`) != 1 {
 			t.Error("the headers are not those of the form")
 		}
 	})
@@ -235,7 +236,8 @@ func TestButtons(t *testing.T) {
 			b.press("Go to Overview")
 			b.shows("h1", "Overview")
 		}
-		for path, first := range map[string]string{"schedules?after=zz": "s00", "targets?after=zz": "twice0", "database?after=zz": "No budgets"} {
+		firsts := map[string]string{"schedules?after=zz": "s00", "targets?after=zz": "twice0", "database?after=zz": "No budgets"}
+		for path, first := range firsts {
 			b.open("/console/" + path)
 			b.shows("main", "past the end")
 			b.press("First page")
@@ -247,7 +249,8 @@ func TestButtons(t *testing.T) {
 		evaluate[string](b, fmt.Sprintf(`document.querySelector("#act [name=form_token]").value = %q`, earlier))
 		b.press("Sign out")
 		b.open("/")
-		if b.shows("main", "Admin token"); c.Count("select count(*) from sluice.sign_outs") != 1 {
+		b.shows("main", "Admin token")
+		if c.Count("select count(*) from sluice.sign_outs") != 1 {
 			t.Error("the sign-out was not stored")
 		}
 	})

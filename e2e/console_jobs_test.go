@@ -72,7 +72,9 @@ func TestTheJobsPages(t *testing.T) {
 		b.shows("#details", few)
 
 		day := c.Job(few).CreatedAt
-		for _, filter := range [][2]string{{"since", shown}, {"since", day.Format(time.DateOnly)}, {"key", " tenant-7"}, {"idempotency_key", "order-1 "}} {
+		for _, filter := range [][2]string{
+			{"since", shown}, {"since", day.Format(time.DateOnly)}, {"key", " tenant-7"}, {"idempotency_key", "order-1 "},
+		} {
 			b.open("/console/jobs?target=few&until=" + day.AddDate(0, 0, 1).Format(time.DateOnly))
 			b.fill(filter[0], filter[1])
 			b.press("Filter")
@@ -90,13 +92,15 @@ func TestTheJobsPages(t *testing.T) {
 		b.do(chromedp.EmulateViewport(320, 700))
 		defer b.do(chromedp.EmulateViewport(1360, 860))
 		b.open("/console/jobs?state=dead&target=few")
-		b.await(`[...document.querySelectorAll("td")].some((e) => getComputedStyle(e, "::before").content === '"Finished"' && e.innerText === "2030-01-31 08:15:00 UTC")`)
+		b.await(`[...document.querySelectorAll("td")]
+			.some((e) => getComputedStyle(e, "::before").content === '"Finished"' && e.innerText === "2030-01-31 08:15:00 UTC")`)
 	})
 
 	b.run("a timeline tells all that happened", func(t *testing.T, b *tab) {
 		tells := func(want string) {
 			t.Helper()
-			if b.shows("h1", "succeeded"); b.text(".event strong") != strings.ReplaceAll(want, ", ", "\n") {
+			b.shows("h1", "succeeded")
+			if b.text(".event strong") != strings.ReplaceAll(want, ", ", "\n") {
 				t.Errorf("the timeline is %q, want %q", b.text(".event strong"), want)
 			}
 		}

@@ -43,7 +43,8 @@ func TestAFormOnAnotherSiteDoesNothing(t *testing.T) {
 	// Another port of the same host gets the cookie sent. This page even has the session's form token.
 	token := evaluate[string](b, `document.querySelector("[name=form_token]").value`)
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(w, `<html><form method="post" action="%s/console/targets/t/pause"><input type="hidden" name="form_token" value="%s"><button>Go</button>`, c.URL, token)
+		fmt.Fprintf(w, `<html><form method="post" action="%s/console/targets/t/pause">`+
+			`<input type="hidden" name="form_token" value="%s"><button>Go</button>`, c.URL, token)
 	}))
 	defer site.Close()
 	b.do(chromedp.Navigate(site.URL))
@@ -186,7 +187,8 @@ func TestTheKeyboardAloneWillDo(t *testing.T) {
 	tabTo := func(name string) {
 		t.Helper()
 		for range 40 {
-			if b.do(chromedp.KeyEvent(kb.Tab)); strings.HasPrefix(evaluate[string](b, focused), name) {
+			b.do(chromedp.KeyEvent(kb.Tab))
+			if strings.HasPrefix(evaluate[string](b, focused), name) {
 				return
 			}
 		}

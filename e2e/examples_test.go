@@ -61,7 +61,9 @@ func TestTheManualsReceiversTakeSluicesJobsAndNoOthers(t *testing.T) {
 			}
 			signed := func(at time.Time) http.Header {
 				signature, _ := hook.Sign("job_x", at, []byte("{}")) // The first case shows that it signed.
-				return http.Header{"Webhook-Id": {"job_x"}, "Webhook-Timestamp": {strconv.FormatInt(at.Unix(), 10)}, "Webhook-Signature": {signature}}
+				return http.Header{
+					"Webhook-Id": {"job_x"}, "Webhook-Timestamp": {strconv.FormatInt(at.Unix(), 10)}, "Webhook-Signature": {signature},
+				}
 			}
 			with := func(name, value string) http.Header {
 				header := signed(time.Now())
@@ -84,7 +86,8 @@ func TestTheManualsReceiversTakeSluicesJobsAndNoOthers(t *testing.T) {
 				if err != nil {
 					t.Fatalf("%s: %v", name, err)
 				}
-				if response.Body.Close(); response.StatusCode != request.want {
+				response.Body.Close()
+				if response.StatusCode != request.want {
 					t.Errorf("%s: got %d, want %d", name, response.StatusCode, request.want)
 				}
 			}
@@ -136,11 +139,13 @@ func TestTheManualsTransactionsCommitTheirJobsWithTheirOrders(t *testing.T) {
 			c.Execute(application)
 			c.Target("email", "https://app.example.com", "")
 			file := save(t, program.file, program.before+blockWith(t, "docs/guides/transactions.md", language, "sluice.enqueue")+program.after)
-			if out := shell(t, "", program.run+" "+file, "DATABASE_URL="+pgtest.Admin(c.DatabaseURL)); !strings.Contains(out, "orders_customer_id_fkey") {
+			out := shell(t, "", program.run+" "+file, "DATABASE_URL="+pgtest.Admin(c.DatabaseURL))
+			if !strings.Contains(out, "orders_customer_id_fkey") {
 				t.Errorf("the second order was not refused: %s", out)
 			}
 			const matching = `select count(*) from sluice.jobs j join orders o
-				on convert_from(body, 'UTF8')::jsonb = jsonb_build_object('order', o.id) and idempotency_key = 'order-' || o.id and target = 'email'`
+				on convert_from(body, 'UTF8')::jsonb = jsonb_build_object('order', o.id)
+				and idempotency_key = 'order-' || o.id and target = 'email'`
 			if all, got := c.Count("select count(*) from sluice.jobs"), c.Count(matching); all != 1 || got != 1 {
 				t.Errorf("there are %d jobs, and %d are an order's, want one", all, got)
 			}

@@ -23,7 +23,8 @@ func worksAlone(t *testing.T, sluice, version string) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if response.Body.Close(); response.StatusCode != http.StatusOK {
+		response.Body.Close()
+		if response.StatusCode != http.StatusOK {
 			t.Errorf("%s: got %s", path, response.Status)
 		}
 	}
@@ -43,7 +44,8 @@ func TestGoInstallFromAGitURL(t *testing.T) {
 			for entry in "$usual/$dir"/*; do [ -e "$dir/${entry##*/}" ] || ln -s "$entry" "$dir"; done
 		done`)
 	shell(t, t.TempDir(), blockWith(t, "README.md", "sh", "go install "),
-		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+repository+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+module, "GIT_ALLOW_PROTOCOL=file",
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+repository+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+module,
+		"GIT_ALLOW_PROTOCOL=file",
 		"GOPRIVATE="+module, "GONOPROXY="+module, "GOSUMDB=off",
 		"GOMODCACHE="+modules, "GOFLAGS=-modcacherw -trimpath -ldflags=-w -gcflags="+module+"/...=-dwarf=false", "GOBIN="+bin)
 	if err := os.RemoveAll(repository); err != nil {
@@ -62,7 +64,8 @@ func TestAReleaseArchive(t *testing.T) {
 		t.Fatal(err)
 	}
 	worksAlone(t, filepath.Join(home, name, "sluice"), "4.5.6")
-	shell(t, filepath.Join(home, name), `test -f LICENSE; test -f docs/reference/api.md; test -f terraform/docker/core.tf; test ! -e terraform/docker/terraform.tfstate
+	shell(t, filepath.Join(home, name), `test -f LICENSE; test -f docs/reference/api.md
+		test -f terraform/docker/core.tf; test ! -e terraform/docker/terraform.tfstate
 		./dispatcher 2>&1 | grep 'dispatcher: DATABASE_URL: is required'
 		./enqueue-api 2>&1 | grep 'enqueue-api: DATABASE_URL: is required'`)
 }

@@ -35,9 +35,12 @@ func crowded(t *testing.T) (*sluicetest.Cluster, string) {
 	quoted, _ := json.Marshal(markup + long[:150]) // A string can't fail.
 	c.Target(long, r.URL+"/"+long, `"rate": {"limit": 100}, "retry": {"max_attempts": 1}`)
 	c.Target("email", r.URL+"/?a=%3Cb%3E&c='", `"retry": {"max_attempts": 2, "max_backoff": "1ms"}, "on_dead": "`+long+`"`)
-	id := c.Enqueue(fmt.Sprintf(`{"target": "email", "key": %s, "idempotency_key": %[1]s, "body_text": %[1]s, "content_type": "text/html"}`, quoted))
-	c.Call(http.StatusCreated, http.MethodPut, "/v1/schedules/"+long, `{"cron": "0 2 1 * *", "timezone": "Europe/Oslo", "job": {"target": "email"}}`)
-	c.Call(http.StatusCreated, http.MethodPut, "/v1/schedules/anniversary", `{"cron": "@yearly", "timezone": "America/Argentina/Buenos_Aires", "job": {"target": "`+long+`"}}`)
+	id := c.Enqueue(fmt.Sprintf(
+		`{"target": "email", "key": %s, "idempotency_key": %[1]s, "body_text": %[1]s, "content_type": "text/html"}`, quoted))
+	c.Call(http.StatusCreated, http.MethodPut, "/v1/schedules/"+long,
+		`{"cron": "0 2 1 * *", "timezone": "Europe/Oslo", "job": {"target": "email"}}`)
+	c.Call(http.StatusCreated, http.MethodPut, "/v1/schedules/anniversary",
+		`{"cron": "@yearly", "timezone": "America/Argentina/Buenos_Aires", "job": {"target": "`+long+`"}}`)
 	c.Call(http.StatusCreated, http.MethodPut, "/v1/budgets/reports", `{"match": {"tags": {"action": "<img id=made>"}}, "max_duration": "1s"}`)
 
 	report, err := c.DB.Acquire(t.Context())
@@ -61,19 +64,25 @@ func crowded(t *testing.T) (*sluicetest.Cluster, string) {
 const flaws = `[
 	...[...document.querySelectorAll("#made")].map((e) => "a user's text became " + e.outerHTML),
 	...(document.documentElement.scrollWidth > document.documentElement.clientWidth ? ["it scrolls sideways"] : []),
-	...[...document.querySelectorAll("input:not([type=hidden]), select, textarea")].filter((e) => !e.labels.length && !e.ariaLabel).map((e) => e.name + " has no label"),
+	...[...document.querySelectorAll("input:not([type=hidden]), select, textarea")]
+		.filter((e) => !e.labels.length && !e.ariaLabel).map((e) => e.name + " has no label"),
 	...performance.getEntriesByType("resource").filter((r) => !r.name.startsWith(location.origin + "/")).map((r) => "it fetched " + r.name),
 	...(document.querySelectorAll("h1").length === 1 ? [] : ["it doesn't have one heading"]),
 	...[...document.querySelectorAll("main *:not(pre, textarea, input, select, thead, thead *, .unseen, svg, svg *)")]
-		.filter((e) => e.checkVisibility() && e.clientWidth && e.scrollWidth > e.clientWidth + 1).map((e) => "too wide: " + e.outerHTML.slice(0, 80)),
-	...[...document.querySelectorAll("td, td *, dd, dd *")].filter((e) => e.textContent.trim() && !e.closest("details:not([open])") && !e.checkVisibility()).map((e) => "hidden: " + e.textContent),
+		.filter((e) => e.checkVisibility() && e.clientWidth && e.scrollWidth > e.clientWidth + 1)
+		.map((e) => "too wide: " + e.outerHTML.slice(0, 80)),
+	...[...document.querySelectorAll("td, td *, dd, dd *")]
+		.filter((e) => e.textContent.trim() && !e.closest("details:not([open])") && !e.checkVisibility())
+		.map((e) => "hidden: " + e.textContent),
 	...[...document.querySelectorAll("td:not(:first-child, .buttons)")]
-		.filter((e) => e.dataset.label !== e.closest("table").querySelectorAll("th")[e.cellIndex].textContent).map((e) => "mislabelled: " + e.outerHTML.slice(0, 80)),
+		.filter((e) => e.dataset.label !== e.closest("table").querySelectorAll("th")[e.cellIndex].textContent)
+		.map((e) => "mislabelled: " + e.outerHTML.slice(0, 80)),
 	...(() => {
 		const broken = [], texts = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT), range = new Range();
 		for (let text; (text = texts.nextNode()); ) {
 			// Only what can't fit a phone's line may be broken.
-			for (const { 0: word, index } of text.parentNode.closest("pre, textarea, thead") ? [] : text.data.matchAll(/(?<!\S)\S{2,24}(?!\S)/g)) {
+			for (const { 0: word, index } of text.parentNode.closest("pre, textarea, thead")
+				? [] : text.data.matchAll(/(?<!\S)\S{2,24}(?!\S)/g)) {
 				for (const part of word.matchAll(/\w+/g)) {
 					range.setStart(text, index + part.index);
 					range.setEnd(text, index + part.index + part[0].length);
@@ -128,7 +137,8 @@ func TestEveryPageFitsEachScreenAndShowsUsersTextAsText(t *testing.T) {
 	}
 
 	b.do(b.click("Light"))
-	if b.open("/"); evaluate[bool](b, isDark) {
+	b.open("/")
+	if evaluate[bool](b, isDark) {
 		t.Error("the chosen theme didn't last to the next page")
 	}
 }

@@ -46,8 +46,10 @@ var exemptions = map[string][]exemption{
 		{"js", "WEBHOOK_SECRET", "TestTheManualsReceiversTakeSluicesJobsAndNoOthers runs it"},
 		{"python", "WEBHOOK_SECRET", "TestTheManualsReceiversTakeSluicesJobsAndNoOthers runs it"},
 	},
-	"docs/internals/fault-harness.md": {{"sh", "go test ./internal/testkit/chaos", ".ci/run runs the short round; the long one takes up to an hour"}},
-	"docs/reference/retention.md":     {{"", "jobs a second", "a formula"}},
+	"docs/internals/fault-harness.md": {
+		{"sh", "go test ./internal/testkit/chaos", ".ci/run runs the short round; the long one takes up to an hour"},
+	},
+	"docs/reference/retention.md": {{"", "jobs a second", "a formula"}},
 	"docs/guides/transactions.md": {
 		{"go", "placeOrder", "TestTheManualsTransactionsCommitTheirJobsWithTheirOrders runs it"},
 		{"python", "place_order", "TestTheManualsTransactionsCommitTheirJobsWithTheirOrders runs it"},
@@ -98,13 +100,15 @@ func TestTheREADMEsCommands(t *testing.T) {
 			t.Fatalf("this test doesn't know how to run:\n%s", block)
 		}
 		ran = append(ran, kind[len(kind)-1])
-		block = strings.NewReplacer("http://localhost:8080", running.url, "localhost:8080", running.url, "http://localhost:3000", app.URL).Replace(block)
+		block = strings.NewReplacer("http://localhost:8080", running.url, "localhost:8080", running.url, "http://localhost:3000", app.URL).
+			Replace(block)
 		switch kind[len(kind)-1] {
 		case "sluice dev":
 			running = startDev(t, dir, block)
 		case "/dev/echo":
 			running.delivers(block)
-			connect := strings.TrimSpace(blockWith(t, "docs/reference/dev.md", "sh", "postmaster.pid")) + " -Atc 'select count(*) from sluice.jobs'"
+			connect := strings.TrimSpace(blockWith(t, "docs/reference/dev.md", "sh", "postmaster.pid")) +
+				" -Atc 'select count(*) from sluice.jobs'"
 			if got := shell(t, dir, connect, "PATH="+pgtest.BinDir(t)+":"+os.Getenv("PATH")); got != "1\n" {
 				t.Errorf("psql counts %q jobs, want 1", got)
 			}

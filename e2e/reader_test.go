@@ -79,7 +79,8 @@ func (r *reader) run(commands string, env ...string) string {
 	if strings.Contains(commands, "sluice ") {
 		path = filepath.Dir(sluicetest.Binary(r.t, "sluice")) + ":" + path
 	}
-	return shell(r.t, r.dir, commands, append(env, "PATH="+path, "CURL_HOME="+r.dir, "SLUICE_URL="+r.URL, "SLUICE_TOKEN="+sluicetest.AdminToken)...)
+	return shell(r.t, r.dir, commands, append(env, "PATH="+path, "CURL_HOME="+r.dir,
+		"SLUICE_URL="+r.URL, "SLUICE_TOKEN="+sluicetest.AdminToken)...)
 }
 
 func (r *reader) sql(with string) {
@@ -143,7 +144,8 @@ func (r *reader) changesOnly(state string, ids []string, work func()) {
 	for _, id := range ids {
 		want[id] = state
 	}
-	if work(); !maps.Equal(r.states(), want) {
+	work()
+	if !maps.Equal(r.states(), want) {
 		r.t.Errorf("only %v should have become %s. The jobs are %v, want %v", ids, state, r.states(), want)
 	}
 }
@@ -164,7 +166,8 @@ func (r *reader) makes(work func(), want ...string) (ids []string) {
 			}
 		}
 	}
-	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		r.t.Fatalf("it made the jobs %q, want %q", got, want)
 	}
 	return ids

@@ -67,7 +67,8 @@ func followJobs(r *reader) {
 
 func followAPI(r *reader) {
 	r.targets("email")
-	refusal := r.Call(http.StatusUnprocessableEntity, http.MethodPost, "/v1/jobs", `[{"target": "email"}, {"target": "email", "priority": 101}]`).Body
+	refusal := r.Call(http.StatusUnprocessableEntity, http.MethodPost, "/v1/jobs",
+		`[{"target": "email"}, {"target": "email", "priority": 101}]`).Body
 	r.shows("about:blank", refusal)
 	r.has(r.take("json", "about:blank"), decode[struct{ Detail string }](r.t, refusal).Detail)
 }
@@ -195,7 +196,8 @@ func followDatabase(r *reader) {
 	r.targets("email")
 	const spec = `{"target": "email", "body": 1, "idempotency_key": "once"}`
 	id, restored := r.Enqueue(spec), pgtest.Admin(pgtest.Database(r.t))
-	r.run(`export PATH="$BIN:$PATH"`+"\n"+r.take("sh", "pg_dump"), "BIN="+pgtest.BinDir(r.t), "OLD_URL="+pgtest.Admin(r.DatabaseURL), "NEW_URL="+restored)
+	r.run(`export PATH="$BIN:$PATH"`+"\n"+r.take("sh", "pg_dump"),
+		"BIN="+pgtest.BinDir(r.t), "OLD_URL="+pgtest.Admin(r.DatabaseURL), "NEW_URL="+restored)
 
 	secret := r.get("/v1/targets/email/secret")
 	r.Cluster = sluicetest.NewOn(r.t, restored)
@@ -277,7 +279,8 @@ func followReceiving(r *reader) {
 	for _, id := range []string{"job_1", "job_2", "job_1"} {
 		r.Execute(strings.ReplaceAll(r.take("sql", "on conflict"), "job_…", id))
 	}
-	if own, all := r.Count("select balance from accounts where id = 7"), r.Count("select sum(balance) from accounts"); own != 200 || all != 200 {
+	own, all := r.Count("select balance from accounts where id = 7"), r.Count("select sum(balance) from accounts")
+	if own != 200 || all != 200 {
 		r.t.Errorf("two jobs and a repeat gave the account %d, and all accounts %d, want 200", own, all)
 	}
 }
@@ -379,7 +382,8 @@ func followWebhooks(r *reader) {
 	r.changesOnly("ready", events[:1], func() { printed = r.sh("/secret/rotate") })
 	rotated := decode[struct{ Secret string }](r.t, printed[strings.LastIndex(printed, "{"):]).Secret
 	dispatcher = r.Dispatcher()
-	if d := r.arrival(events[0]); rotated == secret || !r.signs(secret, d) || !r.signs(rotated, d) || r.get("/v1/targets/endpoint-50/secret") != othersSecret {
+	d := r.arrival(events[0])
+	if rotated == secret || !r.signs(secret, d) || !r.signs(rotated, d) || r.get("/v1/targets/endpoint-50/secret") != othersSecret {
 		r.t.Errorf("the replay must be signed with the old secret and a new one, and no other secret change: %+v", d)
 	}
 	dispatcher.Stop()

@@ -130,7 +130,8 @@ func checkout(t *testing.T) string {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "sluice")
 	shell(t, "..", `mkdir "$TO"
-		git ls-files --cached --others --exclude-standard | while read -r file; do [ ! -e "$file" ] || echo "$file"; done | tar -cf - -T - | tar -xf - -C "$TO"
+		git ls-files --cached --others --exclude-standard | while read -r file; do [ ! -e "$file" ] || echo "$file"; done |
+			tar -cf - -T - | tar -xf - -C "$TO"
 		cd "$TO"
 		git init -q
 		git add .
