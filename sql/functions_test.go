@@ -6,7 +6,9 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -69,5 +71,34 @@ func TestEachFunctionIsInTheFileOfItsName(t *testing.T) {
 				t.Errorf("%s has %q; write it in %s, with \"create or replace\"", file, match[0], home)
 			}
 		}
+	}
+}
+
+func TestOneFunctionWritesArrivalsAndOneEndsJobs(t *testing.T) {
+	t.Parallel()
+	writes := regexp.MustCompile(`(?i)(?:into|copy)\s+sluice\.(arrivals|finished)\b`)
+	makesClaimable := regexp.MustCompile(`(?i)into\s+sluice\.queue\b|update\s+sluice\.queue\b[^;)]*\b(owner = null|due_at =)`)
+	var writers []string
+	for _, root := range []string{"../internal", "functions"} {
+		err := filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() || strings.HasSuffix(file, "_test.go") || strings.Contains(file, "testkit") {
+				return err
+			}
+			text, err := os.ReadFile(file)
+			for _, match := range writes.FindAllSubmatch(text, -1) {
+				writers = append(writers, fmt.Sprintf("%s writes %s", filepath.ToSlash(file), match[1]))
+			}
+			if makesClaimable.Match(text) && !strings.Contains(string(text), "sluice.announce(") {
+				t.Errorf("%s makes rows of the queue claimable, and must pass them to sluice.announce", file)
+			}
+			return err
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	want := []string{"functions/announce.sql writes arrivals", "functions/finish_jobs.sql writes finished"}
+	if !slices.Equal(writers, want) {
+		t.Errorf("got %q, want only %q", writers, want)
 	}
 }

@@ -5,6 +5,16 @@ SET check_function_bodies = false;
 
 CREATE SCHEMA sluice;
 
+CREATE TYPE sluice.report AS (
+	job_id bigint,
+	state text,
+	attempts integer,
+	status smallint,
+	error text,
+	response bytea,
+	truncated boolean
+);
+
 CREATE FUNCTION sluice.admit(budget text) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -44,6 +54,35 @@ begin
     end loop;
     raise using errcode = '55P03', message = format('the budget %L is full (max_concurrent is %s)', budget, allowed),
         hint = 'Roll back, and try again later.';
+end $$;
+
+CREATE TABLE sluice.queue (
+    job_id bigint NOT NULL,
+    due_at timestamp with time zone NOT NULL,
+    owner bigint,
+    claim bigint,
+    claimed_at timestamp with time zone,
+    body_size integer NOT NULL,
+    failures integer DEFAULT 0 NOT NULL,
+    lapses smallint DEFAULT 0 NOT NULL,
+    priority smallint NOT NULL,
+    canceled boolean DEFAULT false NOT NULL,
+    target text NOT NULL COLLATE pg_catalog."C",
+    key text NOT NULL COLLATE pg_catalog."C",
+    cancel_heeded boolean DEFAULT false NOT NULL
+)
+WITH (autovacuum_vacuum_scale_factor='0.02', autovacuum_vacuum_threshold='10000', autovacuum_vacuum_cost_delay='0', vacuum_truncate=off);
+
+CREATE FUNCTION sluice.announce(jobs sluice.queue[], tried boolean DEFAULT NULL::boolean, removed boolean DEFAULT false) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+begin
+    insert into sluice.arrivals (target, key, priority, first_due, first_job, last_due, tried)
+    select target, key, priority, case when removed then now() else min(due_at) end, min(job_id),
+        case when removed then greatest(now(), max(due_at)) else max(due_at) end, tried
+    from unnest(jobs)
+    -- Overdue rows get a range of their own. One that reached to the later rows would span the dead entries between them.
+    group by target, key, priority, not removed and due_at < statement_timestamp();
 end $$;
 
 CREATE FUNCTION sluice.ascii_host(host text) RETURNS text
@@ -100,15 +139,14 @@ begin
         plain.url, upper(s.method collate "C"), plain.headers, s.content_type, coalesce(s.body, '')
     from sluice.schedules s, sluice.plain_url(s.url, s.headers) plain
     where s.name = schedule
-    returning id, nonce, created_at, target, on_dead into strict job;
+    returning id, nonce, created_at, on_dead into strict job;
 
     insert into sluice.attempts (job_id, started_at, duration_us, number, interrupted, error)
     values (job.id, job.created_at, 0, 1, false, cause);
-    insert into sluice.finished (job_id, finished_at, state, target) values (job.id, statement_timestamp(), 'dead', job.target);
     -- A callback for a missing target would make orphans of that target's earlier jobs, which may include this one.
-    if (sluice.callback_fault('on_dead', job.on_dead)).fault is null then
-        perform sluice.call_back(array[job.id], array['dead'], array[1], null, array[cause], null, null);
-    end if;
+    perform sluice.finish_jobs(array[job.id], array['dead'], case
+        when (sluice.callback_fault('on_dead', job.on_dead)).fault is null then array[(job.id, 'dead', 1, null, cause, null, null)::sluice.report]
+    end);
     return sluice.job_ref(job.id, job.nonce);
 exception when data_exception or integrity_constraint_violation or program_limit_exceeded or plpgsql_error then
     return null;
@@ -125,6 +163,9 @@ CREATE FUNCTION sluice.call_back(
 ) RETURNS void
     LANGUAGE plpgsql
     AS $$
+declare
+    queued_jobs sluice.queue[];
+    orphans     bigint[];
 begin
     with ended as (
         select unnest(job_ids) as job_id, unnest(states) as state, unnest(attempts) as attempts, unnest(statuses) as status,
@@ -157,16 +198,17 @@ begin
         -- on_success and on_dead are empty, so a callback has none of its own.
         insert into sluice.jobs (id, created_at, nonce, priority, target, key, parent, on_success, on_dead, traceparent, content_type, body)
         select id, created_at, sluice.new_nonce(), 0, target, key, parent, '', '', traceparent, 'application/json', body from called
-    ), canceled as (
-        insert into sluice.finished (job_id, finished_at, state, target)
-        select id, created_at, 'canceled', target from called where orphan
     ), queued as (
         insert into sluice.queue (job_id, due_at, body_size, priority, target, key)
         select id, created_at, octet_length(body), 0, target, key from called where not orphan
-        returning *
+        returning queue as job
     )
-    insert into sluice.arrivals (target, key, priority, first_due, first_job, last_due)
-    select target, key, priority, min(due_at), min(job_id), max(due_at) from queued group by target, key, priority;
+    select array(select job from queued), array(select id from called where orphan) into queued_jobs, orphans;
+
+    perform sluice.announce(queued_jobs);
+    if orphans <> '{}' then
+        perform sluice.finish_jobs(orphans, array_fill('canceled'::text, array[cardinality(orphans)]));
+    end if;
 end $$;
 
 CREATE FUNCTION sluice.callback_fault(field text, name text, OUT fault text, OUT code text) RETURNS record
@@ -197,23 +239,6 @@ CREATE TABLE sluice.dispatchers (
 )
 WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='200', vacuum_truncate=off);
 
-CREATE TABLE sluice.queue (
-    job_id bigint NOT NULL,
-    due_at timestamp with time zone NOT NULL,
-    owner bigint,
-    claim bigint,
-    claimed_at timestamp with time zone,
-    body_size integer NOT NULL,
-    failures integer DEFAULT 0 NOT NULL,
-    lapses smallint DEFAULT 0 NOT NULL,
-    priority smallint NOT NULL,
-    canceled boolean DEFAULT false NOT NULL,
-    target text NOT NULL COLLATE pg_catalog."C",
-    key text NOT NULL COLLATE pg_catalog."C",
-    cancel_heeded boolean DEFAULT false NOT NULL
-)
-WITH (autovacuum_vacuum_scale_factor='0.02', autovacuum_vacuum_threshold='10000', autovacuum_vacuum_cost_delay='0', vacuum_truncate=off);
-
 CREATE FUNCTION sluice.cancels_pending(job_ids bigint[]) RETURNS boolean
     LANGUAGE sql
     RETURN (EXISTS (SELECT FROM sluice.queue q WHERE ((q.job_id = ANY (cancels_pending.job_ids)) AND q.canceled AND (NOT q.cancel_heeded) AND ((EXISTS (SELECT FROM sluice.dispatchers d WHERE ((d.id = q.owner) AND (d.expires_at > clock_timestamp())))) IS TRUE))));
@@ -222,31 +247,24 @@ CREATE FUNCTION sluice.end_jobs(job_ids bigint[], end_state text, error text DEF
     LANGUAGE plpgsql
     AS $$
 declare
-    ids      bigint[];
-    attempts integer[];
+    ids     bigint[];
+    keyed   sluice.queue[];
+    reports sluice.report[];
 begin
     if coalesce(cardinality(job_ids), 0) = 0 then
         return;
     end if;
     with gone as (
         delete from sluice.queue where job_id = any (job_ids)
-        returning job_id, failures, due_at, target, key, priority
-    ), ended as (
-        insert into sluice.finished (job_id, finished_at, state, target)
-        select job_id, statement_timestamp(), end_state, target from gone
-    ), arrived as (
-        -- An ordered key may have a new head. And dispatchers look at the span now, so they don't remember a key until its jobs would be due.
-        insert into sluice.arrivals (target, key, priority, first_due, first_job, last_due)
-        select target, key, priority, now(), min(job_id), greatest(now(), max(due_at)) from gone where key <> '' group by target, key, priority
+        returning job_id, failures, key, queue as job
     )
-    select array_agg(job_id), array_agg(failures + 1) into ids, attempts from gone;
+    select array_agg(job_id), array_agg(job) filter (where key <> ''),
+        array_agg((job_id, end_state, failures + 1, null, error, null, null)::sluice.report) filter (where end_state = 'dead')
+    into ids, keyed, reports
+    from gone;
 
-    if end_state = 'canceled' then
-        perform sluice.free_keys(ids);
-    elsif ids is not null then
-        perform sluice.call_back(ids, array_fill(end_state, array[cardinality(ids)]), attempts,
-            null, array_fill(error, array[cardinality(ids)]), null, null);
-    end if;
+    perform sluice.announce(keyed, removed => true);
+    perform sluice.finish_jobs(ids, array_fill(end_state, array[coalesce(cardinality(ids), 0)]), reports);
 end $$;
 
 CREATE FUNCTION sluice.enqueue(
@@ -312,6 +330,26 @@ begin
         array[target], array[url], array[method], array[nullif(headers, 'null')], array[content_type], array[bytes],
         array[delay], array[run_at], array[priority], array[key], array[idempotency_key],
         array[max_attempts], array[parent], null, array[on_success], array[on_dead]));
+end $$;
+
+CREATE FUNCTION sluice.finish_jobs(job_ids bigint[], states text[], reports sluice.report[] DEFAULT NULL::sluice.report[]) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+begin
+    -- Retention relies on finished_at being the time of the writing statement.
+    insert into sluice.finished (job_id, finished_at, state, target)
+    select job_id, statement_timestamp(), state, case when state <> 'succeeded' then (select target from sluice.jobs where id = job_id) end
+    from (select unnest(job_ids) as job_id, unnest(states) as state) ended;
+
+    -- Most batches are plain successes, and need neither of these.
+    if 'canceled' = any (states) then
+        perform sluice.free_keys(array(select id from unnest(job_ids, states) ended (id, state) where state = 'canceled'));
+    end if;
+    if reports is not null then
+        perform sluice.call_back(array_agg(job_id), array_agg(state), array_agg(attempts),
+            array_agg(status), array_agg(error), array_agg(response), array_agg(truncated))
+        from unnest(reports);
+    end if;
 end $$;
 
 CREATE FUNCTION sluice.forget_target() RETURNS trigger
@@ -1080,6 +1118,7 @@ declare
     ids         bigint[];
     nonces      uuid[];
     dues        timestamptz[];
+    queued_jobs sluice.queue[];
     -- For a duplicate, the state of the job that it repeats.
     states      text[];
     unsettled   boolean[] := array_fill(true, array[total]);
@@ -1173,9 +1212,10 @@ begin
         ), queued as (
             insert into sluice.queue (job_id, due_at, body_size, priority, target, key)
             select * from stored
+            returning queue as job
         )
-        insert into sluice.arrivals (target, key, priority, first_due, first_job, last_due)
-        select target, key, priority, min(due_at), min(id), max(due_at) from stored group by target, key, priority;
+        select array_agg(job) into queued_jobs from queued;
+        perform sluice.announce(queued_jobs);
 
         exit when fresh = unsettled;
 
@@ -1759,6 +1799,8 @@ ALTER TABLE ONLY sluice.budget_misses
 
 REVOKE ALL ON FUNCTION sluice.admit(budget text) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION sluice.announce(jobs sluice.queue[], tried boolean, removed boolean) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION sluice.ascii_host(host text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.aurora_readers() FROM PUBLIC;
@@ -1774,6 +1816,8 @@ REVOKE ALL ON FUNCTION sluice.cancels_pending(job_ids bigint[]) FROM PUBLIC;
 REVOKE ALL ON FUNCTION sluice.end_jobs(job_ids bigint[], end_state text, error text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.enqueue(target text, body anycompatible, url text, body_bytes bytea, content_type text, method text, headers jsonb, delay interval, run_at timestamp with time zone, priority bigint, key text, idempotency_key text, max_attempts bigint, parent text, on_success text, on_dead text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.finish_jobs(job_ids bigint[], states text[], reports sluice.report[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.forget_target() FROM PUBLIC;
 

@@ -122,3 +122,79 @@ func TestMigrationGivesWayToALongTransaction(t *testing.T) {
 	release()
 	wantApplied(t, []string{"0002.sql"}, pool, first, second)
 }
+
+// program is the schema of a program whose function sluice.answer returns the functions' version.
+func program(functions int, migrations ...string) fstest.MapFS {
+	source := fstest.MapFS{
+		"migrations/0001.sql":  {Data: []byte("alter table sluice.migrations add functions_version integer")},
+		"functions/version":    {Data: fmt.Appendln(nil, functions, "digest")},
+		"functions/answer.sql": {Data: fmt.Appendf(nil, "create or replace function sluice.answer() returns int return %d", functions)},
+	}
+	for i, script := range migrations {
+		source[fmt.Sprintf("migrations/%04d.sql", i+2)] = &fstest.MapFile{Data: []byte(script)}
+	}
+	return source
+}
+
+func TestOnlyANewerProgramInstallsItsFunctions(t *testing.T) {
+	t.Parallel()
+	pool := open(t, pgtest.Database(t), 1)
+	broken := program(9, first, second)
+	broken["functions/broken.sql"] = &fstest.MapFile{Data: []byte("select 1 / 0")}
+	for _, step := range []struct {
+		name    string
+		source  fstest.MapFS
+		applied []string
+		failure string
+		answer  int
+	}{
+		{"the first start", program(2), []string{"0001.sql"}, "", 2},
+		{"the same again", program(2), nil, "", 2},
+		{"newer functions alone", program(3), []string{"version 3 of the functions"}, "", 3},
+		{"a rollback", program(2), nil, "", 3},
+		{"a migration", program(4, first), []string{"0002.sql"}, "", 4},
+		{"a patch of the older release", program(5), nil, "", 4},
+		{"a function that fails", broken, nil, "functions/broken.sql: ERROR: division by zero", 4},
+		{"its migration was undone", program(9, first, second), []string{"0003.sql"}, "", 9},
+	} {
+		applied, err := db.MigrateFrom(t.Context(), pool, step.source)
+		if !slices.Equal(applied, step.applied) || (err == nil) != (step.failure == "") || !strings.Contains(fmt.Sprint(err), step.failure) {
+			t.Fatalf("%s: applied %q (%v), want %q (%s)", step.name, applied, err, step.applied, step.failure)
+		}
+		if got := selected[int](t, pool, "select sluice.answer()"); got != step.answer {
+			t.Fatalf("%s: version %d is installed, want %d", step.name, got, step.answer)
+		}
+	}
+}
+
+func TestIndexesOfJobsMayBeBuiltBeforeTheUpgrade(t *testing.T) {
+	t.Parallel()
+	url := pgtest.Database(t)
+	pool, admin := open(t, url, 1), open(t, pgtest.Admin(url), 1)
+	if _, err := db.MigrateFrom(t.Context(), pool, release(t, "migrations/000*")); err != nil {
+		t.Fatal(err)
+	}
+	execute(t, admin, "create index concurrently jobs_by_key on sluice.jobs (key, (id + 0)) where key <> ''")
+	built := selected[uint32](t, admin, "select 'sluice.jobs_by_key'::regclass::oid")
+	// The other build is interrupted while it waits for a writer.
+	commit := hold(t, pgtest.Admin(url), "lock sluice.jobs in row exclusive mode")
+	execute(t, admin, "set lock_timeout = '10ms'")
+	_, err := admin.Exec(t.Context(),
+		"create index concurrently jobs_by_idempotency_key on sluice.jobs (idempotency_key, (id + 0)) where idempotency_key <> ''")
+	commit()
+	execute(t, admin, "reset lock_timeout")
+	const invalid = "select count(*) from pg_index where not indisvalid"
+	if selected[int](t, admin, invalid) != 1 {
+		t.Fatalf("the interrupted build left no invalid index (%v)", err)
+	}
+
+	if _, err := db.Migrate(t.Context(), pool); err != nil {
+		t.Fatal(err)
+	}
+	if selected[uint32](t, admin, "select 'sluice.jobs_by_key'::regclass::oid") != built {
+		t.Error("the valid index was built again")
+	}
+	if selected[int](t, admin, invalid) != 0 || !selected[bool](t, admin, "select to_regclass('sluice.jobs_by_idempotency_key') is not null") {
+		t.Error("the invalid index was not replaced")
+	}
+}

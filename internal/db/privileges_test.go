@@ -38,6 +38,21 @@ func (in installation) documented(heading string) string {
 	return strings.ReplaceAll(roles.ReplaceAllString(string(block[1]), in.name+"$1"), "'…'", "'secret'")
 }
 
+// release is the schema of an earlier program, which had only the migrations that match a pattern.
+func release(t *testing.T, pattern string) fstest.MapFS {
+	t.Helper()
+	source := fstest.MapFS{}
+	files, _ := fs.Glob(sql.Migrations, pattern) // Only a malformed pattern fails.
+	for _, file := range files {
+		script, err := sql.Migrations.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		source[file] = &fstest.MapFile{Data: script}
+	}
+	return source
+}
+
 // install gives the grants when only the first release's migrations are there, and then upgrades.
 func install(t *testing.T) installation {
 	t.Helper()
@@ -47,17 +62,8 @@ func install(t *testing.T) installation {
 	execute(t, admin, "create role "+in.name+"app login password 'secret'")
 	execute(t, admin, in.documented("Migrating"))
 
-	firstRelease := fstest.MapFS{}
-	files, _ := fs.Glob(sql.Migrations, "migrations/000[123]_*") // Only a malformed pattern fails.
-	for _, file := range files {
-		script, err := sql.Migrations.ReadFile(file)
-		if err != nil {
-			t.Fatal(err)
-		}
-		firstRelease[file] = &fstest.MapFile{Data: script}
-	}
 	owner := open(t, in.as("sluice_owner"), 1)
-	if _, err := db.MigrateFrom(t.Context(), owner, firstRelease); err != nil {
+	if _, err := db.MigrateFrom(t.Context(), owner, release(t, "migrations/000[123]_*")); err != nil {
 		t.Fatal(err)
 	}
 	execute(t, owner, in.documented("Running"))
@@ -102,6 +108,35 @@ func TestDocumentedGrantsCoverLaterMigrations(t *testing.T) {
 		update sluice.later set id = sluice.later();
 		delete from sluice.later where id = 1`)
 	in.wantDenied("app", "select from sluice.later", "select nextval('sluice.later_id_seq')", "select sluice.later()")
+}
+
+func TestNewerFunctionsNeedTheOwnerAndKeepTheirGrants(t *testing.T) {
+	t.Parallel()
+	in := install(t)
+	owner, service := open(t, in.as("sluice_owner"), 1), open(t, in.as("sluice_service"), 1)
+	execute(t, owner, `
+		update sluice.migrations set functions_version = functions_version - 1;
+		grant execute on function sluice.admit to public;
+		alter default privileges grant execute on functions to public;
+		drop function sluice.free_keys`)
+	if err := db.CheckSchema(t.Context(), service); !strings.Contains(fmt.Sprint(err), "of the functions and this program needs") {
+		t.Errorf("checking: got %v", err)
+	}
+	if _, err := db.Migrate(t.Context(), service); !strings.Contains(fmt.Sprint(err), "connect as the owner") {
+		t.Errorf("migrating as the service: got %v", err)
+	}
+	if _, err := db.Migrate(t.Context(), owner); err != nil {
+		t.Fatal(err)
+	}
+	if err := db.CheckSchema(t.Context(), service); err != nil {
+		t.Error(err)
+	}
+	execute(t, service, "select sluice.free_keys('{}')")
+	const allowed = `select string_agg(proname, ' ' order by proname) from pg_proc
+		where pronamespace = 'sluice'::regnamespace and has_function_privilege(oid, 'execute')`
+	if got := selected[string](t, open(t, in.as("app"), 1), allowed); got != "admit enqueue" {
+		t.Errorf("the application may call %s", got)
+	}
 }
 
 func TestRecoveryMayEndOnlyItsOwnRolesSessions(t *testing.T) {

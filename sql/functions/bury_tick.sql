@@ -14,15 +14,14 @@ begin
         plain.url, upper(s.method collate "C"), plain.headers, s.content_type, coalesce(s.body, '')
     from sluice.schedules s, sluice.plain_url(s.url, s.headers) plain
     where s.name = schedule
-    returning id, nonce, created_at, target, on_dead into strict job;
+    returning id, nonce, created_at, on_dead into strict job;
 
     insert into sluice.attempts (job_id, started_at, duration_us, number, interrupted, error)
     values (job.id, job.created_at, 0, 1, false, cause);
-    insert into sluice.finished (job_id, finished_at, state, target) values (job.id, statement_timestamp(), 'dead', job.target);
     -- A callback for a missing target would make orphans of that target's earlier jobs, which may include this one.
-    if (sluice.callback_fault('on_dead', job.on_dead)).fault is null then
-        perform sluice.call_back(array[job.id], array['dead'], array[1], null, array[cause], null, null);
-    end if;
+    perform sluice.finish_jobs(array[job.id], array['dead'], case
+        when (sluice.callback_fault('on_dead', job.on_dead)).fault is null then array[(job.id, 'dead', 1, null, cause, null, null)::sluice.report]
+    end);
     return sluice.job_ref(job.id, job.nonce);
 exception when data_exception or integrity_constraint_violation or program_limit_exceeded or plpgsql_error then
     return null;

@@ -1,10 +1,13 @@
--- Makes the callbacks of jobs that have just succeeded or died, in the transaction that records that.
+-- Makes the callbacks of jobs that have just succeeded or died, for sluice.finish_jobs.
 -- Job i is element i of every array. The last four describe its last attempt, and may be null.
 create or replace function sluice.call_back(
     job_ids bigint[], states text[], attempts integer[],
     statuses smallint[], errors text[], responses bytea[], truncations boolean[]
 ) returns void
 language plpgsql as $$
+declare
+    queued_jobs sluice.queue[];
+    orphans     bigint[];
 begin
     with ended as (
         select unnest(job_ids) as job_id, unnest(states) as state, unnest(attempts) as attempts, unnest(statuses) as status,
@@ -37,14 +40,15 @@ begin
         -- on_success and on_dead are empty, so a callback has none of its own.
         insert into sluice.jobs (id, created_at, nonce, priority, target, key, parent, on_success, on_dead, traceparent, content_type, body)
         select id, created_at, sluice.new_nonce(), 0, target, key, parent, '', '', traceparent, 'application/json', body from called
-    ), canceled as (
-        insert into sluice.finished (job_id, finished_at, state, target)
-        select id, created_at, 'canceled', target from called where orphan
     ), queued as (
         insert into sluice.queue (job_id, due_at, body_size, priority, target, key)
         select id, created_at, octet_length(body), 0, target, key from called where not orphan
-        returning *
+        returning queue as job
     )
-    insert into sluice.arrivals (target, key, priority, first_due, first_job, last_due)
-    select target, key, priority, min(due_at), min(job_id), max(due_at) from queued group by target, key, priority;
+    select array(select job from queued), array(select id from called where orphan) into queued_jobs, orphans;
+
+    perform sluice.announce(queued_jobs);
+    if orphans <> '{}' then
+        perform sluice.finish_jobs(orphans, array_fill('canceled'::text, array[cardinality(orphans)]));
+    end if;
 end $$;

@@ -34,6 +34,7 @@ declare
     ids         bigint[];
     nonces      uuid[];
     dues        timestamptz[];
+    queued_jobs sluice.queue[];
     -- For a duplicate, the state of the job that it repeats.
     states      text[];
     unsettled   boolean[] := array_fill(true, array[total]);
@@ -127,9 +128,10 @@ begin
         ), queued as (
             insert into sluice.queue (job_id, due_at, body_size, priority, target, key)
             select * from stored
+            returning queue as job
         )
-        insert into sluice.arrivals (target, key, priority, first_due, first_job, last_due)
-        select target, key, priority, min(due_at), min(id), max(due_at) from stored group by target, key, priority;
+        select array_agg(job) into queued_jobs from queued;
+        perform sluice.announce(queued_jobs);
 
         exit when fresh = unsettled;
 

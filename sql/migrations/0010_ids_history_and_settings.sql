@@ -50,6 +50,9 @@ alter table sluice.attempts
     -- Whether the answer was longer than response, or broke off.
     add column truncated boolean;
 
+-- What a callback is told of a job that has ended. The last four describe its last attempt, and may be null.
+create type sluice.report as (job_id bigint, state text, attempts integer, status smallint, error text, response bytea, truncated boolean);
+
 -- The owner knows that the job is canceled. It had sent the request before that, or never will.
 alter table sluice.queue add column cancel_heeded boolean not null default false;
 

@@ -5,13 +5,10 @@ with waiting as materialized (
 ), moved as (
     update sluice.queue set due_at = statement_timestamp()
     where job_id = any (array(select job_id from waiting where due_at > statement_timestamp()))
-    returning *
+    returning job_id, queue as job
 ), stamped as (
     update sluice.jobs
     set retried_at = statement_timestamp(), history = sluice.with_event(history, 'retry', 'scheduled', statement_timestamp(), null)
     where id = any (array(select job_id from moved))
-), arrived as (
-    insert into sluice.arrivals (target, key, priority, first_due, first_job, last_due)
-    select target, key, priority, min(due_at), min(job_id), max(due_at) from moved group by target, key, priority
 )
-select count(*) from waiting
+select (select count(*) from waiting) from sluice.announce(array(select job from moved))

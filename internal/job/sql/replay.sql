@@ -31,10 +31,13 @@ with ended as materialized (
 ), queued as (
     insert into sluice.queue (job_id, due_at, body_size, priority, target, key)
     select * from back
-), arrived as (
-    insert into sluice.arrivals (target, key, priority, first_due, first_job, last_due)
-    select target, key, priority, min(retried_at), min(id), max(retried_at) from back group by target, key, priority
+    returning queue as job
 )
-select (select count(*) from back), count(*) filter (where obstacle = 'orphan'), count(*) filter (where obstacle = 'early'),
-    count(*) filter (where needs_key and obstacle is null) - (select count(*) from keyed)
-from job
+select total.*
+from (
+    select (select count(*) from back) as replayed,
+        count(*) filter (where obstacle = 'orphan') as orphans,
+        count(*) filter (where obstacle = 'early') as early,
+        count(*) filter (where needs_key and obstacle is null) - (select count(*) from keyed) as keyless
+    from job
+) total, sluice.announce(array(select queued.job from queued))

@@ -26,15 +26,8 @@ with gone as (
     select job_id, statement_timestamp() - age_us * interval '1 microsecond', duration_us, number,
         status, false, error, substring(response for 4096), truncated or length(response) > 4096 is true, url, location
     from outcome where number > 0
-), ended as (
-    insert into sluice.finished (job_id, finished_at, state, target)
-    select job_id, statement_timestamp(), state, case when state <> 'succeeded' then (select target from sluice.jobs where id = job_id) end
-    from outcome
 )
-select
-    (select sluice.free_keys(array_agg(job_id)) from outcome where state = 'canceled' having count(*) > 0),
-    (select sluice.call_back(array_agg(job_id), array_agg(state), array_agg(number), array_agg(status),
-        array_agg(error), array_agg(response), array_agg(truncated))
-     from outcome where state = 'dead' or state = 'succeeded' and ($14::boolean[])[n] having count(*) > 0)
--- Most batches are plain successes, and are spared those two passes.
-where 'succeeded' <> any ($4) or true = any ($14)
+select sluice.finish_jobs(array_agg(job_id), array_agg(state),
+    array_agg((job_id, state, number, status, error, response, truncated)::sluice.report)
+        filter (where state = 'dead' or state = 'succeeded' and ($14::boolean[])[n]))
+from outcome

@@ -19,11 +19,7 @@ with held as materialized (
         due_at = case when lapses + 1 < $3 then due_at
             else statement_timestamp() + least(10 * 2 ^ (lapses + 1 - $3), 3600) * (1 + random()) / 2 * interval '1 second' end
     where job_id = any (array(select job_id from held where not canceled))
-    returning *
-), arrived as (
-    insert into sluice.arrivals (target, key, priority, first_due, first_job, last_due)
-    select target, key, priority, min(due_at), min(job_id), max(due_at) from back
-    group by target, key, priority, due_at < statement_timestamp()
+    returning queue as job
 ), unshared as (
     update sluice.shares set version = version + 1, xid = pg_current_xact_id(), holders = holders - $1::bigint::text,
         last_start = case when holders -> $1::bigint::text ? 'holder' then clock_timestamp() else last_start end
@@ -31,4 +27,6 @@ with held as materialized (
 ), forgotten as (
     delete from sluice.dispatchers where id = $1
 )
-select count(*), sluice.end_jobs(array_agg(job_id) filter (where canceled), 'canceled') from held
+select jobs, sluice.end_jobs(canceled, 'canceled')
+from (select count(*) as jobs, array_agg(job_id) filter (where canceled) as canceled from held) total,
+    sluice.announce(array(select job from back))

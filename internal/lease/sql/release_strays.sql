@@ -8,9 +8,6 @@ with stray as materialized (
 ), back as (
     update sluice.queue set owner = null, claim = null, claimed_at = null
     where job_id = any (array(select job_id from stray))
-    returning *
-), arrived as (
-    insert into sluice.arrivals (target, key, priority, first_due, first_job, last_due)
-    select target, key, priority, min(due_at), min(job_id), max(due_at) from back group by target, key, priority
+    returning job_id, canceled, queue as job
 )
-select sluice.end_jobs(array_agg(job_id), 'canceled') from back where canceled
+select sluice.announce(array_agg(job)), sluice.end_jobs(array_agg(job_id) filter (where canceled), 'canceled') from back

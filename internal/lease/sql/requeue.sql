@@ -12,7 +12,7 @@ with back as (
         )
     where job_id = any ($2)
       and (owner, claim) is not distinct from ($1::bigint, ($3::bigint[])[width_bucket(job_id, $2)])
-    returning width_bucket(job_id, $2) as n, *
+    returning width_bucket(job_id, $2) as n, job_id, canceled, queue as job
 ), attempt as (
     insert into sluice.attempts (job_id, started_at, duration_us, number, status, interrupted, error, response, truncated, url, location)
     select job_id, statement_timestamp() - age_us * interval '1 microsecond', duration_us, number,
@@ -21,11 +21,7 @@ with back as (
     from unnest($2, $5::int[], $6::bigint[], $7::bigint[], $8::smallint[], $9::text[], $10::bytea[], $11::boolean[], $12::text[], $13::text[], $14)
         with ordinality o (job_id, number, age_us, duration_us, status, error, response, truncated, url, location, failed, n)
     where number > 0 and (n::int in (select n from back)) is true
-), arrived as (
-    insert into sluice.arrivals (target, key, priority, first_due, first_job, last_due, tried)
-    select target, key, priority, min(due_at), min(job_id), max(due_at), ($5::int[])[n] > 0
-    from back
-    where not canceled
-    group by target, key, priority, due_at < statement_timestamp(), ($5::int[])[n] > 0
 )
-select sluice.end_jobs(array_agg(job_id), 'canceled') from back where canceled having count(*) > 0
+select case when canceled then sluice.end_jobs(array_agg(job_id), 'canceled') else sluice.announce(array_agg(job), tried) end
+from (select *, ($5::int[])[n] > 0 as tried from back) given_back
+group by canceled, tried
