@@ -30,6 +30,12 @@ const (
 	idSkew = 10 * time.Second
 )
 
+type matchArgs struct {
+	*Filter
+	Low, High    int64
+	Window, Most int
+}
+
 // source is an index that gives jobs in the order of their ids. The parameters are those of match.sql.
 type source struct {
 	table, id string
@@ -39,34 +45,34 @@ type source struct {
 
 var (
 	allJobs              = source{"jobs", "id", "true", "true"}
-	jobsOfParent         = source{"jobs", "id + 0", "parent = $8", "true"}
-	jobsOfTarget         = source{"jobs", "id + 0", "target = $6", "true"}
-	jobsOfKey            = source{"jobs", "id + 0", "key = $7 and key <> ''", "true"}
-	jobsOfIdempotencyKey = source{"jobs", "id + 0", "idempotency_key = $13 and idempotency_key <> ''", "true"}
+	jobsOfParent         = source{"jobs", "id + 0", "parent = @parent", "true"}
+	jobsOfTarget         = source{"jobs", "id + 0", "target = @target", "true"}
+	jobsOfKey            = source{"jobs", "id + 0", "key = @key and key <> ''", "true"}
+	jobsOfIdempotencyKey = source{"jobs", "id + 0", "idempotency_key = @idempotency_key and idempotency_key <> ''", "true"}
 	finishedJobs         = source{"finished", "job_id", "true", inFinished}
 	waitingJobs          = source{"queue", "job_id", "true", inQueue}
 	runningJobs          = source{"queue", "job_id + 0", "owner is not null", inQueue}
 )
 
 const (
-	inQueue    = "(target <> $6 or key <> $7 or sluice.job_state(null, owner, due_at) <> all ($5::text[])) is not true"
-	inFinished = "(state <> all ($5::text[]) or finished_at < $11 or finished_at >= $12) is not true"
+	inQueue    = "(target <> @target or key <> @key or sluice.job_state(null, owner, due_at) <> all (@states::text[])) is not true"
+	inFinished = "(state <> all (@states::text[]) or finished_at < @finished_since or finished_at >= @finished_until) is not true"
 )
 
 // path is sources that between them hold every match once.
 type path []source
 
-// query returns the path's jobs from $1 to $2, in order.
+// query returns the path's jobs from @low to @high, in order.
 func (p path) query(d direction) string {
 	parts := make([]string, len(p))
 	for i, s := range p {
 		parts[i] = "select " + s.id + ", " + s.plausible + " from sluice." + s.table +
-			" where " + s.where + " and " + s.id + " between $1::bigint and $2::bigint order by 1 " + string(d)
+			" where " + s.where + " and " + s.id + " between @low::bigint and @high::bigint order by 1 " + string(d)
 	}
 	if len(parts) == 1 {
 		return parts[0]
 	}
-	return "(" + strings.Join(parts, " limit $3) union all (") + " limit $3) order by 1 " + string(d)
+	return "(" + strings.Join(parts, " limit @window) union all (") + " limit @window) order by 1 " + string(d)
 }
 
 // paths returns those that are likely to hold the fewest jobs besides the matches. There are two
@@ -99,11 +105,11 @@ func (f *Filter) path() (p path) {
 	default:
 		where := " and state <> 'succeeded'"
 		if f.Target.Valid {
-			where = " and target = $6"
+			where = " and target = @target"
 		}
 		for i, state := range f.States {
 			if Finished(state) {
-				p = append(p, source{"finished", "job_id + 0", fmt.Sprintf("state = ($5::text[])[%d]", i+1) + where, inFinished})
+				p = append(p, source{"finished", "job_id + 0", fmt.Sprintf("state = (@states::text[])[%d]", i+1) + where, inFinished})
 			}
 		}
 	}
@@ -175,9 +181,9 @@ func (w *walk) next(ctx context.Context, most int) (ids []int64, err error) {
 	w.steps++
 	var last *int64
 	tx := db.Begin(db.Mode{Read: true})
-	tx.Queue(strings.Replace(matchSQL, "{{source}}", from, 1),
-		w.low, w.high, window, most, f.States, f.Target, f.Key, f.Parent, f.Since, f.Until, f.FinishedSince, f.FinishedUntil, f.IdempotencyKey,
-	).QueryRow(func(row pgx.Row) error { return row.Scan(&ids, &last) })
+	match := db.NewQuery[matchArgs](strings.Replace(matchSQL, "{{source}}", from, 1))
+	match.Queue(tx, &matchArgs{Filter: f, Low: w.low, High: w.high, Window: window, Most: most}).
+		QueryRow(func(row pgx.Row) error { return row.Scan(&ids, &last) })
 	if err := tx.Commit(ctx, w.pool); err != nil {
 		return nil, err
 	}

@@ -64,7 +64,7 @@ func TestABacklogLosesNoRow(t *testing.T) {
 		}
 		serve := func(now dbtime.Time, room int, fails bool, meanwhile func()) {
 			requests := b.Requests("t", now, room, Terms{})
-			c := newClaim(1, requests)
+			c := newClaim(1, 1, requests)
 			slices.SortFunc(rows, func(a, b row) int { return a.compare(b.Position) })
 			at := 0
 			for _, request := range requests {

@@ -36,23 +36,23 @@ func (l *Lease) Claim(ctx context.Context, requests []*ClaimRequest) error {
 		return err
 	}
 	l.lastClaim++
-	c, heads := newClaim(l.lastClaim, requests), newHeadClaim(l.lastClaim, requests, l.read.Load().began)
+	c, heads := newClaim(l.ID, l.lastClaim, requests), newHeadClaim(l.lastClaim, requests, l.read.Load().began)
 	// To lose a claim in a crash means only that its jobs are sent again. Their
 	// keys stay held in this process meanwhile, so that is true of ordered jobs too.
 	tx := l.begin(db.Mode{Lossy: true, Timed: metrics.Claim})
 	for i, request := range c.requests {
 		if request.sampled {
-			tx.Queue(claimSampleSQL, c.sampleArguments(l.ID, i)...).Query(db.Each(c.scanJob))
+			claimSampleQuery.Queue(tx, c.sample(i)).Query(db.Each(c.scanJob))
 		}
 	}
 	if len(c.requests) > 0 {
-		tx.Queue(claimSQL, c.claimArguments(l.ID)...).Query(db.Each(c.scanJob))
-		tx.Queue(remainingSQL, c.remainingArguments()...).Query(db.Each(c.scanHead))
+		claimQuery.Queue(tx, c).Query(db.Each(c.scanJob))
+		remainingQuery.Queue(tx, c).Query(db.Each(c.scanHead))
 	}
 	heads.queue(tx, l.ID)
-	queueNewest(tx, l.ID, c.number, requests)
+	queueNewest(tx, l.ID, c.Claim, requests)
 	if err := tx.Commit(ctx, l.Pool); err != nil {
-		l.doubt = c.number
+		l.doubt = c.Claim
 		for _, request := range requests {
 			request.Jobs = nil
 		}
@@ -73,55 +73,65 @@ func (l *Lease) Claim(ctx context.Context, requests []*ClaimRequest) error {
 
 // claim is one claim's unordered requests as the arrays that its two statements take, and what they answer.
 type claim struct {
-	number   int64
-	requests []*ClaimRequest
+	Owner, Claim int64
+	requests     []*ClaimRequest
 
 	// One element for each request.
-	targets, keys                  []string
-	firstRanges, lastRanges, rooms []int32
+	Targets, Keys                  []string
+	FirstRanges, LastRanges, Rooms []int32
 
 	// One element for each range.
-	priorities          []int16
-	firstDues, lastDues []time.Time
-	firstJobs           []int64
-	heads               []Position
+	rangeArgs
+	heads []Position
 }
 
-func newClaim(number int64, requests []*ClaimRequest) *claim {
-	c := &claim{number: number}
+// rangeArgs is ranges of the claim index, as the statements that claim take them.
+type rangeArgs struct {
+	Priorities          []int16
+	FirstDues, LastDues []time.Time
+	FirstJobs           []int64
+}
+
+func (r *rangeArgs) add(priority int16, first Position, lastDue dbtime.Time) {
+	r.Priorities, r.LastDues = append(r.Priorities, priority), append(r.LastDues, lastDue.Std())
+	r.FirstDues, r.FirstJobs = append(r.FirstDues, first.Due.Std()), append(r.FirstJobs, first.Job)
+}
+
+func newClaim(owner, number int64, requests []*ClaimRequest) *claim {
+	c := &claim{Owner: owner, Claim: number}
 	for _, request := range requests {
 		if request.ordered || request.Newest != nil {
 			continue
 		}
 		c.requests = append(c.requests, request)
-		c.targets, c.keys = append(c.targets, request.Target), append(c.keys, request.Key)
-		c.rooms = append(c.rooms, int32(request.Room))
-		c.firstRanges = append(c.firstRanges, int32(len(c.priorities)+1))
+		c.Targets, c.Keys = append(c.Targets, request.Target), append(c.Keys, request.Key)
+		c.Rooms = append(c.Rooms, int32(request.Room))
+		c.FirstRanges = append(c.FirstRanges, int32(len(c.Priorities)+1))
 		for _, r := range request.ranges {
-			c.priorities, c.lastDues = append(c.priorities, r.priority), append(c.lastDues, r.LastDue.Std())
-			c.firstDues, c.firstJobs = append(c.firstDues, r.First.Due.Std()), append(c.firstJobs, r.First.Job)
+			c.add(r.priority, r.First, r.LastDue)
 		}
-		c.lastRanges = append(c.lastRanges, int32(len(c.priorities)))
+		c.LastRanges = append(c.LastRanges, int32(len(c.Priorities)))
 	}
-	c.heads = make([]Position, len(c.priorities))
+	c.heads = make([]Position, len(c.Priorities))
 	return c
 }
 
-func (c *claim) claimArguments(owner int64) []any {
-	return []any{owner, c.number, c.targets, c.keys, c.firstRanges, c.lastRanges, c.rooms, c.priorities, c.firstDues, c.firstJobs, c.lastDues}
+type sampleArgs struct {
+	Owner, Claim, Place int64
+	Target, Key         string
+	rangeArgs
 }
 
-func (c *claim) sampleArguments(owner int64, request int) []any {
-	from, to := c.firstRanges[request]-1, c.lastRanges[request]
-	return []any{owner, c.number, c.targets[request], c.keys[request],
-		c.priorities[from:to], c.firstDues[from:to], c.firstJobs[from:to], c.lastDues[from:to], request + 1}
+// sample is the arguments with which request i takes one job at random.
+func (c *claim) sample(i int) *sampleArgs {
+	args := &sampleArgs{Owner: c.Owner, Claim: c.Claim, Place: int64(i + 1), Target: c.Targets[i], Key: c.Keys[i]}
+	for _, r := range c.requests[i].ranges {
+		args.add(r.priority, r.First, r.LastDue)
+	}
+	return args
 }
 
-func (c *claim) remainingArguments() []any {
-	return []any{c.targets, c.keys, c.firstRanges, c.lastRanges, c.priorities, c.firstDues, c.firstJobs, c.lastDues}
-}
-
-func (c *claim) scanJob(rows pgx.Rows) error { return scanJob(rows, c.number, c.requests) }
+func (c *claim) scanJob(rows pgx.Rows) error { return scanJob(rows, c.Claim, c.requests) }
 
 // scanJob gives a claimed job to the request whose place, from 1, the row begins with.
 func scanJob(rows pgx.Rows, claim int64, requests []*ClaimRequest) error {

@@ -58,36 +58,48 @@ type Attempt struct {
 	Truncated bool
 }
 
+// outcomeArgs is a batch of outcomes as finish.sql and requeue.sql take it, with one element for each.
+type outcomeArgs struct {
+	Owner                               int64
+	JobIDs, Claims, AgesUs, DurationsUs []int64
+	Fates, Errors, URLs, Locations      []string
+	Numbers                             []int32
+	Statuses                            []int16
+	Responses                           [][]byte
+	WaitsUs                             []pgtype.Int8
+	CallsBack, Truncations, Failed      []bool
+}
+
 // write stores outcomes whose fates are all final or all not, in one transaction.
 // One whose job is no longer under its claim changes nothing, so it is safe to repeat.
 func (l *Lease) write(ctx context.Context, outcomes []Outcome) error {
 	slices.SortFunc(outcomes, func(a, b Outcome) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Claim, b.Claim)) })
 	n := len(outcomes)
-	ids, claims, ages, durations := make([]int64, n), make([]int64, n), make([]int64, n), make([]int64, n)
-	numbers, statuses := make([]int32, n), make([]int16, n)
-	states, failures, responses := make([]string, n), make([]string, n), make([][]byte, n)
-	urls, locations := make([]string, n), make([]string, n)
-	waits := make([]pgtype.Int8, n)
-	callsBack, truncated, counted := make([]bool, n), make([]bool, n), make([]bool, n)
+	b := &outcomeArgs{
+		Owner: l.ID, JobIDs: make([]int64, n), Claims: make([]int64, n), AgesUs: make([]int64, n), DurationsUs: make([]int64, n),
+		Fates: make([]string, n), Errors: make([]string, n), URLs: make([]string, n), Locations: make([]string, n),
+		Numbers: make([]int32, n), Statuses: make([]int16, n), Responses: make([][]byte, n), WaitsUs: make([]pgtype.Int8, n),
+		CallsBack: make([]bool, n), Truncations: make([]bool, n), Failed: make([]bool, n),
+	}
 	now := time.Now()
 	for i := range outcomes {
 		o, a := &outcomes[i], &outcomes[i].Attempt
 		age := now.Sub(a.Started)
-		ids[i], claims[i], states[i] = o.ID, o.Claim, string(o.Fate)
-		numbers[i], statuses[i], failures[i], responses[i] = int32(a.Number), int16(a.Status), a.Error, a.Response
-		ages[i], durations[i] = age.Microseconds(), a.Duration.Microseconds()
-		urls[i], locations[i] = a.URL, a.Location
+		b.JobIDs[i], b.Claims[i], b.Fates[i] = o.ID, o.Claim, string(o.Fate)
+		b.Numbers[i], b.Statuses[i], b.Errors[i], b.Responses[i] = int32(a.Number), int16(a.Status), a.Error, a.Response
+		b.AgesUs[i], b.DurationsUs[i] = age.Microseconds(), a.Duration.Microseconds()
+		b.URLs[i], b.Locations[i] = a.URL, a.Location
 		if o.Fate == Retry || o.Fate == Postponed {
-			waits[i] = pgtype.Int8{Int64: max(0, o.Wait-(age-a.Duration)).Microseconds(), Valid: true}
+			b.WaitsUs[i] = pgtype.Int8{Int64: max(0, o.Wait-(age-a.Duration)).Microseconds(), Valid: true}
 		}
-		callsBack[i], truncated[i], counted[i] = o.CallsBack, a.Truncated, o.Fate == Retry
+		b.CallsBack[i], b.Truncations[i], b.Failed[i] = o.CallsBack, a.Truncated, o.Fate == Retry
 	}
 
 	tx := l.begin(db.Mode{Timed: metrics.Outcome})
 	if outcomes[0].Fate.final() {
-		tx.Queue(finishSQL, l.ID, ids, claims, states, numbers, ages, durations, statuses, failures, responses, truncated, urls, locations, callsBack)
+		finishQuery.Queue(tx, b)
 	} else {
-		tx.Queue(requeueSQL, l.ID, ids, claims, waits, numbers, ages, durations, statuses, failures, responses, truncated, urls, locations, counted)
+		requeueQuery.Queue(tx, b)
 	}
 	if err := tx.Commit(ctx, l.Pool); err != nil {
 		return err

@@ -29,9 +29,9 @@ func (l *Lease) Oldest(ctx context.Context, backlogs map[string]*Backlog, by dbt
 			request.giveBack()
 		}
 	}()
-	c := newClaim(0, requests)
+	c := newClaim(0, 0, requests)
 	tx := l.begin(db.Mode{Read: true})
-	tx.Queue(remainingSQL, c.remainingArguments()...).Query(db.Each(c.scanHead))
+	remainingQuery.Queue(tx, c).Query(db.Each(c.scanHead))
 	if err := tx.Commit(ctx, l.Pool); err != nil {
 		return oldest, err
 	}

@@ -1,6 +1,10 @@
 package lease
 
-import _ "embed"
+import (
+	_ "embed"
+
+	"github.com/sluice/sluice/internal/db"
+)
 
 var (
 	//go:embed sql/claim.sql
@@ -53,4 +57,15 @@ var (
 	writeLedgersSQL string
 	//go:embed sql/write_marks.sql
 	writeMarksSQL string
+)
+
+// These statements have named parameters.
+var (
+	claimQuery       = db.NewQuery[claim](claimSQL)
+	remainingQuery   = db.NewQuery[claim](remainingSQL)
+	claimSampleQuery = db.NewQuery[sampleArgs](claimSampleSQL)
+	claimNewestQuery = db.NewQuery[newestArgs](claimNewestSQL)
+	finishQuery      = db.NewQuery[outcomeArgs](finishSQL)
+	requeueQuery     = db.NewQuery[outcomeArgs](requeueSQL)
+	writeStatsQuery  = db.NewQuery[statsArgs](writeStatsSQL)
 )

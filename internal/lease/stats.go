@@ -49,22 +49,32 @@ func (s *Stats) busiest() map[string]TargetUse {
 	return byName
 }
 
+type statsArgs struct {
+	*Stats
+	Owner                       int64
+	Host, Version, OldestTarget string
+	OldestDue                   pgtype.Timestamptz
+	ClaimUs, MeanDelayUs        pgtype.Int8
+	Busiest                     map[string]TargetUse
+	PrunedStats, PrunedUse      time.Time
+}
+
 // WriteStats stores s, and prunes the old ones. Only one call may run at a time.
 func (l *Lease) WriteStats(ctx context.Context, s *Stats) error {
-	var claim, delay pgtype.Int8
+	args := &statsArgs{
+		Stats: s, Owner: l.ID, Host: l.Host, Version: l.Version, Busiest: s.busiest(), PrunedStats: l.prunedStats, PrunedUse: l.prunedUse,
+		OldestTarget: s.Oldest.Target, OldestDue: pgtype.Timestamptz{Time: s.Oldest.Since.Std(), Valid: s.Oldest.Target != ""},
+	}
 	if n := len(s.ClaimTimes); n > 0 {
 		slices.Sort(s.ClaimTimes)
-		claim = pgtype.Int8{Int64: min(s.ClaimTimes[n/2], 30*time.Minute).Microseconds(), Valid: true}
+		args.ClaimUs = pgtype.Int8{Int64: min(s.ClaimTimes[n/2], 30*time.Minute).Microseconds(), Valid: true}
 	}
 	if n := s.Attempts(); n > 0 {
-		delay = pgtype.Int8{Int64: int64(1e6 * s.Delay / float64(n)), Valid: true}
+		args.MeanDelayUs = pgtype.Int8{Int64: int64(1e6 * s.Delay / float64(n)), Valid: true}
 	}
-	oldest := pgtype.Timestamptz{Time: s.Oldest.Since.Std(), Valid: s.Oldest.Target != ""}
 	var stats, use time.Time
 	tx := l.begin(db.Mode{Lossy: true})
-	tx.Queue(writeStatsSQL, l.ID, l.prunedStats, s.Span, oldest, s.Oldest.Target, s.Claims, s.Claimed, claim,
-		s.Succeeded, s.Retried, s.Died, s.Interrupted, delay, s.Open, s.MaxOpen, s.busiest(), l.prunedUse, l.Host, l.Version,
-	).QueryRow(func(row pgx.Row) error { return row.Scan(&stats, &use) })
+	writeStatsQuery.Queue(tx, args).QueryRow(func(row pgx.Row) error { return row.Scan(&stats, &use) })
 	if err := tx.Commit(ctx, l.Pool); err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package lease
 
 import (
 	"slices"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -59,22 +58,25 @@ func (b *Backlog) Trials(target string, now dbtime.Time, room int, terms Terms) 
 	return requests
 }
 
+type newestArgs struct {
+	Owner, Claim  int64
+	Places        []int64
+	Targets, Keys []string
+	Rooms         []int32
+	rangeArgs
+}
+
 // queueNewest adds to a claim the requests that Trials made from arrivals. They move no range of the backlog.
 func queueNewest(tx *db.Tx, owner, number int64, requests []*ClaimRequest) {
-	var places, firstJobs []int64
-	var targets, keys []string
-	var priorities []int16
-	var rooms []int32
-	var firstDues, lastDues []time.Time
+	args := &newestArgs{Owner: owner, Claim: number}
 	for i, request := range requests {
 		if a := request.Newest; a != nil {
-			places, rooms = append(places, int64(i+1)), append(rooms, int32(request.Room))
-			targets, keys, priorities = append(targets, a.Target), append(keys, a.Key), append(priorities, a.Priority)
-			firstDues, firstJobs, lastDues = append(firstDues, a.First.Due.Std()), append(firstJobs, a.First.Job), append(lastDues, a.LastDue.Std())
+			args.Places, args.Rooms = append(args.Places, int64(i+1)), append(args.Rooms, int32(request.Room))
+			args.Targets, args.Keys = append(args.Targets, a.Target), append(args.Keys, a.Key)
+			args.add(a.Priority, a.First, a.LastDue)
 		}
 	}
-	if len(places) > 0 {
-		tx.Queue(claimNewestSQL, owner, number, places, targets, keys, priorities, rooms, firstDues, firstJobs, lastDues).
-			Query(db.Each(func(rows pgx.Rows) error { return scanJob(rows, number, requests) }))
+	if len(args.Places) > 0 {
+		claimNewestQuery.Queue(tx, args).Query(db.Each(func(rows pgx.Rows) error { return scanJob(rows, number, requests) }))
 	}
 }

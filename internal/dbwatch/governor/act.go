@@ -20,6 +20,17 @@ const cancelGrace = 5 * time.Second
 //go:embed sql/govern.sql
 var governSQL string
 
+var governQuery = db.NewQuery[governArgs](governSQL)
+
+type governArgs struct {
+	*transaction
+	Holder, Revision int64
+	Budget, Offence  string
+	LookedAt         time.Time
+	CancelGrace      time.Duration
+	Tags             sqltag.Tags
+}
+
 var actionsTotal = func() *prometheus.CounterVec {
 	total := promauto.NewCounterVec(prometheus.CounterOpts{
 		Name: "sluice_governor_actions_total",
@@ -79,9 +90,10 @@ func (g *governor) signal(ctx context.Context, o offence) (at time.Time, err err
 	}
 	var action, reason, result string
 	tx := db.Begin(db.Mode{Lossy: true})
-	tx.Queue(governSQL, g.id, g.scene.now, o.rule.Name, o.rule.Revision, o.reason, g.cancelGrace,
-		o.PID, o.BackendStart, o.Began, o.QueryStart, o.State, o.Role, o.ApplicationName, tags,
-	).Query(db.Each(func(rows pgx.Rows) error { return rows.Scan(&action, &reason, &result, &at) }))
+	governQuery.Queue(tx, &governArgs{
+		transaction: o.transaction, Tags: tags, Budget: o.rule.Name, Revision: o.rule.Revision, Offence: o.reason,
+		Holder: g.id, LookedAt: g.scene.now, CancelGrace: g.cancelGrace,
+	}).Query(db.Each(func(rows pgx.Rows) error { return rows.Scan(&action, &reason, &result, &at) }))
 	if err = tx.Commit(ctx, g.pool); err == nil && at.IsZero() {
 		return at, pgx.ErrNoRows
 	}

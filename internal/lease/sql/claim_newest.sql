@@ -1,8 +1,9 @@
--- Claim $2 of dispatcher $1 takes the newest due jobs that have not failed. Each request, $3..$10, is
--- its number, a lane, the most jobs to take, and a range of the lane, of which only the end is read.
+-- Claims the newest due jobs that have not failed. Each request is its place in the claim, a lane,
+-- the most jobs to take, and a range of the lane, of which only the end is read.
 with newest as materialized (
     select request.n, job.*
-    from unnest($3::bigint[], $4::text[], $5::text[], $6::smallint[], $7::int[], $8::timestamptz[], $9::bigint[], $10::timestamptz[])
+    from unnest(@places::bigint[], @targets::text[], @keys::text[], @priorities::smallint[], @rooms::int[],
+            @first_dues::timestamptz[], @first_jobs::bigint[], @last_dues::timestamptz[])
         request (n, target, key, priority, room, first_due, first_job, last_due),
     lateral (
         select ctid, job_id from (
@@ -19,10 +20,10 @@ with newest as materialized (
     -- IS TRUE keeps the planner off the claim index.
     select ctid from sluice.queue
     where ctid = any (array(select ctid from newest)) and (owner is null) is true
-      and exists (select from sluice.dispatchers where id = $1 and expires_at > statement_timestamp() and first_claim <= $2)
+      and exists (select from sluice.dispatchers where id = @owner and expires_at > statement_timestamp() and first_claim <= @claim)
     for update skip locked
 )
 update sluice.queue q
-set owner = $1, claim = $2, claimed_at = statement_timestamp()
+set owner = @owner, claim = @claim, claimed_at = statement_timestamp()
 where ctid = any (array(select ctid from picked))
 returning (select min(n) from newest where job_id = q.job_id), job_id, failures, body_size, due_at

@@ -1,11 +1,11 @@
--- Claim $2 of dispatcher $1 takes one job at random from the first due ones in the ranges $5..$8 of target $3 and key $4.
--- It prefers those that have failed least.
+-- Claims one job at random from the first due ones in these ranges of a key. It prefers those that have failed least.
 with sample as materialized (
     select q.ctid
-    from unnest($5::smallint[], $6::timestamptz[], $7::bigint[], $8::timestamptz[]) r (priority, first_due, first_job, last_due),
+    from unnest(@priorities::smallint[], @first_dues::timestamptz[], @first_jobs::bigint[], @last_dues::timestamptz[])
+        r (priority, first_due, first_job, last_due),
     lateral (
         select ctid, failures from sluice.queue
-        where owner is null and target = $3 and key = $4 and priority = r.priority
+        where owner is null and target = @target and key = @key and priority = r.priority
           and (due_at, job_id) >= (r.first_due, r.first_job) and due_at <= least(r.last_due, statement_timestamp())
         order by due_at, job_id
         limit 2000
@@ -16,10 +16,10 @@ with sample as materialized (
     -- IS TRUE keeps the planner off the claim index.
     select ctid from sluice.queue
     where ctid = any (array(select ctid from sample)) and (owner is null) is true
-      and exists (select from sluice.dispatchers where id = $1 and expires_at > statement_timestamp() and first_claim <= $2)
+      and exists (select from sluice.dispatchers where id = @owner and expires_at > statement_timestamp() and first_claim <= @claim)
     for update skip locked
 )
 update sluice.queue
-set owner = $1, claim = $2, claimed_at = statement_timestamp()
+set owner = @owner, claim = @claim, claimed_at = statement_timestamp()
 where ctid = any (array(select ctid from picked))
-returning $9::bigint, job_id, failures, body_size, due_at
+returning @place::bigint, job_id, failures, body_size, due_at

@@ -1,24 +1,23 @@
--- Ends jobs $2 in the states $4, if dispatcher $1 still has them under the claims $3.
--- $5..$13 are the attempts; number 0 is none. $2 is sorted, so rows are locked in order,
--- and width_bucket finds a job's place in it by binary search.
--- $14 marks the successes that may have a callback.
+-- Ends the jobs that @owner still has under these claims, and records their attempts. Job i is element i of every array.
+-- An attempt with the number 0 is none. @calls_back marks the successes that may have a callback.
+-- @job_ids is sorted, so rows are locked in order, and width_bucket finds a job's place by binary search.
 --
 -- There is no join, and "is not distinct from" can't use the index on owner:
 -- the primary key is the only way in, whatever the statistics say.
 with gone as (
     delete from sluice.queue
-    where job_id = any ($2::bigint[])
-      and (owner, claim) is not distinct from ($1::bigint, ($3::bigint[])[width_bucket(job_id, $2)])
-    returning width_bucket(job_id, $2) as n, canceled
+    where job_id = any (@job_ids::bigint[])
+      and (owner, claim) is not distinct from (@owner::bigint, (@claims::bigint[])[width_bucket(job_id, @job_ids)])
+    returning width_bucket(job_id, @job_ids) as n, canceled
 ), outcome as materialized (
     select *, case when fate = 'dead' and n in (select n from gone where canceled) then 'canceled' else fate end as state
     from (
         -- In FROM, unnest would copy each array into a store of its own.
-        select generate_series(1, cardinality($2)) as n, unnest($2) as job_id, unnest($4::text[]) as fate,
-            unnest($5::int[]) as number, unnest($6::bigint[]) as age_us, unnest($7::bigint[]) as duration_us,
-            nullif(unnest($8::smallint[]), 0::smallint) as status, nullif(unnest($9::text[]), '') as error,
-            unnest($10::bytea[]) as response, unnest($11::boolean[]) as truncated,
-            nullif(unnest($12::text[]), '') as url, nullif(unnest($13::text[]), '') as location
+        select generate_series(1, cardinality(@job_ids)) as n, unnest(@job_ids) as job_id, unnest(@fates::text[]) as fate,
+            unnest(@numbers::int[]) as number, unnest(@ages_us::bigint[]) as age_us, unnest(@durations_us::bigint[]) as duration_us,
+            nullif(unnest(@statuses::smallint[]), 0::smallint) as status, nullif(unnest(@errors::text[]), '') as error,
+            unnest(@responses::bytea[]) as response, unnest(@truncations::boolean[]) as truncated,
+            nullif(unnest(@urls::text[]), '') as url, nullif(unnest(@locations::text[]), '') as location
     ) given
     where (n in (select n from gone)) is true
 ), attempt as (
@@ -29,5 +28,5 @@ with gone as (
 )
 select sluice.finish_jobs(array_agg(job_id), array_agg(state),
     array_agg((job_id, state, number, status, error, response, truncated)::sluice.report)
-        filter (where state = 'dead' or state = 'succeeded' and ($14::boolean[])[n]))
+        filter (where state = 'dead' or state = 'succeeded' and (@calls_back::boolean[])[n]))
 from outcome

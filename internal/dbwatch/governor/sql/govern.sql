@@ -1,2 +1,3 @@
 select coalesce(action, ''), reason, coalesce(result, ''), clock_timestamp()
-from sluice.govern($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
+from sluice.govern(@holder, @looked_at, @budget, @revision, @offence, @cancel_grace,
+    @pid, @backend_start, @began, @query_start, @state, @role, @application_name, @tags)
