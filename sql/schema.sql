@@ -132,11 +132,11 @@ declare
     job   record;
 begin
     insert into sluice.jobs (id, created_at, nonce, max_attempts, priority, target, key, parent, on_success, on_dead,
-        url, method, headers, content_type, body)
+        url, method, headers, content_type, options, body)
     select nextval('sluice.job_ids'), clock_timestamp(), sluice.new_nonce(), s.max_attempts, coalesce(s.priority, 0),
         coalesce(lower(s.target collate "C"), 'auto:' || sluice.origin(plain.url)), coalesce(s.key, ''), s.parent,
         lower(s.on_success collate "C"), lower(s.on_dead collate "C"),
-        plain.url, upper(s.method collate "C"), plain.headers, s.content_type, coalesce(s.body, '')
+        plain.url, upper(s.method collate "C"), plain.headers, s.content_type, s.options, coalesce(s.body, '')
     from sluice.schedules s, sluice.plain_url(s.url, s.headers) plain
     where s.name = schedule
     returning id, nonce, created_at, on_dead into strict job;
@@ -1004,7 +1004,7 @@ begin
         content_types => array[s.content_type], bodies => array[s.body], delays => array[s.delay], run_ats => null,
         priorities => array[s.priority], keys => array[s.key], idempotency_keys => null,
         attempt_limits => array[s.max_attempts], parents => array[s.parent], traceparents => null,
-        on_successes => array[s.on_success], on_deads => array[s.on_dead]);
+        on_successes => array[s.on_success], on_deads => array[s.on_dead], option_sets => array[s.options]);
 exception when data_exception or integrity_constraint_violation or program_limit_exceeded or plpgsql_error then
     get stacked diagnostics detail = pg_exception_detail;
     fault := case detail
@@ -1091,7 +1091,8 @@ CREATE FUNCTION sluice.store_jobs(
     parents text[],
     traceparents text[],
     on_successes text[] DEFAULT NULL::text[],
-    on_deads text[] DEFAULT NULL::text[]
+    on_deads text[] DEFAULT NULL::text[],
+    option_sets jsonb[] DEFAULT NULL::jsonb[]
 ) RETURNS TABLE(id text, state text, duplicate boolean, new_target text, next_attempt_at timestamp with time zone)
     LANGUAGE plpgsql
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -1195,15 +1196,15 @@ begin
         -- unnest in the select list streams. In FROM it would copy every body, to disk past work_mem.
         with stored as (
             insert into sluice.jobs (id, created_at, run_at, nonce, max_attempts, priority, target, key,
-                idempotency_key, parent, on_success, on_dead, url, method, headers, traceparent, content_type, body)
+                idempotency_key, parent, on_success, on_dead, url, method, headers, traceparent, content_type, options, body)
             select id, moment, nullif(due_at, moment), nonce, max_attempts, coalesce(priority, 0), target, coalesce(key, ''),
                 idempotency_key, parent, lower(on_success collate "C"), lower(on_dead collate "C"),
-                url, method, headers, traceparent, content_type, coalesce(body, '')
+                url, method, headers, traceparent, content_type, options, coalesce(body, '')
             from (
                 select unnest(fresh) as is_fresh, unnest(ids) as id, unnest(dues) as due_at, unnest(nonces) as nonce,
                     unnest(attempt_limits) as max_attempts, unnest(priorities) as priority, unnest(names) as target,
                     unnest(keys) as key, unnest(idempotency_keys) as idempotency_key, unnest(parents) as parent,
-                    unnest(on_successes) as on_success, unnest(on_deads) as on_dead,
+                    unnest(on_successes) as on_success, unnest(on_deads) as on_dead, unnest(option_sets) as options,
                     unnest(urls) as url, unnest(methods) as method, unnest(header_sets) as headers,
                     unnest(traceparents) as traceparent, unnest(content_types) as content_type, unnest(bodies) as body
             ) job
@@ -1863,7 +1864,7 @@ REVOKE ALL ON FUNCTION sluice.run_ticks(names text[], versions bigint[], nexts t
 
 REVOKE ALL ON FUNCTION sluice.silent_at(p sluice.pulses) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION sluice.store_jobs(targets text[], urls text[], methods text[], header_sets jsonb[], content_types text[], bodies bytea[], delays interval[], run_ats timestamp with time zone[], priorities bigint[], keys text[], idempotency_keys text[], attempt_limits bigint[], parents text[], traceparents text[], on_successes text[], on_deads text[]) FROM PUBLIC;
+REVOKE ALL ON FUNCTION sluice.store_jobs(targets text[], urls text[], methods text[], header_sets jsonb[], content_types text[], bodies bytea[], delays interval[], run_ats timestamp with time zone[], priorities bigint[], keys text[], idempotency_keys text[], attempt_limits bigint[], parents text[], traceparents text[], on_successes text[], on_deads text[], option_sets jsonb[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.table_size(relation oid) FROM PUBLIC;
 

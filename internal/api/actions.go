@@ -11,17 +11,11 @@ import (
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/wire"
 )
 
-func (s *Server) actionRoutes() {
-	s.route(http.MethodPost, "/v1/jobs/:id/cancel", enqueuer, s.actOnJob(job.Cancel))
-	s.route(http.MethodPost, "/v1/jobs/:id/retry", admin, s.actOnJob(job.Retry))
-	s.route(http.MethodPost, "/v1/jobs/cancel", admin, s.actOnJobs(job.Cancel))
-	s.route(http.MethodPost, "/v1/jobs/retry", admin, s.actOnJobs(job.Retry))
-}
-
 // readEither stores the query's parameters and the body's fields, and refuses those that fields doesn't know.
-func readEither[T any](s *Server, c echo.Context, fields input.Fields[T], into *T) error {
+func readEither[T any](s *Server, c echo.Context, fields wire.Fields[T], into *T) error {
 	params, err := input.Query(c.QueryString())
 	if err != nil {
 		return err
@@ -37,7 +31,7 @@ func readEither[T any](s *Server, c echo.Context, fields input.Fields[T], into *
 
 func (s *Server) actOnJob(action job.Action) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		// Such as dry_run, which must not be ignored.
+		// The route has no options, and must refuse one such as dry_run rather than ignore it.
 		if err := readEither[struct{}](s, c, nil, nil); err != nil {
 			return err
 		}
@@ -57,14 +51,9 @@ type bulkRequest struct {
 	dryRun bool
 }
 
-var bulkFields = job.FilterFields(func(r *bulkRequest) *job.Filter { return &r.Filter }, input.Fields[bulkRequest]{
-	"dry_run": func(r *bulkRequest, v input.Value) (err error) {
-		if !v.Null() {
-			r.dryRun, err = v.Bool()
-		}
-		return err
-	},
-})
+var bulkFields = wire.Within(job.FilterFields, func(r *bulkRequest) *job.Filter { return &r.Filter }).With(wire.Field[bulkRequest]{
+	Name: "dry_run", Is: wire.Bool, Doc: "Only count.", Read: wire.Into(input.Value.Bool, func(r *bulkRequest) *bool { return &r.dryRun }),
+}).SkipNulls()
 
 // actOnJobs stops if the client leaves, so that Ctrl-C ends a mistake.
 func (s *Server) actOnJobs(action job.Action) echo.HandlerFunc {

@@ -15,19 +15,19 @@ import (
 	"github.com/sluice/sluice/internal/job"
 )
 
-// A large request passes through two budgets, and a small one through neither.
+// Two memory budgets, arriving and working, bound large requests. A small request counts against neither.
 const (
 	smallBody = 64 << 10
 
-	// A body counts against the first as its bytes come, so to announce many holds nothing.
+	// A body counts against arriving as its bytes come, so a large Content-Length alone reserves nothing.
 	arrivingBytes = 64 << 20
 	arrivingWait  = 2 * time.Second
 
-	// It counts against the second while it is parsed and stored, which takes several times its size.
-	// That has room for one of the largest, and for lesser ones beside it.
+	// A body counts against working while it is parsed and stored, which takes several times its size.
+	// The budget has room for one request of the largest size, and for smaller ones beside it.
 	workingBytes = 48 << 20
 	workingWait  = 10 * time.Second
-	// With arrivingWait, this is within the 5 s in which an outage gets its 503.
+	// probeTimeout and arrivingWait together stay under the 5 s within which a request gets its 503 in an outage.
 	probeTimeout = 2500 * time.Millisecond
 	// jobWeight is what a job costs there beyond its text, which may be just {}.
 	jobWeight = 512
@@ -79,8 +79,9 @@ func (s *Server) withBody(c echo.Context, limit bodyLimit, use func([]byte) erro
 
 	working := membudget.Loan{From: s.working, Patience: workingWait}
 	defer working.Repay()
-	if weight := size + jobWeight*mostJobs(pieces); weight > 2*smallBody {
-		// It gets time for its turn and for its size, but not for a database that is away.
+	weight := size + jobWeight*mostJobs(pieces)
+	if weight > 2*smallBody {
+		// A large request may wait long for memory and for its insert, so find out first whether the database is away.
 		if err := s.ping(r.Context()); err != nil {
 			return err
 		}

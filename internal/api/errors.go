@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/base/membudget"
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/db"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 const untranslatableCharacter = "22P05"
@@ -34,11 +35,15 @@ func (s *Server) writeError(err error, c echo.Context) {
 		return
 	}
 	status, detail := s.describe(err, c)
+	answer := wire.Problem{Status: status, Detail: detail}
+	if refused, ok := errors.AsType[*problem.InBatch](err); ok {
+		answer.Job = refused.Position
+	}
 	if stillUploading(c) {
-		refuseUpload(c, status, detail)
+		refuseUpload(c, answer)
 		return
 	}
-	WriteProblem(c.Response(), status, detail)
+	writeProblem(c.Response(), answer)
 }
 
 func (s *Server) describe(err error, c echo.Context) (status int, detail string) {
@@ -89,19 +94,19 @@ func outcome(err error, c echo.Context) string {
 
 // WriteProblem answers with an error in the form of RFC 9457.
 func WriteProblem(w http.ResponseWriter, status int, detail string) {
+	writeProblem(w, wire.Problem{Status: status, Detail: detail})
+}
+
+func writeProblem(w http.ResponseWriter, answer wire.Problem) {
+	answer.Type, answer.Title = "about:blank", http.StatusText(answer.Status)
 	var body bytes.Buffer
-	_ = newEncoder(&body).Encode(struct { // Strings and a number can't fail.
-		Type   string `json:"type"`
-		Title  string `json:"title"`
-		Status int    `json:"status"`
-		Detail string `json:"detail"`
-	}{"about:blank", http.StatusText(status), status, detail})
+	_ = newEncoder(&body).Encode(answer) // Strings and numbers can't fail.
 	w.Header().Set(echo.HeaderContentType, "application/problem+json")
 	// With a length, the answer is whole before its handler returns.
 	w.Header().Set(echo.HeaderContentLength, strconv.Itoa(body.Len()))
-	if status == http.StatusServiceUnavailable {
+	if answer.Status == http.StatusServiceUnavailable {
 		w.Header().Set(echo.HeaderRetryAfter, "1")
 	}
-	w.WriteHeader(status)
+	w.WriteHeader(answer.Status)
 	_, _ = body.WriteTo(w) // A client that has gone can't be told.
 }

@@ -15,20 +15,18 @@ import (
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/wire"
 )
 
-// receiptsTimeout is enough for the 1.5 MB of a full batch at slowestRate.
+// receiptsTimeout lets a client read the receipts of a full batch, 1.5 MB, at slowestRate.
 const receiptsTimeout = 2 * maxLag
 
 // traceparent is the form that W3C Trace Context gives. It tells us to ignore a header that doesn't have it.
 var traceparent = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
 
-func (s *Server) jobRoutes() {
-	s.route(http.MethodPost, "/v1/jobs", enqueuer, s.postJobs)
-	s.route(http.MethodPost, "/v1/targets/:name/jobs", enqueuer, s.postRawJob)
-	s.route(http.MethodGet, "/v1/jobs", admin, s.listJobs)
-	s.route(http.MethodGet, "/v1/jobs/:id", enqueuer, s.getJob)
-	s.route(http.MethodGet, "/v1/jobs/:id/body", admin, s.getJobBody)
+// receiptList is the answer for a batch.
+type receiptList struct {
+	Items []job.Receipt `json:"items" ref:"Receipt" doc:"In the request's order."`
 }
 
 func (s *Server) postJobs(c echo.Context) error {
@@ -111,9 +109,7 @@ func (s *Server) accept(c echo.Context, receipts []job.Receipt, batch bool) erro
 		if err := http.NewResponseController(c.Response()).SetWriteDeadline(time.Now().Add(receiptsTimeout)); err != nil {
 			return err
 		}
-		return c.JSON(http.StatusAccepted, struct {
-			Items []job.Receipt `json:"items"`
-		}{receipts})
+		return c.JSON(http.StatusAccepted, receiptList{receipts})
 	}
 	return c.JSON(http.StatusAccepted, receipts[0])
 }
@@ -131,7 +127,8 @@ func (s *Server) makeTargets(c echo.Context, receipts []job.Receipt) {
 		if made[r.NewTarget] {
 			continue
 		}
-		if made[r.NewTarget] = true; s.targets.Resolve(ctx, r.NewTarget, 0) != nil {
+		made[r.NewTarget] = true
+		if s.targets.Resolve(ctx, r.NewTarget, 0) != nil {
 			return
 		}
 	}
@@ -193,17 +190,14 @@ type jobPage struct {
 	cursor job.Cursor
 }
 
-var jobPageFields = job.FilterFields(func(p *jobPage) *job.Filter { return &p.Filter }, input.Fields[jobPage]{
-	"limit": func(p *jobPage, v input.Value) error { return readLimit(&p.limit, v) },
-	"cursor": func(p *jobPage, v input.Value) (err error) {
-		p.cursor, err = job.ReadCursor(v)
-		return err
-	},
-})
+var jobPageFields = wire.Within(job.FilterFields, func(p *jobPage) *job.Filter { return &p.Filter }).With(pageFields(
+	func(p *jobPage) *int { return &p.limit },
+	wire.Into(job.ReadCursor, func(p *jobPage) *job.Cursor { return &p.cursor }),
+)...)
 
 func (s *Server) listJobs(c echo.Context) error {
 	p := jobPage{limit: defaultPage}
-	if err := readQuery(c, jobPageFields, &p); err != nil {
+	if err := readParams(c, jobPageFields, &p); err != nil {
 		return err
 	}
 	ctx, cancel := dbContext(c)

@@ -2,9 +2,11 @@ package api
 
 import (
 	"encoding/base64"
+	"strconv"
 
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/catalog/target"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 const defaultPage, largestPage = 100, 1000
@@ -28,6 +30,15 @@ func byName[T, V any](things []T, limit int, show func(T) (name string, view V))
 		}
 	}
 	return page
+}
+
+// pageFields returns the parameters that every list takes.
+func pageFields[T any](limit func(*T) *int, readCursor func(*T, input.Value) error) wire.Fields[T] {
+	return wire.Fields[T]{
+		{Name: "limit", Is: wire.Between(1, largestPage).ByDefault(strconv.Itoa(defaultPage)),
+			Read: func(into *T, v input.Value) error { return readLimit(limit(into), v) }},
+		{Name: "cursor", Is: wire.Text, Doc: "The next of the page before.", Read: readCursor},
+	}
 }
 
 func readLimit(into *int, v input.Value) (err error) {

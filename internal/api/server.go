@@ -6,11 +6,11 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/labstack/echo/v4"
+	"github.com/labstack/echo/v4/middleware"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/sluice/sluice/internal/base/input"
@@ -70,11 +70,11 @@ func New(config Config) *Server {
 	}
 	s.echo.HTTPErrorHandler = s.writeError
 	s.echo.JSONSerializer = plainJSON{}
-	s.echo.Pre(trimSlash)
-	s.echo.Use(noSniff)
+	s.echo.Pre(middleware.RemoveTrailingSlash())
+	// A browser must not take users' text for a page.
+	s.echo.Use(middleware.SecureWithConfig(middleware.SecureConfig{ContentTypeNosniff: "nosniff"}))
 
 	s.jobRoutes()
-	s.actionRoutes()
 	s.targetRoutes()
 	s.scheduleRoutes()
 	s.applyRoutes()
@@ -136,24 +136,6 @@ func (s *Server) whenReady(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		if !s.Ready() {
 			return problem.Busy.Errorf("the server is still waiting for its database; try again")
-		}
-		return next(c)
-	}
-}
-
-// noSniff keeps a browser from taking users' text for a page.
-func noSniff(next echo.HandlerFunc) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		c.Response().Header().Set(echo.HeaderXContentTypeOptions, "nosniff")
-		return next(c)
-	}
-}
-
-// trimSlash lets a path end in a slash.
-func trimSlash(next echo.HandlerFunc) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		if u := c.Request().URL; len(u.Path) > 1 {
-			u.Path, u.RawPath = strings.TrimSuffix(u.Path, "/"), strings.TrimSuffix(u.RawPath, "/")
 		}
 		return next(c)
 	}

@@ -10,10 +10,11 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 const (
-	// A client may fall at most maxLag behind slowestRate, in bytes a second. A quick start earns it nothing.
+	// A client may fall at most maxLag behind slowestRate, in bytes a second. Being ahead earlier gives it no credit.
 	slowestRate = 256 << 10
 	maxLag      = 5 * time.Second
 
@@ -46,7 +47,8 @@ func (u *upload) Read(p []byte) (int, error) {
 	case errors.Is(err, io.EOF):
 		return n, io.EOF
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return n, echo.NewHTTPError(http.StatusRequestTimeout, "the request body came too slowly: it fell 5 s behind 256 KiB/s; nothing was stored")
+		return n, echo.NewHTTPError(http.StatusRequestTimeout,
+			"the request body came too slowly: it fell 5 s behind 256 KiB/s; nothing was stored")
 	}
 	return n, problem.Unreadable.Errorf("the request body broke off; nothing was stored")
 }
@@ -66,11 +68,11 @@ func stillUploading(c echo.Context) bool {
 
 // refuseUpload answers at once, and then lets the client finish. Many read nothing until they have
 // sent everything, and if we closed the connection they would see a reset in place of the answer.
-func refuseUpload(c echo.Context, status int, detail string) {
+func refuseUpload(c echo.Context, answer wire.Problem) {
 	rest := newUpload(c)
 	_ = rest.control.EnableFullDuplex() // Without it the answer comes all the same, only later.
 	c.Response().Header().Set(echo.HeaderConnection, "close")
-	WriteProblem(c.Response(), status, detail)
+	writeProblem(c.Response(), answer)
 	if rest.control.Flush() == nil {
 		_, _ = io.CopyN(io.Discard, rest, maxDiscard) // The connection is closed however this ends.
 	}

@@ -31,8 +31,10 @@ batches, each stored whole or not at all. If it has to stop, it says which lines
 	}
 	spec := a.newJobSpec(cmd, false)
 	file := newOption(cmd, "file", "f", "read jobs from this `file`, or - for standard input", parsePath)
-	skip := newOption(cmd, "skip", "", "pass over this `number` of jobs at the file's start, to go on after a stop", parseBetween(0, math.MaxInt))
-	size := newOption(cmd, "batch-size", "", fmt.Sprintf("the largest `number` of jobs in a request (default %d)", defaultBatch), parseBetween(1, job.MaxBatch))
+	skip := newOption(cmd, "skip", "", "pass over this `number` of jobs at the file's start, to go on after a stop",
+		parseBetween(0, math.MaxInt))
+	size := newOption(cmd, "batch-size", "", fmt.Sprintf("the largest `number` of jobs in a request (default %d)", defaultBatch),
+		parseBetween(1, job.MaxBatch))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch one := len(args) > 0 && (args[0] != stdin || len(args) > 1 || file.given); {
 		case one && (file.given || skip.given || size.given):
@@ -58,7 +60,7 @@ func (a *app) enqueueOne(ctx context.Context, spec *jobSpec, args []string) erro
 	}
 	answer, err := a.call(ctx, client.Request{Method: http.MethodPost, Path: "/v1/jobs", Body: body, Expect: client.Field("duplicate")})
 	switch outcome := client.OutcomeOf(err); {
-	case outcome == client.InDoubt && spec.has("idempotency-key"):
+	case outcome == client.InDoubt && spec.has("idempotency_key"):
 		return advise(Partial, err, "The job may have been stored. It has an idempotency key, so it is safe to repeat the command.")
 	case outcome == client.Refused && len(args) == 1 && a.modeOf(args[0]).IsRegular():
 		return fmt.Errorf("%w; to read jobs from the file of that name, use --file", err)

@@ -85,7 +85,8 @@ func (l *load) sendAll(ctx context.Context) error {
 		case <-due:
 			err = l.send(ctx)
 		case e := <-entries:
-			if err = l.add(ctx, e); lingers && len(l.batch) == 1 {
+			err = l.add(ctx, e)
+			if lingers && len(l.batch) == 1 {
 				due = time.After(linger)
 			}
 		}

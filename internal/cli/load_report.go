@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
+	"strings"
 
+	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/cli/client"
 )
 
@@ -72,25 +73,21 @@ func (l *load) stopped(ctx context.Context, err error) error {
 	batch := l.unsettled()
 	lines = append(lines, fmt.Sprintf("In doubt:  %s, stored whole or not at all", batch), "Not in:    all after that")
 	if !slices.ContainsFunc(l.batch, lacksIdempotencyKey) {
-		return advise(code, err, append(lines, fmt.Sprintf("Those in doubt have idempotency keys, so it is safe to give the same input with --skip %d.", done))...)
+		again := fmt.Sprintf("Those in doubt have idempotency keys, so it is safe to give the same input with --skip %d.", done)
+		return advise(code, err, append(lines, again)...)
 	}
 	return advise(code, err, append(lines, "See with `sluice jobs list` whether those in doubt are there. "+
 		fmt.Sprintf("Then give the same input with --skip %d if they are, or --skip %d if not.", batch.end(), done))...)
 }
 
-var jobPosition = regexp.MustCompile(`^job (\d+): (.*)`)
-
 // locate turns the API's position in a batch into the file's line.
 func (l *load) locate(err error) error {
-	match := jobPosition.FindStringSubmatch(err.Error())
-	if match == nil || client.OutcomeOf(err) != client.Refused {
+	refusal, ok := errors.AsType[*client.Error](err)
+	if !ok || refusal.Outcome != client.Refused || refusal.Job < 1 || refusal.Job > len(l.batch) {
 		return err
 	}
-	position, _ := strconv.Atoi(match[1]) // An overflow is out of range too.
-	if position < 1 || position > len(l.batch) {
-		return err
-	}
-	return fmt.Errorf("%s, line %d (job %d): %s", displayName(l.name), l.batch[position-1].line, l.stored.end()+position, match[2])
+	cause := strings.TrimPrefix(refusal.Message, problem.BatchPrefix(refusal.Job))
+	return fmt.Errorf("%s, line %d (job %d): %s", displayName(l.name), l.batch[refusal.Job-1].line, l.stored.end()+refusal.Job, cause)
 }
 
 func lacksIdempotencyKey(e entry) bool {

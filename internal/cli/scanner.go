@@ -5,10 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
-	"regexp"
-	"strconv"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -113,8 +110,6 @@ func (s *scanner) tooLong() error {
 	return unfitf("line %d: the job is over the limit of 32 MiB for a request", s.line)
 }
 
-var syntaxPlace = regexp.MustCompile(`^invalid JSON at line (\d+), column (\d+): (.*)`)
-
 // explain says where in the stream the decoder failed, and why.
 func (s *scanner) explain(err error) error {
 	syntax, invalid := errors.AsType[*jsontext.SyntacticError](err)
@@ -133,19 +128,17 @@ func (s *scanner) explain(err error) error {
 	// behind a space, so that it doesn't drop a byte-order mark.
 	text := s.pending.Bytes()[:min(s.pending.Len(), int(max(0, syntax.ByteOffset-s.offset))+16)]
 	_, _, advice := input.Object(append([]byte(" "), bytes.ToValidUTF8(text, []byte("?"))...))
-	match := syntaxPlace.FindStringSubmatch(fmt.Sprint(advice))
+	slip, known := errors.AsType[*input.SyntaxError](advice)
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF) && len(text) == 0:
 		return unfitf("line %d: the text ends before the array does", s.line)
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return unfitf("line %d: the text ends before this job does", s.line)
-	case match == nil || syntax.ByteOffset == s.offset && text[0] == '{':
+	case !known || syntax.ByteOffset == s.offset && text[0] == '{':
 		return unfitf("line %d, column %d: invalid JSON: %v", s.line, s.column, syntax.Err)
+	case slip.Line == 1:
+		return unfitf("line %d, column %d: invalid JSON: %s", s.line, s.column+slip.Column-2, slip.Cause)
 	}
-	line, _ := strconv.Atoi(match[1]) // The pattern admits only digits.
-	column, _ := strconv.Atoi(match[2])
-	if line == 1 {
-		return unfitf("line %d, column %d: invalid JSON: %s", s.line, s.column+column-2, match[3])
-	}
-	return unfitf("line %d, column %d, in the job that begins on line %d: invalid JSON: %s", s.line+line-1, column, s.line, match[3])
+	return unfitf("line %d, column %d, in the job that begins on line %d: invalid JSON: %s",
+		s.line+slip.Line-1, slip.Column, s.line, slip.Cause)
 }

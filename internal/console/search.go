@@ -16,10 +16,7 @@ import (
 // unfinished stands for the states in which a job has not ended.
 const unfinished = "unfinished"
 
-var (
-	unfinishedStates = []string{job.Scheduled, job.Ready, job.Running}
-	filterFields     = job.FilterFields(func(f *job.Filter) *job.Filter { return f }, input.Fields[job.Filter]{})
-)
+var unfinishedStates = []string{job.Scheduled, job.Ready, job.Running}
 
 // search is a filter of jobs as it was typed. Its form has the everyday fields, and then those that are folded away.
 type search struct {
@@ -197,5 +194,5 @@ func filterOf(exact url.Values) (*job.Filter, error) {
 		return nil, err
 	}
 	f := new(job.Filter)
-	return f, filterFields.Read(f, values)
+	return f, job.FilterFields.Read(f, values)
 }

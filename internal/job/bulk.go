@@ -20,9 +20,8 @@ const (
 
 // Tally is the result of an action on many jobs.
 type Tally struct {
-	Count int `json:"count"`
-	// Skipped counts the matching jobs that could not be replayed.
-	Skipped int `json:"skipped,omitempty"`
+	Count   int `json:"count"`
+	Skipped int `json:"skipped,omitempty" doc:"Jobs that matched and could not be replayed."`
 	// Began is set for a replay. No job that it took can finish again before then.
 	Began time.Time `json:"-"`
 }

@@ -1,16 +1,15 @@
 package job
 
 import (
-	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/catalog/target"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 // Filter picks the jobs that match all of its fields that are not null.
@@ -25,47 +24,42 @@ type Filter struct {
 	FinishedSince, FinishedUntil pgtype.Timestamptz
 }
 
-// FilterFields returns the fields of a request that has a filter, and also the others that are given.
-func FilterFields[T any](filter func(*T) *Filter, others input.Fields[T]) input.Fields[T] {
-	fields := maps.Clone(others)
-	for name, store := range filterFields {
-		fields[name] = func(into *T, v input.Value) error {
-			if v.Null() {
-				return nil
-			}
-			return store(filter(into), v)
-		}
-	}
-	return fields
-}
+// FilterStates are the words that a filter's state takes.
+var FilterStates = slices.Concat(States, []string{Unfinished})
 
-var filterFields = input.Fields[Filter]{
-	"state":           (*Filter).readStates,
-	"target":          func(f *Filter, v input.Value) error { return readText(&f.Target, v, checkTarget) },
-	"parent":          func(f *Filter, v input.Value) error { return readText(&f.Parent, v, checkParent) },
-	"key":             func(f *Filter, v input.Value) error { return readText(&f.Key, v, nil) },
-	"idempotency_key": func(f *Filter, v input.Value) error { return readText(&f.IdempotencyKey, v, checkIdempotencyKey) },
-	"since":           func(f *Filter, v input.Value) error { return readTime(&f.Since, v) },
-	"until":           func(f *Filter, v input.Value) error { return readTime(&f.Until, v) },
-	"finished_since":  func(f *Filter, v input.Value) error { return readTime(&f.FinishedSince, v) },
-	"finished_until":  func(f *Filter, v input.Value) error { return readTime(&f.FinishedUntil, v) },
-}
+var stateSchema = wire.Enum(FilterStates...).About("unfinished stands for scheduled, ready and running.").Named("StateFilter")
 
-func readText(into *pgtype.Text, v input.Value, check func(input.Value, string) (string, error)) error {
-	text, err := v.TextUpTo(maxShort)
-	if err == nil && check != nil {
-		text, err = check(v, text)
-	}
-	*into = pgtype.Text{String: text, Valid: true}
-	return err
-}
-
-func readTime(into *pgtype.Timestamptz, v input.Value) error {
-	at, err := v.Time()
-	// PostgreSQL keeps microseconds, and rounding up keeps a run_at from being early and a filter's bounds exact.
-	*into = pgtype.Timestamptz{Time: at.Add(time.Microsecond - 1).Truncate(time.Microsecond), Valid: true}
-	return err
-}
+// FilterFields is all that a request may say of a filter. Only an action requires state; a list doesn't.
+var FilterFields = wire.Fields[Filter]{
+	{Name: "state", Is: wire.AnyOf(stateSchema, wire.Schema{Type: []string{"array"}, Items: &stateSchema, MinItems: 1}), Required: true,
+		Doc:  "A state, several, or unfinished. In a query, several have commas between them.",
+		Flag: "only jobs in these `states`, with commas between them: " + strings.Join(FilterStates, ", "),
+		Read: (*Filter).readStates},
+	{Name: "target", Is: wire.Text, Doc: "A target's name.",
+		Flag: "only jobs of the target with this `name`",
+		Read: wire.Into(readTargetName, func(f *Filter) *pgtype.Text { return &f.Target })},
+	{Name: "key", Is: wire.Text, Doc: "Compared byte for byte. Empty matches the jobs with no key.",
+		Flag: "only jobs with this `key`",
+		Read: wire.Into(readText, func(f *Filter) *pgtype.Text { return &f.Key })},
+	{Name: "idempotency_key", Is: wire.Text, Doc: "Compared byte for byte.",
+		Flag: "only jobs with this idempotency `key`",
+		Read: wire.Into(readIdempotencyKey, func(f *Filter) *pgtype.Text { return &f.IdempotencyKey })},
+	{Name: "parent", Is: wire.Text, Doc: "A job's id.",
+		Flag: "only children of the job with this `id`",
+		Read: wire.Into(readParent, func(f *Filter) *pgtype.Text { return &f.Parent })},
+	{Name: "since", Is: wire.Time, Doc: "Enqueued at or after this.",
+		Flag: "only jobs created since this `time`, or since so long ago, such as 2h",
+		Read: wire.Into(readTime, func(f *Filter) *pgtype.Timestamptz { return &f.Since })},
+	{Name: "until", Is: wire.Time, Doc: "Enqueued before this.",
+		Flag: "only jobs created before this `time`, or before so long ago",
+		Read: wire.Into(readTime, func(f *Filter) *pgtype.Timestamptz { return &f.Until })},
+	{Name: "finished_since", Is: wire.Time, Doc: "Finished at or after this.",
+		Flag: "only jobs that finished since this `time`, or since so long ago",
+		Read: wire.Into(readTime, func(f *Filter) *pgtype.Timestamptz { return &f.FinishedSince })},
+	{Name: "finished_until", Is: wire.Time, Doc: "Finished before this.",
+		Flag: "only jobs that finished before this `time`, or before so long ago",
+		Read: wire.Into(readTime, func(f *Filter) *pgtype.Timestamptz { return &f.FinishedUntil })},
+}.SkipNulls()
 
 // readStates takes an array too.
 func (f *Filter) readStates(v input.Value) (err error) {
@@ -87,27 +81,34 @@ func (f *Filter) readStates(v input.Value) (err error) {
 	return nil
 }
 
-func checkIdempotencyKey(v input.Value, key string) (string, error) {
-	if key == "" {
-		return "", v.Errorf("is empty, which no job's is")
+func readIdempotencyKey(v input.Value) (pgtype.Text, error) {
+	key, err := readText(v)
+	if err == nil && key.String == "" {
+		return key, v.Errorf("is empty, which no job's is")
 	}
-	return key, nil
+	return key, err
 }
 
-func checkTarget(v input.Value, text string) (string, error) {
-	name, err := target.ParseName(text)
+func readTargetName(v input.Value) (pgtype.Text, error) {
+	text, err := readText(v)
 	if err != nil {
-		return "", v.Errorf("is not a target's name")
+		return text, err
 	}
-	return name, nil
+	name, err := target.ParseName(text.String)
+	if err != nil {
+		return text, v.Errorf("is not a target's name")
+	}
+	return Text(name), nil
 }
 
-func checkParent(v input.Value, text string) (string, error) {
-	id := tidyID(text)
-	if _, _, whole := parseID(id); !whole && !shortForm.MatchString(id) {
-		return "", v.Errorf("%s is not a job id", problem.Quote(text))
+func readParent(v input.Value) (pgtype.Text, error) {
+	text, err := readText(v)
+	id := tidyID(text.String)
+	_, _, whole := parseID(id)
+	if err == nil && !whole && !shortForm.MatchString(id) {
+		return text, v.Errorf("%s is not a job id", problem.Quote(text.String))
 	}
-	return id, nil
+	return Text(id), err
 }
 
 // check refuses a filter that no job could ever match, since it is a mistake.
@@ -118,7 +119,8 @@ func (f *Filter) check() error {
 	case f.FinishedSince.Valid && f.FinishedUntil.Valid && f.FinishedUntil.Time.Before(f.FinishedSince.Time):
 		return problem.Invalid.Errorf("finished_until: is before finished_since")
 	case (f.FinishedSince.Valid || f.FinishedUntil.Valid) && f.States != nil && !slices.ContainsFunc(f.States, Finished):
-		return problem.Invalid.Errorf("finished_since, finished_until: no %s job has finished; use since and until, which go by creation", strings.Join(f.States, " or "))
+		return problem.Invalid.Errorf("finished_since, finished_until: no %s job has finished; use since and until, which go by creation",
+			strings.Join(f.States, " or "))
 	}
 	return nil
 }

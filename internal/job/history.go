@@ -17,13 +17,11 @@ const (
 // Event is something that a user did to a job.
 type Event struct {
 	At     time.Time `json:"at"`
-	Action string    `json:"action"`
+	Action string    `json:"action" enum:"cancel,replay,retry" doc:"retry made a scheduled job due at once."`
 	// Was is the job's state before. It is empty for a retry or a replay of which only the time was kept.
-	Was string `json:"was,omitempty"`
-	// DueAt is the due time that the action set.
-	DueAt *time.Time `json:"due_at,omitempty"`
-	// FinishedAt is when a job that was replayed had ended.
-	FinishedAt *time.Time `json:"finished_at,omitempty"`
+	Was        string     `json:"was,omitempty" ref:"JobState" doc:"Its state before."`
+	DueAt      *time.Time `json:"due_at,omitempty" doc:"The due time that the action set."`
+	FinishedAt *time.Time `json:"finished_at,omitempty" doc:"When a job that was replayed had ended."`
 }
 
 // NotBefore returns the time that the job was enqueued for, unless a retry has set that aside.

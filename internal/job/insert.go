@@ -16,6 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/base/metrics"
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/db"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 //go:embed sql/insert.sql
@@ -23,11 +24,10 @@ var insertSQL string
 
 // Receipt is the answer for one stored job.
 type Receipt struct {
-	ID        string `json:"id"`
-	State     string `json:"state"`
-	Duplicate bool   `json:"duplicate"`
-	// NextAttemptAt is null for a duplicate of a job that is running or has finished.
-	NextAttemptAt *time.Time `json:"next_attempt_at"`
+	ID            string     `json:"id"`
+	State         string     `json:"state" ref:"JobState"`
+	Duplicate     bool       `json:"duplicate" doc:"The idempotency key was taken, and this describes the first job."`
+	NextAttemptAt *time.Time `json:"next_attempt_at" doc:"null for a duplicate of a job that is running or has finished."`
 	// NewTarget names the job's automatic target, if that has yet to be made.
 	NewTarget string `json:"-"`
 }
@@ -81,6 +81,7 @@ func insert(ctx context.Context, pool *pgxpool.Pool, jobs []Spec, lockTimeout ti
 		text(func(s *Spec) pgtype.Text { return s.Traceparent }),
 		text(func(s *Spec) pgtype.Text { return s.OnSuccess }),
 		text(func(s *Spec) pgtype.Text { return s.OnDead }),
+		column(jobs, func(s *Spec) (*wire.JobOptions, bool) { return &s.Options, wire.StoredOptions(&s.Options) != nil }),
 	)
 	query.Query(db.Each(func(rows pgx.Rows) error {
 		receipts = append(receipts, Receipt{})

@@ -18,7 +18,7 @@ const searchTime = 2 * time.Second
 // Listed is a job in a list.
 type Listed struct {
 	Details
-	LastAttempt *Try `json:"last_attempt"`
+	LastAttempt *Try `json:"last_attempt" ref:"Attempt" doc:"Without its response."`
 }
 
 // Cursor is where a list goes on: the highest id of its next page. 0 is its start, and its end.

@@ -2,7 +2,6 @@ package job
 
 import (
 	"encoding/json"
-	"fmt"
 
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
@@ -23,11 +22,11 @@ func (r *Request) at(position int, err error) error {
 	if !r.Batch {
 		return err
 	}
-	return fmt.Errorf("job %d: %w", position, err)
+	return &problem.InBatch{Position: position, Err: err}
 }
 
 // Parse reads one job, an array of jobs, or jobs one after another. With lines set,
-// a single object counts as a batch of one. The jobs' bodies are slices of raw.
+// a single object counts as a batch of one.
 func Parse(raw []byte, lines bool, maxBody int) (*Request, error) {
 	doc, err := input.NewDocument(raw)
 	if err != nil {
@@ -64,14 +63,15 @@ func Parse(raw []byte, lines bool, maxBody int) (*Request, error) {
 // FromBytes makes a request for one job whose body is given as it is, with options from a query string.
 func FromBytes(target string, body []byte, contentType, contentEncoding string, options []input.Value) (*Request, error) {
 	spec := Spec{Target: Text(target), Body: body}
-	if err := optionFields.Read(&spec, options); err != nil {
+	if err := QueryFields.Read(&spec, options); err != nil {
 		return nil, err
 	}
 	contentType, err := input.Bare("Content-Type", contentType).TextUpTo(maxShort)
 	if err != nil {
 		return nil, err
 	}
-	if contentEncoding, err = input.Bare("Content-Encoding", contentEncoding).TextUpTo(maxShort); err != nil {
+	contentEncoding, err = input.Bare("Content-Encoding", contentEncoding).TextUpTo(maxShort)
+	if err != nil {
 		return nil, err
 	}
 	if contentType == "" && len(body) > 0 {

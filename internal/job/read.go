@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sluice/sluice/internal/db"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 //go:embed sql/select.sql
@@ -21,24 +22,23 @@ var selectSQL string
 
 // Summary is what any token may see of a job.
 type Summary struct {
-	ID            string     `json:"id"`
-	State         string     `json:"state"`
-	CreatedAt     time.Time  `json:"created_at"`
-	NextAttemptAt *time.Time `json:"next_attempt_at"`
-	FinishedAt    *time.Time `json:"finished_at"`
-	// CancelRequested marks a running job that ends with its attempt.
-	CancelRequested bool `json:"cancel_requested,omitempty"`
+	ID              string     `json:"id"`
+	State           string     `json:"state" ref:"JobState"`
+	CreatedAt       time.Time  `json:"created_at"`
+	NextAttemptAt   *time.Time `json:"next_attempt_at"`
+	FinishedAt      *time.Time `json:"finished_at"`
+	CancelRequested bool       `json:"cancel_requested,omitempty" doc:"Present while a canceled job's last attempt runs."`
 }
 
 // Details are a stored job without its body and its attempts.
 type Details struct {
 	Summary
 	// ShortID shows how many jobs there have been, so it is for admins alone. [Resolve] reads it.
-	ShortID        string            `json:"short_id"`
+	ShortID        string            `json:"short_id" doc:"What the console shows. It stands for the id, for an admin."`
 	Target         string            `json:"target"`
 	URL            *string           `json:"url,omitempty"`
 	Method         *string           `json:"method,omitempty"`
-	Headers        map[string]string `json:"headers,omitempty"`
+	Headers        map[string]string `json:"headers,omitempty" doc:"Each value is shown as ***."`
 	ContentType    *string           `json:"content_type,omitempty"`
 	BodySize       int               `json:"body_size"`
 	Priority       int               `json:"priority"`
@@ -48,16 +48,16 @@ type Details struct {
 	Parent         *string           `json:"parent,omitempty"`
 	OnSuccess      *string           `json:"on_success,omitempty"`
 	OnDead         *string           `json:"on_dead,omitempty"`
-	RunAt          *time.Time        `json:"run_at,omitempty"`
-	RetriedAt      *time.Time        `json:"retried_at,omitempty"`
+	RunAt          *time.Time        `json:"run_at,omitempty" doc:"Present if it was enqueued for later."`
+	RetriedAt      *time.Time        `json:"retried_at,omitempty" doc:"When it was last replayed, or made to run early."`
+	wire.JobOptions
 }
 
 // Job is a stored job without its body.
 type Job struct {
 	Details
-	Attempts []Attempt `json:"attempts"`
-	// History has the last 100 events, oldest first.
-	History []Event `json:"history"`
+	Attempts []Attempt `json:"attempts" ref:"Attempt" doc:"Oldest first."`
+	History  []Event   `json:"history" ref:"JobEvent" doc:"The last 100, oldest first."`
 
 	// number is its primary key.
 	number int64
@@ -65,26 +65,22 @@ type Job struct {
 
 // Try is how one try at delivering a job went.
 type Try struct {
-	Number     int       `json:"number"`
-	StartedAt  time.Time `json:"started_at"`
-	DurationMS int64     `json:"duration_ms"`
-	Status     *int      `json:"status"`
-	Error      *string   `json:"error"`
-	// Interrupted marks an attempt that Sluice cut short. It doesn't count.
-	Interrupted bool `json:"interrupted"`
-	// URL is where the request went. It and ResponseTruncated are null if none was made, or they were not recorded.
-	URL *string `json:"url"`
-	// Location is that of a redirect.
-	Location          *string `json:"location"`
-	ResponseTruncated *bool   `json:"response_truncated"`
+	Number            int       `json:"number"`
+	StartedAt         time.Time `json:"started_at"`
+	DurationMS        int64     `json:"duration_ms"`
+	Status            *int      `json:"status" doc:"null if no answer came."`
+	Error             *string   `json:"error"`
+	Interrupted       bool      `json:"interrupted" doc:"It isn't counted: Sluice cut it short, or the target was down."`
+	URL               *string   `json:"url" doc:"Where it went. null if no request was made, or that was not recorded."`
+	Location          *string   `json:"location" doc:"The Location of a redirect."`
+	ResponseTruncated *bool     `json:"response_truncated" doc:"The answer was longer than response, or broke off."`
 }
 
 // Attempt is a Try and its answer.
 type Attempt struct {
 	Try
-	// Response is the start of the answer as text. If that is not UTF-8, ResponseBytes has it exactly.
-	Response      string `json:"response"`
-	ResponseBytes []byte `json:"response_base64,omitempty"`
+	Response      string `json:"response" doc:"The first 4 KiB of the answer."`
+	ResponseBytes []byte `json:"response_base64,omitempty" doc:"The same bytes, if they are not UTF-8."`
 }
 
 // Get returns the job with this public id.
@@ -139,7 +135,7 @@ func read(ctx context.Context, pool *pgxpool.Pool, ids []int64, d depth) (jobs [
 func scan(row pgx.CollectableRow) (*Job, error) {
 	j := new(Job)
 	err := row.Scan(&j.number, &j.ID, &j.Target, &j.State, &j.CancelRequested, &j.URL, &j.Method, &j.Headers, &j.ContentType, &j.BodySize,
-		&j.Priority, &j.Key, &j.IdempotencyKey, &j.MaxAttempts, &j.Parent, &j.OnSuccess, &j.OnDead,
+		&j.Priority, &j.Key, &j.IdempotencyKey, &j.MaxAttempts, &j.Parent, &j.OnSuccess, &j.OnDead, &j.JobOptions,
 		&j.RunAt, &j.RetriedAt, &j.CreatedAt, &j.NextAttemptAt, &j.FinishedAt, &j.History, &j.Attempts)
 	if err != nil {
 		return nil, err

@@ -1,13 +1,12 @@
 // Package job turns requests into jobs, stores them, and reads them back.
 //
-// It checks only the form of each field. What a job may be is decided in SQL, by
+// It checks only the form of each field. What a job's columns may hold is decided in SQL, by
 // sluice.store_jobs, so that the API and sluice.enqueue can't disagree.
 package job
 
 import (
 	"bytes"
 	"encoding/base64"
-	"maps"
 	"regexp"
 	"strings"
 	"unicode"
@@ -18,6 +17,7 @@ import (
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/base/weburl"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 // Spec is a job to be enqueued. A field that was not given is null.
@@ -31,6 +31,7 @@ type Spec struct {
 	// Headers is a JSON object.
 	Headers []byte
 	Body    []byte
+	Options wire.JobOptions
 
 	// bodyField is the field that gave Body, and bodyType the content type that it implies.
 	bodyField, bodyType string
@@ -57,60 +58,6 @@ func size(jobs []Spec) (total int) {
 
 // Text returns a field's value, which is null if s is empty.
 func Text(s string) pgtype.Text { return pgtype.Text{String: s, Valid: s != ""} }
-
-// optional wraps the store function of a field for which null means the default.
-func optional(store func(*Spec, input.Value) error) func(*Spec, input.Value) error {
-	return func(s *Spec, v input.Value) error {
-		if v.Null() {
-			return nil
-		}
-		return store(s, v)
-	}
-}
-
-func textField(field func(*Spec) *pgtype.Text) func(*Spec, input.Value) error {
-	return optional(func(s *Spec, v input.Value) error {
-		text, err := v.TextUpTo(maxShort)
-		*field(s) = pgtype.Text{String: text, Valid: true}
-		return err
-	})
-}
-
-func intField(field func(*Spec) *pgtype.Int8) func(*Spec, input.Value) error {
-	return optional(func(s *Spec, v input.Value) error {
-		n, err := v.Int()
-		*field(s) = pgtype.Int8{Int64: n, Valid: true}
-		return err
-	})
-}
-
-// optionFields can be given in a query string too.
-var optionFields = input.Fields[Spec]{
-	"url":             optional((*Spec).setURL),
-	"method":          textField(func(s *Spec) *pgtype.Text { return &s.Method }),
-	"key":             textField(func(s *Spec) *pgtype.Text { return &s.Key }),
-	"idempotency_key": textField(func(s *Spec) *pgtype.Text { return &s.IdempotencyKey }),
-	"parent":          textField(func(s *Spec) *pgtype.Text { return &s.Parent }),
-	"priority":        intField(func(s *Spec) *pgtype.Int8 { return &s.Priority }),
-	"max_attempts":    intField(func(s *Spec) *pgtype.Int8 { return &s.MaxAttempts }),
-	"delay":           optional((*Spec).setDelay),
-	"run_at":          optional((*Spec).setRunAt),
-	"on_success":      textField(func(s *Spec) *pgtype.Text { return &s.OnSuccess }),
-	"on_dead":         textField(func(s *Spec) *pgtype.Text { return &s.OnDead }),
-}
-
-var jobFields = func() input.Fields[Spec] {
-	fields := input.Fields[Spec]{
-		"target":       optional((*Spec).setTarget),
-		"content_type": textField(func(s *Spec) *pgtype.Text { return &s.ContentType }),
-		"headers":      optional((*Spec).setHeaders),
-		"body":         func(s *Spec, v input.Value) error { return s.setBody(v, v.Raw(), "application/json") },
-		"body_text":    optional((*Spec).setBodyText),
-		"body_base64":  optional((*Spec).setBodyBase64),
-	}
-	maps.Copy(fields, optionFields)
-	return fields
-}()
 
 func (s *Spec) setTarget(v input.Value) error {
 	name, err := v.TextUpTo(maxShort)
@@ -143,14 +90,6 @@ func (s *Spec) setURL(v input.Value) error {
 	s.URL = pgtype.Text{String: address, Valid: true}
 	return nil
 }
-
-func (s *Spec) setDelay(v input.Value) error {
-	delay, err := v.Duration()
-	s.Delay = pgtype.Interval{Microseconds: delay.Microseconds(), Valid: true}
-	return err
-}
-
-func (s *Spec) setRunAt(v input.Value) error { return readTime(&s.RunAt, v) }
 
 func (s *Spec) setHeaders(v input.Value) error {
 	members, err := v.Members()
@@ -215,7 +154,7 @@ const octetStream = "application/octet-stream"
 
 // read fills s from the members of a job object.
 func (s *Spec) read(members []input.Value, maxBody int) error {
-	if err := jobFields.Read(s, members); err != nil {
+	if err := Fields.Read(s, members); err != nil {
 		return err
 	}
 	if len(s.Body) > maxBody {

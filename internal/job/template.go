@@ -11,6 +11,9 @@ var notRepeatable = map[string]string{
 	"idempotency_key": "can't be given in a schedule: every job after the first would be dropped as a duplicate",
 }
 
+// Repeatable reports whether a schedule's job may have the field.
+func Repeatable(field string) bool { return notRepeatable[field] == "" }
+
 // deepestTemplate is how deeply a schedule's JSON body may nest. A list of schedules includes their bodies, and JSON
 // libraries have limits of their own, so one deep body could keep a client from reading the whole page.
 const deepestTemplate = 64

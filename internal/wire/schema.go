@@ -14,6 +14,8 @@ type Schema struct {
 	Ref string `json:"-"`
 	// Media is the content type of a body that is not JSON.
 	Media string `json:"-"`
+	// IsTime marks a time that a user writes, which has more forms than the format date-time allows.
+	IsTime bool `json:"-"`
 	// Doc is about the value where it stands, and NamedDoc about the named schema wherever it stands.
 	Doc      string `json:"description,omitempty"`
 	NamedDoc string `json:"-"`
@@ -53,7 +55,8 @@ var (
 	Integer  = Schema{Type: []string{"integer"}}
 	Bool     = Schema{Type: []string{"boolean"}}
 	Null     = Schema{Type: []string{"null"}}
-	Time     = Text.About("ISO 8601, with an offset.")
+	Time     = Schema{Type: Text.Type, Doc: "ISO 8601, with an offset.", IsTime: true}
+	Bytes    = Schema{Media: "*/*"}
 	Duration = Schema{Type: []string{"string", "number"}, Doc: `A duration: "1h30m", "PT90M", or seconds.`}
 	Anything = AnyOf(Schema{}, Null).About("Any JSON value. Some validators take null only where it is named.").Named("Anything")
 	// Switch is a Bool that is off unless it is given.
@@ -74,6 +77,18 @@ func MapOf(value Schema) Schema { return Schema{Type: []string{"object"}, Values
 
 // AnyOf describes a value that has several forms.
 func AnyOf(forms ...Schema) Schema { return Schema{AnyOf: forms} }
+
+// OneOf is AnyOf for forms that exclude each other.
+func OneOf(forms ...Schema) Schema { return Schema{OneOf: forms} }
+
+// AtLeast is for an answer that may be cut down to a part of it. Only the members of the part stay required.
+func (s Schema) AtLeast(part Schema) Schema {
+	s.Properties = slices.Clone(s.Properties)
+	for i, p := range s.Properties {
+		s.Properties[i].Required = slices.ContainsFunc(part.Properties, func(kept Property) bool { return kept.Name == p.Name && kept.Required })
+	}
+	return s
+}
 
 // About puts a description before the one that s has.
 func (s Schema) About(doc string) Schema {

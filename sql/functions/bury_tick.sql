@@ -7,11 +7,11 @@ declare
     job   record;
 begin
     insert into sluice.jobs (id, created_at, nonce, max_attempts, priority, target, key, parent, on_success, on_dead,
-        url, method, headers, content_type, body)
+        url, method, headers, content_type, options, body)
     select nextval('sluice.job_ids'), clock_timestamp(), sluice.new_nonce(), s.max_attempts, coalesce(s.priority, 0),
         coalesce(lower(s.target collate "C"), 'auto:' || sluice.origin(plain.url)), coalesce(s.key, ''), s.parent,
         lower(s.on_success collate "C"), lower(s.on_dead collate "C"),
-        plain.url, upper(s.method collate "C"), plain.headers, s.content_type, coalesce(s.body, '')
+        plain.url, upper(s.method collate "C"), plain.headers, s.content_type, s.options, coalesce(s.body, '')
     from sluice.schedules s, sluice.plain_url(s.url, s.headers) plain
     where s.name = schedule
     returning id, nonce, created_at, on_dead into strict job;

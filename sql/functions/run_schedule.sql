@@ -11,7 +11,7 @@ begin
         content_types => array[s.content_type], bodies => array[s.body], delays => array[s.delay], run_ats => null,
         priorities => array[s.priority], keys => array[s.key], idempotency_keys => null,
         attempt_limits => array[s.max_attempts], parents => array[s.parent], traceparents => null,
-        on_successes => array[s.on_success], on_deads => array[s.on_dead]);
+        on_successes => array[s.on_success], on_deads => array[s.on_dead], option_sets => array[s.options]);
 exception when data_exception or integrity_constraint_violation or program_limit_exceeded or plpgsql_error then
     get stacked diagnostics detail = pg_exception_detail;
     fault := case detail

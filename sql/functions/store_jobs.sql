@@ -7,7 +7,8 @@ create or replace function sluice.store_jobs(
     targets text[], urls text[], methods text[], header_sets jsonb[], content_types text[], bodies bytea[],
     delays interval[], run_ats timestamptz[], priorities bigint[], keys text[], idempotency_keys text[],
     attempt_limits bigint[], parents text[], traceparents text[],
-    on_successes text[] default null, on_deads text[] default null
+    on_successes text[] default null, on_deads text[] default null,
+    option_sets jsonb[] default null
 ) returns table (id text, state text, duplicate boolean, new_target text, next_attempt_at timestamptz)
 language plpgsql
 set search_path = pg_catalog, pg_temp
@@ -111,15 +112,15 @@ begin
         -- unnest in the select list streams. In FROM it would copy every body, to disk past work_mem.
         with stored as (
             insert into sluice.jobs (id, created_at, run_at, nonce, max_attempts, priority, target, key,
-                idempotency_key, parent, on_success, on_dead, url, method, headers, traceparent, content_type, body)
+                idempotency_key, parent, on_success, on_dead, url, method, headers, traceparent, content_type, options, body)
             select id, moment, nullif(due_at, moment), nonce, max_attempts, coalesce(priority, 0), target, coalesce(key, ''),
                 idempotency_key, parent, lower(on_success collate "C"), lower(on_dead collate "C"),
-                url, method, headers, traceparent, content_type, coalesce(body, '')
+                url, method, headers, traceparent, content_type, options, coalesce(body, '')
             from (
                 select unnest(fresh) as is_fresh, unnest(ids) as id, unnest(dues) as due_at, unnest(nonces) as nonce,
                     unnest(attempt_limits) as max_attempts, unnest(priorities) as priority, unnest(names) as target,
                     unnest(keys) as key, unnest(idempotency_keys) as idempotency_key, unnest(parents) as parent,
-                    unnest(on_successes) as on_success, unnest(on_deads) as on_dead,
+                    unnest(on_successes) as on_success, unnest(on_deads) as on_dead, unnest(option_sets) as options,
                     unnest(urls) as url, unnest(methods) as method, unnest(header_sets) as headers,
                     unnest(traceparents) as traceparent, unnest(content_types) as content_type, unnest(bodies) as body
             ) job

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/sluice/sluice/internal/base/problem"
 )
@@ -21,9 +22,9 @@ type Document struct {
 
 // NewDocument reads raw as UTF-8, or as UTF-16 if a byte-order mark says so.
 func NewDocument(raw []byte) (*Document, error) {
-	text, err := toUTF8(raw)
-	if err != nil {
-		return nil, err
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	if err != nil || !lossless(text, raw) {
+		return nil, problem.Unreadable.Errorf("the request body is not valid UTF-16; save it as UTF-8")
 	}
 	d := newDocument(text)
 	if at := bytes.IndexByte(text, 0); at >= 0 {
@@ -35,24 +36,15 @@ func NewDocument(raw []byte) (*Document, error) {
 	return d, nil
 }
 
-func toUTF8(raw []byte) ([]byte, error) {
-	order := unicode.BigEndian
-	if bytes.HasPrefix(raw, []byte("\xff\xfe")) {
-		order = unicode.LittleEndian
-	} else if !bytes.HasPrefix(raw, []byte("\xfe\xff")) {
-		return bytes.TrimPrefix(raw, []byte("\xef\xbb\xbf")), nil
+// lossless reports whether text says all that raw does. The decoder puts U+FFFD for what it can't read,
+// which would change a job's body in silence.
+func lossless(text, raw []byte) bool {
+	encodesBack := func(order unicode.Endianness) bool {
+		again, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().Bytes(text)
+		return err == nil && bytes.Equal(again, raw)
 	}
-	utf16 := unicode.UTF16(order, unicode.ExpectBOM)
-	text, err := utf16.NewDecoder().Bytes(raw)
-	// The decoder puts U+FFFD for what it can't read, which would change a body in silence.
-	again := raw
-	if err == nil && bytes.Contains(text, []byte("\uFFFD")) {
-		again, err = utf16.NewEncoder().Bytes(text)
-	}
-	if err != nil || !bytes.Equal(again, raw) {
-		return nil, problem.Unreadable.Errorf("the request body is not valid UTF-16; save it as UTF-8")
-	}
-	return text, nil
+	return bytes.HasSuffix(raw, text) || !bytes.ContainsRune(text, utf8.RuneError) ||
+		encodesBack(unicode.LittleEndian) || encodesBack(unicode.BigEndian)
 }
 
 func newDocument(text []byte) *Document {

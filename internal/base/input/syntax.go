@@ -3,6 +3,7 @@ package input
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"strings"
@@ -54,5 +55,18 @@ func (d *Document) errorAt(offset int, cause string) error {
 	before := d.text[:offset]
 	line := bytes.Count(before, []byte("\n")) + 1
 	column := utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:]) + 1
-	return problem.Unreadable.Errorf("invalid JSON at line %d, column %d: %s", line, column, cause)
+	return &SyntaxError{line, column, cause}
 }
+
+// SyntaxError is a place where a document is not JSON. Line and Column count from 1.
+type SyntaxError struct {
+	Line, Column int
+	Cause        string
+}
+
+func (e *SyntaxError) Error() string {
+	return fmt.Sprintf("invalid JSON at line %d, column %d: %s", e.Line, e.Column, e.Cause)
+}
+
+// Unwrap gives the problem to show.
+func (e *SyntaxError) Unwrap() error { return problem.Unreadable.Errorf("%s", e.Error()) }

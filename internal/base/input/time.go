@@ -48,7 +48,8 @@ func ParseTime(text string) (time.Time, error) {
 	case o != nil:
 		return t.UTC(), nil
 	case m[4] == "":
-		return time.Time{}, fmt.Errorf(`%s is ambiguous without a time of day and an offset; write it as "%s"`, problem.Quote(text), t.Format(time.RFC3339))
+		return time.Time{}, fmt.Errorf(`%s is ambiguous without a time of day and an offset; write it as "%s"`,
+			problem.Quote(text), t.Format(time.RFC3339))
 	case zone == "", zoneName.MatchString(zone):
 		// CST is three zones, and a place has each time of one hour a year twice.
 		return time.Time{}, fmt.Errorf("%s is ambiguous without an offset; add Z for UTC, or one such as +02:00", problem.Quote(text))

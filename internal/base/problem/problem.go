@@ -45,6 +45,20 @@ func KindOf(err error) Kind {
 	return 0
 }
 
+// InBatch is an error about one job of a batch.
+type InBatch struct {
+	// Position counts from 1.
+	Position int
+	Err      error
+}
+
+func (e *InBatch) Error() string { return BatchPrefix(e.Position) + e.Err.Error() }
+
+func (e *InBatch) Unwrap() error { return e.Err }
+
+// BatchPrefix is how the text of an InBatch begins.
+func BatchPrefix(position int) string { return fmt.Sprintf("job %d: ", position) }
+
 // Quote makes a user's text fit to stand in a message: quoted, escaped and short.
 func Quote(text string) string {
 	const most = 64

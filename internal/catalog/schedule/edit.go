@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/catalog/target"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 // The functions here take a transaction from db.Interact, which must be rolled back if they fail.
@@ -132,7 +133,8 @@ func (d *definition) save(ctx context.Context, tx pgx.Tx, owner string) (changed
 	}
 	j := d.job
 	saved, err := tx.Exec(ctx, saveSQL, d.name, d.cron, d.timezone, shown, headers,
-		j.Target, j.URL, j.Method, j.ContentType, j.Body, j.Delay, j.Priority, j.Key, j.MaxAttempts, j.Parent, j.OnSuccess, j.OnDead)
+		j.Target, j.URL, j.Method, j.ContentType, j.Body, j.Delay, j.Priority, j.Key, j.MaxAttempts, j.Parent, j.OnSuccess, j.OnDead,
+		wire.StoredOptions(&j.Options))
 	if err == nil && owner != "" {
 		_, err = tx.Exec(ctx, "update sluice.schedules set owner = $2 where name = $1 and owner is distinct from $2", d.name, owner)
 	}

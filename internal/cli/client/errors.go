@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 // Outcome is what became of a request that failed.
@@ -32,6 +33,8 @@ type Error struct {
 	Status int
 	// Message is one line without the token. It may hold any other character that the server sent.
 	Message string
+	// Job is the position in a batch of the job that was refused, or 0.
+	Job int
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -64,15 +67,13 @@ func (c *Client) unanswered(ctx context.Context, r Request, connected bool, err 
 }
 
 func (c *Client) answered(response Answer) *Error {
-	var answer struct {
-		Detail string `json:"detail"`
-	}
+	var answer wire.Problem
 	status := response.Status
 	if status < http.StatusBadRequest || !strings.HasPrefix(response.Header.Get("Content-Type"), "application/problem+json") ||
 		json.Unmarshal(response.Body, &answer) != nil || answer.Detail == "" {
 		return c.foreign(response)
 	}
-	failure := &Error{Refused, status, answer.Detail}
+	failure := &Error{Outcome: Refused, Status: status, Message: answer.Detail, Job: answer.Job}
 	switch {
 	case status == http.StatusUnauthorized && c.settings.Token == "":
 		failure.Message = c.settings.URL + " needs a token; set SLUICE_TOKEN or SLUICE_TOKEN_FILE"

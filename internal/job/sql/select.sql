@@ -4,7 +4,7 @@ select
     j.id, sluice.job_ref(j.id, j.nonce, (select key from sluice.id_key where only_row)),
     j.target, sluice.job_state(f.state, q.owner, q.due_at), coalesce(q.canceled, false),
     j.url, j.method, j.headers, j.content_type, octet_length(j.body), j.priority, nullif(j.key, ''),
-    j.idempotency_key, j.max_attempts, j.parent, nullif(j.on_success, ''), nullif(j.on_dead, ''),
+    j.idempotency_key, j.max_attempts, j.parent, nullif(j.on_success, ''), nullif(j.on_dead, ''), coalesce(j.options, '{}'),
     j.run_at, j.retried_at, j.created_at, case when q.owner is null then q.due_at end, f.finished_at, case when $2 then j.history end,
     (select coalesce(json_agg(json_build_object(
         'number', number, 'started_at', started_at, 'duration_ms', duration_us / 1000, 'status', status,
