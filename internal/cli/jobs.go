@@ -38,7 +38,8 @@ func (a *app) listJobs() *cobra.Command {
 		Args: arguments(0, 0),
 	}
 	picked := a.newFilters(cmd)
-	limit := newOption(cmd, "limit", "", fmt.Sprintf("the largest `number` of jobs to list (default %d)", defaultLimit), parseBetween(1, math.MaxInt))
+	limit := newOption(cmd, "limit", "", fmt.Sprintf("the largest `number` of jobs to list (default %d)", defaultLimit),
+		parseBetween(1, math.MaxInt))
 	all := cmd.Flags().Bool("all", false, "list every job that matches")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *all && limit.given {

@@ -31,7 +31,8 @@ interrupt stops it part of the way.`
 func (a *app) cancelJobs() *cobra.Command {
 	return action{a, "cancel", "Canceled"}.command("Cancel jobs",
 		"Cancels jobs, so that no further attempt starts. A running job ends its attempt first.",
-		"  sluice jobs cancel --state unfinished --target email\n  sluice jobs cancel --state scheduled --target email --key tenant-7 --dry-run")
+		"  sluice jobs cancel --state unfinished --target email\n"+
+			"  sluice jobs cancel --state scheduled --target email --key tenant-7 --dry-run")
 }
 
 func (a *app) retryJobs() *cobra.Command {
@@ -80,7 +81,8 @@ func (act action) byID(ctx context.Context, ids []string) error {
 		case err == nil:
 		case len(ids) == 1:
 			return err
-		case failure != nil && failure.Outcome == client.Refused && failure.Status != http.StatusUnauthorized && failure.Status != http.StatusForbidden:
+		case failure != nil && failure.Outcome == client.Refused &&
+			failure.Status != http.StatusUnauthorized && failure.Status != http.StatusForbidden:
 			act.err.note("%s: %v", id, err)
 		case done == 0 && client.OutcomeOf(err) != client.InDoubt:
 			return err
@@ -124,7 +126,8 @@ func (act action) byFilter(ctx context.Context, given url.Values, dryRun bool) e
 	answer, err := act.callPatiently(ctx, request)
 	if client.OutcomeOf(err) == client.InDoubt {
 		advice := "It may have got through some of the jobs, or all. The same command with --dry-run counts those that match now."
-		if states := strings.Split(given.Get("state"), ","); act.verb == "retry" && slices.ContainsFunc(states, job.Finished) && !given.Has("finished_until") {
+		states := strings.Split(given.Get("state"), ",")
+		if act.verb == "retry" && slices.ContainsFunc(states, job.Finished) && !given.Has("finished_until") {
 			advice += " Add --finished-until " + began.UTC().Format(time.RFC3339Nano) + " to leave out those that have run again since."
 		}
 		return advise(Partial, err, advice)
@@ -153,5 +156,6 @@ func (act action) byFilter(ctx context.Context, given url.Values, dryRun bool) e
 	if counts.Count == 0 {
 		code = Refused
 	}
-	return &Exit{code, fmt.Errorf("could not %s %s that matched; `sluice jobs %[1]s ID` gives the reason for one", act.verb, count(counts.Skipped, "job"))}
+	return &Exit{code, fmt.Errorf("could not %s %s that matched; `sluice jobs %[1]s ID` gives the reason for one",
+		act.verb, count(counts.Skipped, "job"))}
 }

@@ -65,7 +65,8 @@ func (a Action) apply(ctx context.Context, pool *pgxpool.Pool, ids []int64, stat
 	if err := tx.Commit(ctx, pool); err != nil {
 		return effect{}, err
 	}
-	if e.done += replayed; e.done > 0 {
+	e.done += replayed
+	if e.done > 0 {
 		_ = db.Wake(ctx, pool) // Without it, dispatchers learn of this a little later.
 	}
 	return e, nil
@@ -98,14 +99,15 @@ func (a Action) OneIn(ctx context.Context, pool *pgxpool.Pool, id string, states
 		case err != nil:
 			return err
 		case e.orphans > 0:
-			return problem.Conflict.Errorf("the job can't run again: its target, %s, was deleted after it was enqueued", problem.Quote(j.Target))
+			return problem.Conflict.Errorf("the job can't run again: its target, %s, was deleted after it was enqueued",
+				problem.Quote(j.Target))
 		case e.early > 0:
 			return problem.Conflict.Errorf("the job can't run again yet: there is no target %s; make it, and retry", problem.Quote(j.Target))
 		case e.keyless > 0:
 			return problem.Conflict.Errorf("the job can't run again: since it was canceled, another has taken its idempotency_key")
 		case e.done > 0:
-			return awaitHeed(ctx, pool, e.owned)
+			return awaitCancels(ctx, pool, e.owned)
 		}
-		// Its state changed between the two.
+		// The job's state changed between reading it and acting on it.
 	}
 }

@@ -32,12 +32,13 @@ func (a Action) All(ctx context.Context, pool *pgxpool.Pool, f *Filter, dryRun b
 	if f, err = a.fit(f); err != nil {
 		return tally, err
 	}
-	// Either way, no job of an ordered key gets to go ahead of one that the action has yet to reach.
+	// The direction keeps an ordered key in order: no job becomes free to start ahead of one that the action has yet to reach.
 	w := newWalk(pool, f, oldestFirst)
 	if a == Cancel {
 		w.direction = newestFirst
 	}
-	if err = step(ctx, w.narrow); slices.ContainsFunc(f.States, Finished) {
+	err = step(ctx, w.narrow)
+	if slices.ContainsFunc(f.States, Finished) {
 		tally.Began = w.narrowed.UTC()
 	}
 	var owned []int64
@@ -61,7 +62,7 @@ func (a Action) All(ctx context.Context, pool *pgxpool.Pool, f *Filter, dryRun b
 	if err != nil {
 		return tally, err
 	}
-	return tally, awaitHeed(ctx, pool, owned)
+	return tally, awaitCancels(ctx, pool, owned)
 }
 
 // fit returns the filter for the jobs that the action can take, or refuses one that names others.
@@ -81,7 +82,7 @@ func (a Action) fit(f *Filter) (*Filter, error) {
 	return &fitted, fitted.check()
 }
 
-// step runs one transaction, and again if it met a lock, since then it wrote nothing.
+// step runs one transaction. It repeats one that timed out on a lock, which is safe because that wrote nothing.
 func step(ctx context.Context, transaction func(context.Context) error) (err error) {
 	for range lockTries {
 		bounded, cancel := context.WithTimeout(ctx, stepTimeout)

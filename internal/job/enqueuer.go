@@ -91,7 +91,7 @@ func (e *Enqueuer) wakeDispatchers(ctx context.Context) {
 		case <-e.stored:
 		}
 		if time.Since(last) > lull {
-			_ = db.Wake(ctx, e.pool) // Nothing depends on it.
+			_ = db.Wake(ctx, e.pool) // Without it, dispatchers find the jobs at their next poll.
 		}
 	}
 }
@@ -202,7 +202,7 @@ func (e *Enqueuer) commit(ctx context.Context, group []*member) {
 			group = slices.Delete(group, at, at+1)
 			continue
 		}
-		// The server raised it, so nothing was stored and another try makes no duplicate.
+		// PostgreSQL raised the error, so nothing was stored and another try makes no duplicate.
 		if db.Code(err) != "" && !db.Unavailable(err) {
 			err = errAlone
 		}

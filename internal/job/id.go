@@ -45,7 +45,8 @@ func Resolve(ctx context.Context, pool *pgxpool.Pool, text string) (id string, e
 	tx := db.Begin(db.Mode{Read: true})
 	tx.Queue("select sluice.job_ref(id, nonce) from sluice.jobs where id = $1 and right(nonce::text, $2) = $3", number, shortTail, short[2]).
 		QueryRow(func(row pgx.Row) error { return row.Scan(&id) })
-	if err = tx.Commit(ctx, pool); errors.Is(err, pgx.ErrNoRows) {
+	err = tx.Commit(ctx, pool)
+	if errors.Is(err, pgx.ErrNoRows) {
 		return "", notFound(text)
 	}
 	return id, err
@@ -61,7 +62,8 @@ func locate(ctx context.Context, pool *pgxpool.Pool, id string) (number int64, e
 	}
 	tx := db.Begin(db.Mode{Read: true})
 	tx.Queue(locateSQL, masked, nonce).QueryRow(func(row pgx.Row) error { return row.Scan(&number) })
-	if err = tx.Commit(ctx, pool); errors.Is(err, pgx.ErrNoRows) {
+	err = tx.Commit(ctx, pool)
+	if errors.Is(err, pgx.ErrNoRows) {
 		err = notFound(id)
 	}
 	return number, err

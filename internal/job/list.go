@@ -51,7 +51,7 @@ func List(ctx context.Context, pool *pgxpool.Pool, f *Filter, from Cursor, limit
 	jobs = make([]Listed, 0, len(found))
 	for _, j := range found {
 		if f.States != nil && !slices.Contains(f.States, j.State) {
-			continue // It has moved on since it was found.
+			continue // The job has changed state since it was found.
 		}
 		listed := Listed{Details: j.Details}
 		if len(j.Attempts) > 0 {
@@ -62,7 +62,9 @@ func List(ctx context.Context, pool *pgxpool.Pool, f *Filter, from Cursor, limit
 	return jobs, next, err
 }
 
-func findPage(ctx context.Context, pool *pgxpool.Pool, f *Filter, from Cursor, limit int, until time.Time) (ids []int64, next Cursor, err error) {
+func findPage(
+	ctx context.Context, pool *pgxpool.Pool, f *Filter, from Cursor, limit int, until time.Time,
+) (ids []int64, next Cursor, err error) {
 	if err := f.check(); err != nil {
 		return nil, 0, err
 	}
@@ -76,12 +78,13 @@ func findPage(ctx context.Context, pool *pgxpool.Pool, f *Filter, from Cursor, l
 		}
 	}
 	for !w.done() {
-		// One more tells whether there is another page.
+		// Asking for one more than the limit tells whether there is another page.
 		found, err := w.next(ctx, limit+1-len(ids))
 		if err != nil {
 			return nil, 0, err
 		}
-		if ids = append(ids, found...); len(ids) > limit {
+		ids = append(ids, found...)
+		if len(ids) > limit {
 			return ids[:limit], Cursor(ids[limit-1] - 1), nil
 		}
 		if !w.done() && time.Now().After(until) {

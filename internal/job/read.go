@@ -175,7 +175,8 @@ func Body(ctx context.Context, pool *pgxpool.Pool, id string) (body []byte, cont
 	tx := db.Begin(db.Mode{Read: true})
 	tx.Queue("select body, coalesce(content_type, '') from sluice.jobs where id = $1", number).
 		QueryRow(func(row pgx.Row) error { return row.Scan(&body, &contentType) })
-	if err = tx.Commit(ctx, pool); errors.Is(err, pgx.ErrNoRows) {
+	err = tx.Commit(ctx, pool)
+	if errors.Is(err, pgx.ErrNoRows) {
 		err = notFound(id)
 	}
 	return body, cmp.Or(contentType, octetStream), err

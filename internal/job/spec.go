@@ -105,7 +105,8 @@ func (s *Spec) setHeaders(v input.Value) error {
 		if err != nil {
 			return err
 		}
-		if total += len(member.Key) + len(value); total > maxHeaders {
+		total += len(member.Key) + len(value)
+		if total > maxHeaders {
 			return v.Errorf("are larger than 16 KiB")
 		}
 	}

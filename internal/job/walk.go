@@ -26,7 +26,7 @@ var (
 const (
 	// window is the most jobs that one statement looks at.
 	window = 5000
-	// idSkew is how much earlier a job may have been made than one with a lower id: a batch takes its time, and then its ids.
+	// idSkew is how much earlier a job may have been made than one with a lower id: a batch reads the clock before it draws its ids.
 	idSkew = 10 * time.Second
 )
 
@@ -39,7 +39,7 @@ type matchArgs struct {
 // source is an index that gives jobs in the order of their ids. The parameters are those of match.sql.
 type source struct {
 	table, id string
-	// where picks the index. plausible rules out what it can by the same row.
+	// where picks the index. plausible is the part of the filter that can be tested on this table's row, without a join.
 	where, plausible string
 }
 
@@ -137,7 +137,7 @@ type walk struct {
 	direction direction
 	// low and high are the first and last id still to be looked at.
 	low, high int64
-	// narrowed is the database's time of that.
+	// narrowed is the database's time when narrow set them.
 	narrowed time.Time
 	// steps counts the windows. The paths take turns, and each leaves the other less to look at.
 	steps int

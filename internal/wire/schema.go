@@ -85,7 +85,8 @@ func OneOf(forms ...Schema) Schema { return Schema{OneOf: forms} }
 func (s Schema) AtLeast(part Schema) Schema {
 	s.Properties = slices.Clone(s.Properties)
 	for i, p := range s.Properties {
-		s.Properties[i].Required = slices.ContainsFunc(part.Properties, func(kept Property) bool { return kept.Name == p.Name && kept.Required })
+		same := func(kept Property) bool { return kept.Name == p.Name && kept.Required }
+		s.Properties[i].Required = slices.ContainsFunc(part.Properties, same)
 	}
 	return s
 }

@@ -11,12 +11,12 @@ import (
 	"github.com/sluice/sluice/internal/db"
 )
 
-// heedTimeout outlasts the default lease, after which a dispatcher that has died can start nothing.
-const heedTimeout = 20 * time.Second
+// cancelTimeout outlasts the default lease, after which a dispatcher that has died can start nothing.
+const cancelTimeout = 20 * time.Second
 
-// awaitHeed returns once no dispatcher can start any of these canceled jobs. It holds no connection between its looks.
-func awaitHeed(ctx context.Context, pool *pgxpool.Pool, ids []int64) error {
-	ctx, cancel := context.WithTimeout(ctx, heedTimeout)
+// awaitCancels returns once no dispatcher can start any of these canceled jobs. It holds no connection between its looks.
+func awaitCancels(ctx context.Context, pool *pgxpool.Pool, ids []int64) error {
+	ctx, cancel := context.WithTimeout(ctx, cancelTimeout)
 	defer cancel()
 	for pause := 5 * time.Millisecond; len(ids) > 0; pause = min(2*pause, 200*time.Millisecond) {
 		batch, pending := ids[:min(len(ids), bulkBatch)], true
