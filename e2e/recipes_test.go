@@ -331,7 +331,16 @@ func followUpgrading(r *reader) {
 	r.standIns = []string{"postgres://…", "'" + empty + "'"}
 	r.sh("postgres://… sluice migrate")
 	r.Cluster = sluicetest.NewOn(r.t, empty, "SLUICE_AUTO_MIGRATE=false")
-	r.targets("email")
+
+	// The indexes that are built beforehand must be the migration's own.
+	r.Execute(`create table migrated as select indexdef from pg_indexes where schemaname = 'sluice';
+		drop index sluice.jobs_by_key, sluice.jobs_by_idempotency_key`)
+	for statement := range strings.Lines(r.take("sql", "concurrently")) {
+		r.Execute(statement)
+	}
+	if r.Count("select count(*) from migrated where indexdef not in (select indexdef from pg_indexes)") != 0 {
+		r.t.Error("the page's indexes differ from the migration's")
+	}
 }
 
 func followSettings(r *reader) {
