@@ -30,6 +30,10 @@ func TestMain(m *testing.M) {
 	if len(os.Args) == 5 && os.Args[1] == "serve" {
 		os.Exit(serve(os.Args[2], os.Args[3], os.Args[4]))
 	}
+	// Servers take their time to start and stop, so more tests run at once than there may be cores.
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		panic(err)
+	}
 	flag.Parse()
 	if testing.Short() {
 		os.Exit(m.Run())

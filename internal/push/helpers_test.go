@@ -28,6 +28,10 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("rapid.seed", "1"); err != nil {
 		log.Fatal(err)
 	}
+	// The slow tests wait for timeouts, so more of them run at once than there may be cores.
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		log.Fatal(err)
+	}
 	goleak.VerifyTestMain(m)
 }
 

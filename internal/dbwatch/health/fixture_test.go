@@ -2,7 +2,6 @@ package health_test
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"log/slog"
 	"os"
@@ -26,9 +25,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// These tests mostly wait, so they run together however few cores there are.
-	if err := flag.Set("test.parallel", "12"); err != nil {
-		panic(err)
-	}
+	pgtest.Parallel = 12
 	os.Exit(pgtest.Main(m))
 }
 

@@ -20,6 +20,10 @@ import (
 // patience bounds every wait but a server's start, which may include a download.
 const patience = 30 * time.Second
 
+// Parallel is how many tests run at once. Most wait for a server far longer than they compute.
+// A package whose tests do little else may raise it before it calls Main.
+var Parallel = min(3*runtime.GOMAXPROCS(0), 8)
+
 // shared is the server of the test binary.
 var shared struct {
 	dir  string // set by Main
@@ -32,8 +36,8 @@ var shared struct {
 //
 //	func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
 func Main(m *testing.M) int {
-	// Most tests wait for a server far longer than they compute. The command line, which is read later, still wins.
-	err := flag.Set("test.parallel", strconv.Itoa(min(3*runtime.GOMAXPROCS(0), 8)))
+	// The command line, which is read later, still wins.
+	err := flag.Set("test.parallel", strconv.Itoa(Parallel))
 	if err == nil {
 		shared.dir, err = os.MkdirTemp("", "pgtest-")
 	}
@@ -104,8 +108,13 @@ func Standby(t testing.TB, primary *localpg.Server, databaseURL string) (standby
 
 func own(t testing.TB, options localpg.Options) *localpg.Server {
 	t.Helper()
-	Slow(t)
+	needsMain(t)
 	options.Dir = t.TempDir()
+	if options.Primary == nil {
+		if err := copySeed(options.Dir); err != nil {
+			t.Fatalf("make a cluster: %v", err)
+		}
+	}
 	s, err := startSite(options)
 	if err != nil {
 		t.Fatalf("start PostgreSQL: %v", err)
@@ -131,12 +140,17 @@ func Eventually(t testing.TB, what string, cond func() bool) {
 	}
 }
 
-func sharedSite(t testing.TB) *site {
+func needsMain(t testing.TB) {
 	t.Helper()
 	Slow(t)
 	if shared.dir == "" {
 		t.Fatal("this package needs: func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }")
 	}
+}
+
+func sharedSite(t testing.TB) *site {
+	t.Helper()
+	needsMain(t)
 	shared.once.Do(func() {
 		shared.site, shared.err = startSite(localpg.Options{Dir: shared.dir, Settings: map[string]string{
 			"fsync":           "off",

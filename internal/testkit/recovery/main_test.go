@@ -12,7 +12,11 @@ import (
 	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
-func TestMain(m *testing.M) { os.Exit(sluicetest.Main(m)) }
+func TestMain(m *testing.M) {
+	// These tests wait for leases and outages to end, so they all run at once.
+	pgtest.Parallel = 12
+	os.Exit(sluicetest.Main(m))
+}
 
 const (
 	plainJob = `{"target": "t"}`

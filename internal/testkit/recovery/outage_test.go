@@ -65,22 +65,22 @@ func TestWhileTheDatabaseIsSilent(t *testing.T) {
 	t.Logf("a job was delivered %v after the database came back", time.Since(back))
 }
 
-// The outage is longer than the default lease, so the dispatcher must also take a new one.
-func TestAfterTwentySecondsOfRefusalsLatencyRecoversAndTheLogIsShort(t *testing.T) {
+// The outage is longer than the lease, so the dispatcher must also take a new one.
+func TestAfterTenSecondsOfRefusalsLatencyRecoversAndTheLogIsShort(t *testing.T) {
 	t.Parallel()
 	server, url := newServer(t)
 	c := sluicetest.ExecOn(t, url)
-	dispatcher := c.DispatcherProcess()
+	dispatcher := c.DispatcherProcess("SLUICE_LEASE=6s")
 	services := []*sluicetest.Service{c.API, dispatcher.Service}
 	c.Target("t", sluicetest.NewReceiver(t, nil).URL, "")
 	id := c.Enqueue(plainJob)
 	c.Await(id, "succeeded")
 
-	began := time.Now()
+	began, before := time.Now(), []string{c.API.Output.String(), dispatcher.Output.String()}
 	check(t, server.Stop())
 	wantQuickRefusals(t, c, id)
 	wantUnready(t, services...)
-	for clients := time.Tick(20 * time.Millisecond); time.Since(began) < 20*time.Second; <-clients {
+	for clients := time.Tick(20 * time.Millisecond); time.Since(began) < 10*time.Second; <-clients {
 		c.Call(http.StatusServiceUnavailable, http.MethodPost, "/v1/jobs", plainJob)
 	}
 	check(t, server.Restart(t.Context()))
@@ -89,8 +89,8 @@ func TestAfterTwentySecondsOfRefusalsLatencyRecoversAndTheLogIsShort(t *testing.
 	t.Logf("a job was delivered %v after the database came back", time.Since(back))
 
 	for i, s := range services {
-		// A few lines tell of the start and of the leases.
-		log, most := s.Output.String(), int(time.Since(began).Seconds())+10
+		// A few lines tell of the leases.
+		log, most := s.Output.String()[len(before[i]):], int(time.Since(began).Seconds())+5
 		lines := strings.Count(log, "\n")
 		if t.Logf("service %d logged %d lines", i+1, lines); lines > most || !strings.Contains(log, "database error") {
 			t.Errorf("want the outage reported, in at most %d lines", most)
