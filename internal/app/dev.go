@@ -93,7 +93,8 @@ func devLog(w io.Writer, level slog.Leveler) *slog.Logger {
 // echo is the demo receiver. It answers with the start of what it was sent.
 func echo(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(io.LimitReader(r.Body, 64<<10))
-	if _, drainErr := io.Copy(io.Discard, r.Body); err != nil || drainErr != nil {
+	_, drainErr := io.Copy(io.Discard, r.Body)
+	if err != nil || drainErr != nil {
 		api.WriteProblem(w, http.StatusBadRequest, "the request body broke off")
 		return
 	}

@@ -26,7 +26,7 @@ func (l lateHeadersListener) Accept() (net.Conn, error) {
 
 type followedConn struct {
 	*net.TCPConn
-	// between is set until a request's headers have been read, and begun once some of them have.
+	// between is set while the server waits for a request's headers, and begun once their first byte has come.
 	between, begun atomic.Bool
 }
 
@@ -47,7 +47,7 @@ func (c *followedConn) Read(p []byte) (int, error) {
 		if c.SetWriteDeadline(time.Now().Add(time.Second)) == nil {
 			_, _ = io.WriteString(c, lateHeadersAnswer) // A client that has gone can't be told.
 		}
-		_ = c.CloseWrite() // So that net/http adds no answer to half a header.
+		_ = c.CloseWrite() // Otherwise net/http may add a 400 for the header line that was cut.
 	}
 	return n, err
 }

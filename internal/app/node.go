@@ -36,7 +36,7 @@ type node struct {
 	name     string
 	settings *config.Settings
 	log      *slog.Logger
-	// trouble is one for all parts, since they fail together.
+	// trouble limits how often database errors are logged. All parts share it, since an outage fails them all at once.
 	trouble *db.ErrorLog
 	pools   []*pgxpool.Pool
 	// ready is set once the schema is in place.
@@ -85,7 +85,8 @@ func (n *node) addAPI(noTokens bool) error {
 		return err
 	}
 	n.api = api.New(api.Config{
-		Pool: pool, Ready: n.ready.Load, MaxBody: func() int { return int(n.maxBody.Load()) }, Health: n.health(), Version: Version(), Log: n.log, Trouble: n.trouble,
+		Pool: pool, Ready: n.ready.Load, MaxBody: func() int { return int(n.maxBody.Load()) },
+		Health: n.health(), Version: Version(), Log: n.log, Trouble: n.trouble,
 		AdminTokens: s.AdminTokens, EnqueueTokens: s.EnqueueTokens, MetricsTokens: s.MetricsTokens, NoTokens: noTokens,
 	})
 	n.workers = append(n.workers, func(ctx context.Context) { installation.Follow(ctx, pool, n.trouble, n.use) })
@@ -118,7 +119,7 @@ func (n *node) addDispatcher() error {
 	return nil
 }
 
-// settlePeriods is for a dispatcher that speaks for its installation, as `sluice dev` on a visit to another's database does not.
+// settlePeriods lets the node store the default retention periods. `sluice dev` must not do that in a database that isn't its own.
 func (n *node) settlePeriods() {
 	n.workers = append(n.workers, func(ctx context.Context) { installation.Settle(ctx, n.pools[0], n.trouble) })
 }
@@ -174,8 +175,9 @@ func (n *node) run(ctx context.Context, listener net.Listener, handler http.Hand
 		working.Wait()
 		return nil
 	})
-	if err := group.Wait(); !errors.Is(err, context.Canceled) {
-		return err
+	err := group.Wait()
+	if errors.Is(err, context.Canceled) {
+		return nil
 	}
-	return nil
+	return err
 }

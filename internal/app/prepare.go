@@ -19,7 +19,7 @@ func (n *node) prepare(ctx context.Context) error {
 		if err := n.migrate(ctx); err != nil {
 			return err
 		}
-		// This comes first, so that a start that it refuses stores nothing.
+		// The document comes before the settings, so that a start with a bad document stores nothing.
 		if err := n.applyConfig(ctx); err != nil {
 			return fmt.Errorf("SLUICE_CONFIG: %w", err)
 		}

@@ -67,7 +67,8 @@ func probe(ctx context.Context, p Process, path string) error {
 			failures = append(failures, err)
 			continue
 		}
-		if response.Body.Close(); response.StatusCode != http.StatusOK {
+		response.Body.Close()
+		if response.StatusCode != http.StatusOK {
 			return fmt.Errorf("%s answered %d", url, response.StatusCode)
 		}
 		return nil

@@ -39,7 +39,7 @@ type Settings struct {
 	Lease            time.Duration `env:"SLUICE_LEASE" envDefault:"15s"`
 	ShutdownGrace    time.Duration `env:"SLUICE_SHUTDOWN_GRACE" envDefault:"8s"`
 
-	// These belong to the installation. Each is nil if unset, and then the stored value holds.
+	// These are stored in the database for all processes. Each is nil if unset, and then the stored value applies.
 	Retention     *time.Duration `env:"SLUICE_RETENTION"`
 	DeadRetention *time.Duration `env:"SLUICE_DEAD_RETENTION"`
 	MaxBody       *Size          `env:"SLUICE_MAX_BODY"`
@@ -88,7 +88,8 @@ func Load(environ []string, defaults ...string) (*Settings, error) {
 func variables(environ []string) map[string]string {
 	vars := env.ToMap(environ)
 	for name, value := range vars {
-		if vars[name] = strings.TrimSpace(value); vars[name] == "" {
+		vars[name] = strings.TrimSpace(value)
+		if vars[name] == "" {
 			delete(vars, name)
 		}
 	}
@@ -109,7 +110,8 @@ func readFiles(vars map[string]string, names ...string) error {
 			// Without the path: it may be the secret itself, put in the wrong variable.
 			return fmt.Errorf("%s_FILE: the file can't be read: %w", name, errors.Unwrap(err))
 		}
-		if vars[name] = strings.TrimSpace(strings.TrimPrefix(string(content), "\uFEFF")); vars[name] == "" {
+		vars[name] = strings.TrimSpace(strings.TrimPrefix(string(content), "\uFEFF"))
+		if vars[name] == "" {
 			return fmt.Errorf("%s_FILE: the file is empty", name)
 		}
 	}
@@ -200,7 +202,7 @@ func warnings(vars map[string]string) (warnings []string, err error) {
 			continue
 		}
 		warning := fmt.Sprintf("%s is not a setting; did you mean %s?", name, nearest(name, known))
-		// Platforms add variables of their own, so most only warn. To go on without a period would delete history.
+		// Platforms add variables of their own, so most only warn. A misspelled retention period is an error, as the default would delete jobs.
 		if strings.Contains(strings.ToUpper(name), "RETEN") {
 			return nil, errors.New(warning)
 		}

@@ -62,7 +62,8 @@ func (l Level) Level() slog.Level { return slog.Level(l) }
 // split divides a list at its commas and line breaks, and drops empty items.
 func split(list []byte) (items []string) {
 	for item := range strings.FieldsFuncSeq(string(list), func(r rune) bool { return r == ',' || r == '\n' }) {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}

@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	// noticeKey names a receipt in a page's address, and its notice in the request's context. So no link can put words of its own on a page.
+	// noticeKey names a receipt in a page's address, and its notice in the request's context.
+	// The address has only the receipt's id, so no link can put words of its own on a page.
 	noticeKey = "done"
 	// A form that was sent again looks this often for the outcome of the first, and for this long if the action is a long one.
 	receiptPause, longWait = 100 * time.Millisecond, 5 * time.Minute
@@ -128,8 +129,8 @@ func (s *console) carryOut(ctx context.Context, c echo.Context, a action, id []b
 	return leadTo(c, o.page, id)
 }
 
-// leadTo sends the browser to a page with a receipt's notice. If that is the page that it came from, it keeps its place:
-// the script's word for how far it had scrolled, or else the row of the button.
+// leadTo sends the browser to a page with a receipt's notice. If that is the page that it came from, it opens
+// where the script says that it was scrolled to, or else at the row of the button.
 func leadTo(c echo.Context, page string, id []byte) error {
 	to := ownPage(withQuery(ownPage(page), noticeKey, hex.EncodeToString(id)))
 	if to.Path == ownPage(posted(c, "back")).Path {

@@ -65,13 +65,13 @@ type console struct {
 	sessions sessions
 	guesses  guesses
 	reading  chan struct{}
-	// replaying is held through a replay, or its count.
+	// replaying lets one replay, or one count for a replay, run at a time.
 	replaying chan struct{}
 }
 
 // Mount adds the console's routes.
 func Mount(e *echo.Echo, config Config) {
-	// With a replay, that leaves enqueues a connection even in the smallest pool.
+	// Pages leave two connections of a small pool free: one for a replay, and one for enqueues.
 	readers := max(1, min(2, config.Pool.Config().MaxConns-2))
 	s := &console{
 		Config: config, targets: target.NewStore(config.Pool), activity: activity.NewReader(config.Pool),

@@ -24,7 +24,8 @@ type editView struct {
 }
 
 func editViewOf(name string, s *settings) *editView {
-	return &editView{settings: s, Name: &field{Path: "name", Label: "Name", Example: "email", Hint: "Of a-z 0-9 . _ : -", Long: true, Value: name}}
+	nameField := &field{Path: "name", Label: "Name", Example: "email", Hint: "Of a-z 0-9 . _ : -", Long: true, Value: name}
+	return &editView{settings: s, Name: nameField}
 }
 
 // editViewIn reads the form that a browser sent.
@@ -35,7 +36,8 @@ func editViewIn(c echo.Context) *editView {
 }
 
 func (s *console) renderEdit(c echo.Context, f frame, v *editView) error {
-	if f.Title, f.Section = "Edit "+v.Name.Value, "Targets"; v.New {
+	f.Title, f.Section = "Edit "+v.Name.Value, "Targets"
+	if v.New {
 		f.Title = "New target"
 	}
 	return render(s, c, "edit", f, v)
@@ -100,18 +102,21 @@ const nameTaken = "is that of another target; choose a new one"
 var (
 	errChanged = problem.Conflict.Errorf("the target has been changed since this form was opened, so nothing was saved. " +
 		"The changes are noted beside their fields; Save stores exactly what the form shows")
-	errDeleted = problem.NotFound.Errorf("the target has been deleted, so nothing was saved. Create makes it anew from this form, with a new secret")
+	errDeleted = problem.NotFound.Errorf("the target has been deleted, so nothing was saved. " +
+		"Create makes it anew from this form, with a new secret")
 )
 
 func (s *console) editTarget(c echo.Context) (outcome, error) {
 	ctx, v := c.Request().Context(), editViewIn(c)
 	var before target.Target
 	unchanged := func(t *target.Target) error {
-		if v.New = t.Deleted; v.New {
+		v.New = t.Deleted
+		if v.New {
 			return errDeleted
 		}
 		changed := v.noteChanges(t) || t.Unreadable && !v.Unreadable
-		if before, v.Owner, v.Retiring, v.Unreadable = *t, t.Owner, t.Retiring, t.Unreadable; changed {
+		before, v.Owner, v.Retiring, v.Unreadable = *t, t.Owner, t.Retiring, t.Unreadable
+		if changed {
 			return errChanged
 		}
 		return nil

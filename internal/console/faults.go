@@ -46,7 +46,8 @@ func (s *settings) findFaults(stored *target.Target) error {
 		}
 		path, _ := splitFault(err)
 		delete(values, path)
-		if dropAll(values, path+"."); path == "url" {
+		dropAll(values, path+".")
+		if path == "url" {
 			values[path] = goodURL
 		}
 	}
@@ -82,7 +83,8 @@ func (s *settings) explain(path, text string) (*field, string) {
 		}
 		return burst, text
 	case "per_key":
-		return field("per_key.concurrency"), "can't be more than 1 with “" + field("per_key.ordered").Label + "”; empty this field, or untick that"
+		ordered := field("per_key.ordered")
+		return field("per_key.concurrency"), "can't be more than 1 with “" + ordered.Label + "”; empty this field, or untick that"
 	case "auth":
 		return s.explainAuth(text)
 	}
@@ -118,8 +120,8 @@ func (s *settings) faults() int {
 	return n
 }
 
-// noteChanges reports whether the stored settings have changed since the form was drawn, to other than it now has, and notes
-// each such change beside its field. The form then knows of them, so to send it again is a choice to save what it shows.
+// noteChanges reports whether someone else has stored a setting that differs from the form's since the form was drawn, and
+// notes each beside its field. It also updates Was, so a user who has seen the notes can save by sending the form again.
 func (s *settings) noteChanges(stored *target.Target) (changed bool) {
 	now := settingsOf(stored)
 	for _, f := range s.Form.fields() {
@@ -135,7 +137,8 @@ func (s *settings) noteChanges(stored *target.Target) (changed bool) {
 	// A new header gets a row, since the user could not type its value to keep it.
 	were := strings.Split(s.HeadersWere, ", ")
 	for _, h := range now.Headers {
-		if !slices.Contains(were, h.Name) && !slices.ContainsFunc(s.Headers, func(own *header) bool { return strings.EqualFold(own.Name, h.Name) }) {
+		inForm := slices.ContainsFunc(s.Headers, func(own *header) bool { return strings.EqualFold(own.Name, h.Name) })
+		if !inForm && !slices.Contains(were, h.Name) {
 			s.Headers = append(s.Headers, h)
 		}
 	}

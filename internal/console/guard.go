@@ -15,7 +15,7 @@ import (
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-// largestForm holds a target's settings, escaped.
+// largestForm has room for a target's settings, escaped.
 const largestForm = 256 << 10
 
 func protect(next echo.HandlerFunc) echo.HandlerFunc {
@@ -61,7 +61,8 @@ func posted(c echo.Context, name string) string { return c.Request().PostForm.Ge
 func ownPage(address string) *url.URL {
 	u, err := url.Parse(address)
 	// A browser takes a backslash for a slash, and "/console/..//host" has a way of becoming "//host".
-	if err != nil || u.Path != "/" && !strings.HasPrefix(u.Path, Prefix+"/") || strings.Contains(u.Path+"/", "/../") || strings.Contains(u.Path, `\`) {
+	if err != nil || u.Path != "/" && !strings.HasPrefix(u.Path, Prefix+"/") ||
+		strings.Contains(u.Path+"/", "/../") || strings.Contains(u.Path, `\`) {
 		return &url.URL{Path: "/"}
 	}
 	return &url.URL{Path: u.Path, RawQuery: u.Query().Encode()}

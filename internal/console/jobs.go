@@ -64,10 +64,12 @@ func (s *console) findJobs(c echo.Context, v *jobsView) error {
 		return problem.Invalid.Errorf("this address is not that of a page of the list; press Filter for the first")
 	}
 	var next string
-	if v.Jobs, cursor, err = job.List(ctx, s.Pool, filter, cursor, pageSize); cursor != 0 {
+	v.Jobs, cursor, err = job.List(ctx, s.Pool, filter, cursor, pageSize)
+	if cursor != 0 {
 		next = cursor.String()
 	}
-	if v.Paging = pagingBy(c, "cursor", next); err == nil && len(v.Jobs) == 0 {
+	v.Paging = pagingBy(c, "cursor", next)
+	if err == nil && len(v.Jobs) == 0 {
 		v.Kept, err = installation.Read(ctx, s.Pool)
 	}
 	return err

@@ -63,7 +63,7 @@ func (s *console) showOverview(c echo.Context) error {
 }
 
 // showOutage answers with the finding that the database is away, when that is why the overview failed. Nobody can then tell
-// whether the session was signed out of, so it shows nothing that was read from the database, as a lock's holder is.
+// whether the session was signed out of, so the page shows nothing from the database, such as who has a lock.
 func (s *console) showOutage(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		err := next(c)

@@ -94,7 +94,8 @@ func refreshing(c echo.Context) bool { return c.Request().Header.Get("Sluice-Ref
 func withQuery(u *url.URL, pairs ...string) string {
 	query := u.Query()
 	for i := 0; i < len(pairs); i += 2 {
-		if query.Set(pairs[i], pairs[i+1]); pairs[i+1] == "" {
+		query.Set(pairs[i], pairs[i+1])
+		if pairs[i+1] == "" {
 			query.Del(pairs[i])
 		}
 	}

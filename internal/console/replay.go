@@ -51,8 +51,9 @@ func (s *console) replayDead(c echo.Context, exact url.Values, dryRun bool) (job
 func (s *console) confirmReplay(c echo.Context) error {
 	v := replayView{Asked: deadIn(c.QueryParams())}
 	var tally job.Tally
-	var err error
-	if v.Exact, err = s.resolve(c.Request().Context(), v.Asked); err == nil {
+	exact, err := s.resolve(c.Request().Context(), v.Asked)
+	if err == nil {
+		v.Exact = exact
 		tally, err = s.replayDead(c, v.Exact, true)
 	}
 	if problem.KindOf(err) == problem.Invalid {
@@ -74,7 +75,8 @@ func (s *console) replay(c echo.Context) (outcome, error) {
 	}
 	tally, err := s.replayDead(c, exact, false)
 	if tally.Count > 0 {
-		s.Log.Info("acted on jobs by filter", "action", job.Retry, "state", job.Dead, "target", exact.Get("target"), "count", tally.Count, "whole", err == nil)
+		s.Log.Info("acted on jobs by filter", "action", job.Retry, "state", job.Dead, "target", exact.Get("target"),
+			"count", tally.Count, "whole", err == nil)
 	}
 	if err != nil && tally.Count > 0 {
 		// The same form takes up the rest, and no job twice.
@@ -85,7 +87,8 @@ func (s *console) replay(c echo.Context) (outcome, error) {
 	if exact.Has("target") {
 		notice += " of " + exact.Get("target")
 	}
-	if notice += "."; tally.Skipped > 0 {
+	notice += "."
+	if tally.Skipped > 0 {
 		notice += fmt.Sprintf(" Skipped %s whose target was deleted.", human.Count(tally.Skipped, "job"))
 	}
 	return outcome{posted(c, "back"), notice}, err

@@ -162,7 +162,8 @@ func readMoment(f *field, now time.Time) (string, error) {
 	}
 	at, err := input.ParsePast(text, now)
 	if err != nil {
-		return "", input.Bare(f.Path, "").Errorf("%s is not a time; write 2030-01-31, 2030-01-31 09:00 or how long ago, such as 2h", problem.Quote(f.Value))
+		return "", input.Bare(f.Path, "").Errorf("%s is not a time; write 2030-01-31, 2030-01-31 09:00 or how long ago, such as 2h",
+			problem.Quote(f.Value))
 	}
 	return at.UTC().Format(time.RFC3339Nano), nil
 }

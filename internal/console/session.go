@@ -111,8 +111,10 @@ func sessionIn(c echo.Context) (session, bool) {
 }
 
 var (
-	errSignedOut = echo.NewHTTPError(http.StatusForbidden, "your session has ended, so nothing was done; give an admin token and send this again")
-	errOtherForm = echo.NewHTTPError(http.StatusForbidden, "this form is not from your present session, so nothing was done; check it and send it again")
+	errSignedOut = echo.NewHTTPError(http.StatusForbidden,
+		"your session has ended, so nothing was done; give an admin token and send this again")
+	errOtherForm = echo.NewHTTPError(http.StatusForbidden,
+		"this form is not from your present session, so nothing was done; check it and send it again")
 )
 
 // checkSignOuts fails unless the database says that the request's session has not been signed out of.

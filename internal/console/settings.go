@@ -53,7 +53,10 @@ func newSettings() *settings {
 			{Path: "retry.min_backoff", Label: "First wait", Default: "1s", kind: duration},
 			{Path: "retry.max_backoff", Label: "Longest wait", Default: "6h", kind: duration},
 			{Path: "retry.give_up_on", Label: "Give up on", Default: "410", Hint: `Statuses, such as 404, 410, or "none".`, kind: counts},
-			{Path: "breaker.give_up_after", Label: "Longest outage", Default: "3d", Hint: "How long jobs wait while the breaker is open.", kind: duration},
+			{
+				Path: "breaker.give_up_after", Label: "Longest outage", Default: "3d", kind: duration,
+				Hint: "How long jobs wait while the breaker is open.",
+			},
 			{Path: breakerPath, Label: "Breaker", Hint: "Holds jobs back while the target is down.", Value: "true", kind: flag},
 		}},
 		{"Callbacks", []*field{
@@ -115,7 +118,7 @@ func settingsIn(values url.Values) *settings {
 // Rows are the headers, and room for more.
 func (s *settings) Rows() []*header { return append(slices.Clone(s.Headers), &header{}, &header{}) }
 
-// text undoes json.
+// text turns a JSON value into what the field shows. It is the reverse of the method json.
 func (f *field) text(value json.RawMessage) (text string) {
 	switch {
 	case len(value) == 0, string(value) == "false":
@@ -177,7 +180,7 @@ func (f *field) json() string {
 	return quote(text)
 }
 
-// number leaves what is not a number as a string, for the API to judge. So it does 1.000, which is a thousand to half the world.
+// number leaves what is not a number as a string, for the API to judge. That includes 1.000, which many write for a thousand.
 func number(text string) string {
 	if numeric.MatchString(text) && !thousand.MatchString(text) {
 		return text

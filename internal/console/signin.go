@@ -37,7 +37,8 @@ func (g *guesses) note(right bool, now time.Time) (before int) {
 	if now.Sub(g.last) > guessMemory {
 		g.wrong = 0
 	}
-	if before = g.wrong; !right {
+	before = g.wrong
+	if !right {
 		g.wrong, g.last = g.wrong+1, now
 	}
 	return before
@@ -49,8 +50,9 @@ var errWrongToken = echo.NewHTTPError(http.StatusForbidden, "that is not an admi
 func (s *console) beginSession(c echo.Context) error {
 	now := time.Now()
 	cookie, right := s.sessions.begin(strings.TrimSpace(posted(c, "token")), now)
-	// The right token waits too. Otherwise a guesser would need to wait for no answer: a slow one would mean no.
-	if wrong := s.guesses.note(right, now); wrong >= freeGuesses {
+	// The right token waits too. Otherwise a guesser could take any slow answer for a no, and need not wait for it.
+	wrong := s.guesses.note(right, now)
+	if wrong >= freeGuesses {
 		if wrong == freeGuesses && !right {
 			s.Log.Warn("slowing sign-ins to the console, after wrong tokens", "from", c.Request().RemoteAddr)
 		}
@@ -103,8 +105,10 @@ func (s *console) signOut(c echo.Context) error {
 }
 
 func setCookie(c echo.Context, value string, seconds int) {
-	// TLS ends at a proxy. The browser's own word covers one that doesn't say so.
+	// TLS ends at a proxy. If the proxy doesn't say that the request came by HTTPS, the browser's Origin header does.
 	secure := c.Scheme() == "https" || strings.HasPrefix(c.Request().Header.Get(echo.HeaderOrigin), "https:")
 	// Lax lets a link in an alert open its page. No GET changes anything.
-	c.SetCookie(&http.Cookie{Name: cookieName, Value: value, Path: "/", MaxAge: seconds, HttpOnly: true, Secure: secure, SameSite: http.SameSiteLaxMode})
+	c.SetCookie(&http.Cookie{
+		Name: cookieName, Value: value, Path: "/", MaxAge: seconds, HttpOnly: true, Secure: secure, SameSite: http.SameSiteLaxMode,
+	})
 }

@@ -125,7 +125,8 @@ func (s *console) showTarget(c echo.Context) error {
 	if !refreshing(c) {
 		ctx, cancel := context.WithTimeout(ctx, recentTimeout)
 		defer cancel()
-		if v.Jobs, _, err = job.List(ctx, s.Pool, &job.Filter{Target: pgtype.Text{String: t.Name, Valid: true}}, 0, recentJobs); err != nil {
+		v.Jobs, _, err = job.List(ctx, s.Pool, &job.Filter{Target: pgtype.Text{String: t.Name, Valid: true}}, 0, recentJobs)
+		if err != nil {
 			_, v.Unlisted = s.Describe(err, c)
 		}
 	}

@@ -80,7 +80,8 @@ func (s *Server) addArguments(cmd *exec.Cmd, dir string) error {
 		return nil
 	}
 	password, err := s.account.pass(cmd, s.dir.passwordFile())
-	cmd.Args = append(cmd.Args, "--encoding=UTF8", "--locale=C", "--no-instructions", "--auth=scram-sha-256", "--username", superuser, "--pwfile", password)
+	cmd.Args = append(cmd.Args, "--encoding=UTF8", "--locale=C", "--no-instructions",
+		"--auth=scram-sha-256", "--username", superuser, "--pwfile", password)
 	return err
 }
 

@@ -24,7 +24,8 @@ func (s *Server) launchOnFreePort(ctx context.Context) (err error) {
 		if s.port, err = freePort(); err != nil {
 			return err
 		}
-		if err = s.launch(ctx); err == nil || !strings.Contains(err.Error(), portTaken) {
+		err = s.launch(ctx)
+		if err == nil || !strings.Contains(err.Error(), portTaken) {
 			break
 		}
 	}

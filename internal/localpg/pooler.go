@@ -47,7 +47,8 @@ func (s *Server) StartPooler(ctx context.Context) (*Pooler, error) {
 	p := &Pooler{server: s}
 	for range 3 {
 		// Another program may take the port between our choice and the bind.
-		if err = p.launch(ctx, program); err == nil || !strings.Contains(err.Error(), "in use") {
+		err = p.launch(ctx, program)
+		if err == nil || !strings.Contains(err.Error(), "in use") {
 			break
 		}
 	}

@@ -27,7 +27,8 @@ func openStateDir(dir string, a account) (stateDir, error) {
 	if err != nil {
 		return "", err
 	}
-	if _, err = os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+	_, err = os.Stat(dir)
+	if errors.Is(err, fs.ErrNotExist) {
 		if err = os.MkdirAll(dir, 0o755); err == nil {
 			err = os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o644)
 		}

@@ -62,7 +62,8 @@ func (h *http1) close() {
 func (h *http1) roundTrip(a *attempt, req *http.Request) (*http.Response, error) {
 	body := &http1Body{conn: h, attempt: a, detach: context.AfterFunc(a.Context, h.close)}
 	h.written = 0
-	if req, body.upload = watchUpload(req, smallBody); body.upload != nil {
+	req, body.upload = watchUpload(req, smallBody)
+	if body.upload != nil {
 		go func() { body.upload.end(h.write(req)) }()
 	} else {
 		body.writeErr = h.write(req)
@@ -75,7 +76,8 @@ func (h *http1) roundTrip(a *attempt, req *http.Request) (*http.Response, error)
 	}
 	if err != nil {
 		body.detach()
-		if h.close(); body.upload != nil {
+		h.close()
+		if body.upload != nil {
 			<-body.upload.ended
 		}
 		a.reached = a.reached || h.written > 0

@@ -100,21 +100,23 @@ func (p *pool) connect(a *attempt, req *http.Request) (*conn, error) {
 	if req.URL.Scheme == "https" {
 		r.secure, r.port = true, cmp.Or(req.URL.Port(), "443")
 	}
-	if c := p.take(r); c != nil {
+	c := p.take(r)
+	if c != nil {
 		return c, nil
 	}
 	socket, err := r.dial(a)
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{pool: p, route: r, requests: 1}
+	c = &conn{pool: p, route: r, requests: 1}
 	secure, ok := socket.(*tls.Conn)
 	if !ok || secure.ConnectionState().NegotiatedProtocol != "h2" {
 		c.protocol = newHTTP1(c, socket)
 		return c, nil
 	}
 	// Each request of a burst dials, and the first connection serves them all.
-	if other := p.take(r); other != nil {
+	other := p.take(r)
+	if other != nil {
 		socket.Close()
 		return other, nil
 	}
@@ -139,7 +141,8 @@ func (p *pool) take(r route) *conn {
 		switch {
 		case c.reserve():
 			c.requests++
-			if p.wake(c); !c.multiplexes() {
+			p.wake(c)
+			if !c.multiplexes() {
 				p.withdraw(c)
 			}
 			return c
@@ -157,7 +160,8 @@ func (c *conn) release(idleFor time.Duration) {
 	defer func() { closeAll(surplus) }()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if c.requests--; c.requests > 0 {
+	c.requests--
+	if c.requests > 0 {
 		return
 	}
 	if !c.multiplexes() {

@@ -170,5 +170,6 @@ func scrub(res *Result, req *Request, sent http.Header, encoding string) {
 // isCompressed knows the encodings by name, since some servers put a character set in that header.
 func isCompressed(encoding string) bool {
 	encoding = strings.ToLower(encoding)
-	return slices.ContainsFunc([]string{"gzip", "deflate", "br", "zstd", "compress"}, func(name string) bool { return strings.Contains(encoding, name) })
+	names := []string{"gzip", "deflate", "br", "zstd", "compress"}
+	return slices.ContainsFunc(names, func(name string) bool { return strings.Contains(encoding, name) })
 }

@@ -56,7 +56,8 @@ func newRequest(ctx context.Context, r *Request, userAgent string, now time.Time
 	}
 	for _, headers := range [...]map[string]string{r.JobHeaders, r.TargetHeaders} {
 		for name, value := range headers {
-			if name = http.CanonicalHeaderKey(name); !isReserved(name) {
+			name = http.CanonicalHeaderKey(name)
+			if !isReserved(name) {
 				// HTTP/1 drops the white space around a value, and HTTP/2 forbids it.
 				set(name, strings.Trim(value, " \t"))
 			}
@@ -116,7 +117,8 @@ func rename(header http.Header, name string) {
 		return
 	}
 	header[name] = values
-	if delete(header, canonical); canonical == "User-Agent" {
+	delete(header, canonical)
+	if canonical == "User-Agent" {
 		header[canonical] = []string{""} // or net/http would add its own
 	}
 }

@@ -26,7 +26,7 @@ func retryAfter(value, date string, now time.Time) time.Duration {
 	if match := seconds.FindStringSubmatch(value); match != nil {
 		// Digits can only be out of range, which yields infinity.
 		wait, _ = strconv.ParseFloat(match[1], 64)
-		// Nobody means a wait of decades that ends within a day of the Unix time.
+		// A number within a day of the present Unix time is that time, and not a wait of decades.
 		if fromNow := wait - float64(now.Unix()); math.Abs(fromNow) <= maxRetryAfter.Seconds() {
 			wait = fromNow
 		}

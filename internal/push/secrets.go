@@ -82,7 +82,8 @@ func (s *secrets) addHeader(name, value string, shortest int) {
 	name = strings.ToLower(name)
 	scheme, rest, _ := strings.Cut(value, " ")
 	scheme, rest = strings.ToLower(scheme), strings.TrimSpace(rest)
-	hasScheme := scheme == "bearer" || scheme == "basic" || scheme == "token" || strings.HasSuffix(name, "authorization") && !strings.Contains(scheme, "=")
+	hasScheme := scheme == "bearer" || scheme == "basic" || scheme == "token" ||
+		strings.HasSuffix(name, "authorization") && !strings.Contains(scheme, "=")
 	if hasScheme && len(rest) >= minCredential {
 		value, shortest = rest, minCredential
 	}
@@ -116,7 +117,8 @@ func (s *secrets) addBasic(encoded string) {
 func (s *secrets) addPairs(list, separator string) {
 	for pair := range strings.SplitSeq(list, separator) {
 		name, value, _ := strings.Cut(strings.TrimSpace(pair), "=")
-		switch value = strings.Trim(value, `"`); {
+		value = strings.Trim(value, `"`)
+		switch {
 		case name == "SignedHeaders":
 		case namesCredential(name):
 			s.add(value, minCredential)

@@ -30,9 +30,8 @@ func (b *Budget) Free() int {
 	return b.free
 }
 
-// take takes n bytes if need bytes are free.
-// So whoever took last can always finish, and half-read bodies can't fill the budget between them.
-// Otherwise it returns a channel that tells when to try again.
+// take takes n bytes if need bytes are free, and otherwise returns a channel that tells when to try again.
+// Asking for all that a body may need means that the last to take can finish, so half-read bodies can't block each other for good.
 func (b *Budget) take(n, need int) (taken bool, freed <-chan struct{}) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -48,5 +48,8 @@ var (
 // A dispatcher's open requests, and the most that it may have.
 var (
 	SlotsInUse = promauto.NewGauge(prometheus.GaugeOpts{Name: "sluice_slots_in_use", Help: "Requests that this process has open."})
-	Slots      = promauto.NewGauge(prometheus.GaugeOpts{Name: "sluice_slots", Help: "SLUICE_MAX_IN_FLIGHT as far as the limit on open files allows, or 0 in a process that is no dispatcher."})
+	Slots      = promauto.NewGauge(prometheus.GaugeOpts{
+		Name: "sluice_slots",
+		Help: "SLUICE_MAX_IN_FLIGHT as far as the limit on open files allows, or 0 in a process that is no dispatcher.",
+	})
 )

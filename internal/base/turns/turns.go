@@ -38,7 +38,8 @@ type Queue[W Waiter] struct {
 func (q *Queue[W]) Set(w W, turn time.Time) {
 	q.ticks++
 	p := w.place()
-	if p.turn, p.tick = turn, q.ticks; p.index == 0 {
+	p.turn, p.tick = turn, q.ticks
+	if p.index == 0 {
 		heap.Push(&q.waiters, w)
 	} else {
 		heap.Fix(&q.waiters, p.index-1)

@@ -57,7 +57,8 @@ func Normalize(typed string) (address, authorization string, err error) {
 			return "", "", err
 		}
 	}
-	if _, port, _ := strings.Cut(host, ":"); !strings.HasPrefix(host, "[") && strings.Trim(port, "0123456789") != "" && strings.Contains(rest, "@") {
+	_, port, _ := strings.Cut(host, ":")
+	if !strings.HasPrefix(host, "[") && strings.Trim(port, "0123456789") != "" && strings.Contains(rest, "@") {
 		return "", "", errPassword
 	}
 	if host, err = asciiHost(host); err != nil {

@@ -65,7 +65,8 @@ func onlyDocument(content []byte) (root *yaml.Node, err error) {
 	loader, err := yaml.NewLoader(bytes.NewReader(content))
 	for err == nil {
 		var document yaml.Node
-		if err = loader.Load(&document); err != nil || document.Content[0].ShortTag() == "!!null" {
+		err = loader.Load(&document)
+		if err != nil || document.Content[0].ShortTag() == "!!null" {
 			continue
 		}
 		if root != nil {

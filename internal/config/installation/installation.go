@@ -46,7 +46,8 @@ func (s Settings) String() string {
 		}
 		return input.Duration(*d).String()
 	}
-	return fmt.Sprintf("SLUICE_RETENTION=%s, SLUICE_DEAD_RETENTION=%s, SLUICE_MAX_BODY=%v", period(s.Retention), period(s.DeadRetention), s.MaxBody)
+	return fmt.Sprintf("SLUICE_RETENTION=%s, SLUICE_DEAD_RETENTION=%s, SLUICE_MAX_BODY=%v",
+		period(s.Retention), period(s.DeadRetention), s.MaxBody)
 }
 
 // ReadIn has tx fill s.

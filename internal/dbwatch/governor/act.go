@@ -45,7 +45,7 @@ var actionsTotal = func() *prometheus.CounterVec {
 	return total
 }()
 
-// charge is an offence as the governor remembers it. That only saves statements: the database decides what is a repeat.
+// charge identifies an offence, so that the governor need not send it again. The database would ignore a repeat anyway.
 type charge struct {
 	identity
 	revision   int64
@@ -61,7 +61,7 @@ func (o offence) charge() charge {
 	return c
 }
 
-// act deals with each offence of the scene that hasn't just been dealt with. One that fails holds up no other.
+// act deals with each offence of the scene that hasn't just been dealt with. It goes on after a failure, and returns the first.
 func (g *governor) act(ctx context.Context) (err error) {
 	earlier := g.handled
 	g.handled = map[charge]time.Time{}
@@ -71,7 +71,8 @@ func (g *governor) act(ctx context.Context) (err error) {
 			g.handled[c] = at
 			continue
 		}
-		switch at, failure := g.signal(ctx, o); {
+		at, failure := g.signal(ctx, o)
+		switch {
 		case failure == nil:
 			g.handled[c] = at
 		case err == nil && !errors.Is(failure, pgx.ErrNoRows):
@@ -94,13 +95,15 @@ func (g *governor) signal(ctx context.Context, o offence) (at time.Time, err err
 		transaction: o.transaction, Tags: tags, Budget: o.rule.Name, Revision: o.rule.Revision, Offence: o.reason,
 		Holder: g.id, LookedAt: g.scene.now, CancelGrace: g.cancelGrace,
 	}).Query(db.Each(func(rows pgx.Rows) error { return rows.Scan(&action, &reason, &result, &at) }))
-	if err = tx.Commit(ctx, g.pool); err == nil && at.IsZero() {
+	err = tx.Commit(ctx, g.pool)
+	if err == nil && at.IsZero() {
 		return at, pgx.ErrNoRows
 	}
 	if result != "" {
 		actionsTotal.WithLabelValues(action, result).Inc()
 		g.log.Warn("a query is over its budget", "budget", o.rule.Name, "action", action, "reason", reason, "result", result,
-			"pid", o.PID, "role", o.Role, "application_name", o.ApplicationName, "tags", tags.String(), "duration_ms", at.Sub(o.Began).Milliseconds())
+			"pid", o.PID, "role", o.Role, "application_name", o.ApplicationName, "tags", tags.String(),
+			"duration_ms", at.Sub(o.Began).Milliseconds())
 	}
 	return at, err
 }

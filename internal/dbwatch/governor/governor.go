@@ -66,16 +66,17 @@ func Run(ctx context.Context, pool *pgxpool.Pool, log *slog.Logger, trouble *db.
 
 func (g *governor) step(ctx context.Context) (pause time.Duration, err error) {
 	if g.renewed.IsZero() {
-		if vacant, err := g.vacant(ctx); err != nil || !vacant {
+		vacant, err := g.vacant(ctx)
+		if err != nil || !vacant {
 			return standbyPause, err
 		}
 	}
 	if time.Since(g.renewed) > renewEvery {
-		held, err := g.renew(ctx, term)
+		renewed, err := g.renew(ctx, term)
 		if err != nil {
 			return 0, err
 		}
-		if !held {
+		if !renewed {
 			g.standBy()
 			return standbyPause, nil
 		}
@@ -85,7 +86,8 @@ func (g *governor) step(ctx context.Context) (pause time.Duration, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if g.scene = seen; len(seen.rules) == 0 {
+	g.scene = seen
+	if len(seen.rules) == 0 {
 		return standbyPause, g.resign(ctx)
 	}
 	if err := g.act(ctx); err != nil {
@@ -103,14 +105,14 @@ func (g *governor) vacant(ctx context.Context) (bool, error) {
 	return wanted && !taken, err
 }
 
-func (g *governor) renew(ctx context.Context, length time.Duration) (held bool, err error) {
+func (g *governor) renew(ctx context.Context, length time.Duration) (renewed bool, err error) {
 	tx := db.Begin(db.Mode{Lossy: true})
 	tx.Queue(renewSQL, g.id, length).Exec(func(updated pgconn.CommandTag) error {
-		held = updated.RowsAffected() > 0
+		renewed = updated.RowsAffected() > 0
 		return nil
 	})
 	err = tx.Commit(ctx, g.pool)
-	return held, err
+	return renewed, err
 }
 
 func (g *governor) standBy() { g.renewed, g.scene, g.handled = time.Time{}, scene{}, nil }

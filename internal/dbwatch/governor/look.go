@@ -48,7 +48,7 @@ type transaction struct {
 	Active, Holding bool
 
 	tags sqltag.Tags
-	// known is set if the previous look saw it too, and counts if both saw it busy.
+	// known is set if the previous look saw it too. counts is set if both looks saw it busy.
 	known, counts bool
 	// busySince is when it started to be busy at every look.
 	busySince time.Time
@@ -68,7 +68,7 @@ func (r *rule) admits(t *transaction) bool { return slices.Contains(r.Admitted, 
 
 func (r *rule) matches(t *transaction) bool { return r.covers(t) && t.tags.Has(r.Match.Tags) }
 
-// covers is matches without the tags.
+// covers reports whether the budget's role and application name fit t, whatever its tags.
 func (r *rule) covers(t *transaction) bool {
 	m := r.Match
 	return (m.Role == "" || m.Role == t.Role) && (m.ApplicationName == "" || m.ApplicationName == t.ApplicationName)
@@ -90,7 +90,8 @@ func look(ctx context.Context, pool *pgxpool.Pool, earlier scene) (s scene, err 
 	}
 	for _, t := range s.transactions {
 		before := seen[t.identity()]
-		if t.known = before != nil; t.known {
+		t.known = before != nil
+		if t.known {
 			t.tags, t.counts = sqltag.Parse(string(t.Query)), t.busy() && before.busy()
 		}
 		t.Query = nil

@@ -52,7 +52,8 @@ func budgetAdvice(sessions []holder) []string {
 			name, strings.ReplaceAll(string(body), "'", `\u0027`)),
 	}
 	if b.Mode == "warn" {
-		advice = append(advice, `That budget only reports, because it may match other queries too. If it matches none, change its mode to "enforce". `+
+		advice = append(advice, "That budget only reports, because it may match other queries too. "+
+			`If it matches none, change its mode to "enforce". `+
 			"Otherwise put a tag such as /*action='reports'*/ at the start of these, and match that.")
 	}
 	return advice

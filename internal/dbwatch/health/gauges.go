@@ -16,7 +16,8 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	backlogJobs      = describe("backlog_jobs", "Jobs that are due and not claimed, those of paused targets too. An estimate if the queue is large.")
+	backlogJobs = describe("backlog_jobs",
+		"Jobs that are due and not claimed, those of paused targets too. An estimate if the queue is large.")
 	unfinishedJobs   = describe("unfinished_jobs", "Jobs that are scheduled, waiting or running. An estimate if the queue is large.")
 	oldestDueAge     = describe("oldest_due_age_seconds", "How long the longest-waiting job of a target that is not paused has been due.")
 	deadTuples       = describe("dead_tuples", "Dead rows that vacuum has yet to remove, by PostgreSQL's statistics.", "table")
@@ -72,7 +73,8 @@ func (g *gauges) drop(from *sampler) {
 
 func (g *gauges) Describe(out chan<- *prometheus.Desc) {
 	for _, d := range []*prometheus.Desc{
-		backlogJobs, unfinishedJobs, oldestDueAge, deadTuples, tableSize, horizonAge, horizonHeld, dispatchers, targetsDown, transactionIDAge, jobIDs,
+		backlogJobs, unfinishedJobs, oldestDueAge, deadTuples, tableSize, horizonAge, horizonHeld,
+		dispatchers, targetsDown, transactionIDAge, jobIDs,
 	} {
 		out <- d
 	}

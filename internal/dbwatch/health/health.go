@@ -106,9 +106,10 @@ func (r *Report) add(check string, f Finding) {
 func Check(ctx context.Context, pool *pgxpool.Pool, config Config) (Report, error) {
 	f := &facts{Config: config}
 	if err := db.CheckSchema(ctx, pool); err != nil {
-		// Without the schema, reading fails too, and tells more.
+		// If the schema is missing or unreadable, the check's own failure gives the better finding.
 		if !db.Unavailable(err) {
-			if report, cause := f.check(ctx, pool); cause != nil {
+			report, cause := f.check(ctx, pool)
+			if cause != nil {
 				return report, err
 			}
 		}
@@ -126,7 +127,8 @@ func (f *facts) check(ctx context.Context, pool *pgxpool.Pool) (report Report, e
 	for _, c := range checks {
 		if c.primary && f.server.Standby {
 			report.add(c.name, Finding{
-				Status: OK, Detail: "This was not checked, because only the primary can tell.", Advice: "Run sluice doctor against the primary.", Unchecked: true,
+				Status: OK, Unchecked: true,
+				Detail: "This was not checked, because only the primary can tell.", Advice: "Run sluice doctor against the primary.",
 			})
 		} else {
 			report.add(c.name, c.judge(f))
@@ -137,7 +139,8 @@ func (f *facts) check(ctx context.Context, pool *pgxpool.Pool) (report Report, e
 
 // failure doesn't quote err, which may name hosts and users.
 func (f *facts) failure(err error) (report Report) {
-	finding := found(Critical, "The database could not be checked.", "Run sluice doctor with the services' DATABASE_URL, which prints the error.")
+	finding := found(Critical, "The database could not be checked.",
+		"Run sluice doctor with the services' DATABASE_URL, which prints the error.")
 	fault, known := db.FaultOf(err)
 	switch {
 	case known:
@@ -180,7 +183,8 @@ func (f *facts) database() Finding {
 	case !f.serving:
 		return found(OK, detail+" This connection is read-only.")
 	case s.Standby:
-		return found(Critical, "The database is a standby, so no job can be accepted or sent.", "Point DATABASE_URL at the primary, or promote this server.")
+		return found(Critical, "The database is a standby, so no job can be accepted or sent.",
+			"Point DATABASE_URL at the primary, or promote this server.")
 	}
 	return found(Critical, "The database is read-only, so no job can be accepted or sent.",
 		"Find out why default_transaction_read_only is on; some hosts set it when the disk is full. Then turn it off.")

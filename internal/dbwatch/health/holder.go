@@ -62,7 +62,8 @@ func (h holder) tags() sqltag.Tags {
 // like reports whether two sessions seem to be the same work.
 func (h holder) like(other holder) bool {
 	tags := h.tags()
-	return h.Role == other.Role && h.Application == other.Application && maps.Equal(tags, other.tags()) && (len(tags) > 0 || h.Application != "")
+	return h.Role == other.Role && h.Application == other.Application && maps.Equal(tags, other.tags()) &&
+		(len(tags) > 0 || h.Application != "")
 }
 
 func (h holder) describe() string {
@@ -82,7 +83,8 @@ func (h holder) describe() string {
 	case kindReader:
 		return fmt.Sprintf("the feedback of Aurora reader %s (%s behind)", quote(h.Name), human.Count(h.Behind, "transaction"))
 	case kindPrepared:
-		return fmt.Sprintf("prepared transaction %s (role %s, database %s), left open%s", quote(h.Name), quote(h.Role), quote(h.Database), lasted)
+		return fmt.Sprintf("prepared transaction %s (role %s, database %s), left open%s",
+			quote(h.Name), quote(h.Role), quote(h.Database), lasted)
 	}
 
 	about := []string{"role " + quote(h.Role)}
@@ -110,13 +112,16 @@ func (h holder) describe() string {
 	return fmt.Sprintf("pid %d (%s), %s%s", h.PID, strings.Join(about, ", "), doing, lasted)
 }
 
-// end says how to be rid of it.
+// end returns advice on how to end the holder.
 func (h holder) end() []string {
 	const feedback = "End the long queries on that standby. Or run this there, after which it cancels queries that conflict with vacuum:"
 	noFeedback := []string{command("alter system set hot_standby_feedback = off;"), command("select pg_reload_conf();")}
 	switch {
 	case h.Kind == kindSlot && h.PID == 0:
-		return []string{"Start the standby that uses the slot. If it is gone for good, drop the slot:", command("select pg_drop_replication_slot(%s);", literal(h.Name))}
+		return []string{
+			"Start the standby that uses the slot. If it is gone for good, drop the slot:",
+			command("select pg_drop_replication_slot(%s);", literal(h.Name)),
+		}
 	case h.Kind == kindSlot:
 		return append([]string{fmt.Sprintf("Slot %s passes on a standby's feedback. %s", quote(h.Name), feedback)}, noFeedback...)
 	case h.Kind == kindStandby:
@@ -124,13 +129,18 @@ func (h holder) end() []string {
 	case h.Kind == kindReader:
 		return []string{
 			fmt.Sprintf("End the long queries on reader %s. To find them, run this there:", quote(h.Name)),
-			command("select pid, usename, application_name, xact_start from pg_stat_activity where backend_xmin is not null order by xact_start;"),
+			command("select pid, usename, application_name, xact_start from pg_stat_activity " +
+				"where backend_xmin is not null order by xact_start;"),
 		}
 	case h.Kind == kindPrepared:
 		return []string{
-			fmt.Sprintf("Have its transaction manager finish it. If that has forgotten it, undo it, as its owner in database %s:", quote(h.Database)),
+			fmt.Sprintf("Have its transaction manager finish it. If that has forgotten it, undo it, as its owner in database %s:",
+				quote(h.Database)),
 			command("rollback prepared %s;", literal(h.Name)),
 		}
 	}
-	return []string{fmt.Sprintf("Let pid %d finish. Or end it, as its role or a superuser, which undoes its transaction:", h.PID), command("select pg_terminate_backend(%d);", h.PID)}
+	return []string{
+		fmt.Sprintf("Let pid %d finish. Or end it, as its role or a superuser, which undoes its transaction:", h.PID),
+		command("select pg_terminate_backend(%d);", h.PID),
+	}
 }

@@ -45,11 +45,13 @@ func (f *facts) horizon() Finding {
 		if held < f.HorizonWarn {
 			lasted = "for an unknown time"
 		}
-		return found(Warn, fmt.Sprintf("The vacuum horizon has been held back %s, so dead rows can't be removed. It is held by %s.", lasted, names), endAll(culprits)...)
+		return found(Warn, fmt.Sprintf("The vacuum horizon has been held back %s, so dead rows can't be removed. It is held by %s.",
+			lasted, names), endAll(culprits)...)
 	case len(culprits) == 0:
 		return f.horizonUnnamed()
 	case held >= f.HorizonWarn:
-		return found(Warn, fmt.Sprintf("The vacuum horizon has been held back for %s, and is %s old. No one transaction is that long: they overlap, so it never catches up. Now it is held by %s.",
+		return found(Warn, fmt.Sprintf("The vacuum horizon has been held back for %s, and is %s old. "+
+			"No one transaction is that long: they overlap, so it never catches up. Now it is held by %s.",
 			human.Span(held), human.Span(age), names), f.stopOverlap(culprits)...)
 	}
 	detail := fmt.Sprintf("The vacuum horizon is %s old. It is held by %s.", human.Span(age), names)
@@ -69,7 +71,8 @@ func (f *facts) horizonUnnamed() Finding {
 	if len(undated) == 0 || !f.unwatched() {
 		return f.horizonUnseen()
 	}
-	return found(OK, fmt.Sprintf("The vacuum horizon is held by %s. With no service running to take samples, it can't be told for how long.", list(undated, "; ", holder.describe)),
+	return found(OK, fmt.Sprintf("The vacuum horizon is held by %s. "+
+		"With no service running to take samples, it can't be told for how long.", list(undated, "; ", holder.describe)),
 		append([]string{"Check again in a few minutes, and act if the holder is the same."}, undated[0].end()...)...)
 }
 
@@ -77,11 +80,13 @@ func (f *facts) horizonUnnamed() Finding {
 func (f *facts) horizonUnseen() Finding {
 	const none = "no session, standby, slot or prepared transaction that this server lists"
 	advice := []string{
-		"Look for long queries on your host's read replicas, and at vacuum_defer_cleanup_age on PostgreSQL 15. To see how far back vacuum is held, as the tables' owner:",
+		"Look for long queries on your host's read replicas, and at vacuum_defer_cleanup_age on PostgreSQL 15. " +
+			"To see how far back vacuum is held, as the tables' owner:",
 		command("vacuum verbose sluice.queue;"),
 	}
 	if stuck := where(f.tables, f.vacuumedInVain); len(stuck) > 0 {
-		return found(Warn, fmt.Sprintf("The vacuum horizon stands still: a vacuum removed no dead rows from %s. It is held by %s.", list(stuck, ", ", table.String), none), advice...)
+		return found(Warn, fmt.Sprintf("The vacuum horizon stands still: a vacuum removed no dead rows from %s. It is held by %s.",
+			list(stuck, ", ", table.String), none), advice...)
 	}
 	if f.now.HorizonHeld >= f.HorizonWarn {
 		return found(Warn, fmt.Sprintf("The vacuum horizon has been held back for %s, by %s.", human.Span(f.now.HorizonHeld), none), advice...)

@@ -38,16 +38,18 @@ func (f *facts) schedules() Finding {
 	if len(f.failing) == 0 {
 		return found(OK, "No schedule's last tick was refused.")
 	}
-	advice := []string{"Mend the cause. Then replay the dead job that each refused tick left, or run the schedule once. To see the whole error:"}
+	advice := []string{"Mend the cause. Then replay the dead job that each refused tick left, or run the schedule once. " +
+		"To see the whole error:"}
 	for _, s := range first(f.failing) {
 		advice = append(advice, command("sluice schedules show %s", targetArgument(s.Name)))
 	}
-	return found(Warn, fmt.Sprintf("Ticks are being lost by %s: %s.", human.Count(len(f.failing), "schedule"), list(f.failing, "; ", func(s failingSchedule) string {
+	causes := list(f.failing, "; ", func(s failingSchedule) string {
 		if s.Refused == 0 {
 			return fmt.Sprintf("%s can't be read, for %s", quote(s.Name), quote(s.Reason))
 		}
 		return fmt.Sprintf("%s has had %s refused in a row, for %s", quote(s.Name), human.Count(s.Refused, "tick"), quote(s.Reason))
-	})), advice...)
+	})
+	return found(Warn, fmt.Sprintf("Ticks are being lost by %s: %s.", human.Count(len(f.failing), "schedule"), causes), advice...)
 }
 
 func (f *facts) budgets() Finding {
@@ -76,6 +78,7 @@ func (f *facts) storedSettings() Finding {
 		variables = append(variables, p.String())
 	}
 	return found(Warn, detail+" Jobs have been kept for longer than the default allows, so it will not take hold by itself.",
-		"Store the period that you want, or start a service with the variable. This stores the default, which deletes the jobs that are past it:",
+		"Store the period that you want, or start a service with the variable. "+
+			"This stores the default, which deletes the jobs that are past it:",
 		command("%s sluice migrate", strings.Join(variables, " ")))
 }

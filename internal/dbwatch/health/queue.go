@@ -22,11 +22,11 @@ const (
 	quickClaim = 20 * time.Millisecond
 	// slowClaim is too slow whatever went before.
 	slowClaim = 250 * time.Millisecond
-	// leastPulses keeps one bad moment from counting as a drift.
-	leastPulses = 3
+	// leastReports keeps one bad moment from counting as a drift.
+	leastReports = 3
 )
 
-// claim is the median claim of one pulse.
+// claim is the median claim in one report of a dispatcher's stats.
 type claim struct {
 	Recent bool
 	Took   time.Duration
@@ -38,7 +38,8 @@ type outage struct {
 	Since  time.Time
 }
 
-var queueLocked = found(Warn, "The queue is locked, so its jobs can't be counted or sent.", "See the autovacuum finding, which names a lock that lasts.")
+var queueLocked = found(Warn, "The queue is locked, so its jobs can't be counted or sent.",
+	"See the autovacuum finding, which names a lock that lasts.")
 
 // waiting is the backlog of the targets that are not paused.
 func (s sample) waiting() int64 { return s.Backlog.Int64 - s.Paused.Int64 }
@@ -78,11 +79,13 @@ func (f *facts) working() int64 { return max(0, f.now.Dispatchers-int64(len(f.si
 
 func (f *facts) dispatchers() Finding {
 	live := fmt.Sprintf("Sluice has %s", human.Count(f.working(), "live dispatcher"))
-	none, advice := "No dispatcher is running", "Start the program dispatcher with this database's DATABASE_URL. If one is running, its log says why it has no lease."
+	none := "No dispatcher is running"
+	advice := "Start the program dispatcher with this database's DATABASE_URL. If one is running, its log says why it has no lease."
 	silence := ""
 	if len(f.silent) > 0 {
 		silence = fmt.Sprintf(" Silent: %s.", list(f.silent, "; ", silentDispatcher.String))
-		none, advice = "No dispatcher is reporting", "See whether the silent one still runs, and read its log. Another takes over its jobs when its lease ends."
+		none = "No dispatcher is reporting"
+		advice = "See whether the silent one still runs, and read its log. Another takes over its jobs when its lease ends."
 	}
 	switch {
 	case f.working() > 0 && len(f.silent) == 0:
@@ -141,7 +144,8 @@ func (f *facts) speedUp() []string {
 		return []string{fmt.Sprintf("Target %s is down: see the breakers finding.", quote(name))}
 	}
 	return []string{
-		"Look at the target that has waited longest. Unless it is held, raise its concurrency, rate or per_key limits as far as its endpoint allows:",
+		"Look at the target that has waited longest. " +
+			"Unless it is held, raise its concurrency, rate or per_key limits as far as its endpoint allows:",
 		command("sluice targets show %s", targetArgument(name)),
 		"If all of a dispatcher's slots are in use, raise SLUICE_MAX_IN_FLIGHT or start another.",
 	}
@@ -161,12 +165,14 @@ func (f *facts) claimTime() Finding {
 		detail += ", against " + before.String() + " earlier"
 		limit = min(limit, max(quickClaim, claimDrift*before.cost()))
 	}
-	if len(recent) < leastPulses || now.cost() < limit {
+	if len(recent) < leastReports || now.cost() < limit {
 		return found(OK, detail+".")
 	}
 	return found(Warn, "Claims have become slow. "+detail+".",
-		"An old snapshot does not slow them, so look at the CPU of the database and the dispatchers, the disk and the network. To see what Sluice's sessions wait for:",
-		command("select wait_event_type, wait_event, count(*) from pg_stat_activity where application_name like 'sluice%%' and state = 'active' group by 1, 2;"))
+		"An old snapshot does not slow them, so look at the CPU of the database and the dispatchers, the disk and the network. "+
+			"To see what Sluice's sessions wait for:",
+		command("select wait_event_type, wait_event, count(*) from pg_stat_activity "+
+			"where application_name like 'sluice%%' and state = 'active' group by 1, 2;"))
 }
 
 // cost is what the claim would have taken with no jobs, so that large ones under load don't look slow.
@@ -178,7 +184,7 @@ func (c claim) String() string {
 	return fmt.Sprintf("%.1f ms for %s", c.Took.Seconds()*1000, human.Count(int64(c.Jobs+0.5), "job"))
 }
 
-// rank returns the claim that ends the cheapest nth.
+// rank returns a quantile by cost: the median if nth is 2, and the lower quartile if it is 4.
 func rank(claims []claim, nth int) claim {
 	slices.SortFunc(claims, func(a, b claim) int { return int(a.cost() - b.cost()) })
 	return claims[(len(claims)-1)/nth]
@@ -190,9 +196,11 @@ func (f *facts) breakers() Finding {
 	}
 	advice := []string{"Repair the endpoint. Deliveries resume when a probe succeeds. To see the last error, and to try again at once:"}
 	for _, o := range first(f.outages) {
-		advice = append(advice, command("sluice targets show %s", targetArgument(o.Target)), command("sluice targets resume %s", targetArgument(o.Target)))
+		name := targetArgument(o.Target)
+		advice = append(advice, command("sluice targets show %s", name), command("sluice targets resume %s", name))
 	}
-	return found(Warn, fmt.Sprintf("The breaker is open for %s: %s.", human.Count(f.now.TargetsDown, "target"), list(f.outages, ", ", func(o outage) string {
+	names := list(f.outages, ", ", func(o outage) string {
 		return fmt.Sprintf("%s (down for %s)", quote(o.Target), human.Span(max(0, f.now.At.Sub(o.Since))))
-	})), advice...)
+	})
+	return found(Warn, fmt.Sprintf("The breaker is open for %s: %s.", human.Count(f.now.TargetsDown, "target"), names), advice...)
 }

@@ -78,13 +78,15 @@ func (f *facts) timeouts() Finding {
 		if whole, _ := f.setting(transactionTimeout, h.Role); exists && !own.set() && !whole.set() {
 			return found(Warn, fmt.Sprintf("With %s, session %d would not have held the horizon back for so long. %s", name, h.PID, detail),
 				"Set it for that role's new sessions:",
-				command("alter role %s in database %s set %s = %s;", identifier(h.Role), identifier(h.Database), name, f.timeoutValue()), limits)
+				command("alter role %s in database %s set %s = %s;", identifier(h.Role), identifier(h.Database), name, f.timeoutValue()),
+				limits)
 		}
 	}
 	if len(unset) == 0 {
 		return found(OK, detail, limits)
 	}
-	return found(OK, detail, slices.Concat([]string{"To end a runaway session unaided, if none of your work takes longer:"}, unset, []string{limits})...)
+	advice := slices.Concat([]string{"To end a runaway session unaided, if none of your work takes longer:"}, unset, []string{limits})
+	return found(OK, detail, advice...)
 }
 
 // timeoutFor names the timeout that would have ended a holder, if there is one.
@@ -113,7 +115,8 @@ func (f *facts) visibility() Finding {
 		return found(OK, fmt.Sprintf("Role %s can see what every session does.", quote(role)))
 	}
 	status := OK
-	detail := fmt.Sprintf("Role %s lacks pg_read_all_stats. It sees the pid, role and application of other roles' sessions, but not their tags, state or start.", quote(role))
+	detail := fmt.Sprintf("Role %s lacks pg_read_all_stats. "+
+		"It sees the pid, role and application of other roles' sessions, but not their tags, state or start.", quote(role))
 	if f.horizon().Status != OK && slices.ContainsFunc(f.culprits(), holder.hidden) {
 		status, detail = Warn, detail+" Such a session holds the horizon back."
 	}

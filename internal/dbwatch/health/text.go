@@ -34,7 +34,8 @@ func visible(text string) string {
 
 // pastable reports whether text is short and visible, so that a command can carry it unchanged.
 func pastable(text string) bool {
-	return len(text) <= longestText && !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar })
+	return len(text) <= longestText &&
+		!strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar })
 }
 
 // identifier writes a name in full for SQL, in visible characters.

@@ -101,7 +101,8 @@ func (f *facts) pilesUp(t table) bool {
 	var most int64
 	for _, s := range samples {
 		dead := s.DeadTuples[t.Name]
-		if most = max(most, dead); dead <= t.Threshold || dead < most/2 {
+		most = max(most, dead)
+		if dead <= t.Threshold || dead < most/2 {
 			return false
 		}
 	}
@@ -163,7 +164,8 @@ func (f *facts) autovacuum() Finding {
 			append(advice, "Give it more workers, as a superuser. Before PostgreSQL 18 that takes a restart:",
 				command("alter system set autovacuum_max_workers = %d;", s.MaxWorkers+3), reload)...)
 	case s.Naptime > time.Minute:
-		advice = append(advice, fmt.Sprintf("It looks only every %s. As a superuser:", human.Span(s.Naptime)), command("alter system set autovacuum_naptime = '1min';"), reload)
+		advice = append(advice, fmt.Sprintf("It looks only every %s. As a superuser:", human.Span(s.Naptime)),
+			command("alter system set autovacuum_naptime = '1min';"), reload)
 	default:
 		advice = append(advice, "Then look in the server's log for autovacuum's errors.")
 	}
@@ -185,7 +187,8 @@ func (f *facts) late(t table) bool {
 
 func (f *facts) transactionIDAge() Finding {
 	age, s := f.now.TransactionIDAge, f.server
-	detail := fmt.Sprintf("The oldest unfrozen transaction id, in database %s, is %s old", quote(s.OldestDatabase), human.Count(age, "transaction"))
+	detail := fmt.Sprintf("The oldest unfrozen transaction id, in database %s, is %s old",
+		quote(s.OldestDatabase), human.Count(age, "transaction"))
 	// Autovacuum only starts to freeze at autovacuum_freeze_max_age.
 	status := Warn
 	switch {
@@ -195,6 +198,7 @@ func (f *facts) transactionIDAge() Finding {
 		return found(OK, detail+".")
 	}
 	return found(status,
-		fmt.Sprintf("%s. Autovacuum should have frozen it at %s, and near 2,100,000,000 the server refuses all writes.", detail, human.Number(s.FreezeMaxAge)),
+		fmt.Sprintf("%s. Autovacuum should have frozen it at %s, and near 2,100,000,000 the server refuses all writes.",
+			detail, human.Number(s.FreezeMaxAge)),
 		"End any old transaction or replication slot; see the horizon finding. Then, as a superuser in that database:", command("vacuum;"))
 }

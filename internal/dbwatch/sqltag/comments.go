@@ -22,7 +22,8 @@ func comments(query string) iter.Seq2[string, bool] {
 				continue
 			}
 			body, after, closed := cutComment(rest[2:])
-			if rest = after; !yield(body, closed) {
+			rest = after
+			if !yield(body, closed) {
 				return
 			}
 		}
@@ -37,7 +38,8 @@ func cutComment(text string) (body, after string, closed bool) {
 			depth++
 			i++
 		case "*/":
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return text[:i], text[i+2:], true
 			}
 			i++

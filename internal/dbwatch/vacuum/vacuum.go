@@ -22,7 +22,7 @@ var lookSQL string
 const (
 	// The pause between two looks is short while the horizon stands still, or a vacuum is owed.
 	longPause, shortPause = 12 * time.Second, 2 * time.Second
-	// standstill is how long the horizon must stay put to count as held. Our lease's renewals keep a free one moving.
+	// standstill is how long the horizon must stay put to count as stuck. Our lease's renewals keep a free one moving.
 	standstill = 10 * time.Second
 	// owedFor is how long after a move we try again for a table that another vacuum had locked.
 	owedFor = 2 * time.Minute
@@ -52,11 +52,11 @@ type watcher struct {
 	// horizon is what the looks from since to at have seen, by the database's clock.
 	horizon   string
 	since, at time.Time
-	// owed is a time at which the horizon had yet to move, while its move may need a vacuum.
+	// owed is set while tables may still need a vacuum after the horizon moved. It is the last time that it was seen stuck.
 	owed pgtype.Timestamptz
 }
 
-func (w *watcher) held() bool { return w.at.Sub(w.since) > w.standstill }
+func (w *watcher) stuck() bool { return w.at.Sub(w.since) > w.standstill }
 
 // step looks at the horizon, vacuums what is due, and returns the pause before the next.
 func (w *watcher) step(ctx context.Context) (time.Duration, error) {
@@ -73,11 +73,12 @@ func (w *watcher) step(ctx context.Context) (time.Duration, error) {
 	if len(tables) == 0 || now.Sub(w.owed.Time) > owedFor {
 		w.owed, tables = pgtype.Timestamptz{}, nil
 	}
-	released := w.held() && horizon != w.horizon
+	released := w.stuck() && horizon != w.horizon
 	if released {
 		w.owed = pgtype.Timestamptz{Time: w.at, Valid: true}
 	}
-	if w.at = now; horizon != w.horizon {
+	w.at = now
+	if horizon != w.horizon {
 		w.horizon, w.since = horizon, now
 	}
 
@@ -91,7 +92,7 @@ func (w *watcher) step(ctx context.Context) (time.Duration, error) {
 	switch {
 	case released && len(tables) == 0:
 		return 0, nil
-	case w.held() || w.owed.Valid:
+	case w.stuck() || w.owed.Valid:
 		return max(shortPause, rest*time.Since(began)), nil
 	}
 	return longPause, nil

@@ -5,7 +5,7 @@ import "time"
 const (
 	// restFactor is how many times as long as a batch took the rest after it is.
 	restFactor = 4
-	// longestRest keeps a batch that was held up from holding up the next.
+	// longestRest keeps a batch that waited for a lock from causing a long rest as well.
 	longestRest = time.Second
 	// lead is how many times as fast as jobs finish they must be deleted, while there are expired ones.
 	lead = 1.25
@@ -27,7 +27,8 @@ func (p *pace) observe(now time.Time, finished int64) {
 	if elapsed.Abs() < shortestSample {
 		return
 	}
-	if p.rate = 0; !p.at.IsZero() && elapsed > 0 && finished > p.finished {
+	p.rate = 0
+	if !p.at.IsZero() && elapsed > 0 && finished > p.finished {
 		p.rate = float64(finished-p.finished) / elapsed.Seconds()
 	}
 	p.at, p.finished = now, finished

@@ -120,7 +120,8 @@ func (s *sweeper) sweep(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	k.mark.advance(b, k.cutoff, t.settled)
-	if t.todo = t.todo[1:]; b.filled {
+	t.todo = t.todo[1:]
+	if b.filled {
 		t.todo = append(t.todo, k)
 	}
 	if time.Now().After(t.ends) {

@@ -70,7 +70,9 @@ func (c *cache[T]) entry(key string, now time.Time) *entry[T] {
 	e := c.entries[key]
 	if e == nil {
 		if len(c.entries) >= c.sweepAt {
-			maps.DeleteFunc(c.entries, func(_ string, e *entry[T]) bool { return e.fetched == nil && now.After(e.usable) && now.After(e.renew) })
+			maps.DeleteFunc(c.entries, func(_ string, e *entry[T]) bool {
+				return e.fetched == nil && now.After(e.usable) && now.After(e.renew)
+			})
 			c.sweepAt = 2*len(c.entries) + 16
 		}
 		e = new(entry[T])
@@ -87,8 +89,9 @@ func (c *cache[T]) refresh(ctx context.Context, key string, e *entry[T]) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
-	if e.err, e.renew = err, now.Add(fetchPause); err == nil {
-		// The last tenth is for the request's way, and for clocks that differ.
+	e.err, e.renew = err, now.Add(fetchPause)
+	if err == nil {
+		// The last tenth of its life is not used, to allow for the request's time in transit and for clocks that differ.
 		life := expires.Sub(now)
 		e.value, e.usable, e.renew = value, now.Add(life-life/10), now.Add(max(life/2, fetchPause))
 	}

@@ -22,7 +22,8 @@ func (id *Identity) Google(req *http.Request, audience string, beside bool) erro
 		return err
 	}
 	header := "Authorization"
-	if req.Header.Del(serverlessHeader); beside {
+	req.Header.Del(serverlessHeader)
+	if beside {
 		header = serverlessHeader
 	}
 	req.Header.Set(header, "Bearer "+token)

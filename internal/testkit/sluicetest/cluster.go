@@ -160,7 +160,8 @@ func (c *Cluster) Try(method, path, body string, headers ...string) (Answer, err
 	}
 	request.Header.Set("Authorization", "Bearer "+AdminToken)
 	for pair := range slices.Chunk(headers, 2) {
-		if request.Header.Set(pair[0], pair[1]); pair[1] == "" {
+		request.Header.Set(pair[0], pair[1])
+		if pair[1] == "" {
 			request.Header.Del(pair[0])
 		}
 	}
@@ -209,7 +210,8 @@ func Decode[T any](t testing.TB, answer Answer) (value T) {
 // Target makes a target. settings are more members of its JSON object, or empty.
 func (c *Cluster) Target(name, url, settings string) {
 	c.t.Helper()
-	c.Call(http.StatusCreated, http.MethodPut, "/v1/targets/"+name, strings.Replace(fmt.Sprintf(`{"url": %q, %s}`, url, settings), ", }", "}", 1))
+	body := strings.Replace(fmt.Sprintf(`{"url": %q, %s}`, url, settings), ", }", "}", 1)
+	c.Call(http.StatusCreated, http.MethodPut, "/v1/targets/"+name, body)
 }
 
 // Enqueue posts one job and returns its id.

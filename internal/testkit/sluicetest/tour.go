@@ -33,7 +33,8 @@ func Tour(t testing.TB, databaseURL string) *Cluster {
 	c.tourJobs()
 	c.tourTargets()
 	c.tourSQL()
-	if j := c.Await(interrupted, "succeeded"); len(j.Attempts) != 2 || !j.Attempts[0].Interrupted {
+	j := c.Await(interrupted, "succeeded")
+	if len(j.Attempts) != 2 || !j.Attempts[0].Interrupted {
 		t.Errorf("a killed dispatcher's job has the attempts %+v", j.Attempts)
 	}
 	survivor.Stop()
@@ -56,9 +57,11 @@ func (c *Cluster) tourJobs() {
 	c.Target("retried", r.URL, `"retry": {"min_backoff": "10ms"}, "rate": {"limit": 100}, "per_key": {"ordered": true}`)
 	const body = `{"b":1,  "a":"\\é"}`
 	at := time.Now().Add(time.Second).Truncate(time.Millisecond)
-	spec := fmt.Sprintf(`{"target": "retried", "body": %s, "run_at": %q, "key": "k", "idempotency_key": "k", "headers": {"A": "b"}}`, body, at.Format(time.RFC3339Nano))
+	spec := fmt.Sprintf(`{"target": "retried", "body": %s, "run_at": %q, "key": "k", "idempotency_key": "k", "headers": {"A": "b"}}`,
+		body, at.Format(time.RFC3339Nano))
 	id := c.Enqueue(spec)
-	if again := c.Enqueue(spec); again != id {
+	again := c.Enqueue(spec)
+	if again != id {
 		c.t.Errorf("a repeat of %s got %s", id, again)
 	}
 	j := c.Await(id, "succeeded")
@@ -99,7 +102,8 @@ func (c *Cluster) tourSQL() {
 	if err := conn.QueryRow(c.t.Context(), enqueue, pgx.QueryExecModeExec, r.URL).Scan(&id); err != nil {
 		c.t.Fatal(err)
 	}
-	if c.Await(id, "succeeded"); r.Deliveries()[0].Body != "[1]" {
+	c.Await(id, "succeeded")
+	if r.Deliveries()[0].Body != "[1]" {
 		c.t.Errorf("got the body %s", r.Deliveries()[0].Body)
 	}
 }
