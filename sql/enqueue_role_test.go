@@ -77,7 +77,8 @@ func TestEnqueueIgnoresTheSessionsSettings(t *testing.T) {
 	a := newApplication(t)
 	c := a.connect(`set search_path = ''; set standard_conforming_strings = off; set array_nulls = off;
 		set transform_null_equals = on; set datestyle = german; set intervalstyle = sql_standard; set bytea_output = escape`)
-	a.wantBody(c.enqueue(`url => 'http://[::ffff:192.0.2.1]/a', body => '"é"', headers => '{"A": "b"}', delay => '1 day'`), `"é"`, "application/json")
+	a.wantBody(c.enqueue(`url => 'http://[::ffff:192.0.2.1]/a', body => '"é"', headers => '{"A": "b"}', delay => '1 day'`),
+		`"é"`, "application/json")
 	c.fails(`select sluice.enqueue(url => 'http://a/' || chr(9) || 'b')`, "22023", "url: has a control character")
 	c.fails(`select sluice.enqueue()`, "22023", "target, url: give one of them")
 }

@@ -124,7 +124,8 @@ func TestEnqueueTakesABodyOfAnyTextOrJSONType(t *testing.T) {
 	}
 	// Drivers leave a parameter's type to the server, with or without asking for it first, or paste a literal.
 	for _, mode := range []pgx.QueryExecMode{pgx.QueryExecModeCacheStatement, pgx.QueryExecModeExec, pgx.QueryExecModeSimpleProtocol} {
-		id := c.enqueue("target => $1, body => $2, delay => $3, priority => $4, headers => $5", mode, "email", written, "5 minutes", 1, `{"A": "b"}`)
+		id := c.enqueue("target => $1, body => $2, delay => $3, priority => $4, headers => $5",
+			mode, "email", written, "5 minutes", 1, `{"A": "b"}`)
 		a.wantBody(id, written, jsonType)
 	}
 }
@@ -141,11 +142,13 @@ func TestEnqueueStoresEveryArgument(t *testing.T) {
 	}
 	j := a.Job(c.enqueue(`target => 'email', url => '/a', method => 'put', headers => '{"A": "b"}', delay => interval '5 minutes',
 		priority => 7::smallint, key => 'k'::varchar, idempotency_key => 'i', max_attempts => 3::bigint, parent => $1`, parent))
-	got := fmt.Sprintln(j.State, *j.URL, *j.Method, j.Headers, j.RunAt.Sub(j.CreatedAt), j.Priority, *j.Key, *j.IdempotencyKey, *j.MaxAttempts, *j.Parent)
+	got := fmt.Sprintln(j.State, *j.URL, *j.Method, j.Headers, j.RunAt.Sub(j.CreatedAt),
+		j.Priority, *j.Key, *j.IdempotencyKey, *j.MaxAttempts, *j.Parent)
 	if want := "scheduled /a PUT map[A:***] 5m0s 7 k i 3 " + parent + "\n"; got != want {
 		t.Errorf("got %swant %s", got, want)
 	}
-	if j := a.Job(c.enqueue(`url => 'https://example.com/a', run_at => '-infinity'`)); j.Target != "auto:https:example.com" || !j.NextAttemptAt.Equal(j.CreatedAt) {
+	j = a.Job(c.enqueue(`url => 'https://example.com/a', run_at => '-infinity'`))
+	if j.Target != "auto:https:example.com" || !j.NextAttemptAt.Equal(j.CreatedAt) {
 		t.Errorf("got a job for %s, made at %v and due at %v", j.Target, j.CreatedAt, j.NextAttemptAt)
 	}
 }

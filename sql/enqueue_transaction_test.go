@@ -48,7 +48,8 @@ func TestEnqueueWorksInTriggersAndOverManyRows(t *testing.T) {
 		create constraint trigger at_commit after insert on orders deferrable initially deferred for each row execute function announce()`)
 	c.run("insert into orders values (1), (2), (3)")
 	a.wantJobs(3)
-	if got := c.text("select count(distinct sluice.enqueue('email', to_json(id % 1), idempotency_key => 'k' || id % 2))::text from orders"); got != "2" {
+	const distinct = "select count(distinct sluice.enqueue('email', to_json(id % 1), idempotency_key => 'k' || id % 2))::text from orders"
+	if got := c.text(distinct); got != "2" {
 		t.Errorf("two keys in one statement gave %s ids", got)
 	}
 	a.wantJobs(5)
@@ -135,7 +136,8 @@ func TestBatchesTakeTheirKeysInOneOrder(t *testing.T) {
 func TestEnqueueMakesOnlyItsOwnTransactionDurable(t *testing.T) {
 	t.Parallel()
 	c := newApplication(t).connect("")
-	const settings = "select concat_ws(' ', current_setting('search_path'), current_setting('enable_seqscan'), current_setting('plan_cache_mode'))"
+	const settings = "select concat_ws(' ', current_setting('search_path'), current_setting('enable_seqscan'), " +
+		"current_setting('plan_cache_mode'))"
 	before := c.text(settings)
 	for session, want := range map[string]string{"off": "on", "local": "local", "remote_apply": "remote_apply"} {
 		c.run("set synchronous_commit = " + session)

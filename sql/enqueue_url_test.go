@@ -48,10 +48,12 @@ func TestAJobsURLIsSentAlikeFromTheAPIAndFromSQL(t *testing.T) {
 	}
 	a.AwaitDrained()
 	shown := a.Call(200, "GET", "/v1/jobs", "").Body + a.Call(200, "GET", "/v1/targets", "").Body
-	if strings.Contains(shown, "hush") || strings.Contains(shown, "Basic") || !strings.Contains(shown, `{"Authorization":"***","shopToken":"***"}`) {
+	if strings.Contains(shown, "hush") || strings.Contains(shown, "Basic") ||
+		!strings.Contains(shown, `{"Authorization":"***","shopToken":"***"}`) {
 		t.Errorf("the API shows %s", shown)
 	}
-	c.fails(`select sluice.enqueue(url => 'http://a:b@c', headers => '{"authorization": "d"}')`, "22023", "url: has a user name or password, and headers has")
+	c.fails(`select sluice.enqueue(url => 'http://a:b@c', headers => '{"authorization": "d"}')`,
+		"22023", "url: has a user name or password, and headers has")
 	if answer := a.Call(422, "POST", "/v1/jobs", `{"target": "ada:hush@example.com"}`).Body; strings.Contains(answer, "hush") {
 		t.Errorf("the API answers %s", answer)
 	}

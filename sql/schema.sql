@@ -145,7 +145,8 @@ begin
     values (job.id, job.created_at, 0, 1, false, cause);
     -- A callback for a missing target would make orphans of that target's earlier jobs, which may include this one.
     perform sluice.finish_jobs(array[job.id], array['dead'], case
-        when (sluice.callback_fault('on_dead', job.on_dead)).fault is null then array[(job.id, 'dead', 1, null, cause, null, null)::sluice.report]
+        when (sluice.callback_fault('on_dead', job.on_dead)).fault is null
+        then array[(job.id, 'dead', 1, null, cause, null, null)::sluice.report]
     end);
     return sluice.job_ref(job.id, job.nonce);
 exception when data_exception or integrity_constraint_violation or program_limit_exceeded or plpgsql_error then

@@ -38,7 +38,8 @@ var (
 func dumpSchema(t *testing.T, url string) string {
 	t.Helper()
 	var stderr strings.Builder
-	cmd := exec.Command(filepath.Join(pgtest.BinDir(t), "pg_dump"), "--schema-only", "--no-owner", "--exclude-schema=hostile", pgtest.Admin(url))
+	cmd := exec.Command(filepath.Join(pgtest.BinDir(t), "pg_dump"),
+		"--schema-only", "--no-owner", "--exclude-schema=hostile", pgtest.Admin(url))
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {

@@ -78,7 +78,8 @@ func TestAwaitFailsOnAWrongURL(t *testing.T) {
 			}
 			return pool.Ping(ctx)
 		})
-		if err == nil || !strings.HasPrefix(err.Error(), "DATABASE_URL: ") || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		if err == nil || !strings.HasPrefix(err.Error(), "DATABASE_URL: ") ||
+			!strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want DATABASE_URL and %q, without the password", err, want)
 		}
 	}

@@ -116,8 +116,9 @@ func keyElsewhere(q query) bool {
 }
 
 func sslMode(value string) string {
+	value = strings.ReplaceAll(strings.ToLower(value), "_", "-")
 	// node-postgres's way to ask for TLS with any certificate.
-	if value = strings.ReplaceAll(strings.ToLower(value), "_", "-"); value == "no-verify" {
+	if value == "no-verify" {
 		return "require"
 	}
 	return value

@@ -26,7 +26,8 @@ func TestErrorLogWritesALineASecond(t *testing.T) {
 		}
 		<-time.After(time.Second)
 		log.Report("claiming", io.EOF)
-		if text := out.String(); strings.Count(text, "\n") != 2 || strings.Contains(text, "stopping") || !strings.HasSuffix(text, "others_not_logged=99\n") {
+		text := out.String()
+		if strings.Count(text, "\n") != 2 || strings.Contains(text, "stopping") || !strings.HasSuffix(text, "others_not_logged=99\n") {
 			t.Errorf("got:\n%s", text)
 		}
 	})

@@ -18,7 +18,8 @@ const (
 )
 
 // poolerRefusal is how PgBouncer turns down a login. It gives every error one code, an outage's too, so only the words tell.
-var poolerRefusal = regexp.MustCompile(`authentication failed|login rejected|no such (user|database)|does not exist|unsupported startup parameter`)
+var poolerRefusal = regexp.MustCompile(
+	`authentication failed|login rejected|no such (user|database)|does not exist|unsupported startup parameter`)
 
 // Code returns the SQLSTATE of err, or "" if the server did not raise it.
 func Code(err error) string {

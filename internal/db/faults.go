@@ -22,7 +22,8 @@ type Fault struct {
 
 var (
 	diskFull = Fault{"the database's disk is full",
-		"Give it more disk, or remove what fills it: a replication slot that keeps old WAL, logs or temporary files. A shorter SLUICE_RETENTION frees room in Sluice's tables."}
+		"Give it more disk, or remove what fills it: a replication slot that keeps old WAL, logs or temporary files. " +
+			"A shorter SLUICE_RETENTION frees room in Sluice's tables."}
 	noConnection = Fault{"the database has no free connection",
 		"Close idle connections, lower SLUICE_DB_CONNECTIONS, or raise max_connections, the role's limit or the pooler's."}
 	isReadOnly = Fault{"the database is read-only",
@@ -146,7 +147,8 @@ func (w *writeLog) latest() (latest *Failure) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, f := range w.failing {
-		if (f.count >= failuresInARow || f.Fault == diskFull) && time.Since(f.Last) <= failureMemory && (latest == nil || f.Last.After(latest.Last)) {
+		stillFailing := (f.count >= failuresInARow || f.Fault == diskFull) && time.Since(f.Last) <= failureMemory
+		if stillFailing && (latest == nil || f.Last.After(latest.Last)) {
 			latest = &f
 		}
 	}

@@ -200,7 +200,8 @@ func apply(ctx context.Context, tx pgx.Tx, source fs.FS, version int, file strin
 	}
 	oldestProgram := 0
 	if match := oldestProgramLine.FindSubmatch(script); match != nil {
-		if oldestProgram, err = strconv.Atoi(string(match[1])); err != nil {
+		oldestProgram, err = strconv.Atoi(string(match[1]))
+		if err != nil {
 			return err
 		}
 	}

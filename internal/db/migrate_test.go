@@ -67,7 +67,8 @@ func TestOlderProgramRunsUntilAMigrationShutsItOut(t *testing.T) {
 
 	const breaking = "-- Nothing reads a since 2.\r\n-- oldest program: 2\r\nalter table sluice.things drop a"
 	wantApplied(t, []string{"0003.sql", "0004.sql"}, pool, first, second, breaking, "select")
-	if got := selected[[]int](t, admin, "select array_agg(oldest_program order by version) from sluice.migrations"); !slices.Equal(got, []int{0, 0, 2, 0}) {
+	got := selected[[]int](t, admin, "select array_agg(oldest_program order by version) from sluice.migrations")
+	if !slices.Equal(got, []int{0, 0, 2, 0}) {
 		t.Errorf("stored the oldest programs %v", got)
 	}
 	wantApplied(t, nil, pool, first, second)
@@ -96,7 +97,8 @@ func TestRacersApplyEachMigrationOnce(t *testing.T) {
 	}
 	observer := open(t, pgtest.Admin(url), 1)
 	pgtest.Eventually(t, "all to have seen an empty database", func() bool {
-		return selected[int](t, observer, "select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'advisory'") == racers
+		const waiting = "select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'advisory'"
+		return selected[int](t, observer, waiting) == racers
 	})
 	release()
 	if err := group.Wait(); err != nil || applied.Load() != 2 {

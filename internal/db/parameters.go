@@ -17,15 +17,18 @@ var passedOver = strings.Fields(
 	`keepalives keepalives_idle keepalives_interval keepalives_count tcp_user_timeout fallback_application_name load_balance_hosts
 	sslcompression sslkeylogfile gsslib gssdelegation ` +
 		// Prisma, and Supabase's and Vercel's URLs for it
-		`schema pgbouncer connection_limit pool_timeout socket_timeout statement_cache_size max_connection_lifetime max_idle_connection_lifetime supa ` +
+		`schema pgbouncer connection_limit pool_timeout socket_timeout statement_cache_size
+		max_connection_lifetime max_idle_connection_lifetime supa ` +
 		// node-postgres and postgres.js
 		`uselibpqcompat query_timeout keepalive connectiontimeoutmillis idletimeoutmillis max prepare max_lifetime ` +
 		// JDBC
 		`currentschema logintimeout sockettimeout cancelsignaltimeout tcpkeepalive tcpnodelay preparethreshold preparedstatementcachequeries
-		preparedstatementcachesizemib preferquerymode rewritebatchedinserts defaultrowfetchsize stringtype autosave binarytransfer loadbalancehosts
-		targetservertype hostrecheckseconds assumeminserverversion loggerlevel logservererrordetail characterencoding useunicode charset servertimezone ` +
+		preparedstatementcachesizemib preferquerymode rewritebatchedinserts defaultrowfetchsize stringtype autosave
+		binarytransfer loadbalancehosts targetservertype hostrecheckseconds assumeminserverversion loggerlevel logservererrordetail
+		characterencoding useunicode charset servertimezone ` +
 		// SQLAlchemy, asyncpg and Django
-		`prepared_statement_cache_size async_fallback command_timeout pool_size max_overflow pool_recycle pool_pre_ping conn_max_age conn_health_checks ` +
+		`prepared_statement_cache_size async_fallback command_timeout pool_size max_overflow pool_recycle pool_pre_ping
+		conn_max_age conn_health_checks ` +
 		// Rails, and lib/pq
 		`pool timeout encoding reconnect checkout_timeout reaping_frequency idle_timeout prepared_statements statement_limit advisory_locks
 		schema_search_path min_messages binary_parameters`)
@@ -41,7 +44,9 @@ var unsupported = map[string]string{
 	"sslhostnameverifier": "Sluice can't run a Java class; say what to check with sslmode and sslrootcert",
 }
 
-var tlsVersions = map[string]uint16{"tlsv1": tls.VersionTLS10, "tlsv1.1": tls.VersionTLS11, "tlsv1.2": tls.VersionTLS12, "tlsv1.3": tls.VersionTLS13}
+var tlsVersions = map[string]uint16{
+	"tlsv1": tls.VersionTLS10, "tlsv1.1": tls.VersionTLS11, "tlsv1.2": tls.VersionTLS12, "tlsv1.3": tls.VersionTLS13,
+}
 
 // takeClientParameters honours or drops those that are meant for a client. pgx would send them to the server as settings.
 func takeClientParameters(config *pgconn.Config) error {

@@ -93,7 +93,8 @@ func TestDocumentedRolesCanDoTheirWorkAndNoMore(t *testing.T) {
 	c.Await(selected[string](t, open(t, in.as("app"), 1), "select sluice.enqueue('t', idempotency_key => 'k')"), "succeeded")
 
 	in.wantDenied("sluice_owner", "create schema other", "create table public.other ()")
-	in.wantDenied("sluice_service", "create table sluice.other ()", "drop table sluice.jobs", "truncate sluice.queue", "delete from sluice.migrations")
+	in.wantDenied("sluice_service",
+		"create table sluice.other ()", "drop table sluice.jobs", "truncate sluice.queue", "delete from sluice.migrations")
 	in.wantDenied("app", "select from sluice.targets", "select from sluice.jobs", "select sluice.free_keys('{}')")
 }
 

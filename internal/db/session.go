@@ -18,7 +18,8 @@ type session struct {
 	readCommitted bool
 	// misfit marks a connection that would prepare statements by name through a pooler.
 	misfit bool
-	// parsed has the statements that pgx will not have parsed again ahead of their batch.
+	// parsed has the statements that are in pgx's cache, which pgx doesn't show. It parses any other before it runs the
+	// batch, and so before begin.sql has set the search_path and the lock timeout. Tx.send sets those first in that case.
 	parsed map[string]bool
 	// direct is set once it is known that there is no pooler on the way.
 	direct atomic.Bool
@@ -47,7 +48,7 @@ func (s *session) setParsed(statements []*pgx.QueuedQuery, parsed bool) {
 	}
 }
 
-// fitSessions makes a pool look at each new connection. Behind a pooler each transaction may get another
+// fitSessions makes a pool check each new connection for a pooler. Behind a pooler each transaction may get another
 // server session, so unless the user has chosen how to send statements, the pool stops preparing them by name.
 func fitSessions(config *pgxpool.Config, modeChosen bool) {
 	var unnamed atomic.Bool
@@ -83,7 +84,7 @@ func fitSessions(config *pgxpool.Config, modeChosen bool) {
 	config.PrepareConn = func(_ context.Context, conn *pgx.Conn) (bool, error) { return !sessionOf(conn.PgConn()).misfit, nil }
 }
 
-// behindPooler tells by the greeting: a pooler gives its clients process ids of its own making.
+// behindPooler compares the process id from the login with the server's own. A pooler makes up the ids that it gives its clients.
 func behindPooler(ctx context.Context, conn *pgx.Conn) (bool, error) {
 	// A standby refuses even this query if it is SERIALIZABLE by default.
 	results, err := conn.PgConn().Exec(ctx, "begin isolation level read committed; select pg_catalog.pg_backend_pid(); commit").ReadAll()
@@ -95,8 +96,9 @@ func behindPooler(ctx context.Context, conn *pgx.Conn) (bool, error) {
 	return !direct, nil
 }
 
-// cancelOnlyDirectly keeps the one connection that config will make from sending a cancel request to a pooler. PgBouncer 1.18
-// exits if the sender of one hangs up too soon, as a process that is stopping does. Closing the connection ends the transaction anyway.
+// cancelOnlyDirectly keeps the one connection that config will make from sending a cancel request to a pooler.
+// PgBouncer 1.18 exits if the sender of one hangs up too soon, as a process that is stopping does.
+// Closing the connection ends the transaction anyway.
 func cancelOnlyDirectly(config *pgx.ConnConfig) {
 	var connected atomic.Pointer[session]
 	dial, afterConnect := config.DialFunc, config.AfterConnect

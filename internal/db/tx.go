@@ -16,11 +16,12 @@ import (
 //go:embed begin.sql
 var beginSQL string
 
-// markedSQL begins a transaction with begin.sql's mark, so that the governor spares it even if this process then stalls.
+// markedSQL begins a transaction and takes the advisory lock by which the governor knows Sluice's own.
+// The governor then spares the transaction even if this process stalls before it sends more.
 const markedSQL = `begin isolation level read committed;
 	select pg_catalog.pg_try_advisory_xact_lock_shared(x'736c756963655458'::bigint);`
 
-// openSQL begins a transaction ahead of its statements. The lock timeout completes it.
+// openSQL begins a transaction in a round trip of its own. The caller appends the lock timeout.
 const openSQL = markedSQL + `
 	set local search_path = pg_catalog, pg_temp;
 	set local idle_in_transaction_session_timeout = '10s';
@@ -75,7 +76,7 @@ func (tx *Tx) Commit(ctx context.Context, pool *pgxpool.Pool) error {
 		return err
 	}
 	defer conn.Release()
-	// Its first statement of its own tells what kind of write it is.
+	// Failures are counted by the caller's first statement, which follows the two that Begin queued.
 	kind := tx.QueuedQueries[min(2, len(tx.QueuedQueries)-1)].SQL
 	err = tx.send(ctx, conn.Conn())
 	if !tx.mode.Read {

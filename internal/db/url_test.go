@@ -34,7 +34,8 @@ func TestAnApplicationsURLConnects(t *testing.T) {
 		{url: "postgresql+asyncpg" + rest + "&prepared_statement_cache_size=0&options=-c+work_mem=5MB", setting: "work_mem", want: "5MB"},
 		{url: "postgis" + rest}, {url: "POSTGRESQL" + rest}, {url: ` " ` + url + `"` + "\r\n"}, {url: "'" + url + "'"},
 		{url: "jdbc:postgresql://" + address + "&user=postgres&password=" + plain.Password +
-			"&currentSchema=app&reWriteBatchedInserts=true&targetServerType=primary&ApplicationName=my+app", setting: "application_name", want: "my app"},
+			"&currentSchema=app&reWriteBatchedInserts=true&targetServerType=primary&ApplicationName=my+app",
+			setting: "application_name", want: "my app"},
 		{url: url + "&TimeZone=Asia/Tokyo", setting: "timezone", want: "Asia/Tokyo"},
 	} {
 		pool := open(t, tt.url, 1)

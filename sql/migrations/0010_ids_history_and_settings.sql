@@ -100,7 +100,8 @@ set was_longer = r.others_next between r.taken_at - interval '36501 days' and r.
 from (select * from sluice.retention where isfinite(taken_at) and epoch is not null order by version desc limit 1) r;
 
 -- The two periods. A dispatcher that knows 9 migrations has its own and stores neither, so an upgrade leaves them unknown.
--- outlived is set for an unknown one if it was longer than the default, or if a job is well past the default, as a longer period may have kept it.
+-- outlived is set for an unknown one if it was longer than the default, or if a job is well past the default,
+-- as a longer period may have kept it.
 create view sluice.periods as
 select dead, period, by_default,
     case when period is null then longer or exists (
@@ -108,7 +109,8 @@ select dead, period, by_default,
         where (f.state = 'dead') = kind.dead and f.finished_at < now() - kind.by_default - interval '1 hour'
     ) else false end as outlived
 from sluice.settings s,
-    lateral (values (false, s.retention, interval '168 hours', s.was_longer), (true, s.dead_retention, interval '720 hours', s.dead_was_longer))
+    lateral (values (false, s.retention, interval '168 hours', s.was_longer),
+            (true, s.dead_retention, interval '720 hours', s.dead_was_longer))
         kind (dead, period, by_default, longer)
 where s.only_row;
 

@@ -137,7 +137,8 @@ func (u upgraded) keepsTheApplicationsGrants() {
 		})
 		return result, err
 	}
-	if id, err := asApp(`select sluice.enqueue('ep_2aBcDe', '{"order": 42}', idempotency_key => 'waiting sql')`); err != nil || id != u.id("waiting sql") {
+	id, err := asApp(`select sluice.enqueue('ep_2aBcDe', '{"order": 42}', idempotency_key => 'waiting sql')`)
+	if err != nil || id != u.id("waiting sql") {
 		u.t.Errorf("a repeated sluice.enqueue gave %s (%v), want %s", id, err, u.id("waiting sql"))
 	}
 	// These join the keys that have old jobs.
@@ -146,12 +147,13 @@ func (u upgraded) keepsTheApplicationsGrants() {
 		check(u.t, err)
 		u.old.Jobs["ordered "+key+" 4"] = id
 	}
-	_, err := asApp("select sluice.admit('reports')::text")
+	_, err = asApp("select sluice.admit('reports')::text")
 	check(u.t, err)
 
 	const others = `select (select count(*) from pg_proc where pronamespace = 'sluice'::regnamespace
 			and proname not in ('enqueue', 'admit') and has_function_privilege('app', oid, 'execute'))
-		+ (select count(*) from pg_class where relnamespace = 'sluice'::regnamespace and has_table_privilege('app', oid, 'select, insert, update, delete'))`
+		+ (select count(*) from pg_class where relnamespace = 'sluice'::regnamespace
+			and has_table_privilege('app', oid, 'select, insert, update, delete'))`
 	if n := u.Count(others); n != 0 {
 		u.t.Errorf("the application's role has gained rights to %d functions and tables", n)
 	}
@@ -201,7 +203,8 @@ func (u upgraded) deliversWhatWasDue() {
 
 	parent := u.id("waiting callback")
 	callback := u.awaitArrival("the callback", func(d sluicetest.Delivery) bool { return strings.Contains(d.Body, `"`+parent+`"`) })
-	if j := u.Job(callback.ID); j.Parent == nil || *j.Parent != parent || j.Target != "alerts" || !strings.Contains(u.get("/v1/jobs?parent="+parent), j.ID) {
+	j := u.Job(callback.ID)
+	if j.Parent == nil || *j.Parent != parent || j.Target != "alerts" || !strings.Contains(u.get("/v1/jobs?parent="+parent), j.ID) {
 		u.t.Errorf("the callback of %s is %+v", parent, j)
 	}
 	u.awaitArrival("the schedule's next job", func(d sluicetest.Delivery) bool {
@@ -213,7 +216,9 @@ func (u upgraded) deliversTheRestWhenAsked() {
 	u.post("/v1/targets/paused/resume")
 	u.post("/v1/targets/busy/resume")
 	u.Call(http.StatusOK, http.MethodPatch, "/v1/targets/limited", `{"per_key": null}`)
-	attempts := map[string]string{"retrying": "2", "held": "2", "delayed": "1", "dead at once": "1", "dead twice": "1", "canceled": "1", "succeeded bytes": "1"}
+	attempts := map[string]string{
+		"retrying": "2", "held": "2", "delayed": "1", "dead at once": "1", "dead twice": "1", "canceled": "1", "succeeded bytes": "1",
+	}
 	for label := range attempts {
 		u.post("/v1/jobs/" + u.id(label) + "/retry")
 	}
