@@ -2,7 +2,6 @@ package api
 
 import (
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -39,7 +38,7 @@ func (s *Server) actOnJob(action job.Action) echo.HandlerFunc {
 		if err != nil {
 			return err
 		}
-		if err := action.One(c.Request().Context(), s.Pool, id); err != nil {
+		if err := action.One(c.Request().Context(), s.Pool, s.callerOf(c), id); err != nil {
 			return err
 		}
 		return s.getJob(c)
@@ -65,11 +64,7 @@ func (s *Server) actOnJobs(action job.Action) echo.HandlerFunc {
 		if err := http.NewResponseController(c.Response()).SetWriteDeadline(time.Time{}); err != nil {
 			return err
 		}
-		tally, err := action.All(c.Request().Context(), s.Pool, &request.Filter, request.dryRun)
-		if !request.dryRun && tally.Count > 0 {
-			s.Log.Info("acted on jobs by filter", "action", action, "state", strings.Join(request.States, ","), "target", request.Target.String,
-				"count", tally.Count, "whole", err == nil)
-		}
+		tally, err := action.All(c.Request().Context(), s.Pool, s.callerOf(c), &request.Filter, request.dryRun)
 		switch {
 		case err == nil:
 			return c.JSON(http.StatusOK, tally)

@@ -8,7 +8,9 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/sluice/sluice/internal/base/input"
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/catalog/apply"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 // applyTimeout allows for a wait behind other documents, and then for the largest.
@@ -17,36 +19,35 @@ const applyTimeout = time.Minute
 var documentLimit = bodyLimit{8 << 20, "8 MiB; divide the document among several owners"}
 
 func (s *Server) applyRoutes() {
-	s.route(http.MethodPost, "/v1/apply", admin, s.apply)
+	s.handle(wire.Route{
+		Method: http.MethodPost, Path: "/v1/apply", ID: "apply", Tag: "Apply",
+		Summary: "Make targets, schedules and budgets match a document", Query: applyFields.Params(), Body: apply.Schema,
+		Answers: wire.OK("What was done, by kind and then by name.", wire.Of[applyAnswer]().Named("Changes")),
+		Errors:  []int{http.StatusConflict},
+	}, admin, s.apply)
 }
 
-var applyFields = input.Fields[apply.Options]{
-	"owner": func(o *apply.Options, v input.Value) (err error) {
-		o.Owner, err = apply.ReadOwner(v)
-		return err
-	},
-	"take_over": func(o *apply.Options, v input.Value) (err error) {
-		o.TakeOver, err = v.Bool()
-		return err
-	},
-	"prune": func(o *apply.Options, v input.Value) (err error) {
-		o.Prune, err = v.Bool()
-		return err
-	},
-	"dry_run": func(o *apply.Options, v input.Value) (err error) {
-		o.DryRun, err = v.Bool()
-		return err
-	},
+type applyAnswer struct {
+	Changes []catalog.Change `json:"changes"`
+}
+
+var applyFields = wire.Fields[apply.Options]{
+	{Name: "owner", Is: wire.Text, Doc: "Whose the document is, if it doesn't say.",
+		Read: wire.Into(apply.ReadOwner, func(o *apply.Options) *string { return &o.Owner })},
+	{Name: "take_over", Is: wire.Switch, Doc: "Move to this owner what another has declared.",
+		Read: wire.Into(input.Value.Bool, func(o *apply.Options) *bool { return &o.TakeOver })},
+	{Name: "prune", Is: wire.Switch, Doc: "Let a document with no owner drop what it lacks.",
+		Read: wire.Into(input.Value.Bool, func(o *apply.Options) *bool { return &o.Prune })},
+	{Name: "dry_run", Is: wire.Switch, Doc: "Answer with the changes, and make none.",
+		Read: wire.Into(input.Value.Bool, func(o *apply.Options) *bool { return &o.DryRun })},
 }
 
 func (s *Server) apply(c echo.Context) error {
 	options := apply.Options{MaxBody: s.MaxBody()}
-	if err := readQuery(c, applyFields, &options); err != nil {
+	if err := readParams(c, applyFields, &options); err != nil {
 		return err
 	}
-	var answer struct {
-		Changes []apply.Change `json:"changes"`
-	}
+	var answer applyAnswer
 	err := s.withJSON(c, documentLimit, func(body []byte) error {
 		document, err := apply.Parse(body)
 		if err != nil {
@@ -58,7 +59,7 @@ func (s *Server) apply(c echo.Context) error {
 		}
 		ctx, cancel := context.WithTimeout(c.Request().Context(), applyTimeout)
 		defer cancel()
-		answer.Changes, err = document.Apply(ctx, s.Pool, options)
+		answer.Changes, err = document.Apply(ctx, s.Pool, s.callerOf(c), options)
 		return err
 	})
 	if err != nil {

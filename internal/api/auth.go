@@ -1,68 +1,50 @@
 package api
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
+	"cmp"
 	"net/http"
 	"strings"
 
 	"github.com/labstack/echo/v4"
+
+	"github.com/sluice/sluice/internal/access"
 )
 
-// role is a kind of token. An admin may do what the others may.
-type role int
+// role is what a route asks of its caller. An admin has every role.
+type role = access.Permission
 
 const (
-	nobody role = iota
-	monitor
-	enqueuer
-	admin
+	monitor  = access.Monitor
+	enqueuer = access.Enqueue
+	admin    = access.Administer
 )
 
-// token holds a hash, so that comparing takes the same time whatever the length.
-type token struct {
-	hash [sha256.Size]byte
-	role role
-}
-
-func hashTokens(c Config) (tokens []token) {
-	for r, texts := range map[role][]string{monitor: c.MetricsTokens, enqueuer: c.EnqueueTokens, admin: c.AdminTokens} {
-		for _, text := range texts {
-			tokens = append(tokens, token{sha256.Sum256([]byte(text)), r})
-		}
-	}
-	return tokens
-}
-
-func (s *Server) roleOf(r *http.Request) role {
+// callerOf returns the holder of the request's token, or a stranger.
+func (s *Server) callerOf(c echo.Context) access.Caller {
 	if s.NoTokens {
-		return admin
+		return access.Admin("anyone", s.Log)
 	}
-	scheme, text, _ := strings.Cut(r.Header.Get(echo.HeaderAuthorization), " ")
+	scheme, token, _ := strings.Cut(c.Request().Header.Get(echo.HeaderAuthorization), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return nobody
+		return access.Caller{}
 	}
-	hash, found := sha256.Sum256([]byte(strings.TrimSpace(text))), int(nobody)
-	for _, t := range s.tokens {
-		found = subtle.ConstantTimeSelect(subtle.ConstantTimeCompare(hash[:], t.hash[:]), int(t.role), found)
-	}
-	return role(found)
+	return s.tokens.Caller(strings.TrimSpace(token))
 }
 
-// require lets through an admin and the given role.
+// require turns away a caller without the role, before the request's body is read.
 func (s *Server) require(allowed role) echo.MiddlewareFunc {
-	needed := map[role]string{monitor: "a metrics or admin", enqueuer: "an enqueue or admin", admin: "an admin"}[allowed]
+	needed := map[role]string{monitor: "a metrics or admin", enqueuer: "an enqueue or admin"}[allowed]
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c echo.Context) error {
-			switch s.roleOf(c.Request()) {
-			case admin, allowed:
+			caller := s.callerOf(c)
+			switch {
+			case caller.Can(allowed):
 				return next(c)
-			case nobody:
-				c.Response().Header().Set(echo.HeaderWWWAuthenticate, "Bearer")
-				return echo.NewHTTPError(http.StatusUnauthorized, "send a valid token, in the header Authorization: Bearer <token>")
-			default:
-				return echo.NewHTTPError(http.StatusForbidden, "this route needs "+needed+" token")
+			case caller.Known():
+				return echo.NewHTTPError(http.StatusForbidden, "this route needs "+cmp.Or(needed, "an admin")+" token")
 			}
+			c.Response().Header().Set(echo.HeaderWWWAuthenticate, "Bearer")
+			return echo.NewHTTPError(http.StatusUnauthorized, "send a valid token, in the header Authorization: Bearer <token>")
 		}
 	}
 }

@@ -3,12 +3,14 @@ package api_test
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/testkit/pgtest"
@@ -60,8 +62,11 @@ func TestACancelAnswersOnlyOnceTheOwnerHasHeededIt(t *testing.T) {
 	pool := sluicetest.Connect(t, c.DB.Config().ConnString())
 	unfinished := &job.Filter{States: []string{job.Scheduled, job.Ready, job.Running}}
 	for name, cancel := range map[string]func(context.Context) error{
-		"one": func(ctx context.Context) error { return job.Cancel.One(ctx, pool, id) },
-		"all": func(ctx context.Context) error { _, err := job.Cancel.All(ctx, pool, unfinished, false); return err },
+		"one": func(ctx context.Context) error { return job.Cancel.One(ctx, pool, tester, id) },
+		"all": func(ctx context.Context) error {
+			_, err := job.Cancel.All(ctx, pool, tester, unfinished, false)
+			return err
+		},
 	} {
 		for _, then := range []string{"", "update sluice.queue set cancel_heeded = true", "update sluice.dispatchers set expires_at = now()"} {
 			c.Execute(`update sluice.queue set cancel_heeded = false; update sluice.dispatchers set expires_at = now() + interval '1 hour'`)
@@ -117,3 +122,5 @@ func TestAJobIsNotReplayedUntilItsTargetHasBeenMade(t *testing.T) {
 	c.Target("email", hook, "")
 	equal(t, "state", c.act("retry", id).State, "ready")
 }
+
+var tester = access.Admin("test", slog.New(slog.DiscardHandler))

@@ -26,6 +26,7 @@ var statuses = map[problem.Kind]int{
 	problem.NotFound:   http.StatusNotFound,
 	problem.Conflict:   http.StatusConflict,
 	problem.Busy:       http.StatusServiceUnavailable,
+	problem.Forbidden:  http.StatusForbidden,
 	problem.Stale:      http.StatusPreconditionFailed,
 }
 

@@ -136,7 +136,7 @@ func (s *Server) makeTargets(c echo.Context, receipts []job.Receipt) {
 
 // jobID returns the id in the path, where an admin may give a short one.
 func (s *Server) jobID(c echo.Context) (string, error) {
-	if s.roleOf(c.Request()) != admin {
+	if !s.callerOf(c).Can(admin) {
 		return param(c, "id"), nil
 	}
 	ctx, cancel := dbContext(c)
@@ -151,7 +151,7 @@ func (s *Server) getJob(c echo.Context) error {
 	}
 	ctx, cancel := dbContext(c)
 	defer cancel()
-	if s.roleOf(c.Request()) != admin {
+	if !s.callerOf(c).Can(admin) {
 		j, err := job.Brief(ctx, s.Pool, id)
 		if err != nil {
 			return err

@@ -59,6 +59,22 @@ func TestAnotherSpellingReplacesNothing(t *testing.T) {
 		c.Call(409, put, at+"ep_2aBcDe", shown)
 		c.Call(409, put, at+"ep_2abcde", strings.Replace(shown, "ep_2AbCdE", "ep_2aBcDe", 1))
 
+		changes := [][3]string{{del}}
+		if kind != "budgets" {
+			changes = append(changes, [3]string{post, "/pause"})
+		}
+		if kind == "targets" {
+			changes = append(changes, [3]string{patch, "", second}, [3]string{post, "/secret/rotate"})
+		}
+		for _, change := range changes {
+			c.refuses(409, `name: "ep_2aBcDe" is taken by the `, change[0], at+"ep_2aBcDe"+change[1], change[2])
+		}
+		equal(t, kind+" after changes under another spelling", c.Call(200, get, at+"ep_2abcde", "").Body, shown)
+		for _, change := range changes[1:] {
+			c.Call(200, change[0], at+"ep_2AbCdE"+change[1], change[2])
+			c.Call(200, change[0], at+"ep_2abcde"+change[1], change[2])
+		}
+
 		c.Call(204, del, at+"ep_2abcde", "")
 		c.Call(201, put, at+"ep_2aBcDe", first)
 

@@ -13,6 +13,7 @@ import (
 	"github.com/labstack/echo/v4/middleware"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/membudget"
 	"github.com/sluice/sluice/internal/base/problem"
@@ -48,7 +49,7 @@ type Server struct {
 	Config
 	echo     *echo.Echo
 	routes   []wire.Route
-	tokens   []token
+	tokens   *access.Tokens
 	targets  *target.Store
 	enqueuer *job.Enqueuer
 	monitor  *health.Monitor
@@ -61,7 +62,7 @@ func New(config Config) *Server {
 	s := &Server{
 		Config:   config,
 		echo:     echo.New(),
-		tokens:   hashTokens(config),
+		tokens:   access.NewTokens(config.AdminTokens, config.EnqueueTokens, config.MetricsTokens, config.Log),
 		targets:  target.NewStore(config.Pool),
 		enqueuer: job.NewEnqueuer(config.Pool),
 		monitor:  health.NewMonitor(config.Pool, config.Trouble, config.Health),
@@ -75,10 +76,8 @@ func New(config Config) *Server {
 	s.echo.Use(middleware.SecureWithConfig(middleware.SecureConfig{ContentTypeNosniff: "nosniff"}))
 
 	s.jobRoutes()
-	s.targetRoutes()
-	s.scheduleRoutes()
+	s.kindRoutes()
 	s.applyRoutes()
-	s.budgetRoutes()
 	s.healthRoutes()
 	s.echo.GET("/metrics", echo.WrapHandler(promhttp.Handler()), s.require(monitor))
 	s.echo.GET("/openapi.json", serveOpenAPI)

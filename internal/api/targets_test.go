@@ -138,7 +138,7 @@ func TestBadSettingsAreRefusedAndChangeNothing(t *testing.T) {
 		{`"headers": {"A": 1}`, "headers.A: must be a string, not a number"},
 		{`"headers": {"A": "***"}`, "headers.A: *** keeps a stored value, and this header has none"},
 		{`"secret": "whsec_c2hvcnQ="`, "secret: must be whsec_ and then 24 to 64 bytes in base64"},
-		{`"name": "other"`, `name: "other" is not the name in the path`},
+		{`"name": "other"`, `name: "other" is not this target's name`},
 		{`"concurency": 1`, `concurency: is an unknown field; did you mean "concurrency"?`},
 		{`"timeout": 1, "timeout": 2`, "timeout: is given twice"},
 		{`"rate": 100`, "rate: must be an object"},

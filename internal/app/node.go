@@ -14,8 +14,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/internal/api"
-	"github.com/sluice/sluice/internal/catalog/apply"
 	"github.com/sluice/sluice/internal/catalog/schedule"
+	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/config/installation"
 	"github.com/sluice/sluice/internal/db"
@@ -113,7 +113,7 @@ func (n *node) addDispatcher() error {
 		func(ctx context.Context) { schedule.RunTicks(ctx, pool, n.log, n.trouble) },
 		func(ctx context.Context) { governor.Run(ctx, pool, n.log, n.trouble) },
 		func(ctx context.Context) { vacuum.Run(ctx, pool, n.trouble) },
-		func(ctx context.Context) { apply.Run(ctx, pool, n.trouble) },
+		func(ctx context.Context) { target.RunRetirements(ctx, pool, n.log, n.trouble) },
 		func(ctx context.Context) { retention.Run(ctx, pool, n.trouble) },
 	)
 	return nil

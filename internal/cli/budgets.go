@@ -15,25 +15,9 @@ import (
 	"github.com/sluice/sluice/internal/dbwatch/governor"
 )
 
-func (a *app) budgets() *cobra.Command {
-	k := kind{a, "budget", "analytics"}
-	cmd := &cobra.Command{
-		Use:     "budgets",
-		Short:   "List and change budgets, which limit the application's long queries",
-		Example: "  sluice budgets list\n  sluice budgets put analytics --tag action=analytics --max-concurrent 1",
-	}
-	cmd.AddCommand(&cobra.Command{
-		Use:     "list",
-		Short:   "List the budgets",
-		Example: "  sluice budgets list",
-		Args:    arguments(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			header := []string{"NAME", "MODE", "MAX CONCURRENT", "MAX DURATION", "MATCH", "STATUS", "REASON"}
-			return list(cmd.Context(), a, listing{collection: "budgets"}, header, budgetRow)
-		},
-	}, k.showCommand(), putBudget(k), listBudgetActions(k),
-		k.deleteCommand("Delete a budget, and the record of its actions"))
-	return cmd
+func budgetCommands(k kind) []*cobra.Command {
+	header := []string{"NAME", "MODE", "MAX CONCURRENT", "MAX DURATION", "MATCH", "STATUS", "REASON"}
+	return []*cobra.Command{listCommand(k, header, budgetRow), putBudget(k), listBudgetActions(k)}
 }
 
 func budgetRow(b governor.Budget) []string {

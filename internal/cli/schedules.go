@@ -12,27 +12,9 @@ import (
 	"github.com/sluice/sluice/internal/catalog/schedule"
 )
 
-func (a *app) schedules() *cobra.Command {
-	k := kind{a, "schedule", "nightly"}
-	cmd := &cobra.Command{
-		Use:     "schedules",
-		Short:   "List and change schedules, which enqueue a job at set times",
-		Example: "  sluice schedules list\n  sluice schedules put nightly reports --cron '0 2 * * *'",
-	}
-	cmd.AddCommand(&cobra.Command{
-		Use:     "list",
-		Short:   "List the schedules",
-		Example: "  sluice schedules list",
-		Args:    arguments(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			header := []string{"NAME", "STATUS", "CRON", "TIMEZONE", "TARGET", "NEXT RUN", "LAST RUN", "LAST ERROR"}
-			return list(cmd.Context(), a, listing{collection: "schedules"}, header, scheduleRow)
-		},
-	}, k.showCommand(), putSchedule(k),
-		k.actionCommand("pause", "Paused", "Stop a schedule from enqueueing jobs"),
-		k.actionCommand("resume", "Resumed", "Let a paused schedule enqueue jobs again"),
-		k.deleteCommand("Delete a schedule; the jobs that it has enqueued stay"))
-	return cmd
+func scheduleCommands(k kind) []*cobra.Command {
+	header := []string{"NAME", "STATUS", "CRON", "TIMEZONE", "TARGET", "NEXT RUN", "LAST RUN", "LAST ERROR"}
+	return []*cobra.Command{listCommand(k, header, scheduleRow), putSchedule(k)}
 }
 
 type listedSchedule struct {

@@ -3,11 +3,9 @@ package cli
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 
@@ -17,42 +15,14 @@ import (
 	"github.com/sluice/sluice/internal/cli/client"
 )
 
-func (a *app) targets() *cobra.Command {
-	k := kind{a, "target", "email"}
-	cmd := &cobra.Command{
-		Use:     "targets",
-		Short:   "List and change targets: endpoints and the rules for calling them",
-		Example: "  sluice targets list\n  sluice targets put email url=https://app.example.com/jobs/email concurrency=20",
-	}
-	cmd.AddCommand(a.listTargets(), k.showCommand(),
-		saveTarget(k, "put", http.MethodPut, "Create a target, or replace all its settings",
-			"  sluice targets put email url=https://app.example.com/jobs/email concurrency=20\n  sluice targets put email --file email.json"),
-		saveTarget(k, "set", http.MethodPatch, "Change some of a target's settings",
-			"  sluice targets set email rate.limit=100 rate.per=1m retry.max_attempts=10\n  sluice targets set email headers.X-Team=billing rate=null"),
-		k.actionCommand("pause", "Paused", "Hold a target's deliveries; jobs are still accepted"),
-		k.actionCommand("resume", "Resumed", "Start a target's deliveries again, and end any hold or outage"),
-		deleteTarget(k), showSecret(k), rotateSecret(k))
-	return cmd
-}
-
-func (a *app) listTargets() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "list",
-		Short:   "List the targets",
-		Example: "  sluice targets list\n  sluice targets list --status down --json",
-		Args:    arguments(0, 0),
-	}
-	states := []string{"active", "paused", "held", "down"}
-	status := newOption(cmd, "status", "", "only those in this `state`: "+strings.Join(states, ", "), parseOneOf(states...))
-	completeFlag(cmd, "status", choices(states...))
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		l := listing{collection: "targets"}
-		if status.given {
-			l.query = url.Values{"status": {status.value}}
-		}
-		return list(cmd.Context(), a, l, []string{"NAME", "STATUS", "CONCURRENCY", "RATE", "URL", "REASON"}, targetRow)
-	}
-	return cmd
+func targetCommands(k kind) []*cobra.Command {
+	put := k.saveCommand("put", http.MethodPut, "Create a target, or replace all its settings")
+	put.Example = "  sluice targets put email url=https://app.example.com/jobs/email concurrency=20\n" + put.Example
+	set := k.saveCommand("set", http.MethodPatch, "Change some of a target's settings")
+	set.Example = `  sluice targets set email rate.limit=100 rate.per=1m retry.max_attempts=10
+  sluice targets set email headers.X-Team=billing rate=null`
+	header := []string{"NAME", "STATUS", "CONCURRENCY", "RATE", "URL", "REASON"}
+	return []*cobra.Command{listCommand(k, header, targetRow), put, set, showSecret(k), rotateSecret(k)}
 }
 
 type listedTarget struct {
@@ -75,60 +45,6 @@ func targetRow(t listedTarget) []string {
 		t.Status.State += ", retiring"
 	}
 	return []string{t.Name, t.Status.State, concurrency, rate, clip(t.URL, 80), clip(orZero(t.Status.Reason), 80)}
-}
-
-func saveTarget(k kind, verb, method, short, example string) *cobra.Command {
-	cmd := k.command(verb, short, nil)
-	cmd.Use, cmd.Example, cmd.Args = cmd.Use+" [FIELD=VALUE...]", example, arguments(1, -1)
-	cmd.Long = short + `.
-
-The fields are those of the API, with a dot for a nested one, as "sluice targets show" prints them. A value is
-JSON if it can be read so, and otherwise text. null is the field's default, and removes a header.`
-	file := newOption(cmd, "file", "f", "read the settings from this JSON or YAML `file`, or - for standard input", parsePath)
-	only := k.newConditions(cmd, method)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if file.given == (len(args) > 1) {
-			return usagef("give the settings either as FIELD=VALUE or with --file")
-		}
-		var fields object
-		for _, assignment := range args[1:] {
-			if err := fields.assign(assignment); err != nil {
-				return err
-			}
-		}
-		settings := fields.bytes()
-		if file.given {
-			var err error
-			if settings, err = k.readSettings(cmd.Context(), file.value); err != nil {
-				return err
-			}
-		}
-		return k.save(cmd.Context(), method, args[0], settings, only)
-	}
-	return cmd
-}
-
-func deleteTarget(k kind) *cobra.Command {
-	var force bool
-	var only *conditions
-	cmd := k.command("delete", "Delete a target", func(ctx context.Context, name string) error {
-		request, call := k.deletion(name, only), k.call
-		if force {
-			request.Query, call = url.Values{"force": {"true"}}, k.callPatiently
-		}
-		_, err := call(ctx, request)
-		if failure, ok := errors.AsType[*client.Error](err); ok && failure.Status == http.StatusConflict {
-			failure.Message = strings.ReplaceAll(failure.Message, "?force=true", "--force")
-		}
-		if err != nil {
-			return err
-		}
-		return k.confirm(nil, fmt.Sprintf("Deleted the target %s.", name))
-	})
-	only = k.newConditions(cmd, http.MethodDelete)
-	cmd.Example += "\n  sluice targets delete email --force"
-	cmd.Flags().BoolVar(&force, "force", false, "cancel its unfinished jobs, which otherwise keep it from being deleted")
-	return cmd
 }
 
 func showSecret(k kind) *cobra.Command {

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"maps"
 	"net/http"
 	"time"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/sluice/sluice/internal/access/receipt"
 	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/db"
 )
 
@@ -33,6 +35,19 @@ type action struct {
 	again func(echo.Context, frame, error) error
 	// long marks an action that pageTimeout doesn't bound.
 	long bool
+}
+
+// button is the action of a button that applies a verb to the thing in its path. notice has a %s for the name.
+// It leads back to the page that it was on, or else to the one that home gives.
+func (s *console) button(kind *catalog.Kind, verb catalog.Verb, home func(name string) string, notice string) action {
+	return action{do: func(c echo.Context) (outcome, error) {
+		name, err := kind.ParseName(param(c, "name"))
+		if err != nil {
+			return outcome{}, err
+		}
+		_, err = kind.Do(c.Request().Context(), s.Pool, verb, catalog.Request{By: s.callerIn(c), Name: name, Spelling: param(c, "name")})
+		return outcome{cmp.Or(posted(c, "back"), home(name)), fmt.Sprintf(notice, name)}, err
+	}}
 }
 
 // outcome is the page that follows an action, and the notice on it, which names what was acted on.

@@ -18,6 +18,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/internal/catalog/schedule"
 	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/dbwatch/health"
 	"github.com/sluice/sluice/internal/dispatch/activity"
@@ -100,9 +101,9 @@ func Mount(e *echo.Echo, config Config) {
 	show("/new-target", s.showNewTarget)
 	act("/new-target", action{do: s.createTarget, again: s.showSettingsAgain})
 	show("/targets/:name", s.showTarget)
-	act("/targets/:name/pause", action{do: s.pauseTarget(true)})
-	act("/targets/:name/resume", action{do: s.pauseTarget(false)})
-	act("/targets/:name/try", action{do: actOnTarget("The breaker and any holds of %s were cleared.", s.targets.Clear)})
+	act("/targets/:name/pause", s.button(target.Kind, target.Pause, targetPath, "The target %s is paused. It still accepts jobs, which wait."))
+	act("/targets/:name/resume", s.button(target.Kind, target.Resume, targetPath, "Deliveries to %s go ahead."))
+	act("/targets/:name/try", s.button(target.Kind, target.Clear, targetPath, "The breaker and any holds of %s were cleared."))
 	act("/targets/:name/test", action{do: s.sendTestJob, again: s.showTestJobAgain})
 	show("/targets/:name/edit", s.showEditTarget)
 	act("/targets/:name/edit", action{do: s.editTarget, again: s.showSettingsAgain})
@@ -117,8 +118,9 @@ func Mount(e *echo.Echo, config Config) {
 	act("/replay", action{do: s.replay, again: s.showReplayAgain, long: true})
 
 	show("/schedules", s.showSchedules)
-	act("/schedules/:name/pause", action{do: s.pauseSchedule(true)})
-	act("/schedules/:name/resume", action{do: s.pauseSchedule(false)})
+	schedules := func(string) string { return Prefix + "/schedules" }
+	act("/schedules/:name/pause", s.button(schedule.Kind, schedule.Pause, schedules, "The schedule %s is paused."))
+	act("/schedules/:name/resume", s.button(schedule.Kind, schedule.Resume, schedules, "The schedule %s runs again from now."))
 }
 
 func bounded(next echo.HandlerFunc) echo.HandlerFunc {

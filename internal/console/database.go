@@ -8,7 +8,6 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/sluice/sluice/internal/base/problem"
-	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/dbwatch/governor"
 	"github.com/sluice/sluice/internal/dbwatch/health"
 	"github.com/sluice/sluice/internal/dispatch/activity"
@@ -84,7 +83,7 @@ func (s *console) showDatabase(c echo.Context) error {
 
 func (s *console) showBudget(c echo.Context) error {
 	ctx := c.Request().Context()
-	name, err := target.ParsePlainName(param(c, "name"))
+	name, err := governor.Kind.ParseName(param(c, "name"))
 	if err != nil {
 		return err
 	}

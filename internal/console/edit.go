@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/base/human"
 	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/catalog/target"
 )
 
@@ -84,7 +85,7 @@ func (s *console) createTarget(c echo.Context) (outcome, error) {
 	if _, err := s.targets.Get(ctx, name); err == nil {
 		v.Name.Fault = nameTaken
 	}
-	_, err = s.save(ctx, v, &target.Target{Name: name}, func(t *target.Target) error {
+	_, err = s.save(c, v, &target.Target{Name: name}, func(t *target.Target) error {
 		if t.Deleted {
 			return nil
 		}
@@ -107,7 +108,7 @@ var (
 )
 
 func (s *console) editTarget(c echo.Context) (outcome, error) {
-	ctx, v := c.Request().Context(), editViewIn(c)
+	v := editViewIn(c)
 	var before target.Target
 	unchanged := func(t *target.Target) error {
 		v.New = t.Deleted
@@ -130,7 +131,7 @@ func (s *console) editTarget(c echo.Context) (outcome, error) {
 	if err := unchanged(stored); err != nil {
 		return outcome{}, refusal{err, v}
 	}
-	after, err := s.save(ctx, v, stored, unchanged)
+	after, err := s.save(c, v, stored, unchanged)
 	if err != nil {
 		return outcome{}, refusal{err, v}
 	}
@@ -139,7 +140,8 @@ func (s *console) editTarget(c echo.Context) (outcome, error) {
 }
 
 // save puts all that the form shows in place of the stored settings, unless check fails under the target's lock.
-func (s *console) save(ctx context.Context, v *editView, stored *target.Target, check func(*target.Target) error) (*target.Target, error) {
+func (s *console) save(c echo.Context, v *editView, stored *target.Target, check func(*target.Target) error) (*target.Target, error) {
+	ctx := c.Request().Context()
 	if err := v.findFaults(stored); err != nil {
 		return nil, err
 	}
@@ -153,16 +155,20 @@ func (s *console) save(ctx context.Context, v *editView, stored *target.Target, 
 	if err != nil {
 		return nil, err
 	}
-	var terms target.Terms
+	r := catalog.Request{By: s.callerIn(c), Name: stored.Name, Fields: fields}
+	r.Only = func(locked catalog.Thing) error { return check(locked.(*target.Target)) }
 	if v.New {
-		terms.Spelling = v.Name.Value
+		r.Spelling = v.Name.Value
 	}
-	t, err := s.targets.On(terms).PutIf(ctx, stored.Name, fields, check)
-	if err != nil && v.blame(err) {
+	saved, _, err := target.Kind.Put(ctx, s.Pool, r)
+	switch {
+	case err == nil:
+		return saved.(*target.Target), nil
+	case v.blame(err):
 		s.findAbsentCallbacks(ctx, v)
 		return nil, v.invalid()
 	}
-	return t, err
+	return nil, err
 }
 
 // findAbsentCallbacks marks the faults that the API finds only as it saves, so that they show with the others.

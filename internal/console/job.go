@@ -152,13 +152,13 @@ func (s *console) actOnJob(c echo.Context, notice string, act func(ctx context.C
 
 func (s *console) cancelJob(c echo.Context) (outcome, error) {
 	return s.actOnJob(c, "No further attempt of job %s will start.", func(ctx context.Context, id string) error {
-		return job.Cancel.One(ctx, s.Pool, id)
+		return job.Cancel.One(ctx, s.Pool, s.callerIn(c), id)
 	})
 }
 
 // retryJob goes by the state that the page showed. Otherwise "Run now" would replay a job that has just succeeded.
 func (s *console) retryJob(c echo.Context) (outcome, error) {
 	return s.actOnJob(c, "Job %s is due now.", func(ctx context.Context, id string) error {
-		return job.Retry.OneIn(ctx, s.Pool, id, c.QueryParam("shown"))
+		return job.Retry.OneIn(ctx, s.Pool, s.callerIn(c), id, c.QueryParam("shown"))
 	})
 }

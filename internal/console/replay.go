@@ -44,7 +44,7 @@ func (s *console) replayDead(c echo.Context, exact url.Values, dryRun bool) (job
 		return job.Tally{}, problem.Busy.Errorf("another replay is being counted or carried out; try again when it is done")
 	}
 	_ = http.NewResponseController(c.Response()).SetWriteDeadline(time.Time{}) // This fails only if the browser has left.
-	return job.Retry.All(ctx, s.Pool, filter, dryRun)
+	return job.Retry.All(ctx, s.Pool, s.callerIn(c), filter, dryRun)
 }
 
 // confirmReplay is reached by a button of the filter's form, so it counts what the screen shows, applied or not.
@@ -74,10 +74,6 @@ func (s *console) replay(c echo.Context) (outcome, error) {
 		return outcome{}, problem.Invalid.Errorf("this replay has not been confirmed")
 	}
 	tally, err := s.replayDead(c, exact, false)
-	if tally.Count > 0 {
-		s.Log.Info("acted on jobs by filter", "action", job.Retry, "state", job.Dead, "target", exact.Get("target"),
-			"count", tally.Count, "whole", err == nil)
-	}
 	if err != nil && tally.Count > 0 {
 		// The same form takes up the rest, and no job twice.
 		_, cause := s.Describe(err, c)

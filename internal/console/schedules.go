@@ -1,16 +1,12 @@
 package console
 
 import (
-	"cmp"
 	"encoding/json"
-	"fmt"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/labstack/echo/v4"
 
 	"github.com/sluice/sluice/internal/catalog/schedule"
-	"github.com/sluice/sluice/internal/catalog/target"
 )
 
 const runsShown = 3
@@ -48,20 +44,4 @@ func (s *console) showSchedules(c echo.Context) error {
 	}
 	v.Paging = pagingBy(c, "after", next)
 	return render(s, c, "schedules", frame{Title: "Schedules", Section: "Schedules", Live: true}, v)
-}
-
-func (s *console) pauseSchedule(paused bool) func(echo.Context) (outcome, error) {
-	notice := map[bool]string{true: "The schedule %s is paused.", false: "The schedule %s runs again from now."}[paused]
-	return func(c echo.Context) (outcome, error) {
-		ctx := c.Request().Context()
-		name, err := target.ParsePlainName(param(c, "name"))
-		if err != nil {
-			return outcome{}, err
-		}
-		err = target.BetweenDocuments(ctx, s.Pool, func(tx pgx.Tx) error {
-			_, err := schedule.SetPaused(ctx, tx, name, paused)
-			return err
-		})
-		return outcome{cmp.Or(posted(c, "back"), Prefix+"/schedules"), fmt.Sprintf(notice, name)}, err
-	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/access/signout"
 )
 
@@ -103,6 +104,14 @@ func (s *console) findSession(c echo.Context) bool {
 		c.Set(sessionKey, all[0])
 	}
 	return len(all) > 0
+}
+
+// callerIn returns who a request is from. Only an admin token begins a session.
+func (s *console) callerIn(c echo.Context) access.Caller {
+	if _, signedIn := sessionIn(c); !signedIn && !s.NoTokens {
+		return access.Caller{}
+	}
+	return access.Admin("console", s.Log)
 }
 
 func sessionIn(c echo.Context) (session, bool) {

@@ -1,9 +1,7 @@
 package console
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -59,7 +57,7 @@ func (s *console) showTargets(c echo.Context) error {
 	v := targetsView{Start: strings.ToLower(strings.TrimSpace(c.QueryParam("name"))), State: c.QueryParam("status"), States: target.States}
 	after, err := nameAfter(c)
 	if err == nil && v.State != "" {
-		_, err = target.ReadState(input.Bare("status", v.State))
+		_, err = target.Kind.ReadState(input.Bare("status", v.State))
 	}
 	if err != nil {
 		return err
@@ -131,23 +129,4 @@ func (s *console) showTarget(c echo.Context) error {
 		}
 	}
 	return render(s, c, "target", frame{Title: t.Name, Section: "Targets", Live: true}, v)
-}
-
-// actOnTarget is for a button that changes the target in its path, and leads back to its own page. notice has a %s for the name.
-func actOnTarget(notice string, change func(ctx context.Context, name string) (*target.Target, error)) func(echo.Context) (outcome, error) {
-	return func(c echo.Context) (outcome, error) {
-		name, err := target.ParseName(param(c, "name"))
-		if err != nil {
-			return outcome{}, err
-		}
-		_, err = change(c.Request().Context(), name)
-		return outcome{cmp.Or(posted(c, "back"), targetPath(name)), fmt.Sprintf(notice, name)}, err
-	}
-}
-
-func (s *console) pauseTarget(paused bool) func(echo.Context) (outcome, error) {
-	notice := map[bool]string{true: "The target %s is paused. It still accepts jobs, which wait.", false: "Deliveries to %s go ahead."}[paused]
-	return actOnTarget(notice, func(ctx context.Context, name string) (*target.Target, error) {
-		return s.targets.SetPaused(ctx, name, paused)
-	})
 }

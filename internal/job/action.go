@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/db"
 )
@@ -73,28 +74,32 @@ func (a Action) apply(ctx context.Context, pool *pgxpool.Pool, ids []int64, stat
 }
 
 // One acts on the job with this public id.
-func (a Action) One(ctx context.Context, pool *pgxpool.Pool, id string) error {
-	return a.OneIn(ctx, pool, id, States...)
+func (a Action) One(ctx context.Context, pool *pgxpool.Pool, by access.Caller, id string) error {
+	return a.OneIn(ctx, pool, by, id, States...)
 }
 
 // OneIn is One that does nothing unless the job is in one of these states.
-func (a Action) OneIn(ctx context.Context, pool *pgxpool.Pool, id string, states ...string) error {
+func (a Action) OneIn(ctx context.Context, pool *pgxpool.Pool, by access.Caller, id string, states ...string) error {
+	change := access.Change{By: by, Needs: access.Operate}
+	if a == Cancel {
+		change.Needs |= access.Enqueue
+	}
 	bounded, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	for {
 		j, err := Brief(bounded, pool, id)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case !slices.Contains(states, j.State):
-			return problem.Conflict.Errorf("the job has moved on, and is now %s, so nothing was done", j.State)
-		case a.suits(j.State):
-		case a == Cancel:
-			return problem.Conflict.Errorf("the job can't be canceled: it has finished, and is %s", j.State)
-		default:
-			return problem.Conflict.Errorf("the job is running; retry it when its attempt has ended")
 		}
-		e, err := a.apply(bounded, pool, []int64{j.number}, []string{j.State})
+		var e effect
+		change.Name = j.Target
+		err = change.InSteps(access.Entry{Action: string(a), Kind: "job", Name: id}, func() (_ int, err error) {
+			if err := a.checkState(j.State, states); err != nil {
+				return 0, err
+			}
+			e, err = a.apply(bounded, pool, []int64{j.number}, []string{j.State})
+			return e.done, err
+		})
 		switch {
 		case err != nil:
 			return err
@@ -110,4 +115,17 @@ func (a Action) OneIn(ctx context.Context, pool *pgxpool.Pool, id string, states
 		}
 		// The job's state changed between reading it and acting on it.
 	}
+}
+
+// checkState refuses a job whose state is not among those expected, or doesn't suit the action.
+func (a Action) checkState(state string, expected []string) error {
+	switch {
+	case !slices.Contains(expected, state):
+		return problem.Conflict.Errorf("the job has moved on, and is now %s, so nothing was done", state)
+	case a.suits(state):
+		return nil
+	case a == Cancel:
+		return problem.Conflict.Errorf("the job can't be canceled: it has finished, and is %s", state)
+	}
+	return problem.Conflict.Errorf("the job is running; retry it when its attempt has ended")
 }

@@ -3,10 +3,12 @@ package job
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/db"
 )
@@ -28,7 +30,19 @@ type Tally struct {
 
 // All acts on the jobs that match f and were there when it began, in short transactions. A dry run only counts them.
 // If it fails or ctx ends, what it has done stays done, and the Tally says how much that is known to be.
-func (a Action) All(ctx context.Context, pool *pgxpool.Pool, f *Filter, dryRun bool) (tally Tally, err error) {
+func (a Action) All(ctx context.Context, pool *pgxpool.Pool, by access.Caller, f *Filter, dryRun bool) (tally Tally, err error) {
+	change := access.Change{By: by, Needs: access.Operate, Name: f.Target.String, Message: "acted on jobs by filter"}
+	err = change.InSteps(access.Entry{Action: string(a), Kind: "jobs"}, func() (_ int, err error) {
+		tally, err = a.all(ctx, pool, f, dryRun)
+		if dryRun {
+			return 0, err
+		}
+		return tally.Count, err
+	}, "state", strings.Join(f.States, ","), "target", f.Target.String)
+	return tally, err
+}
+
+func (a Action) all(ctx context.Context, pool *pgxpool.Pool, f *Filter, dryRun bool) (tally Tally, err error) {
 	if f, err = a.fit(f); err != nil {
 		return tally, err
 	}

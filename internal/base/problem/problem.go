@@ -22,6 +22,8 @@ const (
 	Busy
 	// Stale is an If-Match or an If-None-Match that does not hold.
 	Stale
+	// Forbidden is a change that the caller may not make.
+	Forbidden
 )
 
 // Error is a problem and a sentence about it.

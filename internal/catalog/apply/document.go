@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/catalog"
+	"github.com/sluice/sluice/internal/catalog/kinds"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 // Document is what is wanted. Its settings are checked as it is applied, since some depend on what is stored.
@@ -15,13 +17,7 @@ type Document struct {
 	// owner is empty unless the document states one.
 	owner string
 	// sections has those that were given, even if they are empty.
-	sections map[string][]entry
-}
-
-// entry is one thing in a section.
-type entry struct {
-	name, spelling, path string
-	fields               []input.Value
+	sections map[*catalog.Kind][]catalog.Put
 }
 
 var yamlStart = regexp.MustCompile(`^\x{feff}?(\s*#.*\n)*\s*(---|[\w$]+:)`)
@@ -38,37 +34,40 @@ func Parse(text []byte) (*Document, error) {
 	if blank {
 		return nil, problem.Unreadable.Errorf(`the document is empty; write {"targets": {...}, "schedules": {...}}`)
 	}
-	sections := input.Fields[Document]{
-		"owner": func(d *Document, v input.Value) (err error) {
-			if !v.Null() {
-				d.owner, err = ReadOwner(v)
-			}
-			return err
-		},
-		// This is for editors.
-		"$schema": func(*Document, input.Value) error { return nil },
-	}
-	for _, k := range kinds {
-		sections[k.section] = k.readSection
-	}
-	d := &Document{sections: map[string][]entry{}}
-	if err := sections.Read(d, members); err != nil {
+	d := &Document{sections: map[*catalog.Kind][]catalog.Put{}}
+	if err := documentFields.Read(d, members); err != nil {
 		return nil, err
 	}
 	return d, nil
 }
 
-func (k kind) readSection(d *Document, section input.Value) error {
-	if section.Null() {
-		return nil
+// Schema describes a document.
+var Schema = documentFields.Object().About("A section that is left out is left alone. An empty one drops all that the owner has there.").
+	Named("Document")
+
+var documentFields = wire.Ignored[Document]().With(sectionFields()...).With(wire.Field[Document]{
+	Name: "owner", Is: wire.Text, Doc: "Whose document this is. It drops only what that owner has declared.",
+	Read: wire.Into(ReadOwner, func(d *Document) *string { return &d.owner }),
+}).SkipNulls()
+
+func sectionFields() (fields wire.Fields[Document]) {
+	for _, k := range kinds.All {
+		fields = append(fields, wire.Field[Document]{
+			Name: k.Plural(), Is: wire.MapOf(k.Settings).UpTo(k.Most), Doc: "By name.",
+			Read: func(d *Document, section input.Value) error { return d.readSection(k, section) },
+		})
 	}
-	values, err := section.Entries(k.most)
+	return fields
+}
+
+func (d *Document) readSection(k *catalog.Kind, section input.Value) error {
+	values, err := section.Entries(k.Most)
 	if err != nil {
 		return err
 	}
-	entries, written := make([]entry, len(values)), map[string]string{}
+	entries, written := make([]catalog.Put, len(values)), map[string]string{}
 	for i, v := range values {
-		name, err := k.parseName(v.Key)
+		name, err := k.ParseName(v.Key)
 		if err != nil {
 			return v.Errorf("%v", err)
 		}
@@ -76,39 +75,25 @@ func (k kind) readSection(d *Document, section input.Value) error {
 			return v.Errorf("is the same name as %s, since names ignore case", problem.Quote(first))
 		}
 		written[name] = v.Key
-		if k.largest > 0 && len(v.Raw()) > k.largest {
-			return problem.TooLarge.Errorf("%s: is over the limit of %d KiB", v.Path(), k.largest>>10)
+		if len(v.Raw()) > k.Largest {
+			return problem.TooLarge.Errorf("%s: is over the limit of %s", v.Path(), k.LargestText())
 		}
 		fields, err := v.Members()
 		if err != nil {
 			return err
 		}
-		entries[i] = entry{name, v.Key, v.Path(), fields}
+		entries[i] = catalog.Put{Request: catalog.Request{Name: name, Spelling: v.Key, Fields: fields}, Path: v.Path()}
 	}
-	slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.name, b.name) })
-	d.sections[k.section] = entries
+	slices.SortFunc(entries, func(a, b catalog.Put) int { return cmp.Compare(a.Name, b.Name) })
+	d.sections[k] = entries
 	return nil
 }
 
-// place has a problem with one of e's fields begin with e's path. Those that come from a Value already do.
-func (e entry) place(err error) error {
-	kind := problem.KindOf(err)
-	if kind == 0 || strings.HasPrefix(err.Error(), e.path) {
-		return err
-	}
-	return kind.Errorf("%s.%v", e.path, err)
-}
-
 // names is never nil, which SQL would take for null.
-func names(entries []entry) []string {
+func names(entries []catalog.Put) []string {
 	names := make([]string, len(entries))
 	for i, e := range entries {
-		names[i] = e.name
+		names[i] = e.Name
 	}
 	return names
-}
-
-func has(sorted []string, name string) bool {
-	_, found := slices.BinarySearch(sorted, name)
-	return found
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice/sluice/internal/catalog/apply"
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/testkit/pgtest"
 	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
@@ -42,7 +42,7 @@ func targets(entries ...string) string { return `{"targets": {` + strings.Join(e
 func summary(t *testing.T, answer sluicetest.Answer) string {
 	t.Helper()
 	var parts []string
-	for _, c := range sluicetest.Decode[struct{ Changes []apply.Change }](t, answer).Changes {
+	for _, c := range sluicetest.Decode[struct{ Changes []catalog.Change }](t, answer).Changes {
 		part := fmt.Sprintf("%s %s %s%v", c.Action, c.Kind, c.Name, c.Fields)
 		parts = append(parts, strings.TrimSuffix(strings.Replace(part, " target ", " ", 1), "[]"))
 	}

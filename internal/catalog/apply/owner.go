@@ -3,7 +3,6 @@ package apply
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"fmt"
 	"regexp"
 	"strings"
@@ -12,10 +11,8 @@ import (
 
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/catalog/kinds"
 )
-
-//go:embed sql/undeclared.sql
-var undeclaredSQL string
 
 // defaultOwner is shared by all documents that name none, so what it has may be another file's.
 const defaultOwner = "apply"
@@ -34,19 +31,10 @@ func ReadOwner(v input.Value) (string, error) {
 // ownerWith returns whose d is, given the owner that its caller names, if any.
 func (d *Document) ownerWith(named string) (string, error) {
 	if named != "" && d.owner != "" && named != d.owner {
-		return "", problem.Invalid.Errorf("owner: the document says %s, and the request %s; leave one of them out", problem.Quote(d.owner), problem.Quote(named))
+		return "", problem.Invalid.Errorf("owner: the document says %s, and the request %s; leave one of them out",
+			problem.Quote(d.owner), problem.Quote(named))
 	}
 	return cmp.Or(named, d.owner, defaultOwner), nil
-}
-
-// mayTake refuses an entry whose thing belongs to another owner. Two documents would undo
-// each other's settings, and whichever dropped it would remove it for both.
-func (o Options) mayTake(e entry, owner string) error {
-	if owner == "" || owner == o.Owner || o.TakeOver {
-		return nil
-	}
-	return problem.Conflict.Errorf("%s: belongs to the owner %s; apply as that owner, or add ?take_over=true to move it to %s",
-		e.path, problem.Quote(owner), problem.Quote(o.Owner))
 }
 
 // mayDrop refuses a document of the default owner that would drop anything, unless that is asked for.
@@ -65,20 +53,22 @@ func (d *Document) mayDrop(ctx context.Context, tx pgx.Tx, o Options) error {
 // wouldDrop lists, for a message, what owner has and d's sections lack. It is empty if that is nothing.
 func (d *Document) wouldDrop(ctx context.Context, tx pgx.Tx, owner string) (string, error) {
 	const mostListed = 50
-	keep := func(section string) []string {
-		if entries, given := d.sections[section]; given {
-			return names(entries)
+	var things []string
+	for _, k := range kinds.All {
+		entries, given := d.sections[k]
+		if !given {
+			continue
 		}
-		return nil
+		undeclared, err := k.Store.Undeclared(ctx, tx, owner, names(entries))
+		if err != nil {
+			return "", err
+		}
+		for _, name := range undeclared {
+			things = append(things, fmt.Sprintf("%s %q", k.Noun, name))
+		}
 	}
-	rows, _ := tx.Query(ctx, undeclaredSQL, owner, keep("targets"), keep("schedules"), keep("budgets")) // CollectRows reports the error.
-	things, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (string, error) {
-		var kind, name string
-		err := row.Scan(&kind, &name)
-		return fmt.Sprintf("%s %q", kind, name), err
-	})
 	if len(things) > mostListed {
 		things = append(things[:mostListed], fmt.Sprintf("and %d more", len(things)-mostListed))
 	}
-	return strings.Join(things, ", "), err
+	return strings.Join(things, ", "), nil
 }

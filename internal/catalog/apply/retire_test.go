@@ -3,12 +3,14 @@ package apply_test
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/sluice/sluice/internal/catalog/apply"
+	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/testkit/pgtest"
 	"github.com/sluice/sluice/internal/testkit/sluicetest"
@@ -32,7 +34,7 @@ func (c cluster) pool(databaseURL string) *pgxpool.Pool {
 
 func (c cluster) sweep() {
 	c.t.Helper()
-	c.check(apply.Sweeper(c.pool(c.DatabaseURL))(c.t.Context()))
+	c.check(sweeper(c.pool(c.DatabaseURL))(c.t.Context()))
 }
 
 // begin runs a statement in a transaction that it leaves open.
@@ -164,7 +166,7 @@ func TestSecretsAreErasedOnceNoJobCanNeedThem(t *testing.T) {
 	pool := c.pool(c.DatabaseURL)
 	keptAfter := func(hours int) (names string) {
 		c.Execute(fmt.Sprintf("update sluice.targets set retired_at = retired_at - interval '%d hours'", hours))
-		c.check(apply.Erase(t.Context(), pool))
+		c.check(target.Erase(t.Context(), pool))
 		c.check(c.DB.QueryRow(t.Context(), `select string_agg(name, ' ' order by name) from sluice.targets t where t::text ~ 'hush|whsec_'`).Scan(&names))
 		return names
 	}
@@ -186,7 +188,7 @@ func TestSweepDoesNotPassDeadEntriesAgain(t *testing.T) {
 	c.Execute("set local enable_indexscan = off; set local enable_bitmapscan = off; delete from sluice.queue where key = 'z'")
 
 	pool := c.pool(pgtest.Admin(c.DatabaseURL))
-	sweep := apply.Sweeper(pool)
+	sweep := sweeper(pool)
 	total := func() (n int) {
 		_, err := pool.Exec(t.Context(), "select pg_stat_force_next_flush()")
 		c.check(err)
@@ -200,4 +202,9 @@ func TestSweepDoesNotPassDeadEntriesAgain(t *testing.T) {
 	if first, second := entriesRead(), entriesRead(); first < 5000 || second > 20 {
 		t.Errorf("the first sweep read %d entries and the second %d; want 5000 or more, and then a few", first, second)
 	}
+}
+
+// sweeper returns one dispatcher's sweep, to be run by hand.
+func sweeper(pool *pgxpool.Pool) func(context.Context) error {
+	return (&target.Sweeper{Pool: pool, By: access.Admin("test", slog.New(slog.DiscardHandler))}).Sweep
 }

@@ -5,15 +5,13 @@ import (
 	"context"
 	"crypto/sha256"
 	_ "embed"
-	"errors"
 	"log/slog"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/base/yamljson"
-	"github.com/sluice/sluice/internal/db"
 )
 
 //go:embed sql/advance.sql
@@ -46,45 +44,36 @@ func ParseConfig(text string, revision int) (*Config, error) {
 func (c *Config) ApplyOnce(ctx context.Context, pool *pgxpool.Pool, maxBody int, log *slog.Logger) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	var changes []Change
 	var fresh bool
 	var found int
 	var kept string
 	// The deployment has the last word on what it declares.
 	o := Options{Owner: cmp.Or(c.owner, configOwner), TakeOver: true, MaxBody: maxBody}
-	// Its error is left as the database gave it, so that the caller can wait out a lock or an outage.
-	err := db.Interact(ctx, pool, func(tx pgx.Tx) (err error) {
-		if err := takeTurn(ctx, tx); err != nil {
-			return err
-		}
+	// The error is left as the database gave it, so that the caller can wait out a lock or an outage.
+	change := access.Change{
+		By: access.Admin("SLUICE_CONFIG", log), Needs: access.Manage, Lock: access.AloneInTurn, Message: "applied SLUICE_CONFIG",
+	}
+	err := change.Commit(ctx, pool, func(tx *access.Tx) (err error) {
 		if err := tx.QueryRow(ctx, advanceSQL, o.Owner, c.revision, c.digest[:]).Scan(&fresh, &found); err != nil || !fresh {
 			return err
 		}
 		// With no owner and no later revision, nothing says that the last document was this service's too.
-		if o.keepAll = c.owner == "" && c.revision == found; o.keepAll {
+		o.keepAll = c.owner == "" && c.revision == found
+		if o.keepAll {
 			if kept, err = c.wouldDrop(ctx, tx, o.Owner); err != nil {
 				return err
 			}
 		}
-		changes, err = c.apply(ctx, tx, o)
+		_, err = c.apply(ctx, tx, o)
 		return err
 	})
 	switch {
-	case errors.Is(err, errContended):
-		return c.ApplyOnce(ctx, pool, maxBody, log)
 	case err != nil:
 		return err
 	case found > c.revision:
 		log.Warn("SLUICE_CONFIG is left aside: the database has a later revision", "revision", c.revision, "later", found)
-	case fresh:
-		if kept != "" {
-			log.Warn(`SLUICE_CONFIG lacks what an earlier document declared, which is kept; to drop it, raise SLUICE_CONFIG_REVISION`, "kept", kept)
-		}
-		for _, change := range changes {
-			if change.Action != Unchanged {
-				log.Info("applied SLUICE_CONFIG", "kind", change.Kind, "name", change.Name, "action", change.Action, "fields", change.Fields)
-			}
-		}
+	case kept != "":
+		log.Warn(`SLUICE_CONFIG lacks what an earlier document declared, which is kept; to drop it, raise SLUICE_CONFIG_REVISION`, "kept", kept)
 	}
 	return nil
 }

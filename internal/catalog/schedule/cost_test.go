@@ -6,6 +6,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/catalog/schedule"
 	"github.com/sluice/sluice/internal/testkit/pgtest"
 )
@@ -63,9 +64,9 @@ func (m meter) round() (c costs) {
 	})
 	c.edit = m.buffers(func() {
 		m.interact(func(tx pgx.Tx) {
-			_, err := schedule.SetPaused(m.t.Context(), tx, "a", true)
+			err := schedule.Pause.Do(m.t.Context(), tx, catalog.Request{Name: "a"})
 			check(m.t, err)
-			_, err = schedule.Delete(m.t.Context(), tx, "a")
+			err = schedule.Kind.Store.Delete(m.t.Context(), tx, "a", false)
 			check(m.t, err)
 			m.putIn(tx, "a", hourly, "")
 		})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/wire"
@@ -43,22 +44,10 @@ var definitionFields = wire.Fields[definition]{
 		Read: wire.Into(input.Value.Members, func(d *definition) *[]input.Value { return &d.members })},
 	{Name: "paused", Is: wire.Bool, Doc: "true pauses it. Only resume starts it again.",
 		Read: wire.Into(input.Value.Bool, func(d *definition) *bool { return &d.pause })},
-	{Name: "name", Is: wire.Text, Doc: "If it is given, it must be the one in the path.", Read: (*definition).checkName},
-}.With(wire.Ignored[definition]("spelling", "refused", "owner", "next_run_at", "last_run_at", "last_job", "last_error")...).SkipNulls()
+}.With(catalog.CommonFields[definition]("refused", "next_run_at", "last_run_at", "last_job", "last_error")...).SkipNulls()
 
 // SettingsSchema describes the body of a PUT.
 var SettingsSchema = definitionFields.Object().Named("ScheduleSettings")
-
-func (d *definition) checkName(v input.Value) error {
-	given := d.name
-	if err := readText(&given, v); err != nil {
-		return err
-	}
-	if name, err := target.ParsePlainName(given); err != nil || name != d.name {
-		return v.Errorf("%s is not this schedule's name; a schedule can't be renamed", problem.Quote(given))
-	}
-	return nil
-}
 
 func readDefinition(name string, fields []input.Value, maxBody int) (d *definition, err error) {
 	d = &definition{name: name, timezone: "UTC"}
@@ -80,7 +69,7 @@ func readDefinition(name string, fields []input.Value, maxBody int) (d *definiti
 }
 
 // headers returns the job's headers, with each masked value replaced by the stored one.
-func (d *definition) headers(stored map[string]string) (map[string]string, error) {
+func (d *definition) headers(stored storedJob) (map[string]string, error) {
 	at := slices.IndexFunc(d.members, func(v input.Value) bool { return v.Key == "headers" && !v.Null() })
 	if at < 0 {
 		return nil, nil
@@ -91,7 +80,13 @@ func (d *definition) headers(stored map[string]string) (map[string]string, error
 	}
 	headers := make(map[string]string, len(given))
 	for _, header := range given {
-		if headers[header.Key], err = headerValue(header, stored); err != nil {
+		if stored.urlLogin && d.login == "" && keepsAuthorization(header) {
+			if err := d.keepLogin(stored); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		if headers[header.Key], err = headerValue(header, stored.headers); err != nil {
 			return nil, err
 		}
 	}

@@ -1,22 +1,21 @@
 package schedule
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	_ "embed"
-	"errors"
+	"maps"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
-	"github.com/sluice/sluice/internal/catalog/target"
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/wire"
 )
 
-// The functions here take a transaction from db.Interact, which must be rolled back if they fail.
-// They lock the schedule and then its timer. A tick locks only timers, and waits for none.
+// The functions here get the schedule locked, and then lock its timer. A tick locks only timers, and waits for none.
 
 var (
 	//go:embed sql/reserve.sql
@@ -27,100 +26,58 @@ var (
 	lockTimerSQL string
 )
 
-// Options say how a schedule is put.
-type Options struct {
-	// MaxBody is the largest body that the job may have.
-	MaxBody int
-	// Owner, unless it is empty, becomes the schedule's owner.
-	Owner string
-	Terms target.Terms
-}
-
-// Change is what a Put did.
-type Change struct {
-	// Before is nil if the schedule is new.
-	Before, After *Schedule
-	// Changed is set if it is new or newly paused, or has another cron, timezone or job, be it only in a header's value. A new owner doesn't count.
-	Changed bool
-}
-
-// Put creates or replaces a schedule, from the members of its JSON object. A replaced one stays
-// paused if it was, and keeps its next run unless its cron or timezone changes. A tick that is already due is always kept.
-func Put(ctx context.Context, tx pgx.Tx, name string, fields []input.Value, options Options) (change Change, err error) {
-	d, err := readDefinition(name, fields, options.MaxBody)
+// put creates or replaces a schedule. A replaced one stays paused if it was, and keeps its next run
+// unless its cron or timezone changes. A tick that is already due is always kept.
+func put(ctx context.Context, tx pgx.Tx, p *catalog.Put, before *Schedule) error {
+	d, err := readDefinition(p.Name, p.Fields, p.MaxBody)
 	if err != nil {
-		return change, err
+		return err
 	}
-	made, err := tx.Exec(ctx, reserveSQL, name)
-	if err == nil && made.RowsAffected() == 0 {
-		change.Before, err = Read(ctx, tx, name)
-	}
+	before = cmp.Or(before, &Schedule{})
+	newJob, err := d.save(ctx, tx, before)
 	if err != nil {
-		return change, err
+		return err
 	}
-	if err := claim(ctx, tx, name, change.Before, fields, options.Terms); err != nil {
-		return change, err
+	if err := tryJob(ctx, tx, p.Name); err != nil {
+		return err
 	}
-	if change.Changed, err = d.save(ctx, tx, options.Owner); err != nil {
-		return change, err
+	newCron, newZone, pauses := before.Cron != d.cron, before.Timezone != d.timezone, d.pause && !before.Paused
+	for field, differs := range map[string]bool{"cron": newCron, "timezone": newZone, "job": newJob, "paused": pauses} {
+		if differs {
+			p.Differing = append(p.Differing, field)
+		}
 	}
-	if err := tryJob(ctx, tx, name); err != nil {
-		return change, err
-	}
-	if before := change.Before; change.Changed {
-		err = setTimer(ctx, tx, name, true, func(next *time.Time, now time.Time) *time.Time {
-			if before != nil && (next == nil || !next.After(now) || before.Cron == d.cron && before.Timezone == d.timezone) {
+	if newCron || newZone || newJob {
+		err = setTimer(ctx, tx, p.Name, true, func(next *time.Time, now time.Time) *time.Time {
+			if !p.Created && (next == nil || !next.After(now) || !newCron && !newZone) {
 				return next
 			}
 			return new(d.timetable.first(now))
 		})
-		if err != nil {
-			return change, err
-		}
 	}
-	if d.pause && (change.Before == nil || !change.Before.Paused) {
-		change.Changed = true
-		change.After, err = SetPaused(ctx, tx, name, true)
-		return change, err
-	}
-	change.After, err = Read(ctx, tx, name)
-	return change, err
-}
-
-// claim checks the terms of a Put against the locked schedule, which is nil if it is new, and stores its spelling.
-func claim(ctx context.Context, tx pgx.Tx, name string, before *Schedule, fields []input.Value, terms target.Terms) error {
-	stored := cmp.Or(before, &Schedule{})
-	if err := terms.Check("schedule", name, stored.Version); err != nil {
+	if err != nil || !pauses {
 		return err
 	}
-	spelling, err := terms.Spell("schedule", stored.spelled, before == nil, fields)
-	if err == nil && spelling != stored.spelled {
-		_, err = tx.Exec(ctx, "update sluice.schedules set spelling = $2 where name = $1", name, spelling)
-	}
-	return err
-}
-
-// Hold locks a schedule for a further change in tx, if the terms allow one.
-func Hold(ctx context.Context, tx pgx.Tx, name string, terms target.Terms) error {
-	s, err := lock(ctx, tx, name)
-	if err != nil {
-		return err
-	}
-	return terms.Check("schedule", name, s.Version)
+	return setPaused(ctx, tx, p.Name, true)
 }
 
 // storedJob is what the masked parts of a job may stand for.
 type storedJob struct {
 	url     string
 	headers map[string]string
+	// urlLogin marks an Authorization header that was given as a user name and password in the url.
+	urlLogin bool
 }
 
-func (d *definition) save(ctx context.Context, tx pgx.Tx, owner string) (changed bool, err error) {
-	var stored storedJob
-	if err := tx.QueryRow(ctx, "select coalesce(url, ''), headers from sluice.schedules where name = $1", d.name).Scan(&stored.url, &stored.headers); err != nil {
+// save writes the schedule if it differs, and reports whether its job does, be it only in a header's value.
+func (d *definition) save(ctx context.Context, tx pgx.Tx, before *Schedule) (newJob bool, err error) {
+	stored := storedJob{urlLogin: showsLogin(before.Job)}
+	err = tx.QueryRow(ctx, "select coalesce(url, ''), headers from sluice.schedules where name = $1", d.name).
+		Scan(&stored.url, &stored.headers)
+	if err != nil {
 		return false, err
 	}
-	headers, err := d.headers(stored.headers)
+	headers, err := d.headers(stored)
 	if err != nil {
 		return false, err
 	}
@@ -132,13 +89,10 @@ func (d *definition) save(ctx context.Context, tx pgx.Tx, owner string) (changed
 		return false, err
 	}
 	j := d.job
-	saved, err := tx.Exec(ctx, saveSQL, d.name, d.cron, d.timezone, shown, headers,
+	_, err = tx.Exec(ctx, saveSQL, d.name, d.cron, d.timezone, shown, headers,
 		j.Target, j.URL, j.Method, j.ContentType, j.Body, j.Delay, j.Priority, j.Key, j.MaxAttempts, j.Parent, j.OnSuccess, j.OnDead,
 		wire.StoredOptions(&j.Options))
-	if err == nil && owner != "" {
-		_, err = tx.Exec(ctx, "update sluice.schedules set owner = $2 where name = $1 and owner is distinct from $2", d.name, owner)
-	}
-	return saved.RowsAffected() > 0, err
+	return !bytes.Equal(before.Job, shown) || !maps.Equal(stored.headers, headers), err
 }
 
 // tryJob checks a schedule's job by making it, as a tick would, and taking that back.
@@ -177,56 +131,35 @@ func setTimer(ctx context.Context, tx pgx.Tx, name string, clearError bool, choo
 	return err
 }
 
-// lock reads a schedule that no one else can then change.
-func lock(ctx context.Context, tx pgx.Tx, name string) (*Schedule, error) {
-	err := tx.QueryRow(ctx, "select from sluice.schedules where name = $1 for update", name).Scan()
-	if errors.Is(err, pgx.ErrNoRows) {
-		return nil, notFound(name)
-	} else if err != nil {
-		return nil, err
-	}
-	return Read(ctx, tx, name)
-}
-
-// SetPaused stops a schedule, or starts it again from now.
-func SetPaused(ctx context.Context, tx pgx.Tx, name string, paused bool) (*Schedule, error) {
-	s, err := lock(ctx, tx, name)
+// setPaused stops a schedule, or starts it again from now.
+func setPaused(ctx context.Context, tx pgx.Tx, name string, paused bool) error {
+	s, err := scan(tx.QueryRow(ctx, getSQL, name))
 	if err != nil || s.Paused == paused {
-		return s, err
+		return err
 	}
 	choose := func(*time.Time, time.Time) *time.Time { return nil }
 	if !paused {
 		t, err := parseTimetable(s.Cron, s.Timezone)
 		if err != nil {
-			return nil, problem.Conflict.Errorf("%s", unreadable(err))
+			return problem.Conflict.Errorf("%s", unreadable(err))
 		}
 		choose = func(_ *time.Time, now time.Time) *time.Time { return new(t.first(now)) }
 	}
 	if _, err := tx.Exec(ctx, "update sluice.schedules set xid = pg_current_xact_id() where name = $1", name); err != nil {
-		return nil, err
+		return err
 	}
-	if err := setTimer(ctx, tx, name, false, choose); err != nil {
-		return nil, err
-	}
-	return Read(ctx, tx, name)
+	return setTimer(ctx, tx, name, false, choose)
 }
 
 func unreadable(err error) string {
 	return "this version of Sluice can't read the schedule; upgrade, or replace it with PUT: " + err.Error()
 }
 
-// Delete removes a schedule, and returns it as it was. The jobs that it has made stay.
-func Delete(ctx context.Context, tx pgx.Tx, name string) (*Schedule, error) {
-	s, err := lock(ctx, tx, name)
-	if err != nil {
-		return nil, err
-	}
+func deleteTimer(ctx context.Context, tx pgx.Tx, name string) error {
 	var version int64
 	if err := tx.QueryRow(ctx, lockTimerSQL, name).Scan(&version, nil); err != nil {
-		return nil, err
+		return err
 	}
-	_, err = tx.Exec(ctx, `
-		with timer as (delete from sluice.timers where schedule = $1 and version = $2)
-		delete from sluice.schedules where name = $1`, name, version)
-	return s, err
+	_, err := tx.Exec(ctx, "delete from sluice.timers where schedule = $1 and version = $2", name, version)
+	return err
 }

@@ -40,7 +40,7 @@ func TestPutSaysWhatChangedAndKeepsTheOwner(t *testing.T) {
 		if c := s.putIn(tx, "a", hourly, "file"); c.Changed || c.Before.Owner != "" {
 			t.Errorf("a new owner: %+v", c)
 		}
-		names, err := schedule.Owned(t.Context(), tx, "file")
+		names, err := schedule.Kind.Store.Undeclared(t.Context(), tx, "file", []string{})
 		if check(t, err); !slices.Equal(names, []string{"a", "b"}) {
 			t.Errorf("the owner has %v", names)
 		}
@@ -64,4 +64,29 @@ func TestEditsThatRaceLeaveOneTimer(t *testing.T) {
 	}
 	callers.Wait()
 	s.expect(s.Count("select count(*) from sluice.schedules"), "select count(*) from sluice.timers")
+}
+
+func TestAURLsPasswordStaysAtItsOrigin(t *testing.T) {
+	s := newSite(t)
+	const path, masked = "/v1/schedules/a", `, "headers": {"authorization": "***"}`
+	at := func(url, more string) string { return `{"cron": "@daily", "job": {"url": "` + url + `"` + more + `}}` }
+	s.put("a", at("https://ada:secret@one.example/a", ""))
+	// The second round shows that a put at the same origin doesn't make an ordinary header of the password.
+	for range 2 {
+		for _, elsewhere := range []string{
+			at("https://two.example/a", masked), at("http://one.example/a", masked), at("https://one.example:8443/a", masked),
+			`{"cron": "@daily", "job": {"target": "t"` + masked + `}}`,
+		} {
+			if body := s.Call(422, "PUT", path, elsewhere).Body; !strings.Contains(body, "is not sent elsewhere") {
+				t.Errorf("%s: got %s", elsewhere, body)
+			}
+			s.Call(422, "POST", "/v1/apply", `{"schedules": {"a": `+elsewhere+`}}`)
+		}
+		s.Call(200, "PUT", path, at("https://one.example/b", masked))
+		s.expect(1, `select count(*) from sluice.schedules
+			where url = 'https://one.example/b' and headers = '{"Authorization": "Basic YWRhOnNlY3JldA=="}'`)
+	}
+	// A header that was given as one is the user's to move.
+	s.Call(200, "PUT", path, at("https://one.example/a", `, "headers": {"Authorization": "Bearer x"}`))
+	s.Call(200, "PUT", path, at("https://two.example/a", masked))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sluice/sluice/internal/base/input"
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/catalog/schedule"
 	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/testkit/pgtest"
@@ -75,13 +77,27 @@ func (s *site) get(name string) schedule.Schedule {
 	return sluicetest.Decode[schedule.Schedule](s.t, s.Call(200, "GET", "/v1/schedules/"+name, ""))
 }
 
-func (s *site) putIn(tx pgx.Tx, name, body, owner string) schedule.Change {
+// change is what a put did. Before is nil if the schedule is new, and a new owner doesn't count as Changed.
+type change struct {
+	Before, After *schedule.Schedule
+	Changed       bool
+}
+
+func (s *site) putIn(tx pgx.Tx, name, body, owner string) (c change) {
 	s.t.Helper()
 	fields, _, err := input.Object([]byte(body))
 	check(s.t, err)
-	change, err := schedule.Put(s.t.Context(), tx, name, fields, schedule.Options{MaxBody: 1 << 20, Owner: owner})
+	put := &catalog.Put{Request: catalog.Request{Name: name, Fields: fields, MaxBody: 1 << 20}, Owner: owner}
+	put.Only = func(before catalog.Thing) error {
+		c.Before = before.(*schedule.Schedule)
+		return nil
+	}
+	check(s.t, schedule.Kind.Store.Put(s.t.Context(), tx, []*catalog.Put{put}))
+	after, err := schedule.Kind.Store.Lock(s.t.Context(), tx, name)
 	check(s.t, err)
-	return change
+	c.After = after.(*schedule.Schedule)
+	c.Changed = slices.ContainsFunc(put.Differing, func(field string) bool { return field != "owner" })
+	return c
 }
 
 func (s *site) interact(fn func(pgx.Tx)) {

@@ -1,9 +1,12 @@
 package schedule
 
 import (
+	"bytes"
 	"net/url"
+	"slices"
 	"strings"
 
+	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/base/weburl"
 	"github.com/sluice/sluice/internal/catalog/target"
@@ -28,6 +31,30 @@ func (d *definition) takeLogin() error {
 // maskLogin returns an absolute URL that has no user name or password, with *** in their place.
 func maskLogin(address string) string {
 	return strings.Replace(address, "//", "//"+target.Masked+"@", 1)
+}
+
+// showsLogin reports whether a job, as answers show it, has *** for a user name and password in its url.
+func showsLogin(shown []byte) bool {
+	members, _, _ := input.Object(shown) // It was made from members that had been read.
+	return slices.ContainsFunc(members, func(v input.Value) bool {
+		return v.Key == "url" && bytes.Contains(v.Raw(), []byte("//"+target.Masked+"@"))
+	})
+}
+
+func keepsAuthorization(header input.Value) bool {
+	value, err := header.Text()
+	return err == nil && value == target.Masked && strings.EqualFold(header.Key, authorization)
+}
+
+// keepLogin is for an Authorization of *** that stands for the stored url's user name and password.
+// They stay the url's, so that a later change can't take them to another origin either.
+func (d *definition) keepLogin(stored storedJob) error {
+	if !sameOrigin(stored.url, d.job.URL.String) {
+		return problem.Invalid.Errorf("job.headers: Authorization holds the password that came with the job's earlier url, " +
+			"and is not sent elsewhere; remove it, or put a user name and password in the new url")
+	}
+	d.login = stored.headers[authorization]
+	return nil
 }
 
 // addLogin returns headers with the Authorization that the job's url stood for. *** keeps the stored one, at the same origin.

@@ -3,14 +3,11 @@ package schedule
 import (
 	"context"
 	_ "embed"
-	"errors"
-	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/db"
 )
 
@@ -23,10 +20,6 @@ var (
 
 // pageBytes ends a page early, since each schedule may have a large body.
 const pageBytes = 4 << 20
-
-func notFound(name string) error {
-	return problem.NotFound.Errorf("there is no schedule %s", problem.Quote(name))
-}
 
 func scan(row pgx.Row, further ...any) (*Schedule, error) {
 	s := &Schedule{}
@@ -52,28 +45,6 @@ func scan(row pgx.Row, further ...any) (*Schedule, error) {
 	return s, nil
 }
 
-// Get returns one schedule. Names passed to this package have been through ParseName.
-func Get(ctx context.Context, pool *pgxpool.Pool, name string) (s *Schedule, err error) {
-	tx := db.Begin(db.Mode{Read: true})
-	tx.Queue(getSQL, name).Query(db.Each(func(rows pgx.Rows) (err error) {
-		s, err = scan(rows)
-		return err
-	}))
-	if err = tx.Commit(ctx, pool); err == nil && s == nil {
-		err = notFound(name)
-	}
-	return s, err
-}
-
-// Read is Get within a transaction.
-func Read(ctx context.Context, tx pgx.Tx, name string) (*Schedule, error) {
-	s, err := scan(tx.QueryRow(ctx, getSQL, name))
-	if errors.Is(err, pgx.ErrNoRows) {
-		return nil, notFound(name)
-	}
-	return s, err
-}
-
 // List returns up to limit schedules whose names come after the given one, and whether more follow.
 func List(ctx context.Context, pool *pgxpool.Pool, after string, limit int) (page []*Schedule, more bool, err error) {
 	tx := db.Begin(db.Mode{Read: true})
@@ -84,12 +55,4 @@ func List(ctx context.Context, pool *pgxpool.Pool, after string, limit int) (pag
 	}))
 	err = tx.Commit(ctx, pool)
 	return page, more, err
-}
-
-// Owned returns the names of an owner's schedules, in order.
-func Owned(ctx context.Context, tx pgx.Tx, owner string) ([]string, error) {
-	rows, _ := tx.Query(ctx, "select name from sluice.schedules where owner = $1", owner) // CollectRows reports the error.
-	names, err := pgx.CollectRows(rows, pgx.RowTo[string])
-	slices.Sort(names)
-	return names, err
 }

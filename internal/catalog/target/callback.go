@@ -1,12 +1,11 @@
 package target
 
 import (
-	"context"
-
 	"github.com/jackc/pgx/v5"
 
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/catalog"
 )
 
 func readCallback(v input.Value) (string, error) {
@@ -14,18 +13,11 @@ func readCallback(v input.Value) (string, error) {
 	if err == nil && name == "" {
 		return "", v.Errorf("is empty; write null for no callback")
 	}
-	return lowerASCII(name), err
+	return catalog.Fold(name), err
 }
 
-// checkCallbacks refuses a callback that a change has pointed at a target that can't take it.
-// Call it once t is saved, since a target may name itself.
-func checkCallbacks(ctx context.Context, tx pgx.Tx, before, t *Target) error {
-	var batch pgx.Batch
-	queueCallbackChecks(&batch, before, t, func(err error) error { return err })
-	return tx.SendBatch(ctx, &batch).Close()
-}
-
-// queueCallbackChecks is checkCallbacks for a batch. A fault goes through place on its way out.
+// queueCallbackChecks refuses a callback that a change has pointed at a target that can't take it. A fault goes through place.
+// The checks must run once t is saved, since a target may name itself.
 func queueCallbackChecks(batch *pgx.Batch, before, t *Target, place func(error) error) {
 	for _, callback := range []struct{ field, was, name string }{
 		{"on_success", before.OnSuccess, t.OnSuccess}, {"on_dead", before.OnDead, t.OnDead},

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/db"
@@ -24,25 +25,39 @@ var (
 
 const cancelTimeout = 30 * time.Second
 
-// Delete turns a target into a tombstone, and returns that. Without force it
-// refuses while the target has unfinished jobs, or another target or a schedule names it. With it, call CancelOrphans next.
-func (s *Store) Delete(ctx context.Context, name string, force bool) (*Target, error) {
-	return s.change(ctx, name, func(tx pgx.Tx, t *Target) error {
-		if !force {
-			var busy bool
-			if err := tx.QueryRow(ctx, hasJobsSQL, name).Scan(&busy); err != nil {
-				return err
-			}
-			if busy {
-				return problem.Conflict.Errorf("target %s has unfinished jobs; wait for them, or add ?force=true to cancel them", problem.Quote(name))
-			}
-			if err := checkUnnamed(ctx, tx, name); err != nil {
-				return err
-			}
+// A target is deleted in two steps. bury makes it a tombstone that keeps its settings, which a late job would bring back.
+// erase.sql then wipes those, and makes orphans of its jobs. A DELETE takes both steps at once, and a document a day apart.
+
+func bury(ctx context.Context, tx pgx.Tx, names ...string) error {
+	_, err := tx.Exec(ctx, deleteSQL, names)
+	return err
+}
+
+// Delete refuses, without force, while the target has unfinished jobs, or another target or a schedule names it.
+func (kindStore) Delete(ctx context.Context, tx pgx.Tx, name string, force bool) error {
+	if !force {
+		if err := checkIdle(ctx, tx, name); err != nil {
+			return err
 		}
-		*t = Target{Name: name, Settings: defaults(), Deleted: true}
-		return tx.QueryRow(ctx, "select nextval('sluice.job_ids')").Scan(&t.LastOrphan)
-	})
+		if err := checkUnnamed(ctx, tx, name); err != nil {
+			return err
+		}
+	}
+	if err := bury(ctx, tx, name); err != nil {
+		return err
+	}
+	var batch pgx.Batch
+	batch.Queue(clearSQL, name)
+	batch.Queue(eraseSQL, []string{name})
+	return tx.SendBatch(ctx, &batch).Close()
+}
+
+func checkIdle(ctx context.Context, tx pgx.Tx, name string) error {
+	var busy bool
+	if err := tx.QueryRow(ctx, hasJobsSQL, name).Scan(&busy); err != nil || !busy {
+		return err
+	}
+	return problem.Conflict.Errorf("target %s has unfinished jobs; wait for them, or add ?force=true to cancel them", problem.Quote(name))
 }
 
 func checkUnnamed(ctx context.Context, tx pgx.Tx, name string) error {
@@ -60,12 +75,20 @@ func checkUnnamed(ctx context.Context, tx pgx.Tx, name string) error {
 	return nil
 }
 
-// CancelOrphans cancels the waiting jobs of a deleted target, in short transactions.
+// cancelOrphans cancels the waiting jobs of a deleted target, in short transactions.
 // The dispatchers cancel what it doesn't reach: jobs that are running or commit later.
-func (s *Store) CancelOrphans(ctx context.Context, tombstone *Target) error {
+func cancelOrphans(ctx context.Context, pool *pgxpool.Pool, name string) error {
+	s := NewStore(pool)
+	loading, cancel := context.WithTimeout(ctx, cancelTimeout)
+	defer cancel()
+	// A row outlives its target, and keeps LastOrphan even if the name has been taken again.
+	rows, err := s.Load(loading, []string{name})
+	if err != nil {
+		return err
+	}
 	after := position{priority: math.MinInt16}
 	for {
-		err := s.cancelBatch(ctx, tombstone, &after)
+		err := s.cancelBatch(ctx, rows[0], &after)
 		if errors.Is(err, pgx.ErrNoRows) {
 			return nil
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/wire"
 )
 
@@ -38,23 +39,14 @@ type edit struct {
 }
 
 // replace makes t a target in service, with the settings in fields and the defaults for the rest.
-func (t *Target) replace(terms Terms, fields []input.Value) error {
-	spelling, err := terms.Spell("target", t.Spelling, t.Deleted, fields)
-	if err != nil && t.Deleted {
-		// The new target would get the old one's late jobs and replays.
-		return problem.Conflict.Errorf("name: %s is kept for late jobs of the dropped target %s, since names ignore case; "+
-			"choose another name, or put that one again and delete it", problem.Quote(terms.Spelling), problem.Quote(t.Spelling))
-	} else if err != nil {
-		return err
-	}
-	t.Spelling = spelling
+func (t *Target) replace(fields []input.Value) error {
 	e := edit{Target: t, oldURL: t.URL, oldHeaders: t.Headers}
 	t.Settings, t.Deleted, t.Retiring, t.Unreadable = defaults(), false, false, false
 	return e.apply(fields)
 }
 
 // Check returns what a Put of fields would have against them, but for their callbacks. It changes nothing.
-func (t Target) Check(fields []input.Value) error { return t.replace(Terms{}, fields) }
+func (t Target) Check(fields []input.Value) error { return t.replace(fields) }
 
 // merge changes only the settings in fields, as a JSON merge patch does.
 func (t *Target) merge(fields []input.Value) error {
@@ -160,8 +152,7 @@ var settingFields = wire.Fields[edit]{
 		Read: func(e *edit, v input.Value) error { return set(&e.PublicOnly, false, v, input.Value.Bool) }},
 	{Name: "secret", Is: wire.Text, Doc: "whsec_ and 24 to 64 bytes in base64. By default one is made, or kept.",
 		Read: (*edit).setSecret},
-	{Name: "name", Is: wire.Text, Doc: "If it is given, it must be the one in the path.", Read: (*edit).checkName},
-}.With(wire.Ignored[edit]("spelling", "status", "owner", "retiring")...)
+}.With(catalog.CommonFields[edit]("status", "retiring")...)
 
 // SettingsSchema describes the body of a PUT or a PATCH.
 var SettingsSchema = settingFields.Object().About("null stands for a field's default.").Named("TargetSettings")
@@ -214,12 +205,12 @@ func (e *edit) mergeHeaders(v input.Value) error {
 	}
 	seen := map[string]bool{}
 	for _, header := range headers {
-		lower := lowerASCII(header.Key)
+		lower := catalog.Fold(header.Key)
 		if seen[lower] {
 			return v.Errorf("%s is given twice", problem.Quote(header.Key))
 		}
 		seen[lower] = true
-		maps.DeleteFunc(e.Headers, func(name, _ string) bool { return lowerASCII(name) == lower })
+		maps.DeleteFunc(e.Headers, func(name, _ string) bool { return catalog.Fold(name) == lower })
 		if header.Null() {
 			continue
 		}
@@ -239,7 +230,7 @@ func (e *edit) headerValue(header input.Value) (string, error) {
 		return value, err
 	}
 	for name, old := range e.oldHeaders {
-		if lowerASCII(name) == lowerASCII(header.Key) {
+		if catalog.Fold(name) == catalog.Fold(header.Key) {
 			return old, nil
 		}
 	}
@@ -262,20 +253,10 @@ func (e *edit) setSecret(v input.Value) error {
 	return nil
 }
 
-func (e *edit) checkName(v input.Value) error {
-	if v.Null() {
-		return nil
-	}
-	name, err := v.Text()
-	if err == nil && lowerASCII(name) != e.Name {
-		return v.Errorf("%s is not the name in the path; a target can't be renamed", problem.Quote(name))
-	}
-	return err
-}
-
 // Schema describes it for OpenAPI.
 func (Concurrency) Schema() wire.Schema {
-	return wire.AnyOf(wire.Between(1, maxConcurrency), wire.Enum("unlimited")).About("Open requests over all dispatchers.").Named("Concurrency")
+	return wire.AnyOf(wire.Between(1, maxConcurrency), wire.Enum("unlimited")).
+		About("Open requests over all dispatchers.").Named("Concurrency")
 }
 
 func readConcurrency(v input.Value) (Concurrency, error) {

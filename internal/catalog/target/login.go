@@ -6,6 +6,7 @@ import (
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/base/weburl"
+	"github.com/sluice/sluice/internal/catalog"
 )
 
 // A user name and password in a target's url are stored as its Authorization header, and so are
@@ -13,7 +14,7 @@ import (
 
 const authorization = "Authorization"
 
-func isAuthorization(name string) bool { return lowerASCII(name) == "authorization" }
+func isAuthorization(name string) bool { return catalog.Fold(name) == "authorization" }
 
 func (e *edit) setURL(v input.Value) (err error) {
 	if v.Null() {

@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/base/weburl"
+	"github.com/sluice/sluice/internal/catalog"
 )
 
 // The SQL functions hold jobs to these same rules for URLs, methods and headers.
@@ -34,19 +35,9 @@ var (
 	originPattern = regexp.MustCompile(`^(https?)://([a-z0-9._-]+|\[[0-9a-f:.]+\])(?::([0-9]{1,5}))?(?:[/?#]|$)`)
 )
 
-// lowerASCII leaves alone the letters that strings.ToLower would turn into ASCII, such as the Kelvin sign.
-func lowerASCII(text string) string {
-	return strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r + 'a' - 'A'
-		}
-		return r
-	}, text)
-}
-
 // originName is sluice.origin: scheme:host[:port] of an absolute URL, or "".
 func originName(address string) string {
-	match := originPattern.FindStringSubmatch(lowerASCII(address))
+	match := originPattern.FindStringSubmatch(catalog.Fold(address))
 	if match == nil {
 		return ""
 	}
@@ -91,7 +82,7 @@ func readMethod(v input.Value) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	at := slices.IndexFunc(methods, func(m string) bool { return lowerASCII(m) == lowerASCII(text) })
+	at := slices.IndexFunc(methods, func(m string) bool { return catalog.Fold(m) == catalog.Fold(text) })
 	if at < 0 {
 		return "", v.Errorf("%s is not one of %s", problem.Quote(text), strings.Join(methods, ", "))
 	}
@@ -101,7 +92,7 @@ func readMethod(v input.Value) (string, error) {
 func checkHeaders(headers map[string]string) error {
 	size := 0
 	for _, name := range slices.Sorted(maps.Keys(headers)) {
-		lower, value := lowerASCII(name), headers[name]
+		lower, value := catalog.Fold(name), headers[name]
 		switch size += len(name) + len(value); {
 		case size > maxHeaders:
 			return problem.Invalid.Errorf("headers: are larger than 16 KiB")

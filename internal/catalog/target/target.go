@@ -7,12 +7,12 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"net/http"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/catalog"
 )
 
 // Target is a target as it is stored.
@@ -128,41 +128,22 @@ func (c *Concurrency) UnmarshalJSON(raw []byte) error {
 	return json.Unmarshal(raw, (*int)(c))
 }
 
-const (
-	autoPrefix = "auto:"
-	maxName    = 255
-)
-
-var plainName = regexp.MustCompile(`^[a-z0-9._:-]+$`)
-
 // ParseName checks a target's name and folds its case.
 func ParseName(text string) (string, error) {
-	name := lowerASCII(text)
-	switch {
-	case len(name) > maxName:
-		return "", problem.Invalid.Errorf("name: is longer than %d characters", maxName)
-	case IsAuto(name):
-		if originName(autoURL(name)) != strings.TrimPrefix(name, autoPrefix) || name == autoPrefix {
-			return "", problem.Invalid.Errorf("name: %s is not of the form auto:<scheme>:<host>[:<port>], without a default port; "+
-				"other names can't begin with auto:", problem.Quote(text))
-		}
-	case !plainName.MatchString(name) || strings.Trim(name, ".") == "":
-		return "", problem.Invalid.Errorf("name: %s must be made of a-z 0-9 . _ : - and not of dots alone", problem.Quote(text))
+	name := catalog.Fold(text)
+	if !IsAuto(name) || len(name) > catalog.MaxName {
+		return catalog.ParseName(text)
+	}
+	if origin := strings.TrimPrefix(name, catalog.AutoPrefix); origin == "" || originName(autoURL(name)) != origin {
+		return "", problem.Invalid.Errorf("name: %s is not of the form auto:<scheme>:<host>[:<port>], without a default port; "+
+			"other names can't begin with auto:", problem.Quote(text))
 	}
 	return name, nil
 }
 
-// ParsePlainName is ParseName for a schedule or a budget, whose name can't be an automatic target's.
-func ParsePlainName(text string) (string, error) {
-	if IsAuto(lowerASCII(text)) {
-		return "", problem.Invalid.Errorf("name: can't begin with auto:, which is kept for automatic targets")
-	}
-	return ParseName(text)
-}
-
 // IsAuto reports whether name belongs to a target that is made from a job's bare url.
-func IsAuto(name string) bool { return strings.HasPrefix(name, autoPrefix) }
+func IsAuto(name string) bool { return strings.HasPrefix(name, catalog.AutoPrefix) }
 
 func autoURL(name string) string {
-	return strings.Replace(strings.TrimPrefix(name, autoPrefix), ":", "://", 1)
+	return strings.Replace(strings.TrimPrefix(name, catalog.AutoPrefix), ":", "://", 1)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/dbwatch/sqltag"
 )
@@ -43,7 +44,7 @@ func Actions(ctx context.Context, pool *pgxpool.Pool, name string, before int64,
 		return nil, err
 	}
 	if !exists {
-		return nil, notFound(name)
+		return nil, catalog.NotFound(Kind.Noun, name)
 	}
 	for i := range actions {
 		actions[i].At = actions[i].At.UTC()

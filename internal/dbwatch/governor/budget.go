@@ -7,7 +7,7 @@ import (
 
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
-	"github.com/sluice/sluice/internal/catalog/target"
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/dbwatch/sqltag"
 	"github.com/sluice/sluice/internal/wire"
 )
@@ -91,18 +91,7 @@ var budgetFields = wire.Fields[Budget]{
 			}
 			return err
 		}},
-	{Name: "name", Is: wire.Text, Doc: "If it is given, it must be the one in the path.",
-		Read: func(b *Budget, v input.Value) error {
-			given, err := v.Text()
-			if err != nil {
-				return err
-			}
-			if name, err := target.ParsePlainName(given); err != nil || name != b.Name {
-				return v.Errorf("%s is not this budget's name; a budget can't be renamed", problem.Quote(given))
-			}
-			return nil
-		}},
-}.With(wire.Ignored[Budget]("spelling", "owner", "status")...).SkipNulls()
+}.With(catalog.CommonFields[Budget]("status")...).SkipNulls()
 
 // SettingsSchema describes the body of a PUT.
 var SettingsSchema = budgetFields.Object().About("It needs max_concurrent or max_duration.").Named("BudgetSettings")
@@ -154,8 +143,8 @@ func readTags(m *Match, v input.Value) error {
 	return nil
 }
 
-func readSettings(name string, fields []input.Value) (Settings, error) {
-	b := Budget{Name: name, Settings: Settings{Mode: Warn}}
+func readSettings(fields []input.Value) (Settings, error) {
+	b := Budget{Settings: Settings{Mode: Warn}}
 	switch err := budgetFields.Read(&b, fields); {
 	case err != nil:
 		return Settings{}, err

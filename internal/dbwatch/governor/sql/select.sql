@@ -1,4 +1,4 @@
--- Up to $4 budgets with names from $1 to $2, but for $3, and what the governor's role can do for each.
+-- Follows a WITH query that picks the budgets b. Returns them, and what the governor's role can do for each.
 -- While no dispatcher has governed, it is taken to have this session's role.
 select b.name, coalesce(b.spelling, ''), b.revision::text, b.owner, b.match, b.max_concurrent, b.max_duration, b.mode,
     g.expires_at > statement_timestamp(), quote_ident(ours.rolname),
@@ -12,7 +12,7 @@ select b.name, coalesce(b.spelling, ''), b.revision::text, b.owner, b.match, b.m
     pg_has_role(ours.oid, 'pg_signal_backend', 'usage') or coalesce(pg_has_role(ours.oid, theirs.oid, 'usage'), false),
     b.match ? 'role' and theirs.oid is null, coalesce(theirs.rolsuper, false) and not ours.rolsuper,
     current_setting('track_activities')::boolean
-from (select * from sluice.budgets where name between $1 and $2 and name <> $3 order by name limit $4) b
+from b
 cross join (select * from sluice.governor order by version desc limit 1) g
 join pg_roles ours on ours.rolname = coalesce((select rolname from pg_roles where rolname = g.role), current_user)
 left join pg_roles theirs on theirs.rolname = (b.match ->> 'role')::name

@@ -1,4 +1,4 @@
-package apply
+package target
 
 import (
 	"context"
@@ -18,6 +18,8 @@ var (
 	awaitedSQL string
 	//go:embed sql/erase.sql
 	eraseSQL string
+	//go:embed sql/unawaited.sql
+	unawaitedSQL string
 )
 
 const (
@@ -32,14 +34,14 @@ const (
 func keepErasing(ctx context.Context, pool *pgxpool.Pool, trouble *db.ErrorLog) {
 	// The first round comes early, for dispatchers that never last an hour.
 	for pause := time.Minute; db.Sleep(ctx, pause) == nil; pause = eraseEvery {
-		if err := erase(ctx, pool); err != nil {
+		if err := Erase(ctx, pool); err != nil {
 			trouble.Report("erasing retired targets", err)
 		}
 	}
 }
 
-// erase makes plain tombstones of those that have waited long enough, unless an unfinished job may yet need them.
-func erase(ctx context.Context, pool *pgxpool.Pool) error {
+// Erase makes plain tombstones of those that have waited long enough, unless an unfinished job may yet need them.
+func Erase(ctx context.Context, pool *pgxpool.Pool) error {
 	ctx, cancel := context.WithTimeout(ctx, eraseTimeout)
 	defer cancel()
 	var expired, awaited []string
@@ -55,6 +57,6 @@ func erase(ctx context.Context, pool *pgxpool.Pool) error {
 		return err
 	}
 	tx = db.Begin(db.Mode{})
-	tx.Queue(eraseSQL, expired, renewed, awaited)
+	tx.Queue(eraseSQL+unawaitedSQL, expired, renewed, awaited)
 	return tx.Commit(ctx, pool)
 }

@@ -1,8 +1,9 @@
-package apply
+package target
 
 import (
 	"context"
 	_ "embed"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -11,13 +12,14 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/sluice/sluice/internal/catalog/target"
+	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/db"
 )
 
 // No look at the queue can show that a target has had its last job. A transaction may be enqueuing one, and
 // locks nothing that we could wait for. Another target's job may name it for a callback. So a retired
-// target's tombstone makes no orphans, and keeps the settings: see target.Store.Resolve, which revives it.
+// target's tombstone makes no orphans, and keeps the settings: see Store.Resolve, which revives it.
 
 var (
 	//go:embed sql/survey.sql
@@ -32,40 +34,44 @@ const (
 	sweepRest = 100
 )
 
-// Run deletes the retiring targets whose jobs are done, and later erases their secrets, until ctx ends.
-func Run(ctx context.Context, pool *pgxpool.Pool, trouble *db.ErrorLog) {
+// RunRetirements deletes the retiring targets whose jobs are done, and later erases their secrets, until ctx ends.
+func RunRetirements(ctx context.Context, pool *pgxpool.Pool, log *slog.Logger, trouble *db.ErrorLog) {
 	var erasing sync.WaitGroup
 	defer erasing.Wait()
 	erasing.Go(func() { keepErasing(ctx, pool, trouble) })
 
-	s := sweeper{pool: pool}
+	s := Sweeper{Pool: pool, By: access.Admin("dispatcher", log)}
 	db.Repeat(ctx, trouble, "deleting retired targets", func(ctx context.Context) (time.Duration, error) {
 		began := time.Now()
-		err := s.sweep(ctx)
+		err := s.Sweep(ctx)
 		return max(sweepEvery, sweepRest*time.Since(began)), err
 	})
 }
 
-type sweeper struct {
-	pool *pgxpool.Pool
+// Sweeper is one dispatcher's search for retiring targets that are done.
+type Sweeper struct {
+	Pool *pgxpool.Pool
+	By   access.Caller
 	// witnesses has an unfinished job of each retiring target that had one. While that job lasts, the queue needn't be searched.
 	witnesses map[string]int64
 }
 
-func (s *sweeper) sweep(ctx context.Context) error {
+// Sweep deletes those that it finds.
+func (s *Sweeper) Sweep(ctx context.Context) error {
 	tx := db.Begin(db.Mode{Read: true})
 	found := queueSurvey(&tx.Batch, s.witnesses)
-	if err := tx.Commit(ctx, s.pool); err != nil {
+	if err := tx.Commit(ctx, s.Pool); err != nil {
 		return err
 	}
-	if s.witnesses = found.witnesses; len(found.done) == 0 {
+	s.witnesses = found.witnesses
+	if len(found.done) == 0 {
 		return nil
 	}
-	err := db.Interact(ctx, s.pool, func(tx pgx.Tx) error {
-		if err := target.Exclude(ctx, tx); err != nil {
-			return err
+	err := access.Change{By: s.By, Needs: access.Manage, Lock: access.Alone}.Commit(ctx, s.Pool, func(tx *access.Tx) error {
+		deleted, err := deleteDone(ctx, tx, found.done)
+		for _, name := range deleted {
+			tx.Record(access.Entry{Action: string(catalog.Delete), Kind: noun, Name: name})
 		}
-		_, err := deleteDone(ctx, tx, found.done)
 		return err
 	})
 	if db.LockTimedOut(err) {
@@ -104,7 +110,8 @@ func queueSurvey(batch *pgx.Batch, witnesses map[string]int64) *survey {
 	return found
 }
 
-// deleteDone deletes those of the named targets that retire and are done, and returns their names, sorted. Call target.Exclude first.
+// deleteDone deletes those of the named targets that retire and are done, and returns their names, sorted.
+// The transaction must keep all other changes out.
 func deleteDone(ctx context.Context, tx pgx.Tx, names []string) ([]string, error) {
 	if len(names) == 0 {
 		return nil, nil
@@ -116,6 +123,5 @@ func deleteDone(ctx context.Context, tx pgx.Tx, names []string) ([]string, error
 	}
 	slices.Sort(found.done)
 	done := slices.DeleteFunc(slices.Sorted(slices.Values(names)), func(name string) bool { return !has(found.done, name) })
-	_, err := tx.Exec(ctx, deleteSQL, done)
-	return done, err
+	return done, bury(ctx, tx, done...)
 }

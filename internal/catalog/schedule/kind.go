@@ -1,0 +1,59 @@
+package schedule
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/catalog"
+	"github.com/sluice/sluice/internal/wire"
+)
+
+const noun = "schedule"
+
+// Kind describes schedules.
+var Kind = &catalog.Kind{
+	Noun:        noun,
+	About:       ", which enqueue a job at set times",
+	ExampleName: "nightly",
+	Example:     `{"cron": "0 2 * * *", "job": {"target": "email"}}`,
+	Settings:    SettingsSchema,
+	Shown:       wire.Of[Schedule]().Named("Schedule"),
+	Most:        1000,
+	Largest:     32 << 20,
+	ParseName:   catalog.ParseName,
+	Verbs:       []catalog.Verb{Pause, Resume},
+	Deleting:    "Delete a schedule; the jobs that it has enqueued stay",
+	Store: catalog.Table[*Schedule]{
+		Noun:      noun,
+		SelectOne: getSQL,
+		Scan:      func(row pgx.CollectableRow) (*Schedule, error) { return scan(row) },
+		ReadPage:  List,
+		Reserve: func(ctx context.Context, tx pgx.Tx, name string) (pgconn.CommandTag, error) {
+			return tx.Exec(ctx, reserveSQL, name)
+		},
+		Save:         put,
+		BeforeDelete: deleteTimer,
+	},
+}
+
+// The changes to a schedule that exists.
+var (
+	Pause = catalog.Verb{
+		Name: "pause", Past: "Paused", Summary: "Stop a schedule from enqueueing jobs", Needs: access.Operate,
+		Do: func(ctx context.Context, tx pgx.Tx, r catalog.Request) error { return setPaused(ctx, tx, r.Name, true) },
+	}
+	Resume = catalog.Verb{
+		Name: "resume", Past: "Resumed", Summary: "Let a paused schedule enqueue jobs again", Needs: access.Operate,
+		Do: func(ctx context.Context, tx pgx.Tx, r catalog.Request) error {
+			return setPaused(ctx, tx, r.Name, false)
+		},
+	}
+)
+
+// Head implements catalog.Thing.
+func (s *Schedule) Head() catalog.Head {
+	return catalog.Head{Name: s.Name, Spelling: s.spelled, Owner: s.Owner, Version: s.Version}
+}

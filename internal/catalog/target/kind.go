@@ -1,0 +1,193 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/catalog"
+	"github.com/sluice/sluice/internal/wire"
+)
+
+const noun = "target"
+
+// Kind describes targets.
+var Kind = &catalog.Kind{
+	Noun:        noun,
+	About:       ": endpoints and the rules for calling them",
+	ExampleName: "email",
+	Example:     `{"url": "https://app.example.com/jobs/email"}`,
+	Settings:    SettingsSchema,
+	Shown:       wire.Of[view]().Named("Target"),
+	Most:        5000,
+	Largest:     64 << 10,
+	ParseName:   ParseName,
+	States:      States,
+	Verbs:       []catalog.Verb{Pause, Resume},
+	Deleting:    "Delete a target",
+	Force:       "cancel its unfinished jobs, which otherwise keep it from being deleted",
+	AfterDelete: cancelOrphans,
+	Store:       kindStore{},
+}
+
+// The changes to a target that exists.
+var (
+	Pause = catalog.Verb{
+		Name: "pause", Past: "Paused", Summary: "Hold a target's deliveries; jobs are still accepted", Needs: access.Operate,
+		Do: modify(func(t *Target) { t.Paused = true }),
+	}
+	Resume = catalog.Verb{
+		Name: "resume", Past: "Resumed", Summary: "Start a target's deliveries again, and end any hold or outage", Needs: access.Operate,
+		Do: modify(func(t *Target) { t.Paused, t.Clearings = false, t.Clearings+1 }),
+	}
+	// Clear ends an outage and any holds, as Resume does, but leaves a pause as it is.
+	Clear = catalog.Verb{Name: "clear", Needs: access.Operate, Do: modify(func(t *Target) { t.Clearings++ })}
+	// Patch merges the request's fields into the settings.
+	Patch = catalog.Verb{Name: "update", Needs: access.Manage, Do: patch}
+	// Rotate makes a new secret. The old one signs too until the overlap ends.
+	Rotate = catalog.Verb{Name: "rotate secret", Needs: access.Secrets, Do: rotate}
+)
+
+func modify(change func(*Target)) func(context.Context, pgx.Tx, catalog.Request) error {
+	return func(ctx context.Context, tx pgx.Tx, r catalog.Request) error {
+		return rewrite(ctx, tx, r.Name, func(t *Target) error {
+			change(t)
+			return nil
+		})
+	}
+}
+
+func patch(ctx context.Context, tx pgx.Tx, r catalog.Request) error {
+	return rewrite(ctx, tx, r.Name, func(t *Target) error { return t.merge(r.Fields) })
+}
+
+func rotate(ctx context.Context, tx pgx.Tx, r catalog.Request) error {
+	var now time.Time
+	if err := tx.QueryRow(ctx, "select clock_timestamp()").Scan(&now); err != nil {
+		return err
+	}
+	return rewrite(ctx, tx, r.Name, func(t *Target) error { return t.rotate(r.Fields, now) })
+}
+
+// rewrite reads a target that exists, lets change alter it, and saves it.
+func rewrite(ctx context.Context, tx pgx.Tx, name string, change func(*Target) error) error {
+	t, err := lock(ctx, tx, name)
+	if err != nil {
+		return err
+	}
+	before := *t
+	if err := change(t); err != nil {
+		return err
+	}
+	if t.Unreadable {
+		// To write it back would put defaults in place of what could not be read.
+		return problem.Conflict.Errorf("target %s has settings that this version of Sluice can't read; replace them with PUT",
+			problem.Quote(name))
+	}
+	var batch pgx.Batch
+	queueSave(&batch, &before, t)
+	queueCallbackChecks(&batch, &before, t, func(fault error) error { return fault })
+	return tx.SendBatch(ctx, &batch).Close()
+}
+
+// view is a target without its secrets.
+type view struct {
+	Name     string `json:"name" doc:"In lower case."`
+	Spelling string `json:"spelling,omitempty" doc:"The name as it was first put, if that had capitals."`
+	Settings
+	Owner    string `json:"owner,omitempty" doc:"Whose document declared it."`
+	Retiring bool   `json:"retiring,omitempty" doc:"Its document has dropped it, and it is deleted once its jobs are done."`
+	Status   Status `json:"status"`
+}
+
+// JSON implements catalog.Thing.
+func (t *Target) JSON() ([]byte, error) {
+	v := view{Name: t.Name, Settings: t.Settings, Owner: t.Owner, Retiring: t.Retiring, Status: t.Status}
+	if t.Spelling != t.Name {
+		v.Spelling = t.Spelling
+	}
+	v.Headers = Mask(t.Headers)
+	return catalog.Marshal(v)
+}
+
+// Head implements catalog.Thing.
+func (t *Target) Head() catalog.Head {
+	return catalog.Head{Name: t.Name, Spelling: t.Spelling, Owner: t.Owner, Released: t.Retiring, Version: t.Version()}
+}
+
+// kindStore is the catalog.Store of targets. They can't be a catalog.Table: they leave tombstones,
+// may name each other, and come by the thousand in a document.
+type kindStore struct{}
+
+func (kindStore) Get(ctx context.Context, pool *pgxpool.Pool, name string) (catalog.Thing, error) {
+	return NewStore(pool).Get(ctx, name)
+}
+
+func (kindStore) List(ctx context.Context, pool *pgxpool.Pool, page catalog.Page) ([]catalog.Thing, bool, error) {
+	targets, err := NewStore(pool).List(ctx, page.State, page.After, page.Limit+1)
+	return catalog.Things(targets[:min(len(targets), page.Limit)]), len(targets) > page.Limit, err
+}
+
+func (kindStore) Lock(ctx context.Context, tx pgx.Tx, name string) (catalog.Thing, error) {
+	t, err := lock(ctx, tx, name)
+	if errors.Is(err, pgx.ErrNoRows) || err == nil && t.Deleted {
+		return nil, catalog.NotFound(noun, name)
+	}
+	return t, err
+}
+
+// Put saves all the targets before it checks their callbacks, so that they may name each other.
+// A replaced one keeps its secret, stays paused if it was, and no longer retires.
+func (kindStore) Put(ctx context.Context, tx pgx.Tx, puts []*catalog.Put) error {
+	names := make([]string, len(puts))
+	for i, p := range puts {
+		names[i] = p.Name
+	}
+	locked, err := lockOrMake(ctx, tx, names...)
+	if err != nil {
+		return err
+	}
+	var saves, checks pgx.Batch
+	for _, p := range puts {
+		before := locked[p.Name]
+		after, err := before.replacedBy(p)
+		if err != nil {
+			return p.Place(err)
+		}
+		if p.Created || p.Repaired || len(p.Differing) > 0 || after.Spelling != before.Spelling || after.urlLogin != before.urlLogin {
+			queueSave(&saves, before, after)
+		}
+		if p.Path != "" {
+			before = &Target{} // A document must be whole, so even the callbacks that it leaves as they are get checked.
+		}
+		queueCallbackChecks(&checks, before, after, p.Place)
+	}
+	if err := tx.SendBatch(ctx, &saves).Close(); err != nil {
+		return err
+	}
+	return tx.SendBatch(ctx, &checks).Close()
+}
+
+// replacedBy returns what p makes of t, and notes in p how the two differ.
+func (t *Target) replacedBy(p *catalog.Put) (*Target, error) {
+	if err := p.Admit(noun, t, t.Head()); err != nil {
+		return nil, err
+	}
+	next := *t
+	next.Spelling, next.Owner = p.Spelling, p.Owner
+	if err := next.replace(p.Fields); err != nil {
+		return nil, err
+	}
+	type compared struct {
+		Settings
+		Secret   string `json:"secret"`
+		Retiring bool   `json:"retiring"`
+	}
+	p.Repaired = t.Unreadable
+	return &next, catalog.Compare(p, compared{t.Settings, t.Secret, t.Retiring}, compared{next.Settings, next.Secret, next.Retiring})
+}
