@@ -18,14 +18,15 @@ const (
 	portTaken = "could not create any TCP/IP sockets"
 )
 
-// launchOnFreePort tries again if another program takes the port between our choice and the server's bind.
-func (s *Server) launchOnFreePort(ctx context.Context) (err error) {
+// onFreePort sets port and calls launch. It tries again if another program takes the port before
+// launch can bind it, which the text taken in the error tells.
+func onFreePort(port *int, taken string, launch func() error) (err error) {
 	for range 3 {
-		if s.port, err = freePort(); err != nil {
+		if *port, err = freePort(); err != nil {
 			return err
 		}
-		err = s.launch(ctx)
-		if err == nil || !strings.Contains(err.Error(), portTaken) {
+		err = launch()
+		if err == nil || !strings.Contains(err.Error(), taken) {
 			break
 		}
 	}

@@ -84,7 +84,7 @@ func start(ctx context.Context, o Options, from sources) (*Server, error) {
 		return nil, err
 	}
 	if err = s.prepare(ctx, from); err == nil {
-		err = s.launchOnFreePort(ctx)
+		err = onFreePort(&s.port, portTaken, func() error { return s.launch(ctx) })
 	}
 	if err != nil {
 		s.disown()

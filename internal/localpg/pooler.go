@@ -45,14 +45,7 @@ func (s *Server) StartPooler(ctx context.Context) (*Pooler, error) {
 		return nil, err
 	}
 	p := &Pooler{server: s}
-	for range 3 {
-		// Another program may take the port between our choice and the bind.
-		err = p.launch(ctx, program)
-		if err == nil || !strings.Contains(err.Error(), "in use") {
-			break
-		}
-	}
-	if err != nil {
+	if err := onFreePort(&p.port, "in use", func() error { return p.launch(ctx, program) }); err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -70,9 +63,6 @@ func findPooler() (string, error) {
 
 func (p *Pooler) launch(ctx context.Context, program string) (err error) {
 	s := p.server
-	if p.port, err = freePort(); err != nil {
-		return err
-	}
 	config, users, log := s.dir.file("pgbouncer.ini"), s.dir.file("pgbouncer.users"), s.dir.file("pgbouncer.log")
 	cmd := exec.Command(program)
 	defer closeInherited(cmd)

@@ -96,9 +96,6 @@ type Result struct {
 	OurFault bool
 }
 
-// ExcerptTruncated reports whether the first Excerpt bytes of Response are less than the whole body.
-func (r Result) ExcerptTruncated() bool { return r.Truncated || len(r.Response) > Excerpt }
-
 // Client makes attempts over kept-alive connections. It is safe for concurrent use.
 type Client struct {
 	userAgent                     string
