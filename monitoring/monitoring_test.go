@@ -89,7 +89,8 @@ func TestTheServicesPublishWhatTheRulesTheDashboardAndTheManualName(t *testing.T
 	for url, want := range map[string]map[string]float64{
 		c.URL: {`sluice_jobs_enqueued_total{result="stored"}`: 5, `sluice_jobs_enqueued_total{result="duplicate"}`: 1},
 		d.URL(): {
-			`sluice_attempts_total{outcome="succeeded"}`: 1, `sluice_attempts_total{outcome="failed"}`: 2, `sluice_attempts_total{outcome="dead"}`: 1,
+			`sluice_attempts_total{outcome="succeeded"}`: 1, `sluice_attempts_total{outcome="failed"}`: 2,
+			`sluice_attempts_total{outcome="dead"}`:  1,
 			"sluice_delivery_duration_seconds_count": 4, "sluice_queue_delay_seconds_count": 4, "sluice_slots_in_use": 1, "sluice_slots": 50,
 		},
 	} {

@@ -99,7 +99,8 @@ func secretTarget(address, more string) string {
 }
 
 func secretJob(target, address string) string {
-	return fmt.Sprintf(`{"target": %s, "url": "%s?key=%s", "headers": {"X-Key": %q}, "max_attempts": 1}`, target, address, jobQueryCanary, jobHeaderCanary)
+	return fmt.Sprintf(`{"target": %s, "url": "%s?key=%s", "headers": {"X-Key": %q}, "max_attempts": 1}`, target, address, jobQueryCanary,
+		jobHeaderCanary)
 }
 
 func (m *mine) enqueue(spec string) string {

@@ -94,7 +94,8 @@ func TestACrashBehindAPoolerLosesNoJobAndPassesNoLimit(t *testing.T) {
 		t.Fatal(err)
 	}
 	c.DB.Reset()
-	ids = append(ids, sluicetest.Decode[struct{ ID string }](t, c.Retry(http.StatusAccepted, http.MethodPost, "/v1/jobs", `{"target": "t"}`)).ID)
+	receipt := c.Retry(http.StatusAccepted, http.MethodPost, "/v1/jobs", `{"target": "t"}`)
+	ids = append(ids, sluicetest.Decode[struct{ ID string }](t, receipt).ID)
 	c.AwaitDrained()
 
 	delivered := map[string]bool{}

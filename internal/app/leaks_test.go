@@ -83,7 +83,9 @@ func (m *mine) askWrongly(address string) {
 	m.ask(enqueueCanary, 409, "POST", "/v1/jobs", `{"idempotency_key": "k", "target": "ok"}`)
 
 	// Each secret in turn is spoiled in each way, where $ stands for it.
-	spoiled := map[string]int{`$\nx`: 422, `$\u0000`: 422, `$\ud800`: 422, "$" + strings.Repeat("x", 17<<10): 422, `$\x`: 400, "$\xff": 400, `$"`: 400}
+	spoiled := map[string]int{
+		`$\nx`: 422, `$\u0000`: 422, `$\ud800`: 422, "$" + strings.Repeat("x", 17<<10): 422, `$\x`: 400, "$\xff": 400, `$"`: 400,
+	}
 	for way, status := range spoiled {
 		spoil := func(text, canary string) string {
 			return strings.Replace(text, canary, strings.Replace(way, "$", canary, 1), 1)
@@ -110,10 +112,12 @@ func (m *mine) breakTheDatabase(address string) {
 	m.dispatcher.WantLog("no_response")
 
 	for _, check := range []string{"false", "TABLE::text::int > 0", "public.complain(TABLE::text)"} {
-		execute(m.t, m.direct, "create or replace function public.complain(text) returns bool language plpgsql as $$ begin raise '%', $1; end $$")
+		execute(m.t, m.direct,
+			"create or replace function public.complain(text) returns bool language plpgsql as $$ begin raise '%', $1; end $$")
 		for _, table := range []string{"jobs", "targets"} {
-			execute(m.t, m.direct, fmt.Sprintf("alter table sluice.%s drop constraint if exists broken, add constraint broken check (%s) not valid",
-				table, strings.ReplaceAll(check, "TABLE", table)))
+			execute(m.t, m.direct,
+				fmt.Sprintf("alter table sluice.%s drop constraint if exists broken, add constraint broken check (%s) not valid",
+					table, strings.ReplaceAll(check, "TABLE", table)))
 		}
 		m.ask(enqueueCanary, 500, "POST", "/v1/jobs", secretJob(`"ok"`, ""))
 		m.ask(adminCanary, 500, "PUT", "/v1/targets/ok", secretTarget(address, ""))

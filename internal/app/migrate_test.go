@@ -60,7 +60,8 @@ func TestEightProcessesStartOnAnEmptyDatabase(t *testing.T) {
 	}
 	pgtest.Eventually(t, "all to be migrating", func() bool {
 		var n int
-		err := pool.QueryRow(t.Context(), "select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'").Scan(&n)
+		err := pool.QueryRow(t.Context(),
+			"select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'").Scan(&n)
 		return err == nil && n == len(processes)
 	})
 	if err := obstacle.Rollback(t.Context()); err != nil {

@@ -10,9 +10,11 @@ import (
 func TestClientSettings(t *testing.T) {
 	t.Parallel()
 	for want, environ := range map[config.Client][]string{
-		{URL: "http://localhost:8080"}:                      {"SLUICE_URL= ", "SLUICE_LEASE=soon", "DATABASE_URL_FILE=/missing"},
-		{URL: "https://example.com/sluice", Token: token}:   {"SLUICE_URL=https://example.com/sluice/", "SLUICE_TOKEN=" + token + "\r"},
-		{URL: "http://sluice.example:9", Token: otherToken}: {"SLUICE_URL=http://sluice.example:9", "SLUICE_TOKEN_FILE=" + file(t, "\uFEFF"+otherToken+"\r\n")},
+		{URL: "http://localhost:8080"}:                    {"SLUICE_URL= ", "SLUICE_LEASE=soon", "DATABASE_URL_FILE=/missing"},
+		{URL: "https://example.com/sluice", Token: token}: {"SLUICE_URL=https://example.com/sluice/", "SLUICE_TOKEN=" + token + "\r"},
+		{URL: "http://sluice.example:9", Token: otherToken}: {
+			"SLUICE_URL=http://sluice.example:9", "SLUICE_TOKEN_FILE=" + file(t, "\uFEFF"+otherToken+"\r\n"),
+		},
 	} {
 		if got, err := config.LoadClient(environ); got != want || err != nil {
 			t.Errorf("%q: got %v (%v), want %v", environ, got, err, want)
@@ -33,7 +35,8 @@ func TestBadClientSettingIsNamedAndNotQuoted(t *testing.T) {
 		"SLUICE_TOKEN_FILE=" + file(t, token+"\n"+otherToken): "SLUICE_TOKEN: must be one token",
 		"SLUICE_TOKEN_FILE=" + token:                          "SLUICE_TOKEN_FILE: the file can't be read",
 	} {
-		if _, err := config.LoadClient([]string{setting}); err == nil || !strings.HasPrefix(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		if _, err := config.LoadClient([]string{setting}); err == nil || !strings.HasPrefix(err.Error(), want) ||
+			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v, want %s", setting, err, want)
 		}
 	}

@@ -78,17 +78,29 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 		{"SLUICE_AUTO_MIGRATE", []string{"false", "False", "FALSE", "0", "no", "off"}, func(s *settings) { s.AutoMigrate = false }},
 		{"SLUICE_AUTO_MIGRATE", []string{"true", "1", "Yes", "on"}, func(*settings) {}},
 		{"SLUICE_LOG_LEVEL", []string{"warn", "WARN", "warning"}, func(s *settings) { s.LogLevel = config.Level(slog.LevelWarn) }},
-		{"SLUICE_MAX_BODY", []string{"524288", "512KiB", "512 kib", "512Ki", "0.5MiB"}, func(s *settings) { s.MaxBody = new(512 * config.KiB) }},
+		{
+			"SLUICE_MAX_BODY", []string{"524288", "512KiB", "512 kib", "512Ki", "0.5MiB"},
+			func(s *settings) { s.MaxBody = new(512 * config.KiB) },
+		},
 		{"SLUICE_MAX_BODY", []string{"2MB", "2000kb"}, func(s *settings) { s.MaxBody = new(config.Size(2e6)) }},
 		{"SLUICE_MAX_BODY", []string{"", " "}, func(*settings) {}},
 		{"SLUICE_RETENTION", []string{"", " "}, func(*settings) {}},
 		{"SLUICE_RETENTION", []string{"7d", "168h"}, func(s *settings) { s.Retention = new(168 * time.Hour) }},
 		{"SLUICE_MAX_IN_FLIGHT_BYTES", []string{"16Gi", "17179869184"}, func(s *settings) { s.MaxInFlightBytes = 16 << 30 }},
-		{"SLUICE_ALLOW_NETWORKS", []string{"10.0.0.0/8,127.0.0.1/32,::1/128", "10.1.2.3/8, 127.0.0.1, ::1,"}, func(s *settings) { s.AllowNetworks = networks }},
+		{
+			"SLUICE_ALLOW_NETWORKS", []string{"10.0.0.0/8,127.0.0.1/32,::1/128", "10.1.2.3/8, 127.0.0.1, ::1,"},
+			func(s *settings) { s.AllowNetworks = networks },
+		},
 		{"SLUICE_ADMIN_TOKENS", []string{token, token + ",", "," + token + "\n"}, func(s *settings) { s.AdminTokens = config.Tokens{token} }},
 		{"SLUICE_ADMIN_TOKENS", []string{",", " , "}, func(*settings) {}},
-		{"SLUICE_ENQUEUE_TOKENS", []string{token + ", " + otherToken}, func(s *settings) { s.EnqueueTokens = config.Tokens{token, otherToken} }},
-		{"SLUICE_METRICS_TOKENS", []string{"a$HOME+b/c0123456=="}, func(s *settings) { s.MetricsTokens = config.Tokens{"a$HOME+b/c0123456=="} }},
+		{
+			"SLUICE_ENQUEUE_TOKENS", []string{token + ", " + otherToken},
+			func(s *settings) { s.EnqueueTokens = config.Tokens{token, otherToken} },
+		},
+		{
+			"SLUICE_METRICS_TOKENS", []string{"a$HOME+b/c0123456=="},
+			func(s *settings) { s.MetricsTokens = config.Tokens{"a$HOME+b/c0123456=="} },
+		},
 	} {
 		want := defaults()
 		c.change(want)
@@ -138,7 +150,8 @@ func TestSeveralBadValuesAreReportedTogether(t *testing.T) {
 func TestTokenHasOneKind(t *testing.T) {
 	t.Parallel()
 	load(t, "SLUICE_ADMIN_TOKENS="+token+","+token)
-	refuse(t, "SLUICE_METRICS_TOKENS: has a token that is also in SLUICE_ADMIN_TOKENS", "SLUICE_ADMIN_TOKENS="+token, "SLUICE_METRICS_TOKENS="+token)
+	refuse(t, "SLUICE_METRICS_TOKENS: has a token that is also in SLUICE_ADMIN_TOKENS", "SLUICE_ADMIN_TOKENS="+token,
+		"SLUICE_METRICS_TOKENS="+token)
 }
 
 func TestSecretsFromFiles(t *testing.T) {

@@ -47,7 +47,9 @@ func FuzzSize(f *testing.F) {
 
 // Tokens that are accepted are all of the list and can be sent in a header. An error quotes nothing.
 func FuzzTokens(f *testing.F) {
-	for _, seed := range []string{token, token + ",\r\n " + otherToken + ",", ",", "short", `"` + token + `"`, token + " " + token, token + "é"} {
+	for _, seed := range []string{
+		token, token + ",\r\n " + otherToken + ",", ",", "short", `"` + token + `"`, token + " " + token, token + "é",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, list string) {
@@ -73,7 +75,10 @@ func FuzzTokens(f *testing.F) {
 
 // Each network holds the address that it was written with, in the form in which that is dialled.
 func FuzzNetworks(f *testing.F) {
-	for _, seed := range []string{"10.1.2.3/8, ::1,", "127.0.0.1\r\nfd00::/8", "::ffff:10.0.0.1", "::ffff:10.0.0.0/104", "fe80::1%eth0/64", "::0%/", "10.0.0.0/33", "*"} {
+	for _, seed := range []string{
+		"10.1.2.3/8, ::1,", "127.0.0.1\r\nfd00::/8", "::ffff:10.0.0.1", "::ffff:10.0.0.0/104", "fe80::1%eth0/64",
+		"::0%/", "10.0.0.0/33", "*",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, list string) {
@@ -82,7 +87,8 @@ func FuzzNetworks(f *testing.F) {
 			wantOneLine(t, err)
 			return
 		}
-		items := slices.DeleteFunc(strings.Split(strings.ReplaceAll(list, "\n", ","), ","), func(item string) bool { return strings.TrimSpace(item) == "" })
+		items := slices.DeleteFunc(strings.Split(strings.ReplaceAll(list, "\n", ","), ","),
+			func(item string) bool { return strings.TrimSpace(item) == "" })
 		if len(items) != len(networks) {
 			t.Fatalf("got %v from %q", networks, items)
 		}

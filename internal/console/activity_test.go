@@ -11,7 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
-func TestASteadyRateIsAFlatLineHoweverPulsesFall(t *testing.T) {
+func TestASteadyRateIsAFlatLineHoweverReportsFall(t *testing.T) {
 	t.Parallel()
 	v := visit(t)
 	// Each dispatcher has 100 successes a second, reported at a pace that no step is a multiple of.
@@ -44,7 +44,8 @@ func TestUseIsSummedOverTheLiveDispatchers(t *testing.T) {
 	says(t, v.get(http.StatusOK, "/console/targets"), "6 of 20 600 of 900 per 1m 2/s")
 	v.Call(http.StatusOK, http.MethodPatch, "/v1/targets/t", `{"rate": {"per": "1h"}}`)
 	says(t, v.get(http.StatusOK, "/console/targets"), "10/s limit 900 per 1h")
-	says(t, v.get(http.StatusOK, "/"), "Throughput 8 /s succeeding, and 2/s failing", "Queue delay 1.5ms", "Open requests 6 on 2 reporting dispatchers")
+	says(t, v.get(http.StatusOK, "/"), "Throughput 8 /s succeeding, and 2/s failing", "Queue delay 1.5ms",
+		"Open requests 6 on 2 reporting dispatchers")
 
 	// A full report says nothing of the targets that are not in it.
 	v.Execute(`update sluice.target_use set targets = (select jsonb_object_agg(n, '{"open": 1}'::jsonb) from generate_series(1, 1000) n)`)

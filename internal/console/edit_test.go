@@ -9,7 +9,8 @@ import (
 )
 
 const everything = `"method": "PUT", "headers": {"X-A": "b"}, "timeout": "9s", "concurrency": "unlimited", "concurrency_per_replica": 4,
-	"rate": {"limit": 5, "per": "1m", "burst": 2}, "per_key": {"concurrency": 1, "ordered": true, "rate": {"limit": 3, "per": "2s", "burst": 6}},
+	"rate": {"limit": 5, "per": "1m", "burst": 2},
+	"per_key": {"concurrency": 1, "ordered": true, "rate": {"limit": 3, "per": "2s", "burst": 6}},
 	"retry": {"max_attempts": 7, "min_backoff": "2s", "max_backoff": "1h", "give_up_on": [404, 410]}, "on_success": "123", "on_dead": "123",
 	"allow_overrides": true, "public_only": true`
 
@@ -17,8 +18,10 @@ func TestAnUntouchedFormChangesNothing(t *testing.T) {
 	t.Parallel()
 	v := visit(t)
 	v.Target("123", hook, "")
-	v.Target("aws", hook+"?a=1&b=2", everything+`, "breaker": false, "auth": {"type": "aws_sigv4", "region": "eu-west-1", "service": "execute-api"}`)
-	v.Target("google", hook, `"retry": {"give_up_on": []}, "breaker": {"give_up_after": "1h"}, "auth": {"type": "google_oidc", "audience": "a"}`)
+	v.Target("aws", hook+"?a=1&b=2",
+		everything+`, "breaker": false, "auth": {"type": "aws_sigv4", "region": "eu-west-1", "service": "execute-api"}`)
+	v.Target("google", hook, `"retry": {"give_up_on": []}, "breaker": {"give_up_after": "1h"}, "auth": {"type": "google_oidc", `+
+		`"audience": "a"}`)
 	v.Target("password", "https://ada:hunter2@app.example.com", "")
 	v.Call(http.StatusCreated, http.MethodPut, "/v1/targets/auto:https:app.example.com", "{}")
 	const stored = "select hashtext(string_agg(settings::text || secret, '' order by name)) from sluice.targets"
@@ -37,7 +40,8 @@ func TestPlaceholdersAreTheDefaults(t *testing.T) {
 	t.Parallel()
 	v := visit(t)
 	v.Target("t", hook, `"rate": {"limit": 1}, "per_key": {"rate": {"limit": 1}}, "auth": {"type": "aws_sigv4", "region": "eu-west-1"}`)
-	filled := regexp.MustCompile(`name="([^"]+)" value="([^"]+)" placeholder="([^"]+)"`).FindAllStringSubmatch(v.get(http.StatusOK, "/console/targets/t/edit").Body, -1)
+	page := v.get(http.StatusOK, "/console/targets/t/edit").Body
+	filled := regexp.MustCompile(`name="([^"]+)" value="([^"]+)" placeholder="([^"]+)"`).FindAllStringSubmatch(page, -1)
 	var differing []string
 	for _, m := range filled {
 		if m[2] != m[3] {
@@ -55,10 +59,12 @@ func TestTheFormSavesWhatItShows(t *testing.T) {
 	v.Target("123", hook, "")
 	v.Target("t", hook, everything+`, "auth": {"type": "aws_sigv4", "region": "eu-west-1"}`)
 	form := fieldsOf(v.get(http.StatusOK, "/console/targets/t/edit"))
-	saved := v.post(http.StatusSeeOther, "/console/targets/t/edit", append(form, "rate.limit", "", "timeout", "", "public_only", "", "breaker", "",
-		"concurrency", " 1 000 ", "retry.min_backoff", "90", "retry.give_up_on", "400; 404 410,", "on_success", "", "auth.type", "")...)
+	saved := v.post(http.StatusSeeOther, "/console/targets/t/edit",
+		append(form, "rate.limit", "", "timeout", "", "public_only", "", "breaker", "",
+			"concurrency", " 1 000 ", "retry.min_backoff", "90", "retry.give_up_on", "400; 404 410,", "on_success", "", "auth.type", "")...)
 	says(t, v.follow(saved), "Public addresses only: off (was on).", "Rate: no limit (was 5).", "Identity: not set (was aws_sigv4).")
-	want := `"headers":{"X-A":"***"},"timeout":"30s","concurrency":1000,"concurrency_per_replica":4,"per_key":{"concurrency":1,"rate":{"limit":3,"per":"2s","burst":6},"ordered":true},` +
+	want := `"headers":{"X-A":"***"},"timeout":"30s","concurrency":1000,"concurrency_per_replica":4,` +
+		`"per_key":{"concurrency":1,"rate":{"limit":3,"per":"2s","burst":6},"ordered":true},` +
 		`"retry":{"max_attempts":7,"min_backoff":"1m30s","max_backoff":"1h","give_up_on":[400,404,410]},"breaker":false,` +
 		`"on_dead":"123","allow_overrides":true,"public_only":false`
 	if got := v.Call(http.StatusOK, http.MethodGet, "/v1/targets/t", "").Body; !strings.Contains(got, want) {
@@ -105,7 +111,8 @@ func TestARefusedFormSaysWhyAndKeepsWhatWasWritten(t *testing.T) {
 		}
 	}
 	says(t, v.post(http.StatusRequestEntityTooLarge, "/console/targets/t/test", "body", strings.Repeat("1", 300<<10)), "larger than 256 KiB")
-	if after := v.Call(http.StatusOK, http.MethodGet, "/v1/targets", "").Body; after != before || v.Count("select count(*) from sluice.jobs") != 0 {
+	if after := v.Call(http.StatusOK, http.MethodGet, "/v1/targets", "").Body; after != before ||
+		v.Count("select count(*) from sluice.jobs") != 0 {
 		t.Errorf("a refused form took effect: %s", after)
 	}
 }

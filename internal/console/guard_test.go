@@ -73,7 +73,8 @@ func TestOnlyAnAdminTokenSignsIn(t *testing.T) {
 	for scheme, secure := range map[string]bool{"http": false, "https": true} {
 		answer := v.send(http.StatusSeeOther, http.MethodPost, "/console/sign-in", form, "X-Forwarded-Proto", scheme)
 		cookie, err := http.ParseSetCookie(answer.Header.Get("Set-Cookie"))
-		if err != nil || !cookie.HttpOnly || cookie.SameSite != http.SameSiteLaxMode || cookie.Secure != secure || strings.Contains(cookie.Value, sluicetest.AdminToken) {
+		if err != nil || !cookie.HttpOnly || cookie.SameSite != http.SameSiteLaxMode || cookie.Secure != secure ||
+			strings.Contains(cookie.Value, sluicetest.AdminToken) {
 			t.Errorf("over %s the cookie is %v (%v)", scheme, cookie, err)
 		}
 	}
@@ -96,7 +97,8 @@ func TestASignOutWhileTheDatabaseIsAwayCanBeFinishedLater(t *testing.T) {
 	v := signIn(t, sluicetest.NewOn(t, proxy.URL()))
 	proxy.Cut()
 	page := v.post(http.StatusServiceUnavailable, "/console/sign-out")
-	if says(t, page, "Signed out of this browser only"); !strings.Contains(page.Header.Get("Set-Cookie"), "Max-Age=0") {
+	says(t, page, "Signed out of this browser only")
+	if !strings.Contains(page.Header.Get("Set-Cookie"), "Max-Age=0") {
 		t.Errorf("the cookie stays: %v", page.Header)
 	}
 	proxy.Restore()
@@ -125,7 +127,8 @@ func TestOnlyPeopleGetAPageForAWrongAddress(t *testing.T) {
 		{"/console/nothing", "*/*", "text/html"}, {"/targets", "text/html,*/*", "text/html"},
 		{"/targets", "*/*", "application/problem+json"}, {"/v1/nothing", "text/html,*/*", "application/problem+json"},
 	} {
-		if got := v.send(http.StatusNotFound, http.MethodGet, c.path, "", "Accept", c.accept).Header.Get("Content-Type"); !strings.HasPrefix(got, c.want) {
+		if got := v.send(http.StatusNotFound, http.MethodGet, c.path, "", "Accept",
+			c.accept).Header.Get("Content-Type"); !strings.HasPrefix(got, c.want) {
 			t.Errorf("%s for %s: got %s", c.path, c.accept, got)
 		}
 	}
@@ -145,7 +148,8 @@ func TestSigningInLeadsOnlyToTheConsole(t *testing.T) {
 		"/v1/targets":                        "/",
 		"/console/jobs\r\nX-A: b":            "/",
 	} {
-		if got := v.post(http.StatusSeeOther, "/console/sign-in", "token", sluicetest.AdminToken, "back", back).Header.Get("Location"); got != want {
+		if got := v.post(http.StatusSeeOther, "/console/sign-in", "token", sluicetest.AdminToken, "back",
+			back).Header.Get("Location"); got != want {
 			t.Errorf("%q led to %q, want %q", back, got, want)
 		}
 	}
@@ -157,12 +161,17 @@ func TestPagesAllowOnlyTheirOwnFilesAndShowNoSecret(t *testing.T) {
 	v.Target("t", "https://ada:hunter2@app.example.com/hook", `"headers": {"X-Key": "hunter2"}`)
 	id := v.Enqueue(`{"target": "t", "headers": {"X-Job": "hunter2"}, "body_text": "<script>", "content_type": "text/html"}`)
 	v.Call(http.StatusCreated, http.MethodPut, "/v1/schedules/s", `{"cron": "@daily", "job": {"target": "t", "headers": {"X-Job": "hunter2"}}}`)
-	v.Call(http.StatusCreated, http.MethodPut, "/v1/schedules/u", `{"cron": "@daily", "job": {"url": "https://ada:hunter2@app.example.com/hook"}}`)
+	v.Call(http.StatusCreated, http.MethodPut, "/v1/schedules/u",
+		`{"cron": "@daily", "job": {"url": "https://ada:hunter2@app.example.com/hook"}}`)
 	bare := v.Enqueue(`{"url": "https://ada:hunter2@app.example.com/hook"}`)
-	for _, path := range []string{"/", "/console/targets", "/console/targets/t", "/console/targets/t/edit", "/console/jobs", "/console/jobs/" + id, "/console/jobs/" + bare, "/console/schedules"} {
+	for _, path := range []string{
+		"/", "/console/targets", "/console/targets/t", "/console/targets/t/edit", "/console/jobs",
+		"/console/jobs/" + id, "/console/jobs/" + bare, "/console/schedules",
+	} {
 		page := v.get(http.StatusOK, path)
 		policy := page.Header.Get("Content-Security-Policy")
-		if !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") || page.Header.Get("Cache-Control") != "no-store" {
+		if !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") ||
+			page.Header.Get("Cache-Control") != "no-store" {
 			t.Errorf("%s has the headers %v", path, page.Header)
 		}
 		if strings.Contains(page.Body, "hunter2") || strings.Contains(page.Body, "whsec_") {
@@ -170,7 +179,8 @@ func TestPagesAllowOnlyTheirOwnFilesAndShowNoSecret(t *testing.T) {
 		}
 	}
 	body := v.get(http.StatusOK, "/console/jobs/"+id+"/body")
-	if body.Body != "<script>" || body.Header.Get("Content-Type") != "application/octet-stream" || !strings.HasPrefix(body.Header.Get("Content-Disposition"), "attachment") {
+	if body.Body != "<script>" || body.Header.Get("Content-Type") != "application/octet-stream" ||
+		!strings.HasPrefix(body.Header.Get("Content-Disposition"), "attachment") {
 		t.Errorf("the body came as %v", body)
 	}
 }

@@ -30,7 +30,8 @@ func TestAReplayTakesTheJobsThatWereConfirmedAndNoOthers(t *testing.T) {
 	v.kill(1, `{"target": "t", "key": "a&b"}`)
 	v.kill(1, `{"target": "other", "key": " a&b "}`)
 	says(t, v.post(http.StatusUnprocessableEntity, "/console/replay", "target", "t"), "has not been confirmed")
-	says(t, v.get(http.StatusUnprocessableEntity, v.get(http.StatusSeeOther, "/console/replay?since=x").Header.Get("Location")), "is not a time")
+	says(t, v.get(http.StatusUnprocessableEntity, v.get(http.StatusSeeOther, "/console/replay?since=x").Header.Get("Location")),
+		"is not a time")
 
 	confirmation := v.get(http.StatusOK, "/console/replay?target=t&key=+a%26b+&since=1h")
 	says(t, confirmation, "Replay 3 dead jobs?")
@@ -74,7 +75,8 @@ func TestOneReplayIsCountedAtATime(t *testing.T) {
 		counts.Go(func() {
 			for !refused.Load() && t.Context().Err() == nil {
 				answer, err := v.Try(http.MethodGet, "/console/replay", "", v.headers()...)
-				if err == nil && answer.Status == http.StatusServiceUnavailable && strings.Contains(answer.Body, "Another replay is being counted") {
+				if err == nil && answer.Status == http.StatusServiceUnavailable &&
+					strings.Contains(answer.Body, "Another replay is being counted") {
 					refused.Store(true)
 				}
 			}
@@ -111,7 +113,8 @@ func TestTheListGoesOnByPagesAndExplainsABadFilter(t *testing.T) {
 		t.Errorf("got pages of %d and %d", rows(first), rows(second))
 	}
 	for query, want := range map[string]string{
-		"since=2026": `Enqueued since "2026" is not a time`, "state=gone": `"gone" is not one of`, "key=%00": "Key Has a NUL", "cursor=x": "press Filter",
+		"since=2026": `Enqueued since "2026" is not a time`, "state=gone": `"gone" is not one of`, "key=%00": "Key Has a NUL",
+		"cursor=x":                      "press Filter",
 		"state=ready&finished_until=1h": "use “Enqueued since” and “Enqueued before”", "since=1h&until=2h": "Is before “Enqueued since”",
 		"since=01/02/2030": "is not a time",
 	} {
@@ -129,9 +132,11 @@ func TestAFilterTakesTimesAsPagesPrintThem(t *testing.T) {
 	v.Execute("update sluice.finished set finished_at = '2020-01-31 08:15:00Z'")
 	for text, later := range map[string]bool{
 		"2020-01-31": false, "2020-02-01": true, "2020-01-31 08:15": false, "2020-01-31T08:16": true, " 2020-01-31\u00a008:15:00 UTC": false,
-		"2020-01-31 08:15:00.001 UTC": true, "Fri 2020-01-31 09:15:00 +01:00": false, "Fri 2020-01-31 09:15:01 +01:00": true, "5m ago": true, "now": true,
+		"2020-01-31 08:15:00.001 UTC": true, "Fri 2020-01-31 09:15:00 +01:00": false, "Fri 2020-01-31 09:15:01 +01:00": true,
+		"5m ago": true, "now": true,
 	} {
-		if page := v.get(http.StatusOK, "/console/jobs?finished_until="+url.QueryEscape(text)); strings.Contains(page.Body, `id="jobs"`) != later {
+		if page := v.get(http.StatusOK, "/console/jobs?finished_until="+url.QueryEscape(text)); strings.Contains(page.Body,
+			`id="jobs"`) != later {
 			t.Errorf("%q: later than the job's end should be %v", text, later)
 		}
 	}
@@ -148,7 +153,8 @@ func TestAFormActsOnceOnWhicheverAPIsItReaches(t *testing.T) {
 	led := make([]string, 8)
 	for i := range led {
 		clicks.Go(func() {
-			answer, _ := []*visitor{v, &there}[i%2].Try(http.MethodPost, "/console/targets/t/test", form.Encode(), v.headers()...) // Then it led nowhere.
+			answer, _ := []*visitor{v, &there}[i%2].Try(http.MethodPost, "/console/targets/t/test", form.Encode(),
+				v.headers()...) // Then it led nowhere.
 			led[i] = answer.Header.Get("Location")
 		})
 	}
@@ -161,7 +167,8 @@ func TestAFormActsOnceOnWhicheverAPIsItReaches(t *testing.T) {
 	v.Execute("update sluice.form_receipts set at = now() - interval '2 days'")
 	form.Set("body", "1")
 	v.send(http.StatusSeeOther, http.MethodPost, "/console/targets/t/test", form.Encode())
-	if jobs, receipts := v.Count("select count(*) from sluice.jobs"), v.Count("select count(*) from sluice.form_receipts"); jobs != 2 || receipts != 1 {
+	if jobs, receipts := v.Count("select count(*) from sluice.jobs"), v.Count("select count(*) from sluice.form_receipts"); jobs != 2 ||
+		receipts != 1 {
 		t.Errorf("got %d jobs and %d receipts", jobs, receipts)
 	}
 }
@@ -171,9 +178,11 @@ func TestAJobShowsItsLastAttempts(t *testing.T) {
 	v := visit(t)
 	v.Target("t", hook, "")
 	id := v.Enqueue(`{"target": "t"}`)
-	v.Execute(`insert into sluice.attempts select 1, now() + n * interval '1 s', 1500, n, 500, false, null, '\xff00' from generate_series(1, 60) n`)
+	v.Execute(`insert into sluice.attempts select 1, now() + n * interval '1 s', 1500, n, 500, false, null, '\xff00'
+		from generate_series(1, 60) n`)
 	page := v.get(http.StatusOK, "/console/jobs/"+id)
-	if says(t, page, "The API has the earlier attempts Enqueued", "Attempt 11 500 in 1ms", "Attempt 60", "ff 00"); strings.Contains(textOf(page), "Attempt 10 ") {
+	if says(t, page, "The API has the earlier attempts Enqueued", "Attempt 11 500 in 1ms", "Attempt 60",
+		"ff 00"); strings.Contains(textOf(page), "Attempt 10 ") {
 		t.Error("it shows more than 50")
 	}
 }

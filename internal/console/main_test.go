@@ -80,7 +80,8 @@ func (v *visitor) follow(answer sluicetest.Answer) sluicetest.Answer {
 	return v.get(http.StatusOK, answer.Header.Get("Location"))
 }
 
-var inputs = regexp.MustCompile(`<input (?:type="(\w+)" )?name="([^"]+)" value="([^"]*)"( checked)?|<select name="([^"]+)".*<option selected>([^<]+)`)
+var inputs = regexp.MustCompile(`<input (?:type="(\w+)" )?name="([^"]+)" value="([^"]*)"( checked)?|` +
+	`<select name="([^"]+)".*<option selected>([^<]+)`)
 
 // fieldsOf returns what a browser would send of a page's inputs.
 func fieldsOf(page sluicetest.Answer) (fields []string) {

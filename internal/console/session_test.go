@@ -23,7 +23,9 @@ func TestASessionEndsAndCannotBeAltered(t *testing.T) {
 		t.Error("it did not end")
 	}
 	valid, _ := s.check(asCookie, session, now)
-	for _, altered := range []string{"", valid.ticket, "..", "9" + session[1:], session + "A", session[:len(session)-1], strings.Replace(session, ".", ".A", 1)} {
+	for _, altered := range []string{
+		"", valid.ticket, "..", "9" + session[1:], session + "A", session[:len(session)-1], strings.Replace(session, ".", ".A", 1),
+	} {
 		if _, ok := s.check(asCookie, altered, now); ok {
 			t.Errorf("%q passed", altered)
 		}
@@ -38,7 +40,8 @@ func TestWrongTokensSlowEveryAttemptAndRefuseNone(t *testing.T) {
 			r := httptest.NewRequest(http.MethodPost, signInPath, nil)
 			r.PostForm = url.Values{"token": {token}}
 			began := time.Now()
-			if err := s.beginSession(echo.New().NewContext(r, httptest.NewRecorder())); (err == nil) != (token == "right") || time.Since(began) != want {
+			if err := s.beginSession(echo.New().NewContext(r, httptest.NewRecorder())); (err == nil) != (token == "right") ||
+				time.Since(began) != want {
 				t.Errorf("%s: got %v after %v, want a wait of %v", token, err, time.Since(began), want)
 			}
 		}

@@ -92,7 +92,8 @@ func TestFailedStartFreesTheDirectory(t *testing.T) {
 	wantError(t, err, "did not start", `invalid value for parameter "work_mem"`)
 
 	delete(o.Settings, "work_mem")
-	if _, err = Start(canceled(t), o); !errors.Is(err, context.Canceled) {
+	_, err = Start(canceled(t), o)
+	if !errors.Is(err, context.Canceled) {
 		t.Errorf("a canceled start gave %v", err)
 	}
 	writeData(t, mustStart(t, o).URL("postgres"))

@@ -74,7 +74,8 @@ func TestTheServerHasNoneOfRootsPowers(t *testing.T) {
 	if os.Geteuid() == 0 {
 		wantText(t, strings.ReplaceAll(status, " \n", "\n"), "Groups:\t\n", "NoNewPrivs:\t1\n")
 		for _, path := range []string{beside, "../../notes"} {
-			read := fmt.Sprintf("DO $$ BEGIN PERFORM pg_read_file('%s'); RAISE 'it was read'; EXCEPTION WHEN insufficient_privilege THEN END $$", path)
+			read := fmt.Sprintf("DO $$ BEGIN PERFORM pg_read_file('%s'); RAISE 'it was read'; "+
+				"EXCEPTION WHEN insufficient_privilege THEN END $$", path)
 			query(t, c.url, read)
 		}
 		if strings.Contains(query(t, c.url, "SELECT encode(pg_read_binary_file('/proc/self/environ'), 'escape')"), "hunter2") {
@@ -101,7 +102,10 @@ func TestAMirrorHasOnlyPostgreSQLsFiles(t *testing.T) {
 	const room = 255
 	padded := func(path string) string { return path + strings.Repeat("\x00", room-len(path)) }
 	program := padded(home+"/share") + home + "/no room\x00end"
-	for _, name := range []string{"bin/postgres", "bin/deploy", "lib/libpq.so.5", "lib/notes", "share/keys/id", "share/postgresql/postgres.bki", ".profile", "conda-meta/history"} {
+	for _, name := range []string{
+		"bin/postgres", "bin/deploy", "lib/libpq.so.5", "lib/notes", "share/keys/id",
+		"share/postgresql/postgres.bki", ".profile", "conda-meta/history",
+	} {
 		writeProgram(t, filepath.Join(home, name), []byte(program))
 		must(t, os.Chmod(filepath.Join(home, name), 0o700))
 	}

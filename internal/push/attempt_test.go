@@ -25,7 +25,8 @@ func TestRequestThatWasReadIsNotSentAgain(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			eachProtocol(t, func(t *testing.T, c *Client, protocol string) {
 				s := serve(t, c, protocol, func(_ http.ResponseWriter, r *http.Request) {
-					if _, _ = io.Copy(io.Discard, r.Body); r.URL.Path == "/drop" {
+					_, _ = io.Copy(io.Discard, r.Body)
+					if r.URL.Path == "/drop" {
 						panic(http.ErrAbortHandler)
 					}
 				})

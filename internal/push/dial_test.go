@@ -125,7 +125,8 @@ func TestTLSFailuresAreExplained(t *testing.T) {
 func TestAShortageOnOurSideIsOurFault(t *testing.T) {
 	t.Parallel()
 	for errno, ours := range map[syscall.Errno]bool{
-		syscall.EMFILE: true, syscall.ENFILE: true, syscall.EADDRNOTAVAIL: true, syscall.ENOBUFS: true, syscall.ENOMEM: true, syscall.ECONNREFUSED: false,
+		syscall.EMFILE: true, syscall.ENFILE: true, syscall.EADDRNOTAVAIL: true, syscall.ENOBUFS: true, syscall.ENOMEM: true,
+		syscall.ECONNREFUSED: false,
 	} {
 		c := newClient(t)
 		c.allowing.tcp.Control = func(string, string, syscall.RawConn) error { return os.NewSyscallError("socket", errno) }
@@ -182,7 +183,8 @@ func TestAServerThatRenegotiatesAfterTheRequest(t *testing.T) {
 		t.Fatal(err)
 	}
 	file := filepath.Join(t.TempDir(), "server.pem")
-	text := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Certificate[0]}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
+	text := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Certificate[0]}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
 	if err := os.WriteFile(file, text, 0o600); err != nil {
 		t.Fatal(err)
 	}

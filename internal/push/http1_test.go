@@ -82,7 +82,8 @@ func TestATargetThatAnswersFirstAndReadsLaterGetsTheWholeBody(t *testing.T) {
 		got <- n
 	}))
 	r.Body = make([]byte, hugeBody)
-	if wantResult(t, newClient(t).Do(t.Context(), r), 204, ""); <-got != hugeBody {
+	wantResult(t, newClient(t).Do(t.Context(), r), 204, "")
+	if <-got != hugeBody {
 		t.Error("the body was cut")
 	}
 }
@@ -102,7 +103,8 @@ func TestAConnectionIsDroppedWhenItsTargetHangsUpOrSaysTooMuch(t *testing.T) {
 	for _, surplus := range []string{"", "HTTP/1.1 500 Stray\r\n\r\n"} {
 		c := newClient(t)
 		url := serveRaw(t, func(conn net.Conn) {
-			if say(conn, "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"+surplus); surplus != "" {
+			say(conn, "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"+surplus)
+			if surplus != "" {
 				awaitClose(conn)
 			}
 		})
@@ -187,7 +189,8 @@ func TestTheRequestOnTheWire(t *testing.T) {
 	head := <-heads
 	for _, line := range []string{
 		"POST " + sentTo + " HTTP/1.1", "Authorization: Basic bWU6cHc=", "webhook-id: job_1", "webhook-timestamp: ", "webhook-signature: v1,",
-		"traceparent: 00-1", "shopToken: 1", "X-BOTH: target", "X-Plain: target", "content-type: job", "user-agent: mine", "Sluice-Target: email",
+		"traceparent: 00-1", "shopToken: 1", "X-BOTH: target", "X-Plain: target", "content-type: job", "user-agent: mine",
+		"Sluice-Target: email",
 	} {
 		name, _, _ := strings.Cut(strings.ToLower(line), " ")
 		if !strings.Contains(head, line) || strings.Count(strings.ToLower(head), name) != 1 {

@@ -44,7 +44,8 @@ func TestAnUploadEndsWithItsAttempt(t *testing.T) {
 	r := post(url)
 	r.Body, r.Timeout = make([]byte, 1<<20), 2*time.Second // The target never opens its window.
 	res := c.Do(t.Context(), r)
-	if wantResult(t, res, 200, ""); res.Duration >= stallTimeout {
+	wantResult(t, res, 200, "")
+	if res.Duration >= stallTimeout {
 		t.Errorf("took %s", res.Duration)
 	}
 }

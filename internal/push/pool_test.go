@@ -90,7 +90,8 @@ func TestLibraryDefaults(t *testing.T) {
 	}
 
 	asked := func(value string) time.Duration {
-		return lib.Backoff(time.Second, time.Minute, 0, &http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {value}}})
+		return lib.Backoff(time.Second, time.Minute, 0,
+			&http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {value}}})
 	}
 	if asked("31536000") <= maxRetryAfter || asked("9999999999") >= 0 || asked("Sun Nov  6 08:49:37 2095") != time.Second {
 		t.Error("want Retry-After to be uncapped, to overflow, and to be unread as an asctime date")

@@ -175,7 +175,8 @@ func TestACompressedAnswerIsKeptOnlyIfItIsSeenToBeClean(t *testing.T) {
 		r := post(s.URL)
 		r.Body, r.TargetHeaders = packed.Bytes(), map[string]string{"Accept-Encoding": tt.encoding, "X-Shop": "opensesame"}
 		res := c.Do(t.Context(), r)
-		if res.Status != 200 || bytes.Equal(res.Response, r.Body) != tt.kept || !tt.kept && (res.Response != nil || !res.Truncated || res.Error == "") {
+		if res.Status != 200 || bytes.Equal(res.Response, r.Body) != tt.kept || !tt.kept &&
+			(res.Response != nil || !res.Truncated || res.Error == "") {
 			t.Errorf("%+v: got %+v", tt, res)
 		}
 	}

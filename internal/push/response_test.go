@@ -170,7 +170,8 @@ func TestRedirectIsAFailedAttempt(t *testing.T) {
 					}
 				})
 				res := c.Do(t.Context(), post(s.URL))
-				if wantResult(t, res, code, ""); res.Location != location || res.URL != s.URL {
+				wantResult(t, res, code, "")
+				if res.Location != location || res.URL != s.URL {
 					t.Errorf("went to %q and got the location %q, want %q", res.URL, res.Location, location)
 				}
 				wantVerdict(t, res, Retry)
@@ -231,7 +232,8 @@ func TestAResponseIsKeptAsFarAsThereIsRoom(t *testing.T) {
 			return nil
 		}
 		res := c.Do(t.Context(), r)
-		if wantResult(t, res, 200, ""); lent == 0 || len(res.Response) != Excerpt+lent || !res.Truncated {
+		wantResult(t, res, 200, "")
+		if lent == 0 || len(res.Response) != Excerpt+lent || !res.Truncated {
 			t.Errorf("with %d bytes lent it kept %d, truncated %v", lent, len(res.Response), res.Truncated)
 		}
 	})

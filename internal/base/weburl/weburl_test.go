@@ -46,7 +46,8 @@ func TestUserInfoBecomesBasicAuthentication(t *testing.T) {
 	} {
 		address, authorization, err := Normalize("https://" + userinfo + "@bücher.example/a@b")
 		req := http.Request{Header: http.Header{"Authorization": {authorization}}}
-		if user, password, _ := req.BasicAuth(); [2]string{user, password} != want || address != "https://xn--bcher-kva.example/a@b" || err != nil {
+		if user, password, _ := req.BasicAuth(); [2]string{user, password} != want ||
+			address != "https://xn--bcher-kva.example/a@b" || err != nil {
 			t.Errorf("%s: got %q, %q and %q, %v", userinfo, address, user, password, err)
 		}
 	}

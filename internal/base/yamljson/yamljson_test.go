@@ -22,7 +22,10 @@ func TestYAMLBecomesTheJSONThatItsAuthorMeant(t *testing.T) {
 		{"", "a: [no, NO, yes, on, off, y]\non: 1", `{"a":["no","NO","yes","on","off","y"],"on":1}`},
 		{"", "a: [true, False, null, ~, 'true']\nb:", `{"a":[true,false,null,null,"true"],"b":null}`},
 		{"", "a: [1.10, -0.5, 1e3, 3889108265204450031123, 0, '010', !!str 7]", `{"a":[1.10,-0.5,1e3,3889108265204450031123,0,"010","7"]}`},
-		{"", "a: 2030-01-31\nb: 2030-01-31 08:15:00\nc: 12:30\nd: 30s\ne: 1.2.3", `{"a":"2030-01-31","b":"2030-01-31 08:15:00","c":"12:30","d":"30s","e":"1.2.3"}`},
+		{
+			"", "a: 2030-01-31\nb: 2030-01-31 08:15:00\nc: 12:30\nd: 30s\ne: 1.2.3",
+			`{"a":"2030-01-31","b":"2030-01-31 08:15:00","c":"12:30","d":"30s","e":"1.2.3"}`,
+		},
 		{"", "007: a\nnull: b\n'<<': c", `{"007":"a","null":"b","<<":"c"}`},
 		{"", "cron: 0 2 * * * # at night\nurl: https://a.example/?b=c&d#e", `{"cron":"0 2 * * *","url":"https://a.example/?b=c&d#e"}`},
 		{"", "a: |\n  <b>\n  \"c\"\n", `{"a":"<b>\n\"c\"\n"}`},
@@ -52,16 +55,22 @@ func TestYAMLThatIsAmbiguousOrBrokenIsRefused(t *testing.T) {
 		return strings.Join(lines, "\n")
 	}
 	for want, texts := range map[string][]string{
-		"line 1, column 4: a value such as 010":          {"a: 010", "a: 089", "a: 0x1F", "a: 0o7", "a: +47", "a: 1_000", "a: .5", "a: .inf", "a: !!int hush"},
+		"line 1, column 4: a value such as 010": {
+			"a: 010", "a: 089", "a: 0x1F", "a: 0o7", "a: +47", "a: 1_000", "a: .5", "a: .inf", "a: !!int hush",
+		},
 		`line 3, column 1: "a" is given twice, first at`: {"a: 1\nb: 2\n'a': 3"},
 		"line 3, column 1: a second document":            {"a: 1\n---\nb: 2"},
 		"reads no tags":                                  {"a: !hush", "a: !Ref b", "a: !!binary aGk=", "a: !!set {b}"},
 		"a key must be text":                             {"a: {{ hush }}"},
-		"put in quotes any text that begins":             {"cron: */5 * * * *", "cron: * * * * *", "cron: @daily", "a: *hush", "a: b: c", "a:\n\tb: c"},
-		"inside its own anchor":                          {"a: &a [*a]", "a: &a {<<: *a}"},
-		"<< takes a mapping":                             {"<<: 1"},
-		"save it as UTF-8":                               {"a: \xe9t\xe9"},
-		"over the limit of 8 MiB":                        {doubling(strings.Repeat("x", 1000), "[@, @]"), doubling("{}", "{<<: [@, @]}"), "a: " + strings.Repeat("x", 8<<20)},
+		"put in quotes any text that begins": {
+			"cron: */5 * * * *", "cron: * * * * *", "cron: @daily", "a: *hush", "a: b: c", "a:\n\tb: c",
+		},
+		"inside its own anchor": {"a: &a [*a]", "a: &a {<<: *a}"},
+		"<< takes a mapping":    {"<<: 1"},
+		"save it as UTF-8":      {"a: \xe9t\xe9"},
+		"over the limit of 8 MiB": {
+			doubling(strings.Repeat("x", 1000), "[@, @]"), doubling("{}", "{<<: [@, @]}"), "a: " + strings.Repeat("x", 8<<20),
+		},
 	} {
 		for _, text := range texts {
 			got, err := yamljson.Convert("", []byte(text))

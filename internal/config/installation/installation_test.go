@@ -41,7 +41,8 @@ func upgradedAfter(t *testing.T, before string) *sluicetest.Cluster {
 	t.Helper()
 	url := pgtest.Database(t)
 	script := []string{`begin; set local search_path = pg_catalog; create schema sluice;
-		create table sluice.migrations (version integer primary key, name text not null, oldest_program integer not null, applied_at timestamptz not null default now());
+		create table sluice.migrations (version integer primary key, name text not null,
+			oldest_program integer not null, applied_at timestamptz not null default now());
 		insert into sluice.migrations select n, '', 0 from generate_series(1, 9) n;`}
 	files, err := fs.Glob(sql.Migrations, "migrations/000*")
 	must(t, err)
@@ -69,9 +70,10 @@ func finished(state, ago string) string {
 		select id, now() - interval '%s', '%s', case when '%[2]s' <> 'succeeded' then 't' end from job;`, ago, state)
 }
 
-// pulse is SQL that adds a dispatcher's report of this long ago.
-func pulse(ago, version string) string {
-	return fmt.Sprintf(`insert into sluice.pulses (at, dispatcher, span, claims, claimed, succeeded, retried, died, interrupted, open, max_open, version)
+// stats is SQL that adds a dispatcher's report of this long ago.
+func stats(ago, version string) string {
+	return fmt.Sprintf(`insert into sluice.pulses
+			(at, dispatcher, span, claims, claimed, succeeded, retried, died, interrupted, open, max_open, version)
 		values (now() - interval '%s', 1, '5 s', 0, 0, 0, 0, 0, 0, 0, 1, %s);`, ago, version)
 }
 
@@ -114,7 +116,8 @@ func TestAProcessOnTheDefaultsKeepsHistory(t *testing.T) {
 			}
 
 			must(t, app.CLI(t.Context(), app.Process{
-				Args: []string{"migrate"}, Environ: []string{"DATABASE_URL=" + c.DatabaseURL, "SLUICE_RETENTION=30d"}, Stdout: io.Discard, Stderr: io.Discard,
+				Args: []string{"migrate"}, Environ: []string{"DATABASE_URL=" + c.DatabaseURL, "SLUICE_RETENTION=30d"}, Stdout: io.Discard,
+				Stderr: io.Discard,
 			}))
 			sweep(c, func() *sluicetest.Service { return c.Dispatcher() })
 			if c.Count("select count(*) from sluice.jobs") != 1 || c.Count("select count(*) from sluice.finished where state = 'dead'") != 1 {
@@ -132,13 +135,17 @@ func TestAnUnknownPeriodGetsItsDefaultOnlyWhenThatIsSafe(t *testing.T) {
 	defer pool.Close()
 	for _, tt := range []struct{ name, state, retention, dead string }{
 		{"no dispatcher has reported", "", "unknown", "unknown"},
-		{"one of the previous release runs", pulse("1 min", "null") + pulse("0", "'new'"), "unknown", "unknown"},
-		{"it has gone", pulse("11 min", "null") + pulse("0", "'new'") + finished("succeeded", "7 days 20 min") + finished("dead", "29 days"), "7d", "30d"},
-		{"a job has outlived one default", pulse("0", "'new'") + finished("canceled", "8 days") + finished("dead", "8 days"), "unknown", "30d"},
-		{"or the other", pulse("0", "'new'") + finished("dead", "31 days"), "7d", "unknown"},
-		{"one period is stored", pulse("0", "'new'") + "update sluice.settings set retention = '90 days'", "90d", "30d"},
+		{"one of the previous release runs", stats("1 min", "null") + stats("0", "'new'"), "unknown", "unknown"},
+		{
+			"it has gone", stats("11 min", "null") + stats("0", "'new'") + finished("succeeded", "7 days 20 min") + finished("dead", "29 days"),
+			"7d", "30d",
+		},
+		{"a job has outlived one default", stats("0", "'new'") + finished("canceled", "8 days") + finished("dead", "8 days"), "unknown", "30d"},
+		{"or the other", stats("0", "'new'") + finished("dead", "31 days"), "7d", "unknown"},
+		{"one period is stored", stats("0", "'new'") + "update sluice.settings set retention = '90 days'", "90d", "30d"},
 	} {
-		c.Execute("delete from sluice.pulses; delete from sluice.finished; update sluice.settings set retention = null, dead_retention = null;" + tt.state)
+		c.Execute("delete from sluice.pulses; delete from sluice.finished; " +
+			"update sluice.settings set retention = null, dead_retention = null;" + tt.state)
 		got, err := installation.SettleOnce(t.Context(), pool)
 		if want := values(tt.retention, tt.dead, "4MiB"); err != nil || got.String() != want {
 			t.Errorf("%s: got %v (%v), want %s", tt.name, got, err, want)
@@ -157,8 +164,9 @@ func TestAYoungInstallationKeepsALongPeriodThatItHasNotStored(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := upgradedAfter(t, fmt.Sprintf("update sluice.retention set epoch = 'e', taken_at = now(), others_next = %s, dead_next = %s;", tt.others, tt.dead))
-			c.Execute(finished("succeeded", "3 days") + pulse("0", "'new'"))
+			c := upgradedAfter(t, fmt.Sprintf("update sluice.retention set epoch = 'e', taken_at = now(), others_next = %s, dead_next = %s;",
+				tt.others, tt.dead))
+			c.Execute(finished("succeeded", "3 days") + stats("0", "'new'"))
 			pool, err := db.Open(c.DatabaseURL, "test", 1)
 			must(t, err)
 			defer pool.Close()
@@ -181,7 +189,8 @@ func TestEveryAPIFollowsTheStoredBodyLimit(t *testing.T) {
 	// This is how the previous release's API starts, on its defaults.
 	first.Execute("update sluice.settings set max_body = 1048576 where only_row and max_body <> 1048576")
 	sluicetest.NewOn(t, first.DatabaseURL, "SLUICE_MAX_BODY=").Call(http.StatusRequestEntityTooLarge, http.MethodPost, route, eleven)
-	if _, err := first.DB.Exec(t.Context(), "select sluice.enqueue('t', '"+eleven+"')"); err == nil || !strings.Contains(err.Error(), "over the limit of 10 ") {
+	if _, err := first.DB.Exec(t.Context(), "select sluice.enqueue('t', '"+eleven+"')"); err == nil ||
+		!strings.Contains(err.Error(), "over the limit of 10 ") {
 		t.Errorf("sluice.enqueue gave %v", err)
 	}
 	pgtest.Eventually(t, "the first API to follow", func() bool {

@@ -184,7 +184,8 @@ func (c *session) fails(code, statements string) {
 	equal(c.site.t, statements, db.Code(c.try(statements)), code)
 }
 
-const atGate = `select count(*) from pg_locks where objid = 7 and not granted and database = (select oid from pg_database where datname = current_database())`
+const atGate = `select count(*) from pg_locks where objid = 7 and not granted and database = (select oid from pg_database ` +
+	`where datname = current_database())`
 
 // run returns once the statement waits at the gate.
 func (c *session) run(statement string) *session {

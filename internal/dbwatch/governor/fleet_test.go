@@ -23,7 +23,8 @@ func (s *site) stepTogether(fleet []*governor.Stepped) (governing int) {
 	}
 	all.Wait()
 	for i, pause := range pauses {
-		if s.check(errs[i]); pause < standby {
+		s.check(errs[i])
+		if pause < standby {
 			governing++
 		}
 	}
@@ -74,7 +75,8 @@ func TestWithNoBudgetAllStandBy(t *testing.T) {
 
 func TestDispatchersGovernAndCount(t *testing.T) {
 	s := start(t, one)
-	s.put("b", `"match": {"role": "`+s.pool(s.DatabaseURL).Config().ConnConfig.User+`", "tags": {"action": "report"}}, "max_concurrent": 1, "mode": "enforce"`)
+	s.put("b", `"match": {"role": "`+s.pool(s.DatabaseURL).Config().ConnConfig.User+`", "tags": {"action": "report"}}, `+
+		`"max_concurrent": 1, "mode": "enforce"`)
 	has(t, s.status(), "waiting: no dispatcher")
 	first, second := s.app().run(report), s.app().run(report)
 	dispatcher := s.Dispatcher()

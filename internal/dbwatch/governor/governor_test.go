@@ -49,10 +49,12 @@ func TestEveryPartOfAMatchMustHold(t *testing.T) {
 	admin := pgtest.Admin(s.DatabaseURL)
 	const named = "&application_name=bi"
 	s.g = s.governorOn(admin)
-	s.put("b", `"match": {"role": "`+role+`", "application_name": "bi", "tags": {"action": "report", "team": "a b"}}, "max_duration": 1, "mode": "enforce"`)
+	s.put("b", `"match": {"role": "`+role+`", "application_name": "bi", "tags": {"action": "report", "team": "a b"}}, `+
+		`"max_duration": 1, "mode": "enforce"`)
 	s.expire()
 	const both = report + "/*team='a%20b'*/"
-	elsewhere := s.connect(strings.Replace(url, "/"+s.DB.Config().ConnConfig.Database, "/postgres", 1) + named).must("begin; select 1 /*action:report,team:a b*/")
+	elsewhere := s.connect(strings.Replace(url, "/"+s.DB.Config().ConnConfig.Database, "/postgres",
+		1) + named).must("begin; select 1 /*action:report,team:a b*/")
 	matching := s.connect(url + named).run(both)
 	others := []*session{
 		s.connect(url + named).run(report), s.connect(url).run(both), s.connect(admin + named).run(both),
@@ -107,7 +109,8 @@ func TestParallelQueryCountsOnce(t *testing.T) {
 	c := s.app().must(`begin; set local parallel_setup_cost = 0; set local parallel_tuple_cost = 0; set local min_parallel_table_scan_size = 0`)
 	go func() { _ = c.try("select pg_catalog.pg_sleep(n) from public.rows" + tag) }() // It ends with the database.
 	pgtest.Eventually(t, "a parallel worker", func() bool {
-		return s.Count("select count(*) from pg_stat_activity where datname = current_database() and leader_pid is not null and wait_event = 'PgSleep'") > 0
+		return s.Count("select count(*) from pg_stat_activity where datname = current_database() and leader_pid is not null "+
+			"and wait_event = 'PgSleep'") > 0
 	})
 	s.govern()
 	s.recorded()
@@ -285,7 +288,8 @@ func TestQueryThatIsNotUTF8HidesNoOther(t *testing.T) {
 func TestSluicesOwnVacuumIsSpared(t *testing.T) {
 	t.Parallel()
 	s := startOn(t, pgtest.Database(t)+"&application_name=shop", `"match": {"application_name": "shop"}, "max_duration": 1, "mode": "enforce"`)
-	s.Execute("insert into sluice.marks (until, kind, target, key) select now() + '1 h', 'rate', 't', repeat('k', 200) from generate_series(1, 20000)")
+	s.Execute("insert into sluice.marks (until, kind, target, key) " +
+		"select now() + '1 h', 'rate', 't', repeat('k', 200) from generate_series(1, 20000)")
 	ours := s.connect(pgtest.Direct(s.DatabaseURL)).must("set vacuum_cost_delay = 100; set vacuum_cost_limit = 1")
 	done := make(chan error)
 	go func() { done <- ours.try("vacuum (skip_locked) sluice.marks") }()

@@ -54,7 +54,8 @@ func TestReportsWarnOnlyIfTheyOverlap(t *testing.T) {
 		s.awaitSamples(3)
 		f = find(s.report(), "horizon")
 	}
-	if !says(f, health.Warn, pid(reports[0]), pid(reports[1]), pid(reports[2]), `role "postgres"`, `application "bi"`, `action="analytics"`, "!hunter2", "!traceparent") {
+	if !says(f, health.Warn, pid(reports[0]), pid(reports[1]), pid(reports[2]), `role "postgres"`, `application "bi"`,
+		`action="analytics"`, "!hunter2", "!traceparent") {
 		t.Errorf("got %+v", f)
 	}
 
@@ -90,7 +91,8 @@ func TestEachKindOfHolderIsNamedAndNoOther(t *testing.T) {
 	s.await("horizon", health.OK, "Nothing holds")
 
 	long := s.start("&application_name=export", "/*note='%1B[2J%E2%80%AE%0A"+fmt.Sprintf("%0500d", 0)+"'*/ select pg_sleep(60), 'hunter2'")
-	f := s.await("horizon", health.Warn, fmt.Sprintf("pid %d ", long), `application "export"`, `note="\x1b[2J\u202e\n000`, "running for", "!hunter2", "!overlap", "!; pid")
+	f := s.await("horizon", health.Warn, fmt.Sprintf("pid %d ", long), `application "export"`, `note="\x1b[2J\u202e\n000`, "running for",
+		"!hunter2", "!overlap", "!; pid")
 	s.follow(s.await("timeouts", health.Warn, "With statement_timeout,"))
 	s.want("timeouts", health.OK, `statement_timeout is not set, but "1s" for role "postgres"`)
 	s.exec("alter role postgres in database " + s.admin.Config().ConnConfig.Database + " reset all")
@@ -128,19 +130,23 @@ func TestAStandbyHoldsTheHorizonByFeedbackOrBySlot(t *testing.T) {
 	if !says(find(report, "database"), health.OK, "read-only") || !says(find(report, "horizon"), health.OK, "only the primary") {
 		t.Errorf("on a standby: %+v", report)
 	}
-	if got := health.NewMonitor(s.open(url), nil, s.Config).State(t.Context(), time.Second).Report; !says(find(got, "database"), health.Critical, "standby") {
+	if got := health.NewMonitor(s.open(url), nil, s.Config).State(t.Context(), time.Second).Report; !says(find(got, "database"),
+		health.Critical, "standby") {
 		t.Errorf("for a service on a standby: %+v", got)
 	}
 
 	stop := s.watch()
-	there := connect(t, pgtest.Admin(url), "alter system set hot_standby_feedback = on", "alter system set wal_receiver_status_interval = 1", "select pg_reload_conf()")
+	there := connect(t, pgtest.Admin(url), "alter system set hot_standby_feedback = on",
+		"alter system set wal_receiver_status_interval = 1", "select pg_reload_conf()")
 	connect(t, pgtest.Admin(url), snapshot)
 	f := s.await("horizon", health.Warn, "the feedback of standby")
 	connect(t, pgtest.Admin(url), commands(f)...)
 	s.await("horizon", health.OK)
 
 	s.exec("select pg_create_physical_replication_slot('replica', true)")
-	for _, statement := range []string{"alter system set hot_standby_feedback = on", "alter system set primary_slot_name = 'replica'", "select pg_reload_conf()"} {
+	for _, statement := range []string{
+		"alter system set hot_standby_feedback = on", "alter system set primary_slot_name = 'replica'", "select pg_reload_conf()",
+	} {
 		_, err := there.Exec(t.Context(), statement)
 		must(t, err)
 	}
@@ -200,7 +206,8 @@ func TestTheHorizonAfterARestartAndARestore(t *testing.T) {
 	// A restore writes the rows anew, with ids that are now to come, and then have just been.
 	s.exec(`lock sluice.samples; create temp table dump as select * from sluice.samples order by slot desc limit 1; truncate sluice.samples;
 		insert into sluice.samples
-		select now() - n * interval '1 minute', now() - n * interval '1 minute', xid + 20 - n, xid + 1000, '1 hour', '1 hour', 0, 0, 0, 0, '0', true,
+		select now() - n * interval '1 minute', now() - n * interval '1 minute', xid + 20 - n, xid + 1000,
+			'1 hour', '1 hour', 0, 0, 0, 0, '0', true,
 			0, 0, 0, null, dead_tuples, table_bytes
 		from dump, generate_series(1, 10) n`)
 	s.session("", snapshot)

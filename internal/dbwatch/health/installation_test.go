@@ -28,7 +28,8 @@ func TestALimitedBudgetWarns(t *testing.T) {
 	t.Parallel()
 	s := shared(t)
 	s.want("budgets", health.OK)
-	sluicetest.NewOn(t, s.url).Call(http.StatusCreated, http.MethodPut, "/v1/budgets/bi", `{"match": {"role": "no\u001bbody"}, "max_concurrent": 1}`)
+	sluicetest.NewOn(t, s.url).Call(http.StatusCreated, http.MethodPut, "/v1/budgets/bi",
+		`{"match": {"role": "no\u001bbody"}, "max_concurrent": 1}`)
 	s.want("budgets", health.Warn, `1 budget: "bi"`, "there is no role")
 }
 
@@ -47,9 +48,12 @@ func TestASilentDispatchersFiguresStopCounting(t *testing.T) {
 	s := shared(t)
 	report := func(id int, ago string, succeeded int) string {
 		return fmt.Sprintf(`
-			insert into sluice.dispatchers (id, expires_at, version, started_at) values (%d, now() + '1 hour', '1.2', now() - interval '1 hour');
-			insert into sluice.pulses (at, dispatcher, span, claims, claimed, claim_us, succeeded, retried, died, interrupted, open, max_open, oldest_due, oldest_target, host)
-			values (now() - interval '%s', %[1]d, '5 s', 1, 1, 900, %[3]d, 0, 0, 0, 0, 1, now() - interval '1 hour', 't', 'web-%[1]d');`, id, ago, succeeded)
+			insert into sluice.dispatchers (id, expires_at, version, started_at) values (%d, now() + '1 hour', '1.2',
+				now() - interval '1 hour');
+			insert into sluice.pulses (at, dispatcher, span, claims, claimed, claim_us, succeeded, retried, died,
+				interrupted, open, max_open, oldest_due, oldest_target, host)
+			values (now() - interval '%s', %[1]d, '5 s', 1, 1, 900, %[3]d, 0, 0, 0, 0, 1, now() - interval '1 hour', 't',
+				'web-%[1]d');`, id, ago, succeeded)
 	}
 	s.exec(report(1, "14 s", 100))
 	s.want("dispatchers", health.Warn, "No dispatcher is reporting", `host "web-1" (version "1.2", no report for `)

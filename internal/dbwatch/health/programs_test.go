@@ -27,7 +27,9 @@ func TestDoctor(t *testing.T) {
 	run := func(url string, code int, want string, args ...string) string {
 		t.Helper()
 		var out strings.Builder
-		err := app.CLI(t.Context(), app.Process{Args: append([]string{"doctor"}, args...), Environ: []string{"DATABASE_URL=" + url}, Stdout: &out, Stderr: io.Discard})
+		err := app.CLI(t.Context(), app.Process{
+			Args: append([]string{"doctor"}, args...), Environ: []string{"DATABASE_URL=" + url}, Stdout: &out, Stderr: io.Discard,
+		})
 		if cli.ExitCode(err) != code || !strings.Contains(out.String(), want) {
 			t.Errorf("got exit code %d (%v), want %d and %q in:\n%s", cli.ExitCode(err), err, code, want, &out)
 		}
@@ -70,7 +72,8 @@ func TestBothServicesPublishGaugesUntilTheyAreStale(t *testing.T) {
 			})
 		}
 	}
-	await(true, "backlog_jobs 3\n", "unfinished_jobs 5\n", "oldest_due_age_seconds 0\n", `dead_tuples{table="queue"} 4`+"\n", `table_size_bytes{table="jobs"} `,
+	await(true, "backlog_jobs 3\n", "unfinished_jobs 5\n", "oldest_due_age_seconds 0\n", `dead_tuples{table="queue"} 4`+"\n",
+		`table_size_bytes{table="jobs"} `,
 		"horizon_age_seconds ", "horizon_held_seconds ", "dispatchers 1\n", "targets_down 0\n", "transaction_id_age ", "job_ids_total 9\n")
 	proxy.Cut()
 	await(false, "backlog_jobs", "dead_tuples", "horizon_", "dispatchers ", "job_ids_total")

@@ -16,7 +16,8 @@ import (
 func TestOnlyDueJobsOfActiveTargetsCountAsWaiting(t *testing.T) {
 	t.Parallel()
 	s := shared(t)
-	s.exec("insert into sluice.targets (name, deleted, paused) values ('paused', false, true);" + fill(7, "t", "1 day") + fill(5, "paused", "-1 day"))
+	s.exec("insert into sluice.targets (name, deleted, paused) values ('paused', false, true);" + fill(7, "t", "1 day") + fill(5,
+		"paused", "-1 day"))
 	s.want("dispatchers", health.Warn, "No dispatcher")
 	s.want("oldest_due", health.OK, "No job is overdue")
 	s.want("backlog", health.OK, "has 5 jobs, of 12 unfinished", "Paused targets have 5 jobs")
@@ -71,7 +72,7 @@ func TestClaimsThatSlowDown(t *testing.T) {
 	s := shared(t)
 	c := sluicetest.NewOn(t, s.url)
 	c.Target("hook", sluicetest.NewReceiver(t, func(http.ResponseWriter, *http.Request) {}).URL, "")
-	s.exec(pulses("10 minutes", 1, 1000) + `;
+	s.exec(reports("10 minutes", 1, 1000) + `;
 		create function public.slow() returns trigger language plpgsql as 'begin perform pg_sleep(0.05); return null; end';
 		create trigger slow after update on sluice.queue execute function public.slow()`)
 	c.Dispatcher("SLUICE_LEASE=2s")
@@ -86,7 +87,7 @@ func TestClaimsThatSlowDown(t *testing.T) {
 func TestLargeClaimsAreNotSlow(t *testing.T) {
 	t.Parallel()
 	s := shared(t)
-	s.exec(pulses("10 minutes", 1, 1000) + ";" + pulses("0", 1000, 60_000))
+	s.exec(reports("10 minutes", 1, 1000) + ";" + reports("0", 1000, 60_000))
 	s.want("claim_time", health.OK, "60.0 ms for 1,000 jobs, against 1.0 ms")
 }
 
@@ -116,7 +117,8 @@ func TestCountsAreExactWhenSmallAndCloseWhenLarge(t *testing.T) {
 	s.HorizonWarn = time.Hour
 	s.flushed(fill(30_000, "t", "1 day") + fill(20_000, "t", "0"))
 	s.sample()
-	if s.count("select count(*) from sluice.samples where not exact and backlog between 19000 and 21000 and unfinished between 48000 and 52000") != 1 {
+	if s.count("select count(*) from sluice.samples where not exact and backlog between 19000 and 21000 "+
+		"and unfinished between 48000 and 52000") != 1 {
 		t.Errorf("for 20,000 of 50,000 jobs: %+v", find(s.report(), "backlog"))
 	}
 	s.flushed("delete from sluice.queue where job_id % 5000 <> 1")
@@ -153,7 +155,8 @@ func TestTheCostDoesNotGrowWithDeadRows(t *testing.T) {
 	many := cost()
 	s.exec("select pg_stat_reset()")
 	reset := cost()
-	t.Logf("buffers for a check and a sample: %d with %d dead rows, %d with %d, %d after a reset of the statistics", few, rows/4, many, rows, reset)
+	t.Logf("buffers for a check and a sample: %d with %d dead rows, %d with %d, %d after a reset of the statistics", few, rows/4,
+		many, rows, reset)
 	if most := max(many, reset); most > few+50 || most > 800 {
 		t.Error("that is too many")
 	}
@@ -185,8 +188,9 @@ func TestServicesShareTheSamplesAndPruneThem(t *testing.T) {
 	}
 }
 
-// pulses stores four pulses of some time ago, with claims of this size and time.
-func pulses(ago string, jobs, microseconds int) string {
-	return fmt.Sprintf(`insert into sluice.pulses select now() - interval '%s' - n * interval '15 s', 1, '15 s', null, 10, 10 * %d, %d, 0, 0, 0, 0, null, 0, 0
+// reports stores four reports of a dispatcher's stats, of some time ago, with claims of this size and time.
+func reports(ago string, jobs, microseconds int) string {
+	return fmt.Sprintf(`insert into sluice.pulses select now() - interval '%s' - n * interval '15 s', 1, '15 s',
+		null, 10, 10 * %d, %d, 0, 0, 0, 0, null, 0, 0
 		from generate_series(1, 4) n`, ago, jobs, microseconds)
 }

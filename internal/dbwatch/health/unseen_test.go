@@ -17,7 +17,8 @@ func TestAnAuroraReaderIsNamed(t *testing.T) {
 			returns setof record language plpgsql as $$ begin ` + body + `; end $$`)
 	}
 	held := s.count("select pg_current_xact_id()::text::bigint")
-	mock(fmt.Sprintf(`return query values ('writer', 'MASTER_SESSION_ID', '%d'::xid), ('idle', 'a', '0'), ('new', 'b', null), ('reports', 'c', '%[1]d')`, held))
+	mock(fmt.Sprintf(`return query values ('writer', 'MASTER_SESSION_ID', '%d'::xid),
+		('idle', 'a', '0'), ('new', 'b', null), ('reports', 'c', '%[1]d')`, held))
 	s.watch()
 	s.await("horizon", health.Warn, `Aurora reader "reports"`, "!writer", "!idle", "!new")
 
@@ -36,7 +37,8 @@ func TestAVacuumThatRemovesNothingIsNotPassedOver(t *testing.T) {
 	s.flushed(churn(45000))
 	past := func(dead string) string {
 		return `delete from sluice.samples where slot < now() - interval '1 min';
-			insert into sluice.samples (slot, at, xid, horizon, horizon_age, horizon_held, job_ids, transaction_id_age, dispatchers, targets_down, dead_tuples, table_bytes)
+			insert into sluice.samples (slot, at, xid, horizon, horizon_age, horizon_held, job_ids, transaction_id_age,
+				dispatchers, targets_down, dead_tuples, table_bytes)
 			select t, t, 0, 0, '0', '0', 0, 0, 0, 0, jsonb_build_object('queue', dead), '{}'
 			from unnest(array[` + dead + `]) with ordinality d (dead, n), lateral (select now() - (6 - n) * interval '55 s') past (t);
 			update sluice.samples set dead_tuples = '{"queue": 45000}' where xid > 0`

@@ -90,9 +90,11 @@ func TestTransactionIDAge(t *testing.T) {
 	s.want("transaction_id_age", health.OK)
 
 	// Billions of transactions are out of reach, so the catalog is told that they have been.
-	s.exec("update pg_database set datfrozenxid = ((pg_current_xact_id()::text::bigint - 1600000000) & 4294967295)::text::xid where datname = 'postgres'")
+	s.exec("update pg_database set datfrozenxid = ((pg_current_xact_id()::text::bigint - 1600000000) & 4294967295)::text::xid " +
+		"where datname = 'postgres'")
 	s.want("transaction_id_age", health.Critical, `database "postgres", is 1,600,000,0`)
-	s.exec("update pg_database set datfrozenxid = (select datfrozenxid from pg_database where datname = 'template0') where datname = 'postgres'")
+	s.exec("update pg_database set datfrozenxid = (select datfrozenxid from pg_database where datname = 'template0') " +
+		"where datname = 'postgres'")
 
 	// Each block that may catch an error takes an id for its write.
 	s.session("", snapshot)
@@ -108,7 +110,8 @@ func TestTimeoutsAreThoseOfTheApplication(t *testing.T) {
 	s := alone(t, "statement_timeout=7min")
 	s.HorizonWarn = 5 * time.Minute
 	database := s.admin.Config().ConnConfig.Database
-	f := s.want("timeouts", health.OK, `statement_timeout is "7min"`, "idle_in_transaction_session_timeout is not set", "overlap", "!set statement_timeout")
+	f := s.want("timeouts", health.OK, `statement_timeout is "7min"`, "idle_in_transaction_session_timeout is not set", "overlap",
+		"!set statement_timeout")
 	s.follow(f)
 	s.want("timeouts", health.OK, `idle_in_transaction_session_timeout is "5min"`, "!alter database")
 

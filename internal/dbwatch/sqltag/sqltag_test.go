@@ -22,7 +22,10 @@ var examples = []struct {
 	{"beside other comments", `/*+ SeqScan(t) */ select /* monthly */ 1 /*a='b'*/ /*c='d',a='x'*/`, tags{"a": "b", "c": "d"}},
 	{"escaped quotes", `/*name='Joe\'s, too',it\'s='a''b',c='%27'*/`, tags{"name": "Joe's, too", "it's": "a'b", "c": "'"}},
 	{"encoded key", `/*route%20name='caf%C3%A9'*/`, tags{"route name": "café"}},
-	{"Django's doubled percent signs", `select 1 /*framework='django%%3A5.2',route='sales/'*/`, tags{"framework": "django:5.2", "route": "sales/"}},
+	{
+		"Django's doubled percent signs", `select 1 /*framework='django%%3A5.2',route='sales/'*/`,
+		tags{"framework": "django:5.2", "route": "sales/"},
+	},
 	{"Java's spaces", `/*a='b+c%2Bd'*/`, tags{"a": "b c+d"}},
 	{"not encoded", `/*a='100%',größe='é'*/`, tags{"a": "100%", "größe": "é"}},
 	{"empty value", `/*a=''*/`, tags{"a": ""}},

@@ -43,7 +43,8 @@ func newBloated(t *testing.T) bloated {
 	}
 	b.exec(b.report, "begin isolation level repeatable read; select")
 	b.exec(b.admin, `
-		insert into sluice.queue (job_id, due_at, body_size, priority, target, key) select n, now(), 0, 0, 't', '' from generate_series(1, 2000) n;
+		insert into sluice.queue (job_id, due_at, body_size, priority, target, key) select n, now(), 0, 0, 't',
+			'' from generate_series(1, 2000) n;
 		delete from sluice.queue; select pg_stat_force_next_flush()`)
 	return b
 }

@@ -218,7 +218,8 @@ func TestHeavyJobsMakeSmallBatches(t *testing.T) {
 	} {
 		s.exec("truncate sluice.jobs, sluice.attempts, sluice.finished;" + finish(8, "dead", "2 h") + heavy)
 		b, err := expire(t.Context(), pool, true, time.Time{}, time.Now())
-		if check(t, err); b.jobs != want || b.filled != (want < 8) || b.missed.Valid {
+		check(t, err)
+		if b.jobs != want || b.filled != (want < 8) || b.missed.Valid {
 			t.Errorf("after %s: got %+v, want %d jobs", heavy, b, want)
 		}
 		s.expect(8-want, "select count(distinct job_id) from sluice.attempts")

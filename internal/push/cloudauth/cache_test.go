@@ -31,7 +31,8 @@ func withSource(t *testing.T, test func(*testing.T, *source)) {
 				<-ctx.Done()
 				return 0, time.Time{}, ctx.Err()
 			}
-			if time.Sleep(time.Second); s.broken.Load() {
+			time.Sleep(time.Second)
+			if s.broken.Load() {
 				return 0, time.Time{}, errBroken
 			}
 			return n, time.Now().Add(time.Hour), nil

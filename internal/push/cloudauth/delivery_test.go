@@ -84,7 +84,8 @@ func newCloud(t *testing.T) *cloud {
 		}
 	}))
 	t.Cleanup(source.Close)
-	c.dispatcher = c.DispatcherProcess("GCE_METADATA_HOST="+source.Listener.Addr().String(), "AWS_CONTAINER_CREDENTIALS_FULL_URI="+source.URL+"/task",
+	c.dispatcher = c.DispatcherProcess("GCE_METADATA_HOST="+source.Listener.Addr().String(),
+		"AWS_CONTAINER_CREDENTIALS_FULL_URI="+source.URL+"/task",
 		"SLUICE_LOG_LEVEL=debug", "GOOGLE_SDK_GO_LOGGING_LEVEL=debug")
 	t.Cleanup(func() {
 		if strings.Contains(c.dispatcher.Output.String(), "hush") {
@@ -173,14 +174,17 @@ func sigV4(d sluicetest.Delivery, host, region, service string) string {
 		mac.Write([]byte(part))
 		key = mac.Sum(nil)
 	}
-	return fmt.Sprintf("AWS4-HMAC-SHA256 Credential=%s/%s, SignedHeaders=%s, Signature=%s", keyID, strings.Join(scope, "/"), signed, hex.EncodeToString(key))
+	return fmt.Sprintf("AWS4-HMAC-SHA256 Credential=%s/%s, SignedHeaders=%s, Signature=%s", keyID, strings.Join(scope, "/"), signed,
+		hex.EncodeToString(key))
 }
 
 func TestARequestToAWSIsSignedAsItArrives(t *testing.T) {
 	c := newCloud(t)
-	c.Target("lambda", c.receiver.URL, `"auth": {"type": "aws_sigv4", "region": "eu-north-1"}, "allow_overrides": true, "headers": {"X-Amz-Own": "1"}`)
+	c.Target("lambda", c.receiver.URL,
+		`"auth": {"type": "aws_sigv4", "region": "eu-north-1"}, "allow_overrides": true, "headers": {"X-Amz-Own": "1"}`)
 	c.Target("s3", c.receiver.URL, `"auth": {"type": "aws_sigv4", "region": "eu-north-1", "service": "s3"}, "allow_overrides": true`)
-	c.Target("vpc-lattice-svcs", c.receiver.URL, `"auth": {"type": "aws_sigv4", "region": "eu-north-1", "service": "vpc-lattice-svcs"}, "allow_overrides": true`)
+	c.Target("vpc-lattice-svcs", c.receiver.URL,
+		`"auth": {"type": "aws_sigv4", "region": "eu-north-1", "service": "vpc-lattice-svcs"}, "allow_overrides": true`)
 	const query = `"url": "/run?mode=x&ids=1;2&n=2&n=1&flag&q=a+b=c"`
 	if got, want := c.deliver(`{"target": "lambda", `+query+`}`).URI, "/run?mode=x&ids=1%3B2&n=2&n=1&flag&q=a%20b%3Dc"; got != want {
 		t.Errorf("got %s, want %s", got, want)
@@ -196,7 +200,8 @@ func TestARequestToAWSIsSignedAsItArrives(t *testing.T) {
 			if got != want || !strings.Contains(got, "host;") || !strings.Contains(got, "webhook-signature") {
 				t.Errorf("%s, %s:\n got %s\nwant %s", service, options, got, want)
 			}
-			if h := d.Header; h.Get("X-Amz-Security-Token") != sessionToken || h.Get("X-Amz-Target") != "" || (h.Get("X-Amz-Own") == "") == (service == "lambda") {
+			if h := d.Header; h.Get("X-Amz-Security-Token") != sessionToken || h.Get("X-Amz-Target") != "" ||
+				(h.Get("X-Amz-Own") == "") == (service == "lambda") {
 				t.Errorf("%s, %s: the headers are %v", service, options, h)
 			}
 		}
@@ -216,7 +221,8 @@ func TestAnEchoLeavesNoCredentialInTheJobOrItsCallback(t *testing.T) {
 	t.Cleanup(echo.Close)
 	c.Target("told", c.receiver.URL, "")
 	for auth, hinted := range map[string]bool{
-		`{"type": "google_oidc"}`: true, `{"type": "google_oidc", "audience": "a"}`: false, `{"type": "aws_sigv4", "region": "us-east-1"}`: false,
+		`{"type": "google_oidc"}`: true, `{"type": "google_oidc", "audience": "a"}`: false,
+		`{"type": "aws_sigv4", "region": "us-east-1"}`: false,
 	} {
 		before := len(c.receiver.Deliveries())
 		name := fmt.Sprint("echo", before)
@@ -255,7 +261,8 @@ func TestWithoutCredentialsNothingIsSentAndTheTargetCountsAsDown(t *testing.T) {
 				shown = c.Call(200, "GET", "/v1/targets/t", "").Body
 				return strings.Contains(shown, `"down"`)
 			})
-			if shown += c.Call(200, "GET", "/v1/jobs/"+ids[0], "").Body; !strings.Contains(shown, want) || strings.Contains(shown, "hush") {
+			shown += c.Call(200, "GET", "/v1/jobs/"+ids[0], "").Body
+			if !strings.Contains(shown, want) || strings.Contains(shown, "hush") {
 				t.Errorf("got %s, want %s", shown, want)
 			}
 			if n := len(c.receiver.Deliveries()); n != 0 {

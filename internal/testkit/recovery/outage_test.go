@@ -37,7 +37,8 @@ func wantQuickRefusals(t *testing.T, c *sluicetest.Cluster, jobID string) {
 		sent.Go(func() {
 			began := time.Now()
 			answer, err := c.Try(r.method, r.path, r.body)
-			if took[i] = time.Since(began); !unavailable(answer) || took[i] > 5*time.Second {
+			took[i] = time.Since(began)
+			if !unavailable(answer) || took[i] > 5*time.Second {
 				t.Errorf("%s: got %d %s (%v) after %v, want 503 with Retry-After within 5 s", r.name, answer.Status, answer.Body, err, took[i])
 			}
 		})
@@ -92,7 +93,8 @@ func TestAfterTenSecondsOfRefusalsLatencyRecoversAndTheLogIsShort(t *testing.T) 
 		// A few lines tell of the leases.
 		log, most := s.Output.String()[len(before[i]):], int(time.Since(began).Seconds())+5
 		lines := strings.Count(log, "\n")
-		if t.Logf("service %d logged %d lines", i+1, lines); lines > most || !strings.Contains(log, "database error") {
+		t.Logf("service %d logged %d lines", i+1, lines)
+		if lines > most || !strings.Contains(log, "database error") {
 			t.Errorf("want the outage reported, in at most %d lines", most)
 		}
 	}
@@ -108,7 +110,8 @@ func TestAfterTenSecondsOfRefusalsLatencyRecoversAndTheLogIsShort(t *testing.T) 
 	slices.Sort(waits)
 	// With no wake-up at all, a poll comes within 87 ms.
 	median := waits[len(waits)/2]
-	if t.Logf("the median job then waited %v", median); median > 200*time.Millisecond {
+	t.Logf("the median job then waited %v", median)
+	if median > 200*time.Millisecond {
 		t.Error("want 200 ms at most")
 	}
 }

@@ -54,9 +54,11 @@ func TestADumpRestoredIntoAFreshClusterDeliversItsJobs(t *testing.T) {
 			run(url, append(restore, file)...)
 
 			c := sluicetest.ExecOn(t, url, "SLUICE_AUTO_MIGRATE=false")
-			ahead := c.Count("select min(xid::text::bigint) from (select xid from sluice.arrivals union select xid from sluice.targets) x") - c.Count(nextXID)
+			const dumpedXID = "select min(xid::text::bigint) from (select xid from sluice.arrivals union select xid from sluice.targets) x"
+			ahead := c.Count(dumpedXID) - c.Count(nextXID)
 			if ahead < 2000 || c.Count(running) != 2 {
-				t.Fatalf("the dump's transaction ids are %d ahead, and %d of its jobs are running; want thousands, and 2", ahead, c.Count(running))
+				t.Fatalf("the dump's transaction ids are %d ahead, and %d of its jobs are running; want thousands, and 2", ahead,
+					c.Count(running))
 			}
 			close(release)
 			c.DispatcherProcess()
