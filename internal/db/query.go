@@ -41,8 +41,13 @@ func NewQuery[Args any](text string) (q Query[Args]) {
 	return q
 }
 
+// batch is a [Tx], or a pgx.Batch inside [Interact].
+type batch interface {
+	Queue(sql string, arguments ...any) *pgx.QueuedQuery
+}
+
 // Queue adds the statement to tx.
-func (q Query[Args]) Queue(tx *Tx, args *Args) *pgx.QueuedQuery {
+func (q Query[Args]) Queue(tx batch, args *Args) *pgx.QueuedQuery {
 	values := make([]any, len(q.fields))
 	for i, field := range q.fields {
 		values[i] = reflect.ValueOf(args).Elem().FieldByIndex(field).Interface()

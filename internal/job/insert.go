@@ -22,6 +22,19 @@ import (
 //go:embed sql/insert.sql
 var insertSQL string
 
+var insertQuery = db.NewQuery[insertArgs](insertSQL)
+
+// insertArgs has an element for each job in every slice, but a slice that no job uses is nil.
+type insertArgs struct {
+	Targets, URLs, Methods, ContentTypes, Keys, IdempotencyKeys []pgtype.Text
+	Parents, Traceparents, OnSuccesses, OnDeads                 []pgtype.Text
+	HeaderSets, Bodies                                          [][]byte
+	Priorities, AttemptLimits                                   []pgtype.Int8
+	Delays                                                      []pgtype.Interval
+	RunAts                                                      []pgtype.Timestamptz
+	OptionSets                                                  []*wire.JobOptions
+}
+
 // Receipt is the answer for one stored job.
 type Receipt struct {
 	ID            string     `json:"id"`
@@ -64,25 +77,25 @@ func insert(ctx context.Context, pool *pgxpool.Pool, jobs []Spec, lockTimeout ti
 	}
 	receipts := make([]Receipt, 0, len(jobs))
 	tx := db.Begin(db.Mode{LockTimeout: lockTimeout, Timed: metrics.Enqueue})
-	query := tx.Queue(insertSQL,
-		text(func(s *Spec) pgtype.Text { return s.Target }),
-		text(func(s *Spec) pgtype.Text { return s.URL }),
-		text(func(s *Spec) pgtype.Text { return s.Method }),
-		column(jobs, func(s *Spec) ([]byte, bool) { return s.Headers, s.Headers != nil }),
-		text(func(s *Spec) pgtype.Text { return s.ContentType }),
-		column(jobs, func(s *Spec) ([]byte, bool) { return s.Body, true }),
-		column(jobs, func(s *Spec) (pgtype.Interval, bool) { return s.Delay, s.Delay.Valid }),
-		column(jobs, func(s *Spec) (pgtype.Timestamptz, bool) { return s.RunAt, s.RunAt.Valid }),
-		column(jobs, func(s *Spec) (pgtype.Int8, bool) { return s.Priority, s.Priority.Valid }),
-		text(func(s *Spec) pgtype.Text { return s.Key }),
-		text(func(s *Spec) pgtype.Text { return s.IdempotencyKey }),
-		column(jobs, func(s *Spec) (pgtype.Int8, bool) { return s.MaxAttempts, s.MaxAttempts.Valid }),
-		text(func(s *Spec) pgtype.Text { return s.Parent }),
-		text(func(s *Spec) pgtype.Text { return s.Traceparent }),
-		text(func(s *Spec) pgtype.Text { return s.OnSuccess }),
-		text(func(s *Spec) pgtype.Text { return s.OnDead }),
-		column(jobs, func(s *Spec) (*wire.JobOptions, bool) { return &s.Options, wire.StoredOptions(&s.Options) != nil }),
-	)
+	query := insertQuery.Queue(tx, &insertArgs{
+		Targets:         text(func(s *Spec) pgtype.Text { return s.Target }),
+		URLs:            text(func(s *Spec) pgtype.Text { return s.URL }),
+		Methods:         text(func(s *Spec) pgtype.Text { return s.Method }),
+		HeaderSets:      column(jobs, func(s *Spec) ([]byte, bool) { return s.Headers, s.Headers != nil }),
+		ContentTypes:    text(func(s *Spec) pgtype.Text { return s.ContentType }),
+		Bodies:          column(jobs, func(s *Spec) ([]byte, bool) { return s.Body, true }),
+		Delays:          column(jobs, func(s *Spec) (pgtype.Interval, bool) { return s.Delay, s.Delay.Valid }),
+		RunAts:          column(jobs, func(s *Spec) (pgtype.Timestamptz, bool) { return s.RunAt, s.RunAt.Valid }),
+		Priorities:      column(jobs, func(s *Spec) (pgtype.Int8, bool) { return s.Priority, s.Priority.Valid }),
+		Keys:            text(func(s *Spec) pgtype.Text { return s.Key }),
+		IdempotencyKeys: text(func(s *Spec) pgtype.Text { return s.IdempotencyKey }),
+		AttemptLimits:   column(jobs, func(s *Spec) (pgtype.Int8, bool) { return s.MaxAttempts, s.MaxAttempts.Valid }),
+		Parents:         text(func(s *Spec) pgtype.Text { return s.Parent }),
+		Traceparents:    text(func(s *Spec) pgtype.Text { return s.Traceparent }),
+		OnSuccesses:     text(func(s *Spec) pgtype.Text { return s.OnSuccess }),
+		OnDeads:         text(func(s *Spec) pgtype.Text { return s.OnDead }),
+		OptionSets:      column(jobs, func(s *Spec) (*wire.JobOptions, bool) { return &s.Options, wire.StoredOptions(&s.Options) != nil }),
+	})
 	query.Query(db.Each(func(rows pgx.Rows) error {
 		receipts = append(receipts, Receipt{})
 		r := &receipts[len(receipts)-1]
