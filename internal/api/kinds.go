@@ -40,7 +40,7 @@ func (s kindServer) addRoutes() {
 		Answers: wire.OK("A page.", wire.Page(k.Shown).Named(k.Shown.Name+"List")),
 	}, admin, s.list)
 
-	s.handle(s.routeFor(http.MethodGet, "", "get", "Read a "+k.Noun), admin, s.get)
+	s.handle(s.routeFor(http.MethodGet, "", "get", "Read a "+k.Noun), admin, showing(s.find))
 
 	put := s.routeFor(http.MethodPut, "", "put", "Create or replace a "+k.Noun)
 	put.Body, put.Headers = k.Settings, append(put.Headers, wire.IfNoneMatch)
@@ -52,7 +52,7 @@ func (s kindServer) addRoutes() {
 	s.handle(deletion, admin, s.delete)
 
 	for _, verb := range k.Verbs {
-		s.handle(s.routeFor(http.MethodPost, "/"+verb.Name, verb.Name, verb.Summary), admin, s.do(verb))
+		s.handle(s.routeFor(http.MethodPost, "/"+verb.Name, verb.Name, verb.Summary), admin, showing(s.do(verb)))
 	}
 }
 
@@ -123,12 +123,17 @@ func (s kindServer) list(c echo.Context) error {
 	return c.JSONBlob(http.StatusOK, fmt.Appendf(nil, `{"items":[%s],"next":%s}`+"\n", bytes.Join(items, []byte(",")), next))
 }
 
-func (s kindServer) get(c echo.Context) error {
-	thing, err := s.find(c)
-	if err != nil {
-		return err
+// finder gives the thing that a request reads or has changed.
+type finder func(echo.Context) (catalog.Thing, error)
+
+func showing(find finder) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		thing, err := find(c)
+		if err != nil {
+			return err
+		}
+		return showThing(c, http.StatusOK, thing)
 	}
-	return showThing(c, http.StatusOK, thing)
 }
 
 func (s kindServer) find(c echo.Context) (catalog.Thing, error) {
@@ -166,22 +171,13 @@ func (s kindServer) put(c echo.Context) error {
 	return showThing(c, http.StatusOK, thing)
 }
 
-// do serves a verb that takes no options.
-func (s kindServer) do(verb catalog.Verb) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		var thing catalog.Thing
-		err := s.withRequest(c, func(ctx context.Context, r catalog.Request) (err error) {
-			// An option such as dry_run must not be ignored.
-			if err := (wire.Fields[struct{}]{}).Read(nil, r.Fields); err != nil {
-				return err
-			}
-			thing, err = s.kind.Do(ctx, s.Pool, verb, r)
+func (s kindServer) do(verb catalog.Verb) finder {
+	return func(c echo.Context) (after catalog.Thing, err error) {
+		err = s.withRequest(c, func(ctx context.Context, r catalog.Request) (err error) {
+			after, err = s.kind.Do(ctx, s.Pool, verb, r)
 			return err
 		})
-		if err != nil {
-			return err
-		}
-		return showThing(c, http.StatusOK, thing)
+		return after, err
 	}
 }
 

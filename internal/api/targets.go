@@ -1,12 +1,10 @@
 package api
 
 import (
-	"context"
 	"net/http"
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/wire"
 )
@@ -20,13 +18,7 @@ func (s *Server) targetRoutes() {
 	k := kindServer{s, target.Kind}
 	patch := k.routeFor(http.MethodPatch, "", "patch", "Change some of a target's settings")
 	patch.Body = target.SettingsSchema
-	s.handle(patch, admin, func(c echo.Context) error {
-		t, err := k.changeTarget(c, target.Patch)
-		if err != nil {
-			return err
-		}
-		return showThing(c, http.StatusOK, t)
-	})
+	s.handle(patch, admin, showing(k.do(target.Patch)))
 
 	secret := wire.OK("The secret.", wire.Of[secretAnswer]().Named("Secret"))
 	read := k.routeFor(http.MethodGet, "/secret", "", "Read the signing secret")
@@ -36,19 +28,10 @@ func (s *Server) targetRoutes() {
 	rotate := k.routeFor(http.MethodPost, "/secret/rotate", "", "Replace the signing secret")
 	rotate.ID, rotate.Answers = "rotateSecret", secret
 	rotate.Body, rotate.BodyOptional, rotate.BodyInQuery = target.RotationSchema, true, true
-	s.handle(rotate, admin, showSecret(func(c echo.Context) (catalog.Thing, error) { return k.changeTarget(c, target.Rotate) }))
+	s.handle(rotate, admin, showSecret(k.do(target.Rotate)))
 }
 
-// changeTarget is for a verb that reads the request's fields itself.
-func (s kindServer) changeTarget(c echo.Context, verb catalog.Verb) (after catalog.Thing, err error) {
-	err = s.withRequest(c, func(ctx context.Context, r catalog.Request) (err error) {
-		after, err = s.kind.Do(ctx, s.Pool, verb, r)
-		return err
-	})
-	return after, err
-}
-
-func showSecret(find func(echo.Context) (catalog.Thing, error)) echo.HandlerFunc {
+func showSecret(find finder) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		found, err := find(c)
 		if err != nil {

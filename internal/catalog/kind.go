@@ -69,6 +69,8 @@ type Verb struct {
 	// Past is Name's past tense, with a capital.
 	Name, Past, Summary string
 	Needs               access.Permission
+	// ReadsFields is set if Do reads the request's fields. Other verbs refuse any.
+	ReadsFields bool
 	// Do gets the thing's row locked.
 	Do func(ctx context.Context, tx pgx.Tx, r Request) error
 }

@@ -43,6 +43,10 @@ func (k *Kind) Put(ctx context.Context, pool *pgxpool.Pool, r Request) (after Th
 
 // Do changes a thing that exists, and returns it as it then is.
 func (k *Kind) Do(ctx context.Context, pool *pgxpool.Pool, verb Verb, r Request) (after Thing, err error) {
+	// An option such as dry_run must not be ignored.
+	if !verb.ReadsFields && len(r.Fields) > 0 {
+		return nil, input.Unknown(r.Fields[0], nil)
+	}
 	err = k.change(ctx, pool, verb.Name, verb.Needs, r, func(tx *access.Tx) (err error) {
 		if err := verb.Do(ctx, tx, r); err != nil {
 			return err
@@ -99,7 +103,8 @@ func (r Request) misspells(stored Head) bool {
 }
 
 func (r Request) nameTaken(noun string, stored Head, purpose string) error {
-	return problem.Conflict.Errorf("name: %s is taken by the %s %s, since names ignore case; write that spelling to %s, or choose another name",
+	return problem.Conflict.Errorf("name: %s is taken by the %s %s, since names ignore case; "+
+		"write that spelling to %s, or choose another name",
 		problem.Quote(r.Spelling), noun, problem.Quote(stored.Spelling), purpose)
 }
 

@@ -31,11 +31,11 @@ type Table[T Thing] struct {
 
 func (t Table[T]) table() string { return "sluice." + t.Noun + "s" }
 
-// Select runs one query in a transaction of its own.
-func (t Table[T]) Select(ctx context.Context, pool *pgxpool.Pool, query string, args ...any) (things []T, err error) {
+// Select reads things in a transaction of its own.
+func Select[T Thing](ctx context.Context, pool *pgxpool.Pool, scan pgx.RowToFunc[T], query string, args ...any) (things []T, err error) {
 	tx := db.Begin(db.Mode{Read: true})
 	tx.Queue(query, args...).Query(func(rows pgx.Rows) (err error) {
-		things, err = pgx.CollectRows(rows, t.Scan)
+		things, err = pgx.CollectRows(rows, scan)
 		return err
 	})
 	err = tx.Commit(ctx, pool)
@@ -44,7 +44,7 @@ func (t Table[T]) Select(ctx context.Context, pool *pgxpool.Pool, query string, 
 
 // One is Get with the thing's own type.
 func (t Table[T]) One(ctx context.Context, pool *pgxpool.Pool, name string) (thing T, err error) {
-	things, err := t.Select(ctx, pool, t.SelectOne, name)
+	things, err := Select(ctx, pool, t.Scan, t.SelectOne, name)
 	if err != nil {
 		return thing, err
 	}
@@ -65,7 +65,7 @@ func (t Table[T]) List(ctx context.Context, pool *pgxpool.Pool, page Page) ([]Th
 		things, more, err := t.ReadPage(ctx, pool, page.After, page.Limit)
 		return Things(things), more, err
 	}
-	things, err := t.Select(ctx, pool, t.SelectPage, page.After, page.Limit+1)
+	things, err := Select(ctx, pool, t.Scan, t.SelectPage, page.After, page.Limit+1)
 	return Things(things[:min(len(things), page.Limit)]), len(things) > page.Limit, err
 }
 

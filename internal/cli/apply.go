@@ -22,13 +22,15 @@ func (a *app) apply() *cobra.Command {
 
 It removes what an earlier apply with the same owner declared and this file lacks, and nothing else. A file with no
 owner removes nothing without --prune. A target that still has jobs is retired: it is deleted once they are done.`,
-		Example:           "  sluice apply sluice.yaml --dry-run\n  sluice apply billing.json --owner billing\n  sluice apply sluice.yaml --check",
+		Example: "  sluice apply sluice.yaml --dry-run\n  sluice apply billing.json --owner billing\n" +
+			"  sluice apply sluice.yaml --check",
 		Args:              arguments(1, 1),
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault),
 	}
 	dryRun := cmd.Flags().Bool("dry-run", false, "show the changes, and make none")
 	check := cmd.Flags().Bool("check", false, "as --dry-run, but exit with 2 if anything differs")
-	owner := newOption(cmd, "owner", "", "a `name` for a file that states no owner, so that it leaves alone what other files declare", parseText)
+	owner := newOption(cmd, "owner", "",
+		"a `name` for a file that states no owner, so that it leaves alone what other files declare", parseText)
 	prune := cmd.Flags().Bool("prune", false, "let a file with no owner remove what such files have declared and it lacks")
 	takeOver := cmd.Flags().Bool("take-over", false, "move to this owner what another has declared")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {

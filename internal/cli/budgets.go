@@ -47,7 +47,8 @@ func putBudget(k kind) *cobra.Command {
 	role := newOption(cmd, "role", "", "match sessions that logged in as this `role`", parseText)
 	concurrent := newOption(cmd, "max-concurrent", "", "the largest `number` that may run at once", parseBetween(1, math.MaxInt32))
 	duration := newOption(cmd, "max-duration", "", "the longest `duration` of a transaction, such as 5m", parseText)
-	mode := newOption(cmd, "mode", "", "the `mode`: warn only reports, and enforce cancels (default warn)", parseOneOf(governor.Warn, governor.Enforce))
+	mode := newOption(cmd, "mode", "", "the `mode`: warn only reports, and enforce cancels (default warn)",
+		parseOneOf(governor.Warn, governor.Enforce))
 	completeFlag(cmd, "mode", choices(governor.Warn, governor.Enforce))
 	file := newOption(cmd, "file", "f", "read the whole budget from this JSON or YAML `file`, or - for standard input", parsePath)
 	only := k.newConditions(cmd, http.MethodPut)
@@ -96,7 +97,8 @@ func putBudget(k kind) *cobra.Command {
 func listBudgetActions(k kind) *cobra.Command {
 	const newest = 50
 	cmd := k.command("actions", "List what was done for a budget, or would have been, newest first", nil)
-	limit := newOption(cmd, "limit", "", fmt.Sprintf("the largest `number` of actions to list (default %d)", newest), parseBetween(1, math.MaxInt))
+	limit := newOption(cmd, "limit", "", fmt.Sprintf("the largest `number` of actions to list (default %d)", newest),
+		parseBetween(1, math.MaxInt))
 	all := cmd.Flags().Bool("all", false, "list every action that is on record")
 	cmd.MarkFlagsMutuallyExclusive("limit", "all")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -107,7 +109,8 @@ func listBudgetActions(k kind) *cobra.Command {
 		header := []string{"TIME", "ACTION", "REASON", "RESULT", "PID", "ROLE", "APPLICATION", "RAN FOR", "TAGS"}
 		return list(cmd.Context(), k.app, l, header, func(a governor.Action) []string {
 			ran := time.Duration(a.DurationMS) * time.Millisecond
-			return []string{timeCell(&a.At), a.Action, a.Reason, a.Result, fmt.Sprint(a.PID), a.Role, a.ApplicationName, ran.String(), clip(a.Tags.String(), 80)}
+			return []string{timeCell(&a.At), a.Action, a.Reason, a.Result, fmt.Sprint(a.PID), a.Role, a.ApplicationName,
+				ran.String(), clip(a.Tags.String(), 80)}
 		})
 	}
 	return cmd

@@ -1,6 +1,8 @@
 // Package cli is the command line of the program sluice, and its commands that call the API. docs/reference/cli.md is their manual.
 //
-// To add a command, write a method of app that returns it, and list that in [Run]. It gets --json and --request-timeout,
+// Each catalog.Kind gets its commands from kinds.go.
+// To add another command, write a method of app that returns it, and list that in [Run].
+// It gets --json and --request-timeout,
 // and the API through app.call and [list]. All that it prints is escaped for a terminal, and a write that fails makes
 // the command fail. The exit code follows from its error; to choose one, return an [Exit].
 package cli

@@ -20,7 +20,8 @@ func (a *app) names(collection string) cobra.CompletionFunc {
 		defer cancel()
 		_, _ = a.pages(ctx, listing{collection: collection}, func(items []json.RawMessage) error {
 			for _, item := range items {
-				if thing, err := decode[struct{ Name string }](item); err == nil && plainName.MatchString(thing.Name) && strings.HasPrefix(thing.Name, prefix) {
+				thing, err := decode[struct{ Name string }](item)
+				if err == nil && plainName.MatchString(thing.Name) && strings.HasPrefix(thing.Name, prefix) {
 					names = append(names, thing.Name)
 				}
 			}

@@ -74,7 +74,7 @@ type unfit struct{ error }
 
 func unfitf(format string, args ...any) error { return &unfit{fmt.Errorf(format, args...)} }
 
-// explain gives a command's error its last form.
+// explain adds to a command's error its exit code and what to do next, and escapes it for a terminal.
 func explain(ctx context.Context, cmd *cobra.Command, err error) error {
 	code, message := ExitCode(err), strings.TrimSpace(err.Error())
 	switch {

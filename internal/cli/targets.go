@@ -61,7 +61,8 @@ func rotateSecret(k kind) *cobra.Command {
 	cmd := k.command("rotate-secret", "Give a target a new secret, and print it", nil)
 	cmd.Example += "\n  sluice targets rotate-secret email --overlap 0"
 	overlap := newOption(cmd, "overlap", "", "the `duration` for which the old secret signs too (default 24h)", parseText)
-	file := newOption(cmd, "secret-file", "", "take the new secret from this `file`, or - for standard input, and don't generate it", parsePath)
+	file := newOption(cmd, "secret-file", "", "take the new secret from this `file`, or - for standard input, and don't generate it",
+		parsePath)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		var options object
 		if overlap.given {

@@ -73,7 +73,8 @@ func (c *Config) ApplyOnce(ctx context.Context, pool *pgxpool.Pool, maxBody int,
 	case found > c.revision:
 		log.Warn("SLUICE_CONFIG is left aside: the database has a later revision", "revision", c.revision, "later", found)
 	case kept != "":
-		log.Warn(`SLUICE_CONFIG lacks what an earlier document declared, which is kept; to drop it, raise SLUICE_CONFIG_REVISION`, "kept", kept)
+		log.Warn("SLUICE_CONFIG lacks what an earlier document declared, which is kept; to drop it, raise SLUICE_CONFIG_REVISION",
+			"kept", kept)
 	}
 	return nil
 }

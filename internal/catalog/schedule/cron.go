@@ -51,7 +51,8 @@ func parseCron(expression string) (timetable, error) {
 	case len(fields) == 1 && shorthands[first] != "":
 		return parseFields(strings.Fields(shorthands[first]))
 	case first[0] == '@':
-		return timetable{}, fmt.Errorf("%s is not one of @hourly, @daily, @weekly, @monthly, @yearly, or @every and a duration", problem.Quote(expression))
+		return timetable{}, fmt.Errorf("%s is not one of @hourly, @daily, @weekly, @monthly, @yearly, or @every and a duration",
+			problem.Quote(expression))
 	case len(fields) != len(cronFields):
 		return timetable{}, fmt.Errorf(`needs 5 fields (minute, hour, day of the month, month, day of the week) and has %d; `+
 			`for seconds, write "@every 30s"`, len(fields))

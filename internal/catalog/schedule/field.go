@@ -47,7 +47,7 @@ func (f field) ofWeekdays() bool { return f.period == 7 }
 func (f field) read(text string) (_ string, err error) {
 	parts := strings.Split(strings.ToLower(text), ",")
 	if f.ofDays() && len(parts) > 1 && strings.ContainsAny(text, "*?") {
-		// Whether such a field counts as a wildcard differs from cron to cron.
+		// Other crons disagree on whether such a field counts as a wildcard.
 		return "", errors.New("a list of days can't have a *; write a range")
 	}
 	for i, part := range parts {
@@ -94,7 +94,8 @@ func (f field) stepped(first, last int, text string) (string, error) {
 		return "", errors.New("a step is at least 1")
 	case err != nil || step > f.period:
 		// cron would run */90 every hour, which is never what its writer meant.
-		return "", fmt.Errorf(`a step can't be over %d, since the field then starts again; for a longer interval, write such as "@every 90m"`, f.period)
+		return "", fmt.Errorf(`a step can't be over %d, since the field then starts again; `+
+			`for a longer interval, write such as "@every 90m"`, f.period)
 	case first > last && f.ofWeekdays():
 		// Crons differ on whether Sunday then counts twice, as 7 and as 0.
 		return "", errors.New("a range with a step can't wrap around the week; list the days, or end it at 7")

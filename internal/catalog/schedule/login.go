@@ -64,8 +64,10 @@ func (d *definition) addLogin(headers map[string]string, stored storedJob) (map[
 	}
 	login := d.login
 	if _, masked, _ := weburl.Normalize(maskLogin(d.job.URL.String)); login == masked {
-		if login = stored.headers[authorization]; login == "" || !sameOrigin(stored.url, d.job.URL.String) {
-			return nil, problem.Invalid.Errorf("job.url: %s keeps a stored user name and password, and this host has none; give them", target.Masked)
+		login = stored.headers[authorization]
+		if login == "" || !sameOrigin(stored.url, d.job.URL.String) {
+			return nil, problem.Invalid.Errorf("job.url: %s keeps a stored user name and password, and this host has none; give them",
+				target.Masked)
 		}
 	}
 	all := map[string]string{authorization: login}

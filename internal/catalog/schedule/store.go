@@ -8,7 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/sluice/sluice/internal/db"
+	"github.com/sluice/sluice/internal/catalog"
 )
 
 var (
@@ -47,12 +47,7 @@ func scan(row pgx.Row, further ...any) (*Schedule, error) {
 
 // List returns up to limit schedules whose names come after the given one, and whether more follow.
 func List(ctx context.Context, pool *pgxpool.Pool, after string, limit int) (page []*Schedule, more bool, err error) {
-	tx := db.Begin(db.Mode{Read: true})
-	tx.Queue(listSQL, after, limit, pageBytes).Query(db.Each(func(rows pgx.Rows) error {
-		s, err := scan(rows, &more)
-		page = append(page, s)
-		return err
-	}))
-	err = tx.Commit(ctx, pool)
+	scanFollowed := func(row pgx.CollectableRow) (*Schedule, error) { return scan(row, &more) }
+	page, err = catalog.Select(ctx, pool, scanFollowed, listSQL, after, limit, pageBytes)
 	return page, more, err
 }

@@ -25,7 +25,7 @@ const (
 	unreadablePause = 5 * time.Second
 
 	mostDue = 500
-	// A transaction ends at these. Each job is a subtransaction, and more than 64 would slow every session's snapshots.
+	// These bound one transaction. Each job is a subtransaction, and more than 64 would slow every session's snapshots.
 	batchTicks, batchBytes = 50, 4 << 20
 )
 
@@ -76,7 +76,8 @@ func (t *ticker) step(ctx context.Context) (time.Duration, error) {
 		if err != nil {
 			return 0, err
 		}
-		if rest = rest[n:]; moved > 0 && len(due) == mostDue {
+		rest = rest[n:]
+		if moved > 0 && len(due) == mostDue {
 			pause = 0
 		}
 	}

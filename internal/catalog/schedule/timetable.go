@@ -45,7 +45,8 @@ func (t timetable) next(tick, now time.Time) time.Time {
 			return at.UTC()
 		}
 		passed, start = later(passed, end.Add(offset-time.Second)), end
-		if _, end, offset = t.span(start); t.anyHour {
+		_, end, offset = t.span(start)
+		if t.anyHour {
 			passed = start.Add(offset - time.Second)
 		}
 	}

@@ -66,7 +66,8 @@ func checkUnnamed(ctx context.Context, tx pgx.Tx, name string) error {
 	case err != nil:
 		return err
 	case caller != nil:
-		return problem.Conflict.Errorf("target %s takes the callbacks of target %s; change that first, or add ?force=true to have them canceled",
+		return problem.Conflict.Errorf("target %s takes the callbacks of target %s; "+
+			"change that first, or add ?force=true to have them canceled",
 			problem.Quote(name), problem.Quote(*caller))
 	case schedule != nil:
 		return problem.Conflict.Errorf("target %s is named by schedule %s; change that first, or add ?force=true to have its ticks fail",

@@ -70,7 +70,8 @@ func (e *edit) apply(fields []input.Value) error {
 			return problem.Invalid.Errorf("headers: an automatic target has none, since any job may choose its path; make a named target")
 		}
 		if e.Method != defaults().Method {
-			return problem.Invalid.Errorf("method: an automatic target's is %s, for all who use the origin; set it on the job", defaults().Method)
+			return problem.Invalid.Errorf("method: an automatic target's is %s, for all who use the origin; set it on the job",
+				defaults().Method)
 		}
 		e.URL = own
 	}

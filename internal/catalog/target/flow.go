@@ -37,7 +37,7 @@ type Breaker struct {
 // On reports whether the target has a breaker.
 func (b Breaker) On() bool { return b != Breaker{} }
 
-// plainBreaker has no methods.
+// plainBreaker is Breaker without its JSON methods, which would otherwise call themselves.
 type plainBreaker Breaker
 
 // MarshalJSON implements json.Marshaler.

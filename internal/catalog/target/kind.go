@@ -48,9 +48,9 @@ var (
 	// Clear ends an outage and any holds, as Resume does, but leaves a pause as it is.
 	Clear = catalog.Verb{Name: "clear", Needs: access.Operate, Do: modify(func(t *Target) { t.Clearings++ })}
 	// Patch merges the request's fields into the settings.
-	Patch = catalog.Verb{Name: "update", Needs: access.Manage, Do: patch}
+	Patch = catalog.Verb{Name: "update", Needs: access.Manage, ReadsFields: true, Do: patch}
 	// Rotate makes a new secret. The old one signs too until the overlap ends.
-	Rotate = catalog.Verb{Name: "rotate secret", Needs: access.Secrets, Do: rotate}
+	Rotate = catalog.Verb{Name: "rotate secret", Needs: access.Secrets, ReadsFields: true, Do: rotate}
 )
 
 func modify(change func(*Target)) func(context.Context, pgx.Tx, catalog.Request) error {

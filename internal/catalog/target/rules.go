@@ -93,7 +93,8 @@ func checkHeaders(headers map[string]string) error {
 	size := 0
 	for _, name := range slices.Sorted(maps.Keys(headers)) {
 		lower, value := catalog.Fold(name), headers[name]
-		switch size += len(name) + len(value); {
+		size += len(name) + len(value)
+		switch {
 		case size > maxHeaders:
 			return problem.Invalid.Errorf("headers: are larger than 16 KiB")
 		case !httpguts.ValidHeaderFieldName(name):

@@ -115,7 +115,8 @@ func (t *Target) rotate(fields []input.Value, now time.Time) error {
 
 // rotatedOut reports whether a rotation replaced this secret. A file that still holds it would otherwise undo that rotation.
 func (t *Target) rotatedOut(secret string) bool {
-	return slices.Contains(t.spentSecrets, digest(secret)) || slices.ContainsFunc(t.OldSecrets, func(o OldSecret) bool { return o.Secret == secret })
+	return slices.Contains(t.spentSecrets, digest(secret)) ||
+		slices.ContainsFunc(t.OldSecrets, func(o OldSecret) bool { return o.Secret == secret })
 }
 
 func digest(secret string) string {

@@ -63,26 +63,15 @@ func decodes[T any](stored []byte, into *T) bool {
 	return decoder.Decode(into) == nil
 }
 
-func (s *Store) collect(ctx context.Context, tx *db.Tx, query *pgx.QueuedQuery) (targets []*Target, err error) {
-	query.Query(func(rows pgx.Rows) (err error) {
-		targets, err = pgx.CollectRows(rows, scan)
-		return err
-	})
-	err = tx.Commit(ctx, s.pool)
-	return targets, err
-}
-
 // Load returns those of the named targets that exist or have a tombstone.
 func (s *Store) Load(ctx context.Context, names []string) ([]*Target, error) {
-	tx := db.Begin(db.Mode{Read: true})
-	return s.collect(ctx, tx, tx.Queue(selectSQL+"where name = any ($1)", names))
+	return catalog.Select(ctx, s.pool, scan, selectSQL+"where name = any ($1)", names)
 }
 
 // List returns up to limit targets whose names come after the given one. state, unless it is empty, is the one to list.
 func (s *Store) List(ctx context.Context, state, after string, limit int) ([]*Target, error) {
-	tx := db.Begin(db.Mode{Read: true})
 	const which = "where name > $1 and not deleted and $2 in ('', status.state) order by name limit $3"
-	return s.collect(ctx, tx, tx.Queue(selectSQL+which, after, state, limit))
+	return catalog.Select(ctx, s.pool, scan, selectSQL+which, after, state, limit)
 }
 
 // Get returns one target.

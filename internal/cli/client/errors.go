@@ -98,10 +98,12 @@ func (c *Client) answered(response Answer) *Error {
 func (c *Client) foreign(response Answer) *Error {
 	status := strings.TrimSpace(fmt.Sprintf("%d %s", response.Status, http.StatusText(response.Status)))
 	if location := response.Header.Get("Location"); response.Status/100 == 3 && location != "" {
-		return &Error{Outcome: Unreachable, Message: fmt.Sprintf("%s redirects to %s (%s), where the token is not sent; set SLUICE_URL to the API's own address",
+		return &Error{Outcome: Unreachable, Message: fmt.Sprintf("%s redirects to %s (%s), "+
+			"where the token is not sent; set SLUICE_URL to the API's own address",
 			c.settings.URL, problem.Quote(c.censor(location)), status)}
 	}
-	failure := &Error{Outcome: InDoubt, Message: fmt.Sprintf("the answer from %s is not Sluice's (%s, %s); check SLUICE_URL, and any proxy in between",
+	failure := &Error{Outcome: InDoubt, Message: fmt.Sprintf("the answer from %s is not Sluice's (%s, %s); "+
+		"check SLUICE_URL, and any proxy in between",
 		c.settings.URL, status, cmp.Or(response.Header.Get("Content-Type"), "no content type"))}
 	if response.Status/100 == 4 {
 		failure.Outcome = Unreachable
@@ -111,7 +113,7 @@ func (c *Client) foreign(response Answer) *Error {
 
 // censor keeps a message on one line, and takes out the token, which a server may echo.
 func (c *Client) censor(message string) string {
-	// A shorter one opens no API, and would match ordinary words.
+	// The API accepts no shorter token, and one would match ordinary words.
 	const shortest = 8
 	if len(c.settings.Token) >= shortest {
 		message = strings.ReplaceAll(message, c.settings.Token, "***")

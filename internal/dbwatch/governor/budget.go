@@ -86,7 +86,8 @@ var budgetFields = wire.Fields[Budget]{
 	{Name: "mode", Is: wire.Enum(Warn, Enforce), Doc: "warn by default.",
 		Read: func(b *Budget, v input.Value) error {
 			text, err := v.Text()
-			if b.Mode = strings.ToLower(text); err == nil && b.Mode != Warn && b.Mode != Enforce {
+			b.Mode = strings.ToLower(text)
+			if err == nil && b.Mode != Warn && b.Mode != Enforce {
 				return v.Errorf(`%s is not "warn" or "enforce"`, problem.Quote(text))
 			}
 			return err
@@ -149,7 +150,8 @@ func readSettings(fields []input.Value) (Settings, error) {
 	case err != nil:
 		return Settings{}, err
 	case b.Match.Equal(Match{}):
-		return Settings{}, problem.Invalid.Errorf(`match: needs a tag, an application_name or a role, such as {"tags": {"action": "analytics"}}`)
+		return Settings{}, problem.Invalid.Errorf(`match: needs a tag, an application_name or a role, ` +
+			`such as {"tags": {"action": "analytics"}}`)
 	case b.MaxConcurrent == nil && b.MaxDuration == nil:
 		return Settings{}, problem.Invalid.Errorf("max_concurrent, max_duration: give at least one of them")
 	}

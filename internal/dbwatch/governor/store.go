@@ -81,7 +81,7 @@ func Get(ctx context.Context, pool *pgxpool.Pool, name string) (*Budget, error) 
 
 // List returns up to limit budgets whose names come after the given one.
 func List(ctx context.Context, pool *pgxpool.Pool, after string, limit int) ([]*Budget, error) {
-	return budgets.Select(ctx, pool, budgets.SelectPage, after, limit)
+	return catalog.Select(ctx, pool, scanBudget, budgets.SelectPage, after, limit)
 }
 
 // firstPlace spreads budgets over all 64 bits, far from the small numbers and 32-bit hashes that applications lock.
