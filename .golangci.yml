@@ -8,6 +8,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errorlint
     - exhaustive
@@ -24,6 +25,95 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    # The layers of docs/architecture.md. Each rule lists what of ours a layer may import; tests may import anything.
+    depguard:
+      rules:
+        base:
+          list-mode: lax
+          files: ["**/internal/base/**", "!$test"]
+          deny: &ours
+            - {pkg: github.com/sluice/sluice/internal/, desc: imports point down the layers of docs/architecture.md}
+          allow:
+            - github.com/sluice/sluice/internal/base/
+        plumbing:
+          list-mode: lax
+          files: ["**/internal/db/**", "**/internal/localpg/**", "**/internal/wire/**", "**/internal/config/**", "**/internal/access/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/sluice/sluice/internal/base/
+            - github.com/sluice/sluice/internal/db$
+            - github.com/sluice/sluice/internal/config$
+        lease:
+          list-mode: lax
+          files: ["**/internal/lease/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/sluice/sluice/internal/base/
+            - github.com/sluice/sluice/internal/db$
+            - github.com/sluice/sluice/internal/wire
+        limits-and-push:
+          list-mode: lax
+          files: ["**/internal/limits/**", "**/internal/push/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/sluice/sluice/internal/base/
+        domain:
+          list-mode: lax
+          files: ["**/internal/catalog/**", "**/internal/job/**", "**/internal/dbwatch/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/sluice/sluice/internal/base/
+            - github.com/sluice/sluice/internal/db$
+            - github.com/sluice/sluice/internal/wire
+            - github.com/sluice/sluice/internal/access
+            - github.com/sluice/sluice/internal/config
+            - github.com/sluice/sluice/internal/catalog
+            - github.com/sluice/sluice/internal/dbwatch/
+            - github.com/sluice/sluice/internal/job
+        scheduler:
+          list-mode: lax
+          files: ["**/internal/dispatch/scheduler/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/sluice/sluice/internal/base/
+            - github.com/sluice/sluice/internal/catalog/target
+            - github.com/sluice/sluice/internal/lease
+            - github.com/sluice/sluice/internal/limits
+            - github.com/sluice/sluice/internal/push$
+        dispatch:
+          list-mode: lax
+          files: ["**/internal/dispatch/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/sluice/sluice/internal/base/
+            - github.com/sluice/sluice/internal/db$
+            - github.com/sluice/sluice/internal/wire
+            - github.com/sluice/sluice/internal/catalog/target
+            - github.com/sluice/sluice/internal/dispatch/
+            - github.com/sluice/sluice/internal/lease
+            - github.com/sluice/sluice/internal/limits
+            - github.com/sluice/sluice/internal/push
+        doors:
+          list-mode: lax
+          files: ["**/internal/api/**", "**/internal/console/**", "**/internal/cli/**", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/sluice/sluice/internal/base/
+            - github.com/sluice/sluice/internal/db$
+            - github.com/sluice/sluice/internal/wire
+            - github.com/sluice/sluice/internal/access
+            - github.com/sluice/sluice/internal/config
+            - github.com/sluice/sluice/internal/catalog
+            - github.com/sluice/sluice/internal/cli/client
+            - github.com/sluice/sluice/internal/console
+            - github.com/sluice/sluice/internal/dbwatch/
+            - github.com/sluice/sluice/internal/dispatch/activity
+            - github.com/sluice/sluice/internal/job
+        product:
+          list-mode: lax
+          files: ["**/cmd/**", "**/internal/app/**", "!$test"]
+          deny:
+            - {pkg: github.com/sluice/sluice/internal/testkit, desc: test rigs are for tests}
     exhaustive:
       default-signifies-exhaustive: true
     nolintlint:
