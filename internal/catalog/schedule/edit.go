@@ -12,6 +12,8 @@ import (
 
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/catalog"
+	"github.com/sluice/sluice/internal/db"
+	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/wire"
 )
 
@@ -25,6 +27,16 @@ var (
 	//go:embed sql/lock_timer.sql
 	lockTimerSQL string
 )
+
+var saveQuery = db.NewQuery[saveArgs](saveSQL)
+
+type saveArgs struct {
+	*job.Spec
+	Name, Cron, Timezone string
+	Shown                []byte
+	HeaderValues         map[string]string
+	StoredOptions        *wire.JobOptions
+}
 
 // put creates or replaces a schedule. A replaced one stays paused if it was, and keeps its next run
 // unless its cron or timezone changes. A tick that is already due is always kept.
@@ -88,10 +100,12 @@ func (d *definition) save(ctx context.Context, tx pgx.Tx, before *Schedule) (new
 	if headers, err = d.addLogin(headers, stored); err != nil {
 		return false, err
 	}
-	j := d.job
-	_, err = tx.Exec(ctx, saveSQL, d.name, d.cron, d.timezone, shown, headers,
-		j.Target, j.URL, j.Method, j.ContentType, j.Body, j.Delay, j.Priority, j.Key, j.MaxAttempts, j.Parent, j.OnSuccess, j.OnDead,
-		wire.StoredOptions(&j.Options))
+	var batch pgx.Batch
+	saveQuery.Queue(&batch, &saveArgs{
+		Spec: d.job, Name: d.name, Cron: d.cron, Timezone: d.timezone,
+		Shown: shown, HeaderValues: headers, StoredOptions: wire.StoredOptions(&d.job.Options),
+	})
+	err = tx.SendBatch(ctx, &batch).Close()
 	return !bytes.Equal(before.Job, shown) || !maps.Equal(stored.headers, headers), err
 }
 

@@ -25,6 +25,14 @@ var (
 	saveSQL string
 )
 
+var saveQuery = db.NewQuery[saveArgs](saveSQL)
+
+type saveArgs struct {
+	*Target
+	LoginFromURL bool
+	Spent        []string
+}
+
 // Store reads targets, for the dispatchers and the console. Users change them through [Kind]. Names have been through ParseName.
 type Store struct{ pool *pgxpool.Pool }
 
@@ -146,6 +154,5 @@ func queueSave(batch *pgx.Batch, before, t *Target) {
 		t.Clearings = before.Clearings + 1
 		batch.Queue(clearSQL, t.Name)
 	}
-	batch.Queue(saveSQL, t.Name, t.Settings, t.Secret, t.OldSecrets, t.Paused, t.Deleted, t.LastOrphan, t.Clearings, t.Owner, t.Retiring,
-		t.Spelling, t.urlLogin, t.spentSecrets)
+	saveQuery.Queue(batch, &saveArgs{Target: t, LoginFromURL: t.urlLogin, Spent: t.spentSecrets})
 }
