@@ -20,7 +20,7 @@ var documentLimit = bodyLimit{8 << 20, "8 MiB; divide the document among several
 
 func (s *Server) applyRoutes() {
 	s.handle(wire.Route{
-		Method: http.MethodPost, Path: "/v1/apply", ID: "apply", Tag: "Apply",
+		Method: http.MethodPost, Path: "/v1/apply", ID: "apply", Tag: "Operations",
 		Summary: "Make targets, schedules and budgets match a document", Query: applyFields.Params(), Body: apply.Schema,
 		Answers: wire.OK("What was done, by kind and then by name.", wire.Of[applyAnswer]().Named("Changes")),
 		Errors:  []int{http.StatusConflict},
@@ -32,13 +32,13 @@ type applyAnswer struct {
 }
 
 var applyFields = wire.Fields[apply.Options]{
-	{Name: "owner", Is: wire.Text, Doc: "Whose the document is, if it doesn't say.",
+	{Name: "owner", Is: wire.Text, Doc: "Whose document this is, if it doesn't say. The default is apply.",
 		Read: wire.Into(apply.ReadOwner, func(o *apply.Options) *string { return &o.Owner })},
 	{Name: "take_over", Is: wire.Switch, Doc: "Move to this owner what another has declared.",
 		Read: wire.Into(input.Value.Bool, func(o *apply.Options) *bool { return &o.TakeOver })},
-	{Name: "prune", Is: wire.Switch, Doc: "Let a document with no owner drop what it lacks.",
+	{Name: "prune", Is: wire.Switch, Doc: "Let a document of the default owner drop what it lacks.",
 		Read: wire.Into(input.Value.Bool, func(o *apply.Options) *bool { return &o.Prune })},
-	{Name: "dry_run", Is: wire.Switch, Doc: "Answer with the changes, and make none.",
+	{Name: "dry_run", Is: wire.Switch, Doc: "Do all the work, answer with the changes, and undo them.",
 		Read: wire.Into(input.Value.Bool, func(o *apply.Options) *bool { return &o.DryRun })},
 }
 

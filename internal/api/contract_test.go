@@ -120,7 +120,8 @@ func (c *contract) check(method, path, body string, headers []string, answer slu
 func (c *contract) note(operation *openapi3.Operation, request *http.Request, status int) {
 	c.met[operation.OperationID+" "+http.StatusText(status)] = true
 	for _, p := range operation.Parameters {
-		if name := p.Value.Name; request.URL.Query().Has(name) || request.Header.Get(name) != "" {
+		name := p.Value.Name
+		if p.Value.In == openapi3.ParameterInPath || request.URL.Query().Has(name) || request.Header.Get(name) != "" {
 			c.met[operation.OperationID+" "+name] = true
 		}
 	}

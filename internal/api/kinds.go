@@ -44,6 +44,7 @@ func (s kindServer) addRoutes() {
 
 	put := s.routeFor(http.MethodPut, "", "put", "Create or replace a "+k.Noun)
 	put.Body, put.Headers = k.Settings, append(put.Headers, wire.IfNoneMatch)
+	put.Answers[0].Doc = "It was replaced."
 	put.Answers = append(put.Answers, wire.Answer{Status: http.StatusCreated, Doc: "It was created.", Body: k.Shown, ETag: true})
 	s.handle(put, admin, s.put)
 

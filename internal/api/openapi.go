@@ -7,6 +7,8 @@ import (
 	"github.com/labstack/echo/v4"
 )
 
+// openAPI is written by TestOpenAPIIsGenerated, from the routes.
+//
 //go:embed openapi.json
 var openAPI []byte
 

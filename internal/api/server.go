@@ -88,11 +88,6 @@ func New(config Config) *Server {
 	return s
 }
 
-// route adds a route that needs the database, for admins and the given role.
-func (s *Server) route(method, path string, allowed role, handler echo.HandlerFunc) {
-	s.echo.Add(method, path, handler, s.require(allowed), s.checkQuery, s.whenReady)
-}
-
 // handle serves a route to admins and the given role, and lists it in openapi.json.
 func (s *Server) handle(route wire.Route, allowed role, handler echo.HandlerFunc) {
 	route.Tokens = map[role][]string{admin: {"admin"}, enqueuer: {"admin", "enqueue"}, monitor: {"admin", "metrics"}}[allowed]

@@ -10,7 +10,7 @@ import (
 )
 
 type secretAnswer struct {
-	Secret string `json:"secret" doc:"whsec_ and then the key in base64."`
+	Secret string `json:"secret" pattern:"^whsec_" doc:"whsec_ and then the key in base64."`
 }
 
 // targetRoutes adds those that other kinds don't have.
@@ -26,7 +26,7 @@ func (s *Server) targetRoutes() {
 	s.handle(read, admin, showSecret(k.find))
 
 	rotate := k.routeFor(http.MethodPost, "/secret/rotate", "", "Replace the signing secret")
-	rotate.ID, rotate.Answers = "rotateSecret", secret
+	rotate.ID, rotate.Answers = "rotateSecret", wire.OK("The new secret.", secret[0].Body)
 	rotate.Body, rotate.BodyOptional, rotate.BodyInQuery = target.RotationSchema, true, true
 	s.handle(rotate, admin, showSecret(k.do(target.Rotate)))
 }

@@ -27,10 +27,10 @@ const (
 
 // Change is an Action and its object.
 type Change struct {
-	Kind   string   `json:"kind"`
+	Kind   string   `json:"kind" ref:"Kind"`
 	Name   string   `json:"name"`
 	Action Action   `json:"action" enum:"create,update,delete,retire,unchanged"`
-	Fields []string `json:"fields" doc:"What an update changed. It never has values, which may be secrets."`
+	Fields []string `json:"fields" doc:"The top-level fields that an update changed, without their values, which may be secrets."`
 }
 
 // Put is one thing on its way to being created or replaced, by a request or by a document.

@@ -12,6 +12,7 @@ import (
 //
 //	doc:"In lower case."   describes the member
 //	enum:"warn,enforce"    lists its values
+//	pattern:"^whsec_"      is a regular expression that it matches
 //	ref:"JobState"         says that it, or each of its items, is of the schema with that name
 //
 // A type with its own MarshalJSON must have the method Schema() Schema.
@@ -38,7 +39,7 @@ func describe(t reflect.Type, tag reflect.StructTag) Schema {
 	}
 	switch t.Kind() {
 	case reflect.String:
-		return Text
+		return Schema{Type: Text.Type, Pattern: tag.Get("pattern")}
 	case reflect.Bool:
 		return Bool
 	case reflect.Int, reflect.Int16, reflect.Int32, reflect.Int64:

@@ -108,6 +108,7 @@ func (fields Fields[T]) Object() Schema {
 	object := Schema{Type: []string{"object"}, Closed: true}
 	for _, f := range fields {
 		value := f.Is
+		value.Default = nil // Generated clients make a member that has a default required.
 		if !f.Required {
 			value = value.OrNull()
 		}

@@ -11,23 +11,6 @@ import (
 	"github.com/sluice/sluice/internal/base/problem"
 )
 
-// Fields says, for each name that a T accepts, how to store its value.
-type Fields[T any] map[string]func(into *T, v Value) error
-
-// Read stores values in into. It refuses a name that is unknown or given twice.
-func (f Fields[T]) Read(into *T, values []Value) error {
-	for _, v := range values {
-		store, known := f[v.Key]
-		if !known {
-			return Unknown(v, slices.Sorted(maps.Keys(f)))
-		}
-		if err := store(into, v); err != nil {
-			return err
-		}
-	}
-	return CheckUnique(values)
-}
-
 // Unknown returns the problem with a value whose name is none of these.
 func Unknown(v Value, names []string) error {
 	if len(names) == 0 {

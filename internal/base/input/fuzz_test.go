@@ -17,6 +17,7 @@ import (
 
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 // short keeps an input clear of the limits on members and depth, which encoding/json doesn't share.
@@ -156,7 +157,7 @@ func FuzzQuery(f *testing.F) {
 	for _, seed := range []string{"", "delay=10m&key=a%2Bb+c", "a=1&a=2&=&b", "key=100%", "a;b", "%ff=%00", "run_at=2030-01-31T09:00:00+02:00", "n=1e2"} {
 		f.Add(seed)
 	}
-	known := input.Fields[int]{"delay": func(*int, input.Value) error { return nil }}
+	known := wire.Fields[int]{{Name: "delay", Read: func(*int, input.Value) error { return nil }}}
 	f.Fuzz(func(t *testing.T, raw string) {
 		values, err := input.Query(raw)
 		wantClean(t, err)

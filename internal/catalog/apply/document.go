@@ -42,11 +42,11 @@ func Parse(text []byte) (*Document, error) {
 }
 
 // Schema describes a document.
-var Schema = documentFields.Object().About("A section that is left out is left alone. An empty one drops all that the owner has there.").
+var Schema = documentFields.Object().About("A section drops what the owner has and it lacks. An absent section changes nothing.").
 	Named("Document")
 
 var documentFields = wire.Ignored[Document]().With(sectionFields()...).With(wire.Field[Document]{
-	Name: "owner", Is: wire.Text, Doc: "Whose document this is. It drops only what that owner has declared.",
+	Name: "owner", Is: wire.Text, Doc: "Whose document this is. Without one, it drops nothing unless prune is set.",
 	Read: wire.Into(ReadOwner, func(d *Document) *string { return &d.owner }),
 }).SkipNulls()
 

@@ -46,7 +46,7 @@ var (
 		Do: func(ctx context.Context, tx pgx.Tx, r catalog.Request) error { return setPaused(ctx, tx, r.Name, true) },
 	}
 	Resume = catalog.Verb{
-		Name: "resume", Past: "Resumed", Summary: "Let a paused schedule enqueue jobs again", Needs: access.Operate,
+		Name: "resume", Past: "Resumed", Summary: "Let a paused schedule enqueue jobs again, from now", Needs: access.Operate,
 		Do: func(ctx context.Context, tx pgx.Tx, r catalog.Request) error {
 			return setPaused(ctx, tx, r.Name, false)
 		},

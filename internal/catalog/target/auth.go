@@ -47,6 +47,7 @@ var authFields = wire.Fields[Auth]{
 func (Auth) Schema() wire.Schema {
 	object := authFields.Object()
 	object.Closed = false
+	object.Properties[0].Is = authFields[0].Is // The type is never null.
 	return object.About("The dispatchers' cloud identity, sent with each request. A new one needs type, and for AWS region.").Named("Auth")
 }
 

@@ -98,7 +98,7 @@ func rewrite(ctx context.Context, tx pgx.Tx, name string, change func(*Target) e
 // view is a target without its secrets.
 type view struct {
 	Name     string `json:"name" doc:"In lower case."`
-	Spelling string `json:"spelling,omitempty" doc:"The name as it was first put, if that had capitals."`
+	Spelling string `json:"spelling,omitempty" doc:"The name as it was made, if that has capitals. A PUT must spell it so."`
 	Settings
 	Owner    string `json:"owner,omitempty" doc:"Whose document declared it."`
 	Retiring bool   `json:"retiring,omitempty" doc:"Its document has dropped it, and it is deleted once its jobs are done."`

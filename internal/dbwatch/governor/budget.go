@@ -43,7 +43,7 @@ const (
 
 // Match picks sessions by all of its parts that are set, which is at least one.
 type Match struct {
-	Tags            sqltag.Tags `json:"tags,omitempty" doc:"Tags that the query's comments must have."`
+	Tags            sqltag.Tags `json:"tags,omitempty" doc:"Up to 16 tags that the query's comments must have."`
 	ApplicationName string      `json:"application_name,omitempty"`
 	Role            string      `json:"role,omitempty"`
 }
