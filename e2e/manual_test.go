@@ -17,7 +17,7 @@ type exemption struct{ language, text, reason string }
 
 var exemptions = map[string][]exemption{
 	"README.md":                 {{"sh", "", "TestTheREADMEsCommands runs each, and fails on one that it doesn't know"}},
-	"docs/architecture.md":      {{"", "──▶", "a drawing"}},
+	"docs/architecture.md":      {{"", "──▶", "a drawing"}, {"", "internal/app", "the tree of packages"}},
 	"docs/reference/budgets.md": {{"json", `"action"`, "only output"}},
 	"docs/reference/cli.md":     {{"", "Went in:", "only output"}},
 	"docs/guides/database.md": {
