@@ -1,4 +1,4 @@
--- Enqueues one job in the caller's transaction, and returns its id. See docs/sql.md.
+-- Enqueues one job in the caller's transaction, and returns its id. See docs/reference/sql.md.
 create or replace function sluice.enqueue(
     target          text default null,
     body            anycompatible default null::text,
