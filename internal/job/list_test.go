@@ -132,7 +132,7 @@ func TestEveryFilterFindsExactlyItsJobs(t *testing.T) {
 			r.Fatalf("listed %d jobs, want %d", len(got), len(want))
 		}
 		if f.States != nil && !slices.Contains(f.States, Running) {
-			tally, err := Retry.All(t.Context(), h.pool, f, true)
+			tally, err := Retry.all(t.Context(), h.pool, f, true)
 			if must(r, err); tally.Count != len(want) {
 				r.Fatalf("a dry run counted %d, want %d", tally.Count, len(want))
 			}
