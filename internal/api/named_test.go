@@ -73,6 +73,7 @@ func TestAnotherSpellingReplacesNothing(t *testing.T) {
 		for _, change := range changes[1:] {
 			c.Call(200, change[0], at+"ep_2AbCdE"+change[1], change[2])
 			c.Call(200, change[0], at+"ep_2abcde"+change[1], change[2])
+			c.Call(200, change[0], at+"EP_2ABCDE"+change[1], change[2])
 		}
 
 		c.Call(204, del, at+"ep_2abcde", "")
@@ -93,6 +94,7 @@ func TestAnotherSpellingReplacesNothing(t *testing.T) {
 			return at + []string{"ab", "aB", "Ab", "AB"}[i], first, nil
 		}), "[201 409 409 409]")
 	}
+	c.Call(200, post, "/v1/targets/Email/resume", "")
 	// The previous release deletes a target and makes it anew without a word of its spelling.
 	c.exec("update sluice.targets set deleted = true where name = 'email'; update sluice.targets set deleted = false where name = 'email'")
 	c.Call(200, put, "/v1/targets/EMAIL", `{"url": "`+hook+`"}`)

@@ -81,8 +81,8 @@ func (k *Kind) change(
 		if err := r.checkVersion(k.Noun, stored.Version); err != nil {
 			return err
 		}
-		// Answers show the name in lower case, so that spelling is taken to mean the thing that is stored.
-		if r.Spelling != r.Name && r.misspells(stored) {
+		// Look-ups ignore case, but two spellings that both mix the cases are ids of two things.
+		if mixesCases(r.Spelling) && mixesCases(stored.Spelling) && r.misspells(stored) {
 			return r.nameTaken(k.Noun, stored, "change it")
 		}
 		if err := r.checkName(k.Noun); err != nil {
@@ -95,6 +95,10 @@ func (k *Kind) change(
 		tx.Record(entry)
 		return work(tx)
 	})
+}
+
+func mixesCases(name string) bool {
+	return name != strings.ToLower(name) && name != strings.ToUpper(name)
 }
 
 // misspells reports whether r's name differs in case from the stored one. Two such names are likely two of the caller's ids.
