@@ -42,7 +42,8 @@ func (r *round) spawn(name, binary string, env []string) (*process, error) {
 		return nil, err
 	}
 	p := &process{name: name, cmd: exec.Command(binary), ready: make(chan struct{}), done: make(chan struct{})}
-	p.address, p.cmd.Env = "127.0.0.1:"+port, append(env, "PORT="+port)
+	env = append(env, "PORT="+port)
+	p.address, p.cmd.Env = "127.0.0.1:"+port, env
 	output, err := p.cmd.StdoutPipe()
 	if err == nil {
 		p.cmd.Stderr = p.cmd.Stdout

@@ -17,8 +17,9 @@ import (
 	"github.com/sluice/sluice/internal/localpg"
 )
 
-// patience bounds every wait but a server's start, which may include a download.
-const patience = 30 * time.Second
+// patience bounds every wait but a server's start, which may include a download. It is under
+// the minute after which a dispatcher looks at a target anyway, so that a lost wake-up fails a test.
+const patience = 55 * time.Second
 
 // Parallel is how many tests run at once. Most wait for a server far longer than they compute.
 // A package whose tests do little else may raise it before it calls Main.
@@ -127,7 +128,7 @@ func own(t testing.TB, options localpg.Options) *localpg.Server {
 	return s.server
 }
 
-// Eventually waits until cond is true. After 30 seconds it fails the test, naming what it waited for.
+// Eventually waits until cond is true. After 55 seconds it fails the test, naming what it waited for.
 func Eventually(t testing.TB, what string, cond func() bool) {
 	t.Helper()
 	deadline := time.Now().Add(patience)
