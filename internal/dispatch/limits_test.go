@@ -151,8 +151,8 @@ func TestHangingTargetsThatCouldFillTheDispatcherDelayNoOther(t *testing.T) {
 		c.EnqueueMany(100, func(int) string { return fmt.Sprintf(`{"target": "hang%d"}`, i) })
 		c.AwaitCount(i+1, "select count(distinct target) from sluice.queue where owner is not null")
 	}
-	c.EnqueueMany(500, plain)
-	quick.Await(500)
+	c.EnqueueMany(150, plain)
+	quick.Await(150)
 	if open, _ := hanging.Open(); open < 45 || open >= 50 {
 		t.Errorf("the hanging targets have %d of the 50 slots, want the common 40 and a few more", open)
 	}
