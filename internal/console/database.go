@@ -22,8 +22,7 @@ const (
 type databaseView struct {
 	*health.Figures
 	charts
-	Horizon     health.Finding
-	Dead, Bytes int64
+	Horizon health.Finding
 	// Largest are the tables with the most dead rows, and then the most bytes.
 	Largest []health.Table
 	Budgets []budgetView
@@ -44,11 +43,8 @@ func (s *console) showDatabase(c echo.Context) error {
 	}
 	v := databaseView{Figures: state.Figures}
 	v.Horizon = state.Findings[slices.IndexFunc(state.Findings, func(f health.Finding) bool { return f.Check == "horizon" })]
-	for _, t := range v.Tables {
-		v.Dead, v.Bytes = v.Dead+t.Dead, v.Bytes+t.Bytes
-	}
 	v.Largest = slices.SortedStableFunc(slices.Values(v.Tables), func(a, b health.Table) int {
-		return cmp.Or(cmp.Compare(b.Dead, a.Dead), cmp.Compare(b.Bytes, a.Bytes))
+		return cmp.Or(cmp.Compare(v.DeadTuples[b.Name], v.DeadTuples[a.Name]), cmp.Compare(v.TableBytes[b.Name], v.TableBytes[a.Name]))
 	})[:min(len(v.Tables), tablesShown)]
 
 	steps, err := s.activity.Trend(ctx, activity.Subject{Period: p, Database: true})

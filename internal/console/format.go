@@ -25,7 +25,6 @@ var functions = template.FuncMap{
 	"exact":        func(at time.Time) string { return at.UTC().Format("2006-01-02 15:04:05.000 UTC") },
 	"targetPath":   targetPath, "jobPath": jobPath,
 	"words":  func(name string) string { return strings.ReplaceAll(name, "_", " ") },
-	"lines":  func(text string) []string { return strings.Split(text, "\n") },
 	"advice": adviceOf, "sentence": sentence,
 }
 
@@ -103,8 +102,8 @@ type adviceLine struct {
 	Command bool
 }
 
-func adviceOf(lines []string) (advice []adviceLine) {
-	for _, line := range lines {
+func adviceOf(lines string) (advice []adviceLine) {
+	for line := range strings.SplitSeq(lines, "\n") {
 		text, command := strings.CutPrefix(line, "  ")
 		if last := len(advice) - 1; command && last >= 0 && advice[last].Command {
 			advice[last].Text += "\n" + text

@@ -1,9 +1,9 @@
 package governor
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
-	"errors"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -72,37 +72,28 @@ func (g *governor) act(ctx context.Context) (err error) {
 			continue
 		}
 		at, failure := g.signal(ctx, o)
-		switch {
-		case failure == nil:
+		if failure == nil && !at.IsZero() {
 			g.handled[c] = at
-		case err == nil && !errors.Is(failure, pgx.ErrNoRows):
-			err = failure
 		}
+		err = cmp.Or(err, failure)
 	}
 	return err
 }
 
 // signal has a transaction of its own, since a rollback would take back the record and not the signal.
-// It returns the database's time afterwards, or pgx.ErrNoRows if the offence has passed.
+// It returns the database's time afterwards, or zero if the offence has passed.
 func (g *governor) signal(ctx context.Context, o offence) (at time.Time, err error) {
-	tags := o.tags
-	if tags == nil {
-		tags = sqltag.Tags{}
-	}
 	var action, reason, result string
 	tx := db.Begin(db.Mode{Lossy: true})
 	governQuery.Queue(tx, &governArgs{
-		transaction: o.transaction, Tags: tags, Budget: o.rule.Name, Revision: o.rule.Revision, Offence: o.reason,
+		transaction: o.transaction, Tags: o.tags, Budget: o.rule.Name, Revision: o.rule.Revision, Offence: o.reason,
 		Holder: g.id, LookedAt: g.scene.now, CancelGrace: g.cancelGrace,
 	}).Query(db.Each(func(rows pgx.Rows) error { return rows.Scan(&action, &reason, &result, &at) }))
 	err = tx.Commit(ctx, g.pool)
-	if err == nil && at.IsZero() {
-		return at, pgx.ErrNoRows
-	}
 	if result != "" {
 		actionsTotal.WithLabelValues(action, result).Inc()
 		g.log.Warn("a query is over its budget", "budget", o.rule.Name, "action", action, "reason", reason, "result", result,
-			"pid", o.PID, "role", o.Role, "application_name", o.ApplicationName, "tags", tags.String(),
+			"pid", o.PID, "role", o.Role, "application_name", o.ApplicationName, "tags", o.tags.String(),
 			"duration_ms", at.Sub(o.Began).Milliseconds())
 	}
 	return at, err

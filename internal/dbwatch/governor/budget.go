@@ -1,7 +1,6 @@
 package governor
 
 import (
-	"maps"
 	"strings"
 	"time"
 
@@ -48,11 +47,6 @@ type Match struct {
 	Role            string      `json:"role,omitempty"`
 }
 
-// Equal reports whether two matches are the same.
-func (m Match) Equal(other Match) bool {
-	return m.ApplicationName == other.ApplicationName && m.Role == other.Role && maps.Equal(m.Tags, other.Tags)
-}
-
 const (
 	// mostPlaces must fit in a budget's run of advisory locks.
 	mostPlaces = 1000
@@ -94,16 +88,9 @@ var budgetFields = wire.Fields[Budget]{
 		}},
 }.With(catalog.CommonFields[Budget]("status")...).SkipNulls()
 
-// SettingsSchema describes the body of a PUT.
-var SettingsSchema = budgetFields.Object().About("It needs max_concurrent or max_duration.").Named("BudgetSettings")
-
 var matchFields = wire.Fields[Match]{
 	{Name: "tags", Is: wire.MapOf(wire.Text).UpTo(mostTags), Doc: "Tags that the query's comments must have.", Read: readTags},
-	{Name: "role", Is: wire.Text,
-		Read: func(m *Match, v input.Value) (err error) {
-			m.Role, err = readServerName(v)
-			return err
-		}},
+	{Name: "role", Is: wire.Text, Read: wire.Into(readServerName, func(m *Match) *string { return &m.Role })},
 	{Name: "application_name", Is: wire.Text,
 		Read: func(m *Match, v input.Value) (err error) {
 			m.ApplicationName, err = readServerName(v)
@@ -149,7 +136,7 @@ func readSettings(fields []input.Value) (Settings, error) {
 	switch err := budgetFields.Read(&b, fields); {
 	case err != nil:
 		return Settings{}, err
-	case b.Match.Equal(Match{}):
+	case len(b.Match.Tags) == 0 && b.Match.ApplicationName == "" && b.Match.Role == "":
 		return Settings{}, problem.Invalid.Errorf(`match: needs a tag, an application_name or a role, ` +
 			`such as {"tags": {"action": "analytics"}}`)
 	case b.MaxConcurrent == nil && b.MaxDuration == nil:

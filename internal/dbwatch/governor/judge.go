@@ -1,7 +1,6 @@
 package governor
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -64,21 +63,16 @@ func (s scene) excess(r *rule, stopped map[int32]bool) []*transaction {
 			free--
 		}
 	}
-	var polite, others []*transaction
+	var admittedElsewhere, others []*transaction
 	for _, t := range s.transactions {
 		switch {
 		case !t.counts || stopped[t.PID] || !r.matches(t) || r.admits(t):
 		case slices.ContainsFunc(s.rules, func(other *rule) bool { return other.admits(t) }):
-			polite = append(polite, t)
+			admittedElsewhere = append(admittedElsewhere, t)
 		default:
 			others = append(others, t)
 		}
 	}
-	byAge := func(a, b *transaction) int {
-		return cmp.Or(a.busySince.Compare(b.busySince), cmp.Compare(a.PID, b.PID))
-	}
-	slices.SortFunc(polite, byAge)
-	slices.SortFunc(others, byAge)
-	line := slices.Concat(polite, others)
+	line := slices.Concat(admittedElsewhere, others)
 	return line[min(max(free, 0), len(line)):]
 }

@@ -1,6 +1,7 @@
 package governor
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"slices"
@@ -16,7 +17,7 @@ import (
 //go:embed sql/look.sql
 var lookSQL string
 
-// scene is what one look saw.
+// scene is what one look saw. The transactions that have been busy longest come first.
 type scene struct {
 	now          time.Time
 	rules        []*rule
@@ -104,5 +105,8 @@ func look(ctx context.Context, pool *pgxpool.Pool, earlier scene) (s scene, err 
 			t.busySince = t.Began
 		}
 	}
+	slices.SortFunc(s.transactions, func(a, b *transaction) int {
+		return cmp.Or(a.busySince.Compare(b.busySince), cmp.Compare(a.PID, b.PID))
+	})
 	return s, nil
 }

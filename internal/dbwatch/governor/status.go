@@ -16,13 +16,6 @@ type Status struct {
 	RefusalsKnown bool    `json:"refusals_known" doc:"False if sluice.admit may refuse callers, which no action records."`
 }
 
-// sight is what the governor can see for one budget.
-type sight struct {
-	// Roles is set if it can read the sessions of every role that may match.
-	Roles bool
-	Miss  *miss
-}
-
 // miss is a query whose text was cut before the tags that would have decided its match.
 type miss struct {
 	At              time.Time
@@ -41,9 +34,10 @@ func (m *miss) String() string {
 type reach struct {
 	governing bool
 	// role is the governor's, quoted for SQL.
-	role             string
-	sees             sight
-	signals, tracked bool
+	role string
+	// seesRoles and signals are set if it can read, and stop, the sessions of every role that may match.
+	seesRoles, signals, tracked bool
+	miss                        *miss
 	// noRole and superuser are about the role that the budget matches.
 	noRole, superuser bool
 }
@@ -56,11 +50,11 @@ func (r reach) status(s Settings) Status {
 	if r.noRole {
 		limits = append(limits, fmt.Sprintf("there is no role %s", problem.Quote(s.Match.Role)))
 	}
-	if !r.sees.Roles {
+	if !r.seesRoles {
 		limits = append(limits, "other roles' sessions can't be seen; run: grant pg_read_all_stats to "+r.role)
 	}
-	if r.sees.Miss != nil {
-		limits = append(limits, r.sees.Miss.String())
+	if r.miss != nil {
+		limits = append(limits, r.miss.String())
 	}
 	switch {
 	case s.Mode != Enforce:
@@ -69,7 +63,7 @@ func (r reach) status(s Settings) Status {
 	case !r.signals:
 		limits = append(limits, "other roles' queries can't be stopped; run: grant pg_signal_backend to "+r.role)
 	}
-	status := Status{State: "active", SeesAll: r.tracked && r.sees.Roles && r.sees.Miss == nil, RefusalsKnown: s.MaxConcurrent == nil}
+	status := Status{State: "active", SeesAll: r.tracked && r.seesRoles && r.miss == nil, RefusalsKnown: s.MaxConcurrent == nil}
 	switch {
 	case len(limits) > 0:
 		status.State, status.Reason = "limited", new(strings.Join(limits, "; and "))

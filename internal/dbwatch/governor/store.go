@@ -32,7 +32,7 @@ var Kind = &catalog.Kind{
 	About:       ", which limit the application's long queries",
 	ExampleName: "analytics",
 	Example:     `{"match": {"role": "reports"}, "max_concurrent": 1}`,
-	Settings:    SettingsSchema,
+	Settings:    budgetFields.Object().About("It needs max_concurrent or max_duration.").Named("BudgetSettings"),
 	Shown:       wire.Of[Budget]().Named("Budget"),
 	Most:        100,
 	Largest:     64 << 10,
@@ -65,7 +65,7 @@ func scanBudget(row pgx.CollectableRow) (*Budget, error) {
 	var r reach
 	var duration *time.Duration
 	err := row.Scan(&b.Name, &b.spelled, &b.Version, &b.Owner, &b.Match, &b.MaxConcurrent, &duration, &b.Mode,
-		&r.governing, &r.role, &r.sees, &r.signals, &r.noRole, &r.superuser, &r.tracked)
+		&r.governing, &r.role, &r.seesRoles, &r.miss, &r.signals, &r.noRole, &r.superuser, &r.tracked)
 	if b.spelled != b.Name {
 		b.Spelling = b.spelled
 	}

@@ -13,8 +13,4 @@ func NewSampler(pool *pgxpool.Pool, config Config) func(context.Context) (time.D
 }
 
 // ExpireGauges makes the published sample stale.
-func ExpireGauges() {
-	published.mu.Lock()
-	defer published.mu.Unlock()
-	published.stale = time.Time{}
-}
+func ExpireGauges() { published.Load().latest.Store(nil) }

@@ -3,6 +3,7 @@ package health
 import (
 	"context"
 	_ "embed"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -50,14 +51,14 @@ type facts struct {
 	serving bool
 
 	server   server
-	tables   []table
+	tables   []Table
 	locks    []lock
 	settings []setting
 
-	now sample
+	now Sample
 	// history has some samples of the last hour, most of them of the window, oldest first.
-	history []sample
-	holders []holder
+	history []Sample
+	holders []Holder
 	claims  []claim
 	outages []outage
 	silent  []silentDispatcher
@@ -142,10 +143,10 @@ func all[T any](into *[]T) func(pgx.Rows) error {
 }
 
 // over returns the samples of the last span and the present, or nothing unless they reach back over most of it.
-func (f *facts) over(span time.Duration) []sample {
+func (f *facts) over(span time.Duration) []Sample {
 	for i, s := range f.history {
 		if ago := f.now.At.Sub(s.At); ago <= span && ago >= span*3/4 {
-			return append(f.history[i:len(f.history):len(f.history)], f.now)
+			return append(slices.Clip(f.history[i:]), f.now)
 		}
 	}
 	return nil

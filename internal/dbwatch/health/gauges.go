@@ -2,7 +2,7 @@ package health
 
 import (
 	"context"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -11,107 +11,59 @@ import (
 // scrapePatience is how long a scrape waits for a sample.
 const scrapePatience = 2 * time.Second
 
-func describe(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc("sluice_"+name, help, labels, nil)
-}
+// published is the sampler that scrapes read. Where a process has several services, it is the last that took a step.
+var published atomic.Pointer[sampler]
 
-var (
-	backlogJobs = describe("backlog_jobs",
-		"Jobs that are due and not claimed, those of paused targets too. An estimate if the queue is large.")
-	unfinishedJobs   = describe("unfinished_jobs", "Jobs that are scheduled, waiting or running. An estimate if the queue is large.")
-	oldestDueAge     = describe("oldest_due_age_seconds", "How long the longest-waiting job of a target that is not paused has been due.")
-	deadTuples       = describe("dead_tuples", "Dead rows that vacuum has yet to remove, by PostgreSQL's statistics.", "table")
-	tableSize        = describe("table_size_bytes", "A table's size, with its indexes and TOAST.", "table")
-	horizonAge       = describe("horizon_age_seconds", "Vacuum can't remove rows that died within this time.")
-	horizonHeld      = describe("horizon_held_seconds", "Time since the vacuum horizon last caught up.")
-	dispatchers      = describe("dispatchers", "Dispatchers with a live lease.")
-	targetsDown      = describe("targets_down", "Targets whose breaker is open.")
-	transactionIDAge = describe("transaction_id_age", "The age of the server's oldest unfrozen transaction id.")
-	jobIDs           = describe("job_ids_total", "Job ids given out by any means, to duplicates and rolled-back jobs too.")
-)
+// gauges are absent while there is no fresh sample.
+type gauges struct{}
 
-// gauges publishes a sample. Where a process has several services, the last to report speaks for all.
-type gauges struct {
-	mu     sync.Mutex
-	from   *sampler
-	sample sample
-	stale  time.Time
-}
+func init() { prometheus.MustRegister(gauges{}) }
 
-var published = new(gauges)
+func (gauges) Describe(chan<- *prometheus.Desc) {}
 
-func init() { prometheus.MustRegister(published) }
-
-func (g *gauges) set(from *sampler, s sample, freshFor time.Duration) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.from, g.sample, g.stale = from, s, time.Now().Add(freshFor)
-}
-
-// offer names a sampler for scrapes to use until one has reported.
-func (g *gauges) offer(from *sampler) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.from == nil {
-		g.from = from
+func (gauges) Collect(out chan<- prometheus.Metric) {
+	from := published.Load()
+	if from == nil {
+		return
 	}
-}
-
-func (g *gauges) current() (from *sampler, s sample, fresh bool) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.from, g.sample, time.Now().Before(g.stale)
-}
-
-func (g *gauges) drop(from *sampler) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.from == from {
-		g.from, g.stale = nil, time.Time{}
-	}
-}
-
-func (g *gauges) Describe(out chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{
-		backlogJobs, unfinishedJobs, oldestDueAge, deadTuples, tableSize, horizonAge, horizonHeld,
-		dispatchers, targetsDown, transactionIDAge, jobIDs,
-	} {
-		out <- d
-	}
-}
-
-func (g *gauges) Collect(out chan<- prometheus.Metric) {
-	from, s, fresh := g.current()
-	if !fresh && from != nil {
+	if from.fresh() == nil {
 		// Some platforms give a process no CPU between requests, so its sampler stands still.
 		ctx, cancel := context.WithTimeout(context.Background(), scrapePatience)
 		defer cancel()
-		_, _ = from.step(ctx) // Run reports what goes wrong, and the gauges are absent meanwhile.
-		_, s, fresh = g.current()
+		_, _ = from.step(ctx) // Run reports what goes wrong.
 	}
-	if !fresh {
-		return
+	if s := from.fresh(); s != nil {
+		s.collect(out)
 	}
-	gauge := func(d *prometheus.Desc, value float64, labels ...string) {
-		out <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, value, labels...)
+}
+
+func (s Sample) collect(out chan<- prometheus.Metric) {
+	gauge := func(name string, value float64, help string) {
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, nil), prometheus.GaugeValue, value)
+	}
+	byTable := func(name string, values map[string]int64, help string) {
+		desc := prometheus.NewDesc(name, help, []string{"table"}, nil)
+		for table, n := range values {
+			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(n), table)
+		}
 	}
 	if s.Backlog.Valid {
-		gauge(backlogJobs, float64(s.Backlog.Int64))
-		gauge(unfinishedJobs, float64(s.Unfinished.Int64))
+		gauge("sluice_backlog_jobs", float64(s.Backlog.Int64),
+			"Jobs that are due and not claimed, those of paused targets too. An estimate if the queue is large.")
+		gauge("sluice_unfinished_jobs", float64(s.Unfinished.Int64),
+			"Jobs that are scheduled, waiting or running. An estimate if the queue is large.")
 	}
 	if s.OldestDueAge != nil {
-		gauge(oldestDueAge, s.OldestDueAge.Seconds())
+		gauge("sluice_oldest_due_age_seconds", s.OldestDueAge.Seconds(),
+			"How long the longest-waiting job of a target that is not paused has been due.")
 	}
-	for name, n := range s.DeadTuples {
-		gauge(deadTuples, float64(n), name)
-	}
-	for name, n := range s.TableBytes {
-		gauge(tableSize, float64(n), name)
-	}
-	gauge(horizonAge, s.HorizonAge.Seconds())
-	gauge(horizonHeld, s.HorizonHeld.Seconds())
-	gauge(dispatchers, float64(s.Dispatchers))
-	gauge(targetsDown, float64(s.TargetsDown))
-	gauge(transactionIDAge, float64(s.TransactionIDAge))
-	out <- prometheus.MustNewConstMetric(jobIDs, prometheus.CounterValue, float64(s.JobIDs))
+	byTable("sluice_dead_tuples", s.DeadTuples, "Dead rows that vacuum has yet to remove, by PostgreSQL's statistics.")
+	byTable("sluice_table_size_bytes", s.TableBytes, "A table's size, with its indexes and TOAST.")
+	gauge("sluice_horizon_age_seconds", s.HorizonAge.Seconds(), "Vacuum can't remove rows that died within this time.")
+	gauge("sluice_horizon_held_seconds", s.HorizonHeld.Seconds(), "Time since the vacuum horizon last caught up.")
+	gauge("sluice_dispatchers", float64(s.Dispatchers), "Dispatchers with a live lease.")
+	gauge("sluice_targets_down", float64(s.TargetsDown), "Targets whose breaker is open.")
+	gauge("sluice_transaction_id_age", float64(s.TransactionIDAge), "The age of the server's oldest unfrozen transaction id.")
+	ids := prometheus.NewDesc("sluice_job_ids_total", "Job ids given out by any means, to duplicates and rolled-back jobs too.", nil, nil)
+	out <- prometheus.MustNewConstMetric(ids, prometheus.CounterValue, float64(s.JobIDs))
 }

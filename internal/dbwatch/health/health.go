@@ -5,11 +5,11 @@
 package health
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -90,7 +90,11 @@ var checks = []struct {
 }
 
 func found(status Status, detail string, advice ...string) Finding {
-	return Finding{Status: status, Detail: detail, Advice: strings.Join(advice, "\n")}
+	return Finding{Status: status, Detail: detail, Advice: lines(advice...)}
+}
+
+func unchecked(detail, advice string) Finding {
+	return Finding{Status: OK, Detail: detail, Advice: advice, Unchecked: true}
 }
 
 func (r *Report) add(check string, f Finding) {
@@ -105,17 +109,16 @@ func (r *Report) add(check string, f Finding) {
 // and a report with one critical finding.
 func Check(ctx context.Context, pool *pgxpool.Pool, config Config) (Report, error) {
 	f := &facts{Config: config}
-	if err := db.CheckSchema(ctx, pool); err != nil {
-		// If the schema is missing or unreadable, the check's own failure gives the better finding.
-		if !db.Unavailable(err) {
-			report, cause := f.check(ctx, pool)
-			if cause != nil {
-				return report, err
-			}
-		}
-		return f.failure(err), err
+	mismatch := db.CheckSchema(ctx, pool)
+	if db.Unavailable(mismatch) {
+		return f.failure(mismatch), mismatch
 	}
-	return f.check(ctx, pool)
+	// If the schema is missing or unreadable, the check's own failure gives the better finding.
+	report, err := f.check(ctx, pool)
+	if err == nil && mismatch != nil {
+		report = f.failure(mismatch)
+	}
+	return report, cmp.Or(mismatch, err)
 }
 
 func (f *facts) check(ctx context.Context, pool *pgxpool.Pool) (report Report, err error) {
@@ -126,10 +129,7 @@ func (f *facts) check(ctx context.Context, pool *pgxpool.Pool) (report Report, e
 	}
 	for _, c := range checks {
 		if c.primary && f.server.Standby {
-			report.add(c.name, Finding{
-				Status: OK, Unchecked: true,
-				Detail: "This was not checked, because only the primary can tell.", Advice: "Run sluice doctor against the primary.",
-			})
+			report.add(c.name, unchecked("This was not checked, because only the primary can tell.", "Run sluice doctor against the primary."))
 		} else {
 			report.add(c.name, c.judge(f))
 		}
@@ -151,7 +151,7 @@ func (f *facts) failure(err error) (report Report) {
 	case db.LockTimedOut(err):
 		finding = found(Critical, "Sluice's tables are locked, so they could not be checked.", "Check again in a moment.")
 		if i := slices.IndexFunc(f.locks, func(l lock) bool { return l.Mode == "AccessExclusiveLock" }); i >= 0 {
-			finding = found(Critical, finding.Detail+" "+f.locks[i].describe(), f.locks[i].end()...)
+			finding = found(Critical, finding.Detail+" "+f.locks[i].describe(), f.locks[i].End())
 		}
 	case f.server.Database != "" && len(f.tables) == 0:
 		finding = found(Critical, fmt.Sprintf("The schema sluice is missing from database %s.", quote(f.server.Database)),

@@ -21,8 +21,8 @@ const (
 	kindPrepared = "prepared"
 )
 
-// holder is what holds the horizon back, or holds a lock.
-type holder struct {
+// Holder is what holds the horizon back, or holds a lock.
+type Holder struct {
 	Kind string
 	// Age is for how long, if that can be told. Behind is by how many transactions.
 	Age    *time.Duration
@@ -32,26 +32,26 @@ type holder struct {
 	// PID is a session's, or for a standby or a slot that of its sender, if it has one.
 	PID                                int
 	Role, Application, Database, State string
-	// Query may hold secrets. Show only its tags.
+	// Query may hold secrets. A finding shows only its tags.
 	Query        string
 	StatementAge time.Duration
 	// Name is a slot's, a reader's or a prepared transaction's.
 	Name string
 }
 
-func (h holder) age() time.Duration {
+func (h Holder) age() time.Duration {
 	if h.Age == nil {
 		return 0
 	}
 	return *h.Age
 }
 
-func (h holder) hidden() bool { return h.Kind == kindSession && h.State == "" }
+func (h Holder) hidden() bool { return h.Kind == kindSession && h.State == "" }
 
-func (h holder) idle() bool { return strings.HasPrefix(h.State, "idle") }
+func (h Holder) idle() bool { return strings.HasPrefix(h.State, "idle") }
 
 // tags leaves out those that differ for each request.
-func (h holder) tags() sqltag.Tags {
+func (h Holder) tags() sqltag.Tags {
 	tags := sqltag.Parse(h.Query)
 	for _, key := range []string{"traceparent", "tracestate", "request_id"} {
 		delete(tags, key)
@@ -60,13 +60,13 @@ func (h holder) tags() sqltag.Tags {
 }
 
 // like reports whether two sessions seem to be the same work.
-func (h holder) like(other holder) bool {
+func (h Holder) like(other Holder) bool {
 	tags := h.tags()
 	return h.Role == other.Role && h.Application == other.Application && maps.Equal(tags, other.tags()) &&
 		(len(tags) > 0 || h.Application != "")
 }
 
-func (h holder) describe() string {
+func (h Holder) String() string {
 	lasted := ""
 	if h.Age != nil {
 		lasted = " for " + human.Span(*h.Age)
@@ -112,35 +112,26 @@ func (h holder) describe() string {
 	return fmt.Sprintf("pid %d (%s), %s%s", h.PID, strings.Join(about, ", "), doing, lasted)
 }
 
-// end returns advice on how to end the holder.
-func (h holder) end() []string {
-	const feedback = "End the long queries on that standby. Or run this there, after which it cancels queries that conflict with vacuum:"
-	noFeedback := []string{command("alter system set hot_standby_feedback = off;"), command("select pg_reload_conf();")}
+// End returns advice on how to end the holder, in the form of a Finding's.
+func (h Holder) End() string {
+	feedback := lines("End the long queries on that standby. Or run this there, after which it cancels queries that conflict with vacuum:",
+		command("alter system set hot_standby_feedback = off;"), reload)
 	switch {
 	case h.Kind == kindSlot && h.PID == 0:
-		return []string{
-			"Start the standby that uses the slot. If it is gone for good, drop the slot:",
-			command("select pg_drop_replication_slot(%s);", literal(h.Name)),
-		}
+		return lines("Start the standby that uses the slot. If it is gone for good, drop the slot:",
+			command("select pg_drop_replication_slot(%s);", literal(h.Name)))
 	case h.Kind == kindSlot:
-		return append([]string{fmt.Sprintf("Slot %s passes on a standby's feedback. %s", quote(h.Name), feedback)}, noFeedback...)
+		return fmt.Sprintf("Slot %s passes on a standby's feedback. %s", quote(h.Name), feedback)
 	case h.Kind == kindStandby:
-		return append([]string{feedback}, noFeedback...)
+		return feedback
 	case h.Kind == kindReader:
-		return []string{
-			fmt.Sprintf("End the long queries on reader %s. To find them, run this there:", quote(h.Name)),
-			command("select pid, usename, application_name, xact_start from pg_stat_activity " +
-				"where backend_xmin is not null order by xact_start;"),
-		}
+		return lines(fmt.Sprintf("End the long queries on reader %s. To find them, run this there:", quote(h.Name)),
+			command("select pid, usename, application_name, xact_start from pg_stat_activity "+
+				"where backend_xmin is not null order by xact_start;"))
 	case h.Kind == kindPrepared:
-		return []string{
-			fmt.Sprintf("Have its transaction manager finish it. If that has forgotten it, undo it, as its owner in database %s:",
-				quote(h.Database)),
-			command("rollback prepared %s;", literal(h.Name)),
-		}
+		return lines("Have its transaction manager finish it. If that has forgotten it, undo it, as its owner in database "+quote(h.Database)+":",
+			command("rollback prepared %s;", literal(h.Name)))
 	}
-	return []string{
-		fmt.Sprintf("Let pid %d finish. Or end it, as its role or a superuser, which undoes its transaction:", h.PID),
-		command("select pg_terminate_backend(%d);", h.PID),
-	}
+	return lines(fmt.Sprintf("Let pid %d finish. Or end it, as its role or a superuser, which undoes its transaction:", h.PID),
+		command("select pg_terminate_backend(%d);", h.PID))
 }

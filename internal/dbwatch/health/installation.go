@@ -2,7 +2,6 @@ package health
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/sluice/sluice/internal/base/human"
@@ -38,18 +37,15 @@ func (f *facts) schedules() Finding {
 	if len(f.failing) == 0 {
 		return found(OK, "No schedule's last tick was refused.")
 	}
-	advice := []string{"Mend the cause. Then replay the dead job that each refused tick left, or run the schedule once. " +
-		"To see the whole error:"}
-	for _, s := range first(f.failing) {
-		advice = append(advice, command("sluice schedules show %s", targetArgument(s.Name)))
-	}
+	advice := lines("Mend the cause. Then replay the dead job that each refused tick left, or run the schedule once. To see the whole error:",
+		forEach(f.failing, func(s failingSchedule) string { return command("sluice schedules show %s", argument(s.Name)) }))
 	causes := list(f.failing, "; ", func(s failingSchedule) string {
 		if s.Refused == 0 {
 			return fmt.Sprintf("%s can't be read, for %s", quote(s.Name), quote(s.Reason))
 		}
 		return fmt.Sprintf("%s has had %s refused in a row, for %s", quote(s.Name), human.Count(s.Refused, "tick"), quote(s.Reason))
 	})
-	return found(Warn, fmt.Sprintf("Ticks are being lost by %s: %s.", human.Count(len(f.failing), "schedule"), causes), advice...)
+	return found(Warn, fmt.Sprintf("Ticks are being lost by %s: %s.", human.Count(len(f.failing), "schedule"), causes), advice)
 }
 
 func (f *facts) budgets() Finding {
@@ -57,12 +53,11 @@ func (f *facts) budgets() Finding {
 	if len(limited) == 0 {
 		return found(OK, "No budget is limited.")
 	}
-	var advice []string
-	for _, b := range first(limited) {
-		advice = append(advice, fmt.Sprintf("For %s: %s.", quote(b.Name), visible(*b.Status.Reason)))
-	}
+	advice := forEach(limited, func(b *governor.Budget) string {
+		return fmt.Sprintf("For %s: %s.", quote(b.Name), visible(*b.Status.Reason))
+	})
 	return found(Warn, fmt.Sprintf("The governor can't see or stop all the queries of %s: %s.",
-		human.Count(len(limited), "budget"), list(limited, ", ", func(b *governor.Budget) string { return quote(b.Name) })), advice...)
+		human.Count(len(limited), "budget"), list(limited, ", ", func(b *governor.Budget) string { return quote(b.Name) })), advice)
 }
 
 func (f *facts) storedSettings() Finding {
@@ -73,12 +68,8 @@ func (f *facts) storedSettings() Finding {
 	if len(f.outlived) == 0 {
 		return found(OK, detail)
 	}
-	var variables []string
-	for _, p := range f.outlived {
-		variables = append(variables, p.String())
-	}
 	return found(Warn, detail+" Jobs have been kept for longer than the default allows, so it will not take hold by itself.",
 		"Store the period that you want, or start a service with the variable. "+
 			"This stores the default, which deletes the jobs that are past it:",
-		command("%s sluice migrate", strings.Join(variables, " ")))
+		command("%s sluice migrate", list(f.outlived, " ", outlivedPeriod.String)))
 }

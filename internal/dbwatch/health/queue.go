@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -42,7 +43,7 @@ var queueLocked = found(Warn, "The queue is locked, so its jobs can't be counted
 	"See the autovacuum finding, which names a lock that lasts.")
 
 // waiting is the backlog of the targets that are not paused.
-func (s sample) waiting() int64 { return s.Backlog.Int64 - s.Paused.Int64 }
+func (s Sample) waiting() int64 { return s.Backlog.Int64 - s.Paused.Int64 }
 
 // jobs writes a number that came from counting the queue.
 func (f *facts) jobs(n int64) string {
@@ -52,8 +53,8 @@ func (f *facts) jobs(n int64) string {
 	return human.Count(n, "job")
 }
 
-// targetArgument writes a target's name for a command line. No name has a character that a shell minds.
-func targetArgument(name string) string {
+// argument writes a target's or a schedule's name for a command line. No name has a character that a shell minds.
+func argument(name string) string {
 	if strings.HasPrefix(name, "-") {
 		return "-- " + name
 	}
@@ -103,13 +104,13 @@ func (f *facts) backlog() Finding {
 	if !now.Backlog.Valid {
 		return queueLocked
 	}
-	if samples := where(f.over(f.window()), func(s sample) bool { return s.Backlog.Valid }); len(samples) > 2 {
+	if samples := where(f.over(f.window()), func(s Sample) bool { return s.Backlog.Valid }); len(samples) > 2 {
 		start, middle := samples[0], samples[len(samples)/2]
 		// An estimate wobbles, and a busy queue always has some jobs that came a moment ago.
-		grew := func(from, to sample) bool { return to.waiting()-from.waiting() >= max(leastGrowth, from.waiting()/50) }
+		grew := func(from, to Sample) bool { return to.waiting()-from.waiting() >= max(leastGrowth, from.waiting()/50) }
 		if grew(start, middle) && grew(middle, now) && *now.OldestDueAge >= f.brief() {
 			return found(Warn, fmt.Sprintf("The backlog is growing: it has %s, against %s %s ago.",
-				f.jobs(now.Backlog.Int64), human.Number(start.Backlog.Int64), human.Span(now.At.Sub(start.At))), f.speedUp()...)
+				f.jobs(now.Backlog.Int64), human.Number(start.Backlog.Int64), human.Span(now.At.Sub(start.At))), f.speedUp())
 		}
 	}
 	detail := fmt.Sprintf("The backlog has %s, of %s unfinished.", f.jobs(now.Backlog.Int64), human.Number(now.Unfinished.Int64))
@@ -131,24 +132,22 @@ func (f *facts) oldestDue() Finding {
 	if *age < longWait {
 		return found(OK, detail)
 	}
-	return found(Warn, detail, f.speedUp()...)
+	return found(Warn, detail, f.speedUp())
 }
 
 // speedUp advises on the target whose job has waited longest.
-func (f *facts) speedUp() []string {
+func (f *facts) speedUp() string {
 	name := f.now.OldestTarget.String
 	switch {
 	case f.working() == 0:
-		return []string{"Start a dispatcher."}
+		return "Start a dispatcher."
 	case slices.ContainsFunc(f.outages, func(o outage) bool { return o.Target == name }):
-		return []string{fmt.Sprintf("Target %s is down: see the breakers finding.", quote(name))}
+		return fmt.Sprintf("Target %s is down: see the breakers finding.", quote(name))
 	}
-	return []string{
-		"Look at the target that has waited longest. " +
-			"Unless it is held, raise its concurrency, rate or per_key limits as far as its endpoint allows:",
-		command("sluice targets show %s", targetArgument(name)),
-		"If all of a dispatcher's slots are in use, raise SLUICE_MAX_IN_FLIGHT or start another.",
-	}
+	return lines("Look at the target that has waited longest. "+
+		"Unless it is held, raise its concurrency, rate or per_key limits as far as its endpoint allows:",
+		command("sluice targets show %s", argument(name)),
+		"If all of a dispatcher's slots are in use, raise SLUICE_MAX_IN_FLIGHT or start another.")
 }
 
 func (f *facts) claimTime() Finding {
@@ -186,7 +185,7 @@ func (c claim) String() string {
 
 // rank returns a quantile by cost: the median if nth is 2, and the lower quartile if it is 4.
 func rank(claims []claim, nth int) claim {
-	slices.SortFunc(claims, func(a, b claim) int { return int(a.cost() - b.cost()) })
+	slices.SortFunc(claims, func(a, b claim) int { return cmp.Compare(a.cost(), b.cost()) })
 	return claims[(len(claims)-1)/nth]
 }
 
@@ -194,13 +193,12 @@ func (f *facts) breakers() Finding {
 	if len(f.outages) == 0 {
 		return found(OK, "No target is down.")
 	}
-	advice := []string{"Repair the endpoint. Deliveries resume when a probe succeeds. To see the last error, and to try again at once:"}
-	for _, o := range first(f.outages) {
-		name := targetArgument(o.Target)
-		advice = append(advice, command("sluice targets show %s", name), command("sluice targets resume %s", name))
-	}
+	advice := lines("Repair the endpoint. Deliveries resume when a probe succeeds. To see the last error, and to try again at once:",
+		forEach(f.outages, func(o outage) string {
+			return lines(command("sluice targets show %s", argument(o.Target)), command("sluice targets resume %s", argument(o.Target)))
+		}))
 	names := list(f.outages, ", ", func(o outage) string {
 		return fmt.Sprintf("%s (down for %s)", quote(o.Target), human.Span(max(0, f.now.At.Sub(o.Since))))
 	})
-	return found(Warn, fmt.Sprintf("The breaker is open for %s: %s.", human.Count(f.now.TargetsDown, "target"), names), advice...)
+	return found(Warn, fmt.Sprintf("The breaker is open for %s: %s.", human.Count(f.now.TargetsDown, "target"), names), advice)
 }

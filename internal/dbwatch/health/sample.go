@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -14,8 +15,8 @@ import (
 	"github.com/sluice/sluice/internal/db"
 )
 
-// sample is a row of sluice.samples.
-type sample struct {
+// Sample is how the queue and its database stood: a row of sluice.samples. The counts of jobs are null if the queue was locked.
+type Sample struct {
 	Slot, At                    time.Time
 	XID, Horizon                int64
 	HorizonAge, HorizonHeld     time.Duration
@@ -29,14 +30,34 @@ type sample struct {
 	DeadTuples, TableBytes      map[string]int64
 }
 
+// Dead counts the dead rows of all tables.
+func (s Sample) Dead() int64 { return total(s.DeadTuples) }
+
+// Bytes is the size of all tables.
+func (s Sample) Bytes() int64 { return total(s.TableBytes) }
+
 // sampler is one service's part in keeping samples.
 type sampler struct {
 	Config
 	pool *pgxpool.Pool
 	// turn lets one step run at a time, since a scrape may take one too.
 	turn *semaphore.Weighted
-	// pruned is the low-water mark.
+	// pruned is the time up to which old samples have been deleted.
 	pruned time.Time
+	latest atomic.Pointer[expiring]
+}
+
+type expiring struct {
+	Sample
+	until time.Time
+}
+
+// fresh returns the newest sample, or nil if that is too old to publish.
+func (s *sampler) fresh() *Sample {
+	if latest := s.latest.Load(); latest != nil && time.Now().Before(latest.until) {
+		return &latest.Sample
+	}
+	return nil
 }
 
 func newSampler(pool *pgxpool.Pool, config Config) *sampler {
@@ -46,8 +67,8 @@ func newSampler(pool *pgxpool.Pool, config Config) *sampler {
 // Run stores a sample in each interval in which no other service has, and publishes the newest as gauges, until ctx ends.
 func Run(ctx context.Context, pool *pgxpool.Pool, trouble *db.ErrorLog, config Config) {
 	s := newSampler(pool, config)
-	published.offer(s)
-	defer published.drop(s)
+	published.CompareAndSwap(nil, s)
+	defer published.CompareAndSwap(s, nil)
 	db.Repeat(ctx, trouble, "taking a health sample", s.step)
 }
 
@@ -58,7 +79,7 @@ func (s *sampler) step(ctx context.Context) (time.Duration, error) {
 	}
 	defer s.turn.Release(1)
 	var got struct {
-		sample
+		Sample
 		Now, Pruned time.Time
 		Native      bool
 	}
@@ -74,7 +95,8 @@ func (s *sampler) step(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	s.pruned = got.Pruned
-	published.set(s, got.sample, 3*interval+2*time.Second-got.Now.Sub(got.At))
+	s.latest.Store(&expiring{got.Sample, time.Now().Add(3*interval + 2*time.Second - got.Now.Sub(got.At))})
+	published.Store(s)
 	// The jitter lets one service finish before the next begins.
 	return interval - time.Duration(got.Now.UnixNano())%interval + rand.N(interval/10), nil
 }

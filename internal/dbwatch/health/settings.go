@@ -85,12 +85,11 @@ func (f *facts) timeouts() Finding {
 	if len(unset) == 0 {
 		return found(OK, detail, limits)
 	}
-	advice := slices.Concat([]string{"To end a runaway session unaided, if none of your work takes longer:"}, unset, []string{limits})
-	return found(OK, detail, advice...)
+	return found(OK, detail, "To end a runaway session unaided, if none of your work takes longer:", lines(unset...), limits)
 }
 
 // timeoutFor names the timeout that would have ended a holder, if there is one.
-func (f *facts) timeoutFor(h holder) string {
+func (f *facts) timeoutFor(h Holder) string {
 	switch {
 	case h.Kind != kindSession || h.hidden() || h.Role == "" || h.Database != f.server.Database:
 		return ""
@@ -114,14 +113,12 @@ func (f *facts) visibility() Finding {
 	if f.server.SeesAll {
 		return found(OK, fmt.Sprintf("Role %s can see what every session does.", quote(role)))
 	}
-	status := OK
 	detail := fmt.Sprintf("Role %s lacks pg_read_all_stats. "+
 		"It sees the pid, role and application of other roles' sessions, but not their tags, state or start.", quote(role))
-	if f.horizon().Status != OK && slices.ContainsFunc(f.culprits(), holder.hidden) {
-		status, detail = Warn, detail+" Such a session holds the horizon back."
-	}
-	finding := found(status, detail, "As an administrator, grant it. The role can then read the text of every query on the server:",
+	advice := lines("As an administrator, grant it. The role can then read the text of every query on the server:",
 		command("grant pg_read_all_stats to %s;", identifier(role)))
-	finding.Unchecked = status == OK
-	return finding
+	if f.horizon().Status != OK && slices.ContainsFunc(f.culprits(), Holder.hidden) {
+		return found(Warn, detail+" Such a session holds the horizon back.", advice)
+	}
+	return unchecked(detail, advice)
 }

@@ -2,6 +2,7 @@ package health
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -34,8 +35,7 @@ func visible(text string) string {
 
 // pastable reports whether text is short and visible, so that a command can carry it unchanged.
 func pastable(text string) bool {
-	return len(text) <= longestText &&
-		!strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar })
+	return len(text) <= longestText && !strings.ContainsRune(visible(text), unicode.ReplacementChar)
 }
 
 // identifier writes a name in full for SQL, in visible characters.
@@ -46,43 +46,49 @@ func literal(text string) string { return sqlQuote(text, "'") }
 
 func sqlQuote(text, mark string) string {
 	text = strings.ReplaceAll(text, mark, mark+mark)
-	plain := func(r rune) bool { return unicode.IsPrint(r) && r != '\\' }
-	if !strings.ContainsFunc(text, func(r rune) bool { return !plain(r) }) {
-		return mark + strings.ToValidUTF8(text, "\uFFFD") + mark
-	}
-	var escaped strings.Builder
+	prefix, escaped := "", strings.Builder{}
 	for _, r := range text {
-		if plain(r) {
+		if unicode.IsPrint(r) && r != '\\' {
 			escaped.WriteRune(r)
 		} else {
+			prefix = "U&"
 			fmt.Fprintf(&escaped, `\+%06X`, r)
 		}
 	}
-	return "U&" + mark + escaped.String() + mark
+	return prefix + mark + escaped.String() + mark
 }
 
 // command is a line of advice that can be pasted.
 func command(format string, args ...any) string { return "  " + fmt.Sprintf(format, args...) }
 
+var reload = command("select pg_reload_conf();")
+
+// lines joins lines of advice.
+func lines(advice ...string) string { return strings.Join(advice, "\n") }
+
+// forEach gives advice for each of the first few items.
+func forEach[T any](items []T, advice func(T) string) string {
+	return lines(texts(first(items), advice)...)
+}
+
 // list joins the first few items, and counts the rest.
 func list[T any](items []T, separator string, text func(T) string) string {
-	var texts []string
-	for _, item := range first(items) {
-		texts = append(texts, text(item))
+	joined := strings.Join(texts(first(items), text), separator)
+	if len(items) > mostNamed {
+		joined += fmt.Sprintf("%sand %d more", separator, len(items)-mostNamed)
 	}
-	if more := len(items) - len(texts); more > 0 {
-		texts = append(texts, fmt.Sprintf("and %d more", more))
+	return joined
+}
+
+func texts[T any](items []T, text func(T) string) (all []string) {
+	for _, item := range items {
+		all = append(all, text(item))
 	}
-	return strings.Join(texts, separator)
+	return all
 }
 
 func first[T any](items []T) []T { return items[:min(len(items), mostNamed)] }
 
-func where[T any](items []T, keep func(T) bool) (kept []T) {
-	for _, item := range items {
-		if keep(item) {
-			kept = append(kept, item)
-		}
-	}
-	return kept
+func where[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }

@@ -18,7 +18,8 @@ const (
 	oldTransactionID, criticalTransactionID = 1_000_000_000, 1_500_000_000
 )
 
-type table struct {
+// Table is one of Sluice's, by PostgreSQL's statistics.
+type Table struct {
 	Name       string
 	Live       int64
 	Autovacuum bool
@@ -28,27 +29,22 @@ type table struct {
 	Vacuumed *time.Duration
 }
 
-func (t table) sql() string { return "sluice." + identifier(t.Name) }
+func (t Table) sql() string { return "sluice." + identifier(t.Name) }
 
-func (t table) String() string { return quote(t.Name) }
+func (t Table) String() string { return quote(t.Name) }
 
 type lock struct {
-	holder
+	Holder
 	Table, Mode string
 	// Vacuum marks the lock of a vacuum or an analyze.
 	Vacuum bool
 }
 
 func (l lock) describe() string {
-	return fmt.Sprintf("Table %s is locked (%s) by %s.", quote(l.Table), l.Mode, l.holder.describe())
+	return fmt.Sprintf("Table %s is locked (%s) by %s.", quote(l.Table), l.Mode, l.Holder)
 }
 
-func vacuumNow(tables []table) (lines []string) {
-	for _, t := range first(tables) {
-		lines = append(lines, command("vacuum %s;", t.sql()))
-	}
-	return lines
-}
+func (t Table) vacuum() string { return command("vacuum %s;", t.sql()) }
 
 func total(byTable map[string]int64) (sum int64) {
 	for _, n := range byTable {
@@ -57,13 +53,8 @@ func total(byTable map[string]int64) (sum int64) {
 	return sum
 }
 
-// largest returns the table with the highest number.
-func (f *facts) largest(byTable map[string]int64) table {
-	return slices.MaxFunc(f.tables, func(a, b table) int { return cmp.Compare(byTable[a.Name], byTable[b.Name]) })
-}
-
 // change tells how a figure has moved since the oldest sample at hand.
-func (f *facts) change(figure func(sample) int64, text func(int64) string) string {
+func (f *facts) change(figure func(Sample) int64, text func(int64) string) string {
 	if len(f.history) == 0 {
 		return ""
 	}
@@ -74,23 +65,22 @@ func (f *facts) change(figure func(sample) int64, text func(int64) string) strin
 func (f *facts) deadTuples() Finding {
 	piled := where(f.tables, f.pilesUp)
 	if len(piled) == 0 {
-		dead := func(s sample) int64 { return total(s.DeadTuples) }
-		return found(OK, fmt.Sprintf("Sluice's tables have %s%s.", human.Count(dead(f.now), "dead row"), f.change(dead, human.Number)))
+		return found(OK, fmt.Sprintf("Sluice's tables have %s%s.", human.Count(f.now.Dead(), "dead row"), f.change(Sample.Dead, human.Number)))
 	}
-	detail := "Dead rows pile up: " + list(piled, "; ", func(t table) string {
-		dead := func(s sample) int64 { return s.DeadTuples[t.Name] }
+	detail := "Dead rows pile up: " + list(piled, "; ", func(t Table) string {
+		dead := func(s Sample) int64 { return s.DeadTuples[t.Name] }
 		return fmt.Sprintf("table %s has %s%s", t, human.Number(dead(f.now)), f.change(dead, human.Number))
 	}) + "."
 	advice := "Remove them as the tables' owner, and see the autovacuum finding for why they stayed:"
 	if f.now.HorizonAge >= f.brief() {
 		advice = "Vacuum can't remove them all while the horizon is held back, so see that finding first. Then, as the tables' owner:"
 	}
-	return found(Warn, detail, append([]string{advice}, vacuumNow(piled)...)...)
+	return found(Warn, detail, advice, forEach(piled, Table.vacuum))
 }
 
 // pilesUp reports whether a table is largely dead rows, and has not been rid of half of them within the window.
 // A busy queue makes a million between two vacuums, so their number alone says nothing.
-func (f *facts) pilesUp(t table) bool {
+func (f *facts) pilesUp(t Table) bool {
 	if f.now.DeadTuples[t.Name] < max(manyDead, t.Live/2) {
 		return false
 	}
@@ -110,14 +100,14 @@ func (f *facts) pilesUp(t table) bool {
 }
 
 func (f *facts) tableSize() Finding {
-	bytes := func(s sample) int64 { return total(s.TableBytes) }
-	largest := f.largest(f.now.TableBytes)
+	bytes := f.now.TableBytes
+	largest := slices.MaxFunc(f.tables, func(a, b Table) int { return cmp.Compare(bytes[a.Name], bytes[b.Name]) })
 	detail := fmt.Sprintf("Sluice's tables take %s%s. The largest is %s, with %s.",
-		human.Size(bytes(f.now)), f.change(bytes, human.Size), largest, human.Size(f.now.TableBytes[largest.Name]))
-	if len(f.now.TableBytes) < len(f.tables) {
+		human.Size(f.now.Bytes()), f.change(Sample.Bytes, human.Size), largest, human.Size(bytes[largest.Name]))
+	if len(bytes) < len(f.tables) {
 		detail += " That leaves out the tables that are locked."
 	}
-	queue, jobs := f.now.TableBytes["queue"], f.now.Unfinished.Int64
+	queue, jobs := bytes["queue"], f.now.Unfinished.Int64
 	if queue < max(bloatedQueue, bloatedRow*(jobs+f.now.DeadTuples["queue"])) {
 		return found(OK, detail)
 	}
@@ -134,13 +124,12 @@ func (f *facts) vacuumPatience() time.Duration {
 func (f *facts) autovacuum() Finding {
 	s := f.server
 	blocking := where(f.locks, func(l lock) bool { return !l.Vacuum && (l.Age == nil || *l.Age >= f.brief()) })
-	exempt := where(f.tables, func(t table) bool { return !t.Autovacuum })
+	exempt := where(f.tables, func(t Table) bool { return !t.Autovacuum })
 	late := where(f.tables, f.late)
-	waiting := fmt.Sprintf("has not come for %s, due for about %s or more", list(late, ", ", table.String), human.Span(f.vacuumPatience()))
-	const reload = "  select pg_reload_conf();"
+	waiting := fmt.Sprintf("has not come for %s, due for about %s or more", list(late, ", ", Table.String), human.Span(f.vacuumPatience()))
 	switch {
 	case len(blocking) > 0:
-		return found(Warn, "Autovacuum is blocked. "+blocking[0].describe(), blocking[0].end()...)
+		return found(Warn, "Autovacuum is blocked. "+blocking[0].describe(), blocking[0].End())
 	case !s.Autovacuum || !s.TrackCounts:
 		name := "autovacuum"
 		if s.Autovacuum {
@@ -149,32 +138,30 @@ func (f *facts) autovacuum() Finding {
 		return found(Warn, fmt.Sprintf("Autovacuum is off, by the setting %s, so dead rows are never removed.", name),
 			"Turn it on, as a superuser or in your host's settings:", command("alter system set %s = on;", name), reload)
 	case len(exempt) > 0:
-		advice := []string{"Turn it on, as the tables' owner:"}
-		for _, t := range exempt {
-			advice = append(advice, command("alter table %s reset (autovacuum_enabled);", t.sql()))
-		}
-		return found(Warn, fmt.Sprintf("Autovacuum is off for %s.", list(exempt, ", ", table.String)), advice...)
+		turnOn := texts(exempt, func(t Table) string { return command("alter table %s reset (autovacuum_enabled);", t.sql()) })
+		return found(Warn, fmt.Sprintf("Autovacuum is off for %s.", list(exempt, ", ", Table.String)),
+			"Turn it on, as the tables' owner:", lines(turnOn...))
 	case len(late) == 0:
 		return found(OK, "Autovacuum is on, and no table has waited long for it.")
 	}
-	advice := append([]string{"Vacuum now, as the tables' owner:"}, vacuumNow(late)...)
+	advice := lines("Vacuum now, as the tables' owner:", forEach(late, Table.vacuum))
 	switch {
 	case s.Workers >= s.MaxWorkers:
 		return found(Warn, fmt.Sprintf("Autovacuum is starved: with %s, all busy, it %s.", human.Count(s.MaxWorkers, "worker"), waiting),
-			append(advice, "Give it more workers, as a superuser. Before PostgreSQL 18 that takes a restart:",
-				command("alter system set autovacuum_max_workers = %d;", s.MaxWorkers+3), reload)...)
+			advice, "Give it more workers, as a superuser. Before PostgreSQL 18 that takes a restart:",
+			command("alter system set autovacuum_max_workers = %d;", s.MaxWorkers+3), reload)
 	case s.Naptime > time.Minute:
-		advice = append(advice, fmt.Sprintf("It looks only every %s. As a superuser:", human.Span(s.Naptime)),
+		advice = lines(advice, fmt.Sprintf("It looks only every %s. As a superuser:", human.Span(s.Naptime)),
 			command("alter system set autovacuum_naptime = '1min';"), reload)
 	default:
-		advice = append(advice, "Then look in the server's log for autovacuum's errors.")
+		advice = lines(advice, "Then look in the server's log for autovacuum's errors.")
 	}
-	return found(Warn, fmt.Sprintf("Autovacuum is late: it %s.", waiting), advice...)
+	return found(Warn, fmt.Sprintf("Autovacuum is late: it %s.", waiting), advice)
 }
 
-func (f *facts) late(t table) bool {
+func (f *facts) late(t Table) bool {
 	patience := f.vacuumPatience()
-	due := func(s sample) bool { return s.DeadTuples[t.Name] > max(t.Threshold, someDead) }
+	due := func(s Sample) bool { return s.DeadTuples[t.Name] > max(t.Threshold, someDead) }
 	if !due(f.now) || t.Vacuumed != nil && *t.Vacuumed < patience ||
 		slices.ContainsFunc(f.locks, func(l lock) bool { return l.Vacuum && l.Table == t.Name }) {
 		return false

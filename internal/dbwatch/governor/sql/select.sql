@@ -2,13 +2,11 @@
 -- While no dispatcher has governed, it is taken to have this session's role.
 select b.name, coalesce(b.spelling, ''), b.revision::text, b.owner, b.match, b.max_concurrent, b.max_duration, b.mode,
     g.expires_at > statement_timestamp(), quote_ident(ours.rolname),
-    json_build_object(
-        'roles', pg_has_role(ours.oid, 'pg_read_all_stats', 'usage') or coalesce(pg_has_role(ours.oid, theirs.oid, 'usage'), false),
-        -- A miss stands for a day, unless it has been cured by another match or more room.
-        'miss', (
-            select row_to_json(m) from sluice.budget_misses m
-            where m.budget = b.name and m.match = b.match and m.at > now() - interval '25 hours'
-              and m.query_size >= pg_size_bytes(current_setting('track_activity_query_size')))),
+    pg_has_role(ours.oid, 'pg_read_all_stats', 'usage') or coalesce(pg_has_role(ours.oid, theirs.oid, 'usage'), false),
+    -- A miss stands for a day, unless it has been cured by another match or more room.
+    (select row_to_json(m) from sluice.budget_misses m
+     where m.budget = b.name and m.match = b.match and m.at > now() - interval '25 hours'
+       and m.query_size >= pg_size_bytes(current_setting('track_activity_query_size'))),
     pg_has_role(ours.oid, 'pg_signal_backend', 'usage') or coalesce(pg_has_role(ours.oid, theirs.oid, 'usage'), false),
     b.match ? 'role' and theirs.oid is null, coalesce(theirs.rolsuper, false) and not ours.rolsuper,
     current_setting('track_activities')::boolean
