@@ -32,17 +32,13 @@ func Version() string {
 }
 
 // Process is a program's surroundings.
-type Process struct {
-	// Args leaves out the program's name.
-	Args, Environ  []string
-	Stdin          io.Reader
-	Stdout, Stderr io.Writer
-}
+type Process = cli.Process
 
 // Main runs a program and exits. The first SIGINT or SIGTERM ends its context; a second kills it.
 func Main(run func(context.Context, Process) error) {
 	// net/http logs there whatever a target sends after its answer, which may echo the request's secrets.
 	stdlog.SetOutput(io.Discard)
+	// The context ends only once a second signal would kill, and its cause is a plain cancellation.
 	signaled, stopCatching := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	ctx, cancel := context.WithCancel(context.Background())
 	context.AfterFunc(signaled, func() {
@@ -50,7 +46,7 @@ func Main(run func(context.Context, Process) error) {
 		cancel()
 	})
 	go paceCollector()
-	err := run(ctx, Process{os.Args[1:], os.Environ(), os.Stdin, os.Stdout, os.Stderr})
+	err := run(ctx, Process{Args: os.Args[1:], Environ: os.Environ(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr})
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", filepath.Base(os.Args[0]), err)
 		os.Exit(cli.ExitCode(err))

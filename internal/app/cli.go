@@ -13,7 +13,8 @@ import (
 
 // CLI is the program sluice.
 func CLI(ctx context.Context, p Process) error {
-	commandLine := cli.Process{Args: p.Args, Environ: p.Environ, Stdin: p.Stdin, Stdout: p.Stdout, Stderr: p.Stderr, Version: Version()}
+	commandLine := p
+	commandLine.Version = Version()
 	p.Args = nil
 
 	var data string

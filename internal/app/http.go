@@ -52,12 +52,9 @@ func serve(ctx context.Context, listener net.Listener, handler http.Handler, gra
 	}
 	deadline, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 	defer cancel()
-	err := server.Shutdown(deadline)
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = server.Close()
+	defer func() { <-served }()
+	if err := server.Shutdown(deadline); !errors.Is(err, context.DeadlineExceeded) {
+		return err
 	}
-	if stopped := <-served; !errors.Is(stopped, http.ErrServerClosed) {
-		return stopped
-	}
-	return err
+	return server.Close()
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// DefaultURL is where the API and `sluice dev` listen unless PORT says otherwise.
-const DefaultURL = "http://localhost:8080"
+// defaultURL is where the API and `sluice dev` listen unless PORT says otherwise.
+const defaultURL = "http://localhost:8080"
 
 // clientVariables are read by the client commands. They often share a shell with a service, which passes over them.
 var clientVariables = []string{"SLUICE_URL", "SLUICE_TOKEN", "SLUICE_TOKEN_FILE"}
@@ -27,10 +27,10 @@ func LoadClient(environ []string) (Client, error) {
 	if err := readFiles(vars, "SLUICE_TOKEN"); err != nil {
 		return Client{}, err
 	}
-	c := Client{URL: strings.TrimRight(cmp.Or(vars["SLUICE_URL"], DefaultURL), "/"), Token: vars["SLUICE_TOKEN"]}
+	c := Client{URL: strings.TrimRight(cmp.Or(vars["SLUICE_URL"], defaultURL), "/"), Token: vars["SLUICE_TOKEN"]}
 	switch address, err := url.Parse(c.URL); {
 	case err != nil, address.Scheme != "http" && address.Scheme != "https", address.Hostname() == "":
-		return Client{}, errors.New("SLUICE_URL: is not an http or https address, such as " + DefaultURL)
+		return Client{}, errors.New("SLUICE_URL: is not an http or https address, such as " + defaultURL)
 	case address.User != nil, strings.ContainsAny(c.URL, "?#"):
 		return Client{}, errors.New("SLUICE_URL: can't have a user name, a password, a query or a fragment; the token goes in SLUICE_TOKEN")
 	case strings.ContainsFunc(c.Token, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`,"'`, r) }):

@@ -57,7 +57,7 @@ type Settings struct {
 	Warnings []string `env:"-"`
 }
 
-const longestRetention = input.Duration(36500 * input.Day)
+const longestRetention = 36500 * input.Day
 
 // secrets may also be given as a file, in NAME_FILE.
 var secrets = []string{"DATABASE_URL", "SLUICE_ADMIN_TOKENS", "SLUICE_ENQUEUE_TOKENS", "SLUICE_METRICS_TOKENS", "SLUICE_CONFIG"}
@@ -136,16 +136,16 @@ func nameVariables(err error) error {
 
 func (s *Settings) check() error {
 	problems := []error{
-		between("SLUICE_DB_CONNECTIONS", s.Connections, 3, 1000),
-		unsetOrBetween("PORT", s.Port, 0, 65535),
-		unsetOrBetween("SLUICE_MAX_BODY", s.MaxBody, 1, 32*MiB),
-		between("SLUICE_MAX_IN_FLIGHT", s.MaxInFlight, 1, 1_000_000),
-		between("SLUICE_MAX_IN_FLIGHT_BYTES", s.MaxInFlightBytes, MiB, 1024*GiB),
-		between("SLUICE_LEASE", input.Duration(s.Lease), input.Duration(2*time.Second), input.Duration(time.Hour)),
-		between("SLUICE_SHUTDOWN_GRACE", input.Duration(s.ShutdownGrace), 0, input.Duration(input.Day)),
-		between("SLUICE_HORIZON_WARN", input.Duration(s.HorizonWarn), input.Duration(time.Second), input.Duration(input.Day)),
-		unsetOrBetween("SLUICE_RETENTION", (*input.Duration)(s.Retention), input.Duration(time.Second), longestRetention),
-		unsetOrBetween("SLUICE_DEAD_RETENTION", (*input.Duration)(s.DeadRetention), input.Duration(time.Second), longestRetention),
+		between("SLUICE_DB_CONNECTIONS", &s.Connections, 3, 1000),
+		between("PORT", s.Port, 0, 65535),
+		between("SLUICE_MAX_BODY", s.MaxBody, 1, 32*MiB),
+		between("SLUICE_MAX_IN_FLIGHT", &s.MaxInFlight, 1, 1_000_000),
+		between("SLUICE_MAX_IN_FLIGHT_BYTES", &s.MaxInFlightBytes, MiB, 1024*GiB),
+		lasts("SLUICE_LEASE", &s.Lease, 2*time.Second, time.Hour),
+		lasts("SLUICE_SHUTDOWN_GRACE", &s.ShutdownGrace, 0, input.Day),
+		lasts("SLUICE_HORIZON_WARN", &s.HorizonWarn, time.Second, input.Day),
+		lasts("SLUICE_RETENTION", s.Retention, time.Second, longestRetention),
+		lasts("SLUICE_DEAD_RETENTION", s.DeadRetention, time.Second, longestRetention),
 	}
 	if s.ConfigRevision < 0 {
 		problems = append(problems, errors.New("SLUICE_CONFIG_REVISION: must not be negative"))
@@ -171,28 +171,25 @@ func (s *Settings) check() error {
 	return errors.Join(problems...)
 }
 
-func between[T ~int | ~int64](name string, value, low, high T) error {
-	if value < low || value > high {
-		return fmt.Errorf("%s: %v is not between %v and %v", name, value, low, high)
+// between lets a setting pass that is nil, and so unset.
+func between[T ~int | ~int64](name string, value *T, low, high T) error {
+	if value != nil && (*value < low || *value > high) {
+		return fmt.Errorf("%s: %v is not between %v and %v", name, *value, low, high)
 	}
 	return nil
 }
 
-func unsetOrBetween[T ~int | ~int64](name string, value *T, low, high T) error {
-	if value == nil {
-		return nil
-	}
-	return between(name, *value, low, high)
+// lasts is between for a duration, which it writes as users do.
+func lasts(name string, value *time.Duration, low, high time.Duration) error {
+	return between(name, (*input.Duration)(value), input.Duration(low), input.Duration(high))
 }
 
 func warnings(vars map[string]string) (warnings []string, err error) {
-	fields, err := env.GetFieldParams(new(Settings))
-	if err != nil {
-		return nil, err
-	}
 	known := slices.Clone(clientVariables)
-	for _, field := range fields {
-		known = append(known, field.Key)
+	for field := range reflect.TypeFor[Settings]().Fields() {
+		if name := field.Tag.Get("env"); name != "-" {
+			known = append(known, name)
+		}
 	}
 	for _, name := range secrets {
 		known = append(known, name+"_FILE")

@@ -154,18 +154,13 @@ func leadTo(c echo.Context, page string, id []byte) error {
 	return c.Redirect(http.StatusSeeOther, to.String())
 }
 
-// withNotice reads the notice of the receipt that the page's address names.
-func (s *console) withNotice(next echo.HandlerFunc) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		id, err := hex.DecodeString(c.QueryParam(noticeKey))
-		if err != nil || len(id) == 0 {
-			return next(c)
-		}
-		notice, err := receipt.Notice(c.Request().Context(), s.Pool, id)
-		if err != nil {
-			return err
-		}
-		c.Set(noticeKey, notice)
-		return next(c)
+// readNotice reads the notice of the receipt that the page's address names.
+func (s *console) readNotice(c echo.Context) error {
+	id, _ := hex.DecodeString(c.QueryParam(noticeKey)) // What is not an id finds no receipt.
+	if len(id) == 0 {
+		return nil
 	}
+	notice, err := receipt.Notice(c.Request().Context(), s.Pool, id)
+	c.Set(noticeKey, notice)
+	return err
 }

@@ -8,7 +8,6 @@
 package console
 
 import (
-	"context"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/labstack/echo/v4"
+	"github.com/labstack/echo/v4/middleware"
 
 	"github.com/sluice/sluice/internal/catalog/schedule"
 	"github.com/sluice/sluice/internal/catalog/target"
@@ -76,13 +76,14 @@ func Mount(e *echo.Echo, config Config) {
 	readers := max(1, min(2, config.Pool.Config().MaxConns-2))
 	s := &console{
 		Config: config, targets: target.NewStore(config.Pool), activity: activity.NewReader(config.Pool),
-		sessions: newSessions(config.AdminTokens), reading: make(chan struct{}, readers), replaying: make(chan struct{}, 1),
+		sessions: config.AdminTokens, reading: make(chan struct{}, readers), replaying: make(chan struct{}, 1),
 	}
 	route := func(method, path string, handler echo.HandlerFunc, more ...echo.MiddlewareFunc) {
-		e.Add(method, path, handler, append([]echo.MiddlewareFunc{protect, s.showErrors, ownForms}, more...)...)
+		e.Add(method, path, handler, append([]echo.MiddlewareFunc{step(protect), s.showErrors, step(readForm)}, more...)...)
 	}
+	hasSession, signedIn, notice := step(s.hasSession), step(s.stillSignedIn), step(s.readNotice)
 	show := func(path string, handler echo.HandlerFunc) {
-		route(http.MethodGet, Prefix+path, handler, s.hasSession, s.WhenReady, bounded, s.inTurn, s.stillSignedIn, s.withNotice)
+		route(http.MethodGet, Prefix+path, handler, hasSession, s.WhenReady, bounded, s.inTurn, signedIn, notice)
 	}
 	act := func(path string, a action) { route(http.MethodPost, Prefix+path, s.perform(a)) }
 
@@ -93,7 +94,7 @@ func Mount(e *echo.Echo, config Config) {
 	route(http.MethodPost, signInPath, s.signIn)
 	route(http.MethodPost, signOutPath, s.signOut)
 
-	route(http.MethodGet, "/", s.showOverview, s.hasSession, bounded, s.inTurn, s.showOutage, s.WhenReady, s.stillSignedIn, s.withNotice)
+	route(http.MethodGet, "/", s.showOverview, hasSession, bounded, s.inTurn, s.showOutage, s.WhenReady, signedIn, notice)
 	show("/database", s.showDatabase)
 	show("/budgets/:name", s.showBudget)
 
@@ -111,10 +112,10 @@ func Mount(e *echo.Echo, config Config) {
 	show("/jobs", s.showJobs)
 	show("/jobs/:id", s.showJob)
 	show("/jobs/:id/body", s.downloadBody)
-	act("/jobs/:id/cancel", action{do: s.cancelJob})
-	act("/jobs/:id/retry", action{do: s.retryJob})
+	act("/jobs/:id/cancel", s.jobButton(job.Cancel, "No further attempt of job %s will start."))
+	act("/jobs/:id/retry", s.jobButton(job.Retry, "Job %s is due now."))
 	// These take as long as there are jobs.
-	route(http.MethodGet, Prefix+"/replay", s.confirmReplay, s.hasSession, s.WhenReady, s.stillSignedIn)
+	route(http.MethodGet, Prefix+"/replay", s.confirmReplay, hasSession, s.WhenReady, signedIn)
 	act("/replay", action{do: s.replay, again: s.showReplayAgain, long: true})
 
 	show("/schedules", s.showSchedules)
@@ -123,14 +124,21 @@ func Mount(e *echo.Echo, config Config) {
 	act("/schedules/:name/resume", s.button(schedule.Kind, schedule.Resume, schedules, "The schedule %s runs again from now."))
 }
 
-func bounded(next echo.HandlerFunc) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		ctx, cancel := context.WithTimeout(c.Request().Context(), pageTimeout)
-		defer cancel()
-		c.SetRequest(c.Request().WithContext(ctx))
-		return next(c)
+// step is a middleware that goes on unless do fails.
+func step(do echo.HandlerFunc) echo.MiddlewareFunc {
+	return func(next echo.HandlerFunc) echo.HandlerFunc {
+		return func(c echo.Context) error {
+			if err := do(c); err != nil {
+				return err
+			}
+			return next(c)
+		}
 	}
 }
+
+var bounded = middleware.ContextTimeoutWithConfig(middleware.ContextTimeoutConfig{
+	Timeout: pageTimeout, ErrorHandler: func(err error, _ echo.Context) error { return err },
+})
 
 // inTurn lets few pages read at once. A turn ends with the first byte of the answer, so a slow client keeps none.
 func (s *console) inTurn(next echo.HandlerFunc) echo.HandlerFunc {

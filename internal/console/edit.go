@@ -3,40 +3,31 @@ package console
 import (
 	"cmp"
 	"context"
-	"errors"
 	"strings"
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/sluice/sluice/internal/base/human"
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/catalog/target"
 )
 
-type editView struct {
-	*settings
-	// Name can be changed only for a New target. Otherwise it is the stored spelling, in case the target has to be made anew.
-	Name *field
-	New  bool
-	// These are of the stored target, if it could be read.
-	Owner                string
-	Retiring, Unreadable bool
+// formKey names the form in a request's context.
+const formKey = "form"
+
+// settingsIn reads the form that a browser sent. It does that once, so that a form that is shown again has its faults marked.
+func settingsIn(c echo.Context) *settings {
+	if s, read := c.Get(formKey).(*settings); read {
+		return s
+	}
+	s := newSettings()
+	s.fill(c.Request().PostForm)
+	s.Name.Value, s.New = cmp.Or(strings.TrimSpace(posted(c, "name")), param(c, "name")), param(c, "name") == ""
+	c.Set(formKey, s)
+	return s
 }
 
-func editViewOf(name string, s *settings) *editView {
-	nameField := &field{Path: "name", Label: "Name", Example: "email", Hint: "Of a-z 0-9 . _ : -", Long: true, Value: name}
-	return &editView{settings: s, Name: nameField}
-}
-
-// editViewIn reads the form that a browser sent.
-func editViewIn(c echo.Context) *editView {
-	v := editViewOf(cmp.Or(strings.TrimSpace(posted(c, "name")), param(c, "name")), settingsIn(c.Request().PostForm))
-	v.New, v.Unreadable = param(c, "name") == "", posted(c, "unreadable") != ""
-	return v
-}
-
-func (s *console) renderEdit(c echo.Context, f frame, v *editView) error {
+func (s *console) renderEdit(c echo.Context, f frame, v *settings) error {
 	f.Title, f.Section = "Edit "+v.Name.Value, "Targets"
 	if v.New {
 		f.Title = "New target"
@@ -45,7 +36,7 @@ func (s *console) renderEdit(c echo.Context, f frame, v *editView) error {
 }
 
 func (s *console) showNewTarget(c echo.Context) error {
-	v := editViewOf("", newSettings())
+	v := newSettings()
 	v.New = true
 	return s.renderEdit(c, frame{}, v)
 }
@@ -55,28 +46,15 @@ func (s *console) showEditTarget(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	v := editViewOf(cmp.Or(t.Spelling, t.Name), settingsOf(t))
-	v.Owner, v.Retiring, v.Unreadable = t.Owner, t.Retiring, t.Unreadable
-	return s.renderEdit(c, frame{}, v)
+	return s.renderEdit(c, frame{}, settingsOf(t))
 }
 
-// refusal is why a form was not saved, and the form with that marked in it.
-type refusal struct {
-	error
-	view *editView
-}
-
-func (r refusal) Unwrap() error { return r.error }
-
-func (s *console) showSettingsAgain(c echo.Context, f frame, err error) error {
-	if r, ok := errors.AsType[refusal](err); ok {
-		return s.renderEdit(c, f, r.view)
-	}
-	return s.renderEdit(c, f, editViewIn(c))
+func (s *console) showSettingsAgain(c echo.Context, f frame, _ error) error {
+	return s.renderEdit(c, f, settingsIn(c))
 }
 
 func (s *console) createTarget(c echo.Context) (outcome, error) {
-	ctx, v := c.Request().Context(), editViewIn(c)
+	ctx, v := c.Request().Context(), settingsIn(c)
 	name, err := target.ParseName(v.Name.Value)
 	if err != nil {
 		_, v.Name.Fault = splitFault(err)
@@ -92,10 +70,7 @@ func (s *console) createTarget(c echo.Context) (outcome, error) {
 		v.Name.Fault = nameTaken
 		return v.invalid()
 	})
-	if err != nil {
-		return outcome{}, refusal{err, v}
-	}
-	return outcome{targetPath(name), "The target " + name + " was created."}, nil
+	return outcome{targetPath(name), "The target " + name + " was created."}, err
 }
 
 const nameTaken = "is that of another target; choose a new one"
@@ -108,16 +83,15 @@ var (
 )
 
 func (s *console) editTarget(c echo.Context) (outcome, error) {
-	v := editViewIn(c)
+	v := settingsIn(c)
 	var before target.Target
 	unchanged := func(t *target.Target) error {
 		v.New = t.Deleted
 		if v.New {
 			return errDeleted
 		}
-		changed := v.noteChanges(t) || t.Unreadable && !v.Unreadable
-		before, v.Owner, v.Retiring, v.Unreadable = *t, t.Owner, t.Retiring, t.Unreadable
-		if changed {
+		before = *t
+		if v.noteChanges(t) {
 			return errChanged
 		}
 		return nil
@@ -128,24 +102,25 @@ func (s *console) editTarget(c echo.Context) (outcome, error) {
 	} else if err != nil {
 		return outcome{}, err
 	}
+	// The form's faults are found next, so they would hide a conflict.
 	if err := unchanged(stored); err != nil {
-		return outcome{}, refusal{err, v}
+		return outcome{}, err
 	}
 	after, err := s.save(c, v, stored, unchanged)
 	if err != nil {
-		return outcome{}, refusal{err, v}
+		return outcome{}, err
 	}
 	said := cmp.Or(strings.Join(changes(&before, after), " "), "Nothing in it changed.")
 	return outcome{targetPath(after.Name), "The target " + after.Name + " was saved. " + said}, nil
 }
 
 // save puts all that the form shows in place of the stored settings, unless check fails under the target's lock.
-func (s *console) save(c echo.Context, v *editView, stored *target.Target, check func(*target.Target) error) (*target.Target, error) {
+func (s *console) save(c echo.Context, v *settings, stored *target.Target, check func(*target.Target) error) (*target.Target, error) {
 	ctx := c.Request().Context()
 	if err := v.findFaults(stored); err != nil {
 		return nil, err
 	}
-	if v.Name.Fault != "" || v.faults() > 0 {
+	if v.faults() > 0 {
 		s.findAbsentCallbacks(ctx, v)
 		return nil, v.invalid()
 	}
@@ -172,7 +147,7 @@ func (s *console) save(c echo.Context, v *editView, stored *target.Target, check
 }
 
 // findAbsentCallbacks marks the faults that the API finds only as it saves, so that they show with the others.
-func (s *console) findAbsentCallbacks(ctx context.Context, v *editView) {
+func (s *console) findAbsentCallbacks(ctx context.Context, v *settings) {
 	for _, f := range v.Form.fields() {
 		name, err := target.ParseName(f.Value)
 		if !f.Target() || err != nil || f.Fault != "" || f.Value == f.Was || strings.EqualFold(name, v.Name.Value) {
@@ -182,12 +157,4 @@ func (s *console) findAbsentCallbacks(ctx context.Context, v *editView) {
 			f.Fault = err.Error()
 		}
 	}
-}
-
-func (v *editView) invalid() error {
-	n := v.faults()
-	if v.Name.Fault != "" {
-		n++
-	}
-	return problem.Invalid.Errorf("nothing was saved; correct %s below", human.Count(n, "field"))
 }

@@ -3,6 +3,7 @@ package console
 import (
 	"errors"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -43,12 +44,15 @@ func (s *console) showFailure(c echo.Context, f frame, v failure) error {
 	return render(s, c, "error", f, v)
 }
 
-// showErrors makes a page of an error.
+// showErrors makes a page of an error, or leads to the sign-in if that is what it takes.
 func (s *console) showErrors(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		err := next(c)
-		if err == nil || c.Response().Committed {
+		switch {
+		case err == nil || c.Response().Committed:
 			return err
+		case errors.Is(err, errSignedOut):
+			return c.Redirect(http.StatusSeeOther, signInPath+"?back="+url.QueryEscape(c.Request().URL.RequestURI()))
 		}
 		return s.showFailure(c, s.complain(c, frame{}, err), failure{})
 	}
@@ -65,7 +69,7 @@ func (s *console) showButtonAgain(c echo.Context, f frame, _ error) error {
 
 // showWrongAddresses makes a page of an address that no route has, if it is the console's, or a browser's and not the API's.
 func (s *console) showWrongAddresses(next echo.HandlerFunc) echo.HandlerFunc {
-	show := protect(s.showErrors(func(c echo.Context) error {
+	show := step(protect)(s.showErrors(func(c echo.Context) error {
 		s.findSession(c)
 		return problem.NotFound.Errorf("there is no page at %s", problem.Quote(c.Request().URL.Path))
 	}))

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice/sluice/internal/base/human"
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/catalog/target"
@@ -112,7 +113,7 @@ func (s *settings) explainAuth(text string) (*field, string) {
 // faults counts those that are marked.
 func (s *settings) faults() int {
 	n := s.Form.faults()
-	for _, h := range append([]*header{{Fault: s.HeadersFault}}, s.Headers...) {
+	for _, h := range append([]*header{{Fault: s.Name.Fault}, {Fault: s.HeadersFault}}, s.Headers...) {
 		if h.Fault != "" {
 			n++
 		}
@@ -120,10 +121,16 @@ func (s *settings) faults() int {
 	return n
 }
 
+func (s *settings) invalid() error {
+	return problem.Invalid.Errorf("nothing was saved; correct %s below", human.Count(s.faults(), "field"))
+}
+
 // noteChanges reports whether someone else has stored a setting that differs from the form's since the form was drawn, and
 // notes each beside its field. It also updates Was, so a user who has seen the notes can save by sending the form again.
 func (s *settings) noteChanges(stored *target.Target) (changed bool) {
 	now := settingsOf(stored)
+	changed = now.Unreadable && !s.Unreadable
+	s.Owner, s.Retiring, s.Unreadable = now.Owner, now.Retiring, now.Unreadable
 	for _, f := range s.Form.fields() {
 		present := now.Form.field(f.Path)
 		if present.Value != f.Was && present.Value != f.Value {

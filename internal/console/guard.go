@@ -18,43 +18,39 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src
 // largestForm has room for a target's settings, escaped.
 const largestForm = 256 << 10
 
-func protect(next echo.HandlerFunc) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		header := c.Response().Header()
-		header.Set(echo.HeaderContentSecurityPolicy, policy)
-		// Under no-referrer, a browser would send its forms with the origin "null".
-		header.Set(echo.HeaderReferrerPolicy, "same-origin")
-		header.Set("Cross-Origin-Resource-Policy", "same-origin")
-		header.Set(echo.HeaderCacheControl, "no-store")
-		return next(c)
-	}
+func protect(c echo.Context) error {
+	header := c.Response().Header()
+	header.Set(echo.HeaderContentSecurityPolicy, policy)
+	// Under no-referrer, a browser would send its forms with the origin "null".
+	header.Set(echo.HeaderReferrerPolicy, "same-origin")
+	header.Set("Cross-Origin-Resource-Policy", "same-origin")
+	header.Set(echo.HeaderCacheControl, "no-store")
+	return nil
 }
 
 var crossOrigin http.CrossOriginProtection
 
-// ownForms refuses a form that a browser says came from another origin, and reads the others.
-func ownForms(next echo.HandlerFunc) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		r := c.Request()
-		if r.Method != http.MethodPost {
-			return next(c)
-		}
-		if crossOrigin.Check(r) != nil {
-			return echo.NewHTTPError(http.StatusForbidden, "this request came from another site, so nothing was done; "+
-				"if it didn't, have your proxy pass the Host header on")
-		}
-		r.Body = http.MaxBytesReader(c.Response(), r.Body, largestForm)
-		err := r.ParseForm()
-		if _, large := errors.AsType[*http.MaxBytesError](err); large {
-			return problem.TooLarge.Errorf("the form is larger than 256 KiB; use the API for this")
-		} else if err != nil {
-			return problem.Unreadable.Errorf("the form can't be read; go back and send it again")
-		}
-		return next(c)
+// readForm refuses a form that a browser says came from another origin, and reads the others.
+func readForm(c echo.Context) error {
+	r := c.Request()
+	if r.Method != http.MethodPost {
+		return nil
 	}
+	if crossOrigin.Check(r) != nil {
+		return echo.NewHTTPError(http.StatusForbidden, "this request came from another site, so nothing was done; "+
+			"if it didn't, have your proxy pass the Host header on")
+	}
+	r.Body = http.MaxBytesReader(c.Response(), r.Body, largestForm)
+	err := r.ParseForm()
+	if _, large := errors.AsType[*http.MaxBytesError](err); large {
+		return problem.TooLarge.Errorf("the form is larger than 256 KiB; use the API for this")
+	} else if err != nil {
+		return problem.Unreadable.Errorf("the form can't be read; go back and send it again")
+	}
+	return nil
 }
 
-// posted returns a field of the form that ownForms has read.
+// posted returns a field of the form that readForm has read.
 func posted(c echo.Context, name string) string { return c.Request().PostForm.Get(name) }
 
 // ownPage returns the page that a form asks to go back to, or the overview if that is not one of the console's.

@@ -1,9 +1,7 @@
 package console
 
 import (
-	"context"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -19,7 +17,6 @@ const attemptsShown = 50
 
 type jobView struct {
 	job.Details
-	HeaderNames []string
 	// ParentID is the parent's short id, or its whole one if it has been deleted.
 	ParentID string
 	Timeline []event
@@ -50,8 +47,7 @@ func (s *console) showJob(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	v := jobView{Details: j.Details, HeaderNames: slices.Sorted(maps.Keys(j.Headers)), Earlier: len(j.Attempts) > attemptsShown}
-	v.Headers, v.Timeline = nil, timeline(j)
+	v := jobView{Details: j.Details, Timeline: timeline(j), Earlier: len(j.Attempts) > attemptsShown}
 	if j.Parent != nil {
 		v.ParentID = *j.Parent
 		if parent, err := job.Brief(ctx, s.Pool, *j.Parent); err == nil {
@@ -140,25 +136,18 @@ func (s *console) downloadBody(c echo.Context) error {
 	return c.Blob(http.StatusOK, echo.MIMEOctetStream, body)
 }
 
-// actOnJob is for a button that changes the job in its path. notice has a %s for its short id.
-func (s *console) actOnJob(c echo.Context, notice string, act func(ctx context.Context, id string) error) (outcome, error) {
-	ctx := c.Request().Context()
-	j, err := job.Brief(ctx, s.Pool, param(c, "id"))
-	if err != nil {
-		return outcome{}, err
-	}
-	return outcome{jobPath(j.ID), fmt.Sprintf(notice, j.ShortID)}, act(ctx, j.ID)
-}
-
-func (s *console) cancelJob(c echo.Context) (outcome, error) {
-	return s.actOnJob(c, "No further attempt of job %s will start.", func(ctx context.Context, id string) error {
-		return job.Cancel.One(ctx, s.Pool, s.callerIn(c), id)
-	})
-}
-
-// retryJob goes by the state that the page showed. Otherwise "Run now" would replay a job that has just succeeded.
-func (s *console) retryJob(c echo.Context) (outcome, error) {
-	return s.actOnJob(c, "Job %s is due now.", func(ctx context.Context, id string) error {
-		return job.Retry.OneIn(ctx, s.Pool, s.callerIn(c), id, c.QueryParam("shown"))
-	})
+// jobButton is the action of a button that changes the job in its path. notice has a %s for its short id.
+// A retry goes by the state that the page showed. Otherwise "Run now" would replay a job that has just succeeded.
+func (s *console) jobButton(change job.Action, notice string) action {
+	return action{do: func(c echo.Context) (outcome, error) {
+		ctx, states := c.Request().Context(), job.States
+		if change == job.Retry {
+			states = []string{c.QueryParam("shown")}
+		}
+		j, err := job.Brief(ctx, s.Pool, param(c, "id"))
+		if err != nil {
+			return outcome{}, err
+		}
+		return outcome{jobPath(j.ID), fmt.Sprintf(notice, j.ShortID)}, change.OneIn(ctx, s.Pool, s.callerIn(c), j.ID, states...)
+	}}
 }

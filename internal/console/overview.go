@@ -1,6 +1,8 @@
 package console
 
 import (
+	"errors"
+
 	"github.com/labstack/echo/v4"
 
 	"github.com/sluice/sluice/internal/db"
@@ -67,7 +69,7 @@ func (s *console) showOverview(c echo.Context) error {
 func (s *console) showOutage(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		err := next(c)
-		if err == nil || c.Response().Committed || db.LockTimedOut(err) {
+		if err == nil || c.Response().Committed || errors.Is(err, errSignedOut) || db.LockTimedOut(err) {
 			return err
 		}
 		if state := s.Monitor.State(c.Request().Context(), 0); state.Figures == nil {

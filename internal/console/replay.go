@@ -14,6 +14,9 @@ import (
 	"github.com/sluice/sluice/internal/job"
 )
 
+// replayPatience is the wait for a turn. A count that the browser has dropped, as at a double click, takes a moment to stop.
+const replayPatience = 2 * time.Second
+
 type replayView struct {
 	// Asked is the search as it was typed. Exact matches the jobs that were counted, and none that die later.
 	Asked search
@@ -34,8 +37,7 @@ func (s *console) replayDead(c echo.Context, exact url.Values, dryRun bool) (job
 	if err != nil {
 		return job.Tally{}, err
 	}
-	// A count that the browser has dropped, as at a double click, takes a moment to stop.
-	turn, cancel := context.WithTimeout(ctx, recentTimeout)
+	turn, cancel := context.WithTimeout(ctx, replayPatience)
 	defer cancel()
 	select {
 	case s.replaying <- struct{}{}:
@@ -49,23 +51,22 @@ func (s *console) replayDead(c echo.Context, exact url.Values, dryRun bool) (job
 
 // confirmReplay is reached by a button of the filter's form, so it counts what the screen shows, applied or not.
 func (s *console) confirmReplay(c echo.Context) error {
-	v := replayView{Asked: deadIn(c.QueryParams())}
+	asked := deadIn(c.QueryParams())
 	var tally job.Tally
-	exact, err := s.resolve(c.Request().Context(), v.Asked)
+	exact, err := s.resolve(c.Request().Context(), asked)
 	if err == nil {
-		v.Exact = exact
-		tally, err = s.replayDead(c, v.Exact, true)
+		tally, err = s.replayDead(c, exact, true)
 	}
 	if problem.KindOf(err) == problem.Invalid {
-		return c.Redirect(http.StatusSeeOther, v.Asked.Page()) // The list marks the fault.
+		return c.Redirect(http.StatusSeeOther, asked.Page()) // The list marks the fault.
 	} else if err != nil {
 		return err
 	}
-	if until, err := time.Parse(time.RFC3339Nano, v.Exact.Get("finished_until")); err != nil || until.After(tally.Began) {
-		v.Exact.Set("finished_until", tally.Began.Format(time.RFC3339Nano))
+	until, err := time.Parse(time.RFC3339Nano, exact.Get("finished_until"))
+	if err != nil || until.After(tally.Began) {
+		exact.Set("finished_until", tally.Began.Format(time.RFC3339Nano))
 	}
-	v.Count = tally.Count
-	return render(s, c, "replay", frame{Title: "Replay dead jobs", Section: "Jobs", Here: v.Asked.Page()}, v)
+	return render(s, c, "replay", frame{Title: "Replay dead jobs", Section: "Jobs", Here: asked.Page()}, replayView{asked, exact, tally.Count})
 }
 
 func (s *console) replay(c echo.Context) (outcome, error) {

@@ -151,7 +151,6 @@ var (
 // readMoment takes a time as any page prints it. One with no zone is in UTC, as the pages' times are.
 func readMoment(f *field, now time.Time) (string, error) {
 	text := weekday.ReplaceAllString(strings.Join(strings.Fields(f.Value), " "), "")
-	text = strings.TrimSuffix(text, " ago")
 	switch match := zoneless.FindStringSubmatch(text); {
 	case text == "now":
 		text = "0s"

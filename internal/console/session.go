@@ -6,9 +6,8 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
-	"errors"
 	"net/http"
-	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -26,17 +25,10 @@ const (
 	sessionKey = "session"
 )
 
-// sessions has a key for each admin token. A session is "<end>.<nonce>.<signature>", signed with the key of the token that
+// sessions are the admin tokens. A session is "<end>.<nonce>.<signature>", signed with a key made from the token that
 // began it. So any API that has the token accepts the session, and taking a token away ends its sessions. Only a sign-out is
 // stored, which lets an operator sign in while the database is down, and gives a stranger no way to write to it.
-type sessions [][]byte
-
-func newSessions(tokens []string) (s sessions) {
-	for _, token := range tokens {
-		s = append(s, keyOf(token))
-	}
-	return s
-}
+type sessions []string
 
 func keyOf(token string) []byte { return []byte(sign([]byte(token), "sluice console")) }
 
@@ -48,14 +40,12 @@ func sign(key []byte, text string) string {
 
 // begin returns the cookie of a new session, if token is an admin's.
 func (s sessions) begin(token string, now time.Time) (cookie string, ok bool) {
-	given := keyOf(token)
-	for _, key := range s {
-		if hmac.Equal(key, given) {
-			claim := strconv.FormatInt(now.Add(sessionLife).Unix(), 10) + "." + rand.Text()
-			return claim + "." + sign(key, asCookie+claim), true
-		}
+	key := keyOf(token)
+	if !slices.ContainsFunc(s, func(admin string) bool { return hmac.Equal(keyOf(admin), key) }) {
+		return "", false
 	}
-	return "", false
+	claim := strconv.FormatInt(now.Add(sessionLife).Unix(), 10) + "." + rand.Text()
+	return claim + "." + sign(key, asCookie+claim), true
 }
 
 // session is one whose cookie is in order. It may have been signed out of.
@@ -79,8 +69,8 @@ func (s sessions) check(as, text string, now time.Time) (session, bool) {
 		return session{}, false
 	}
 	claim := parts[0] + "." + parts[1]
-	for _, key := range s {
-		if hmac.Equal([]byte(parts[2]), []byte(sign(key, as+claim))) {
+	for _, token := range s {
+		if key := keyOf(token); hmac.Equal([]byte(parts[2]), []byte(sign(key, as+claim))) {
 			return session{parts[1], time.Unix(end, 0), sign(key, "form "+claim), claim + "." + sign(key, asTicket+claim)}, true
 		}
 	}
@@ -126,10 +116,21 @@ var (
 		"this form is not from your present session, so nothing was done; check it and send it again")
 )
 
-// checkSignOuts fails unless the database says that the request's session has not been signed out of.
-func (s *console) checkSignOuts(c echo.Context) error {
+// hasSession turns strangers away before they cost the database anything. stillSignedIn must follow it.
+func (s *console) hasSession(c echo.Context) error {
+	if !s.NoTokens && !s.findSession(c) {
+		return errSignedOut
+	}
+	return nil
+}
+
+// stillSignedIn fails unless the database says that the request's session has not been signed out of.
+func (s *console) stillSignedIn(c echo.Context) error {
 	current, ok := sessionIn(c)
-	if !ok {
+	switch {
+	case s.NoTokens:
+		return nil
+	case !ok:
 		return errSignedOut
 	}
 	ctx, cancel := context.WithTimeout(c.Request().Context(), stepTimeout)
@@ -142,35 +143,6 @@ func (s *console) checkSignOuts(c echo.Context) error {
 	return errSignedOut
 }
 
-// hasSession turns strangers away from a page before they cost the database anything. stillSignedIn must follow it.
-func (s *console) hasSession(next echo.HandlerFunc) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		if !s.NoTokens && !s.findSession(c) {
-			return toSignIn(c)
-		}
-		return next(c)
-	}
-}
-
-func (s *console) stillSignedIn(next echo.HandlerFunc) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		if s.NoTokens {
-			return next(c)
-		}
-		switch err := s.checkSignOuts(c); {
-		case errors.Is(err, errSignedOut):
-			return toSignIn(c)
-		case err != nil:
-			return err
-		}
-		return next(c)
-	}
-}
-
-func toSignIn(c echo.Context) error {
-	return c.Redirect(http.StatusSeeOther, signInPath+"?"+url.Values{"back": {c.Request().URL.RequestURI()}}.Encode())
-}
-
 // admitForm lets a form through that has its session's own token, or an admin token with which to begin a session.
 func (s *console) admitForm(c echo.Context) error {
 	switch {
@@ -179,7 +151,7 @@ func (s *console) admitForm(c echo.Context) error {
 	case c.Request().PostForm.Has("token"):
 		return s.beginSession(c)
 	}
-	if err := s.checkSignOuts(c); err != nil {
+	if err := s.stillSignedIn(c); err != nil {
 		return err
 	}
 	if current, _ := sessionIn(c); !hmac.Equal([]byte(posted(c, "form_token")), []byte(current.formToken)) {

@@ -14,7 +14,7 @@ import (
 )
 
 func TestASessionEndsAndCannotBeAltered(t *testing.T) {
-	s, now := newSessions([]string{"one", "two"}), time.Unix(1_000_000_000, 0)
+	s, now := sessions{"one", "two"}, time.Unix(1_000_000_000, 0)
 	session, _ := s.begin("two", now)
 	if _, ok := s.check(asCookie, session, now.Add(sessionLife-time.Second)); !ok {
 		t.Error("it ended early")
@@ -34,7 +34,7 @@ func TestASessionEndsAndCannotBeAltered(t *testing.T) {
 
 func TestWrongTokensSlowEveryAttemptAndRefuseNone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := &console{Config: Config{Log: slog.New(slog.DiscardHandler)}, sessions: newSessions([]string{"right"})}
+		s := &console{Config: Config{Log: slog.New(slog.DiscardHandler)}, sessions: sessions{"right"}}
 		try := func(token string, want time.Duration) {
 			t.Helper()
 			r := httptest.NewRequest(http.MethodPost, signInPath, nil)

@@ -15,10 +15,16 @@ import (
 
 // settings are a target's, as the edit form and the target's page show them. They only turn text into JSON and back: the rules are the API's.
 type settings struct {
+	// Name can be changed only for a New target. Otherwise it is the stored spelling, in case the target has to be made anew.
+	Name    field
+	New     bool
 	Form    form
 	Headers []*header
 	// HeadersWere is the names of the stored headers when the form was last drawn. HeadersFault and HeadersNote are as a field's.
 	HeadersWere, HeadersFault, HeadersNote string
+	// These are of the stored target, if it could be read.
+	Owner                string
+	Retiring, Unreadable bool
 }
 
 type header struct{ Name, Value, Fault string }
@@ -26,7 +32,7 @@ type header struct{ Name, Value, Fault string }
 // newSettings has a field for every setting but the headers.
 func newSettings() *settings {
 	const outcome = "A target that gets the outcome."
-	return &settings{Form: form{
+	return &settings{Name: field{Path: "name", Label: "Name", Example: "email", Hint: "Of a-z 0-9 . _ : -", Long: true}, Form: form{
 		{"Endpoint", []*field{
 			{Path: "url", Label: "URL", Example: "https://app.example.com/jobs/email", Long: true},
 			{Path: "method", Label: "Method", Default: "POST"},
@@ -81,6 +87,7 @@ const (
 // settingsOf shows a target's settings, without their secrets.
 func settingsOf(t *target.Target) *settings {
 	s := newSettings()
+	s.Name.Value, s.Owner, s.Retiring, s.Unreadable = cmp.Or(t.Spelling, t.Name), t.Owner, t.Retiring, t.Unreadable
 	all, _ := json.Marshal(t.Settings) // They were read from JSON.
 	for _, f := range s.Form.fields() {
 		value := json.RawMessage(all)
@@ -99,10 +106,9 @@ func settingsOf(t *target.Target) *settings {
 	return s
 }
 
-// settingsIn reads what a browser sent.
-func settingsIn(values url.Values) *settings {
-	s := newSettings()
-	s.HeadersWere = values.Get("was.headers")
+// fill puts in what a browser sent.
+func (s *settings) fill(values url.Values) {
+	s.HeadersWere, s.Unreadable = values.Get("was.headers"), values.Get("unreadable") != ""
 	for _, f := range s.Form.fill(values).fields() {
 		f.Value = strings.TrimSpace(f.Value)
 	}
@@ -112,14 +118,13 @@ func settingsIn(values url.Values) *settings {
 			s.Headers = append(s.Headers, &h)
 		}
 	}
-	return s
 }
 
 // Rows are the headers, and room for more.
 func (s *settings) Rows() []*header { return append(slices.Clone(s.Headers), &header{}, &header{}) }
 
 // text turns a JSON value into what the field shows. It is the reverse of the method json.
-func (f *field) text(value json.RawMessage) (text string) {
+func (f field) text(value json.RawMessage) (text string) {
 	switch {
 	case len(value) == 0, string(value) == "false":
 		return ""
@@ -154,7 +159,7 @@ var (
 
 // json returns the field's value, or "" if it has its default. It takes what the console prints: a default's description,
 // a number with its digits grouped, and a hint's word in its quotes.
-func (f *field) json() string {
+func (f field) json() string {
 	text := f.Value
 	if f.kind != 0 {
 		text = strings.Trim(text, `"`)
@@ -232,24 +237,20 @@ func headersJSON(headers ...*header) string {
 
 // nest writes JSON values, keyed by their paths, as one object. A value wins over those inside it.
 func nest(values map[string]string) string {
-	members, inner := map[string]string{}, map[string]map[string]string{}
-	for path, value := range values {
-		if name, rest, nested := strings.Cut(path, "."); !nested {
-			members[name] = value
-		} else if inner[name] == nil {
-			inner[name] = map[string]string{rest: value}
-		} else {
-			inner[name][rest] = value
-		}
+	if whole, given := values[""]; given {
+		return whole
 	}
-	for name, values := range inner {
-		if _, whole := members[name]; !whole {
-			members[name] = nest(values)
+	members := map[string]map[string]string{}
+	for path, value := range values {
+		name, rest, _ := strings.Cut(path, ".")
+		if members[name] == nil {
+			members[name] = map[string]string{}
 		}
+		members[name][rest] = value
 	}
 	var texts []string
 	for _, name := range slices.Sorted(maps.Keys(members)) {
-		texts = append(texts, `"`+name+`":`+members[name])
+		texts = append(texts, quote(name)+":"+nest(members[name]))
 	}
 	return "{" + strings.Join(texts, ",") + "}"
 }
@@ -262,8 +263,7 @@ func changes(before, after *target.Target) (sentences []string) {
 			sentences = append(sentences, fmt.Sprintf("%s: %s (was %s).", f.Label, f.Shown(), old.Shown()))
 		}
 	}
-	all := map[string]string{}
-	maps.Copy(all, before.Headers)
+	all := maps.Collect(maps.All(before.Headers))
 	maps.Copy(all, after.Headers)
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		old, had := before.Headers[name]

@@ -21,20 +21,10 @@ const (
 	recentTimeout = 2 * time.Second
 )
 
-// targetView is a target without its secrets, and its use.
+// targetView is a target and its use.
 type targetView struct {
-	Name, Spelling string
-	target.Settings
-	Owner    string
-	Retiring bool
-	Status   target.Status
-	Use      activity.Use
-}
-
-func viewOf(t *target.Target, f activity.Fleet) targetView {
-	v := targetView{t.Name, t.Spelling, t.Settings, t.Owner, t.Retiring, t.Status, f.UseOf(t.Name)}
-	v.Headers = nil
-	return v
+	*target.Target
+	Use activity.Use
 }
 
 // Metered reports whether the rate is high enough for a few seconds to tell how much of it is in use.
@@ -76,7 +66,7 @@ func (s *console) showTargets(c echo.Context) error {
 		return err
 	}
 	for _, t := range found {
-		v.Targets = append(v.Targets, viewOf(t, f))
+		v.Targets = append(v.Targets, targetView{t, f.UseOf(t.Name)})
 	}
 	return render(s, c, "targets", frame{Title: "Targets", Section: "Targets", Live: true}, v)
 }
@@ -118,7 +108,7 @@ func (s *console) showTarget(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	v := targetPage{targetView: viewOf(t, all), All: settingsOf(t), Test: testJob{Target: t.Name, Body: `{"test": true}`}}
+	v := targetPage{targetView: targetView{t, all.UseOf(t.Name)}, All: settingsOf(t), Test: testJob{Target: t.Name, Body: `{"test": true}`}}
 	// A refresh leaves the jobs as they are: under an old snapshot, a target with few could cost a pass over all that it has had.
 	if !refreshing(c) {
 		ctx, cancel := context.WithTimeout(ctx, recentTimeout)

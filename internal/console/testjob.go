@@ -19,12 +19,6 @@ func testJobIn(c echo.Context) testJob {
 	return testJob{Target: param(c, "name"), Body: strings.ReplaceAll(posted(c, "body"), "\r\n", "\n")}
 }
 
-func (s *console) sendTestJob(c echo.Context) (outcome, error) {
-	t := testJobIn(c)
-	id, err := s.enqueueTest(c, t.Body)
-	return outcome{jobPath(id), "A test job for " + t.Target + " was enqueued."}, err
-}
-
 func (s *console) showTestJobAgain(c echo.Context, f frame, err error) error {
 	t := testJobIn(c)
 	if path, text := splitFault(err); strings.HasPrefix(path, "body") {
@@ -34,32 +28,33 @@ func (s *console) showTestJobAgain(c echo.Context, f frame, err error) error {
 	return render(s, c, "test", f, t)
 }
 
-// enqueueTest gives the job one attempt, so that a failure shows at once and doesn't come back for days.
-func (s *console) enqueueTest(c echo.Context, body string) (id string, err error) {
+// sendTestJob gives the job one attempt, so that a failure shows at once and doesn't come back for days.
+func (s *console) sendTestJob(c echo.Context) (outcome, error) {
+	t := testJobIn(c)
 	spec := struct {
 		Target      string `json:"target"`
 		Body        []byte `json:"body_base64,omitempty"`
 		ContentType string `json:"content_type,omitempty"`
 		MaxAttempts int    `json:"max_attempts"`
-	}{Target: param(c, "name"), MaxAttempts: 1}
-	if strings.TrimSpace(body) != "" {
-		spec.Body, spec.ContentType = []byte(body), echo.MIMEApplicationJSON
+	}{Target: t.Target, MaxAttempts: 1}
+	if strings.TrimSpace(t.Body) != "" {
+		spec.Body, spec.ContentType = []byte(t.Body), echo.MIMEApplicationJSON
 		if err := json.Unmarshal(spec.Body, new(json.RawMessage)); err != nil {
-			return "", problem.Invalid.Errorf("body: is not JSON: %v", err)
+			return outcome{}, problem.Invalid.Errorf("body: is not JSON: %v", err)
 		}
 	}
 	text, err := json.Marshal(spec)
 	if err != nil {
-		return "", err
+		return outcome{}, err
 	}
 	request, err := job.Parse(text, false, s.MaxBody())
 	if err != nil {
-		return "", err
+		return outcome{}, err
 	}
 	receipts, err := s.Enqueuer.Enqueue(c.Request().Context(), request)
 	if err != nil {
-		return "", err
+		return outcome{}, err
 	}
 	metrics.Stored.Inc()
-	return receipts[0].ID, nil
+	return outcome{jobPath(receipts[0].ID), "A test job for " + t.Target + " was enqueued."}, nil
 }

@@ -5,6 +5,7 @@ package activity
 import (
 	"context"
 	_ "embed"
+	"slices"
 	"sync"
 	"time"
 
@@ -42,12 +43,7 @@ var Periods = []Period{
 
 // PeriodNamed returns the shortest period for a name that it does not know.
 func PeriodNamed(name string) Period {
-	for _, p := range Periods {
-		if p.Name == name {
-			return p
-		}
-	}
-	return Periods[0]
+	return Periods[max(0, slices.IndexFunc(Periods, func(p Period) bool { return p.Name == name }))]
 }
 
 // Step is one point of a trend. Rates are per second, and times in seconds. What is not known is nil.
