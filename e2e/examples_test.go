@@ -39,7 +39,7 @@ func TestTheManualsReceiversTakeSluicesJobsAndNoOthers(t *testing.T) {
 			c := sluicetest.New(t)
 			c.Target("t", "https://app.example.com", `"retry": {"max_attempts": 1}`)
 			secret := sluicetest.Decode[struct{ Secret string }](t, c.Call(http.StatusOK, http.MethodGet, "/v1/targets/t/secret", "")).Secret
-			source, port := blockWith(t, "docs/guides/receiving.md", language, "WEBHOOK_SECRET"), reservePort(t)
+			source, port := blockWith(t, "docs/guides/receiving.md", language, "WEBHOOK_SECRET"), sluicetest.ReservePort(t)
 			receiver := inTerminal(t, "", program.run+" "+save(t, program.file, source), "WEBHOOK_SECRET="+secret, "PORT="+port)
 			receiver.await("the receiver to listen", func() bool {
 				conn, err := net.Dial("tcp", "127.0.0.1:"+port)

@@ -124,7 +124,7 @@ func TestTheREADMEsCommands(t *testing.T) {
 		case "go install": // TestGoInstallFromAGitURL runs it.
 		case "enqueue-api":
 			block = regexp.MustCompile(`postgres://\S+`).ReplaceAllLiteralString(block, "'"+pgtest.Database(t)+"'")
-			api, dispatcher := reservePort(t), reservePort(t)
+			api, dispatcher := sluicetest.ReservePort(t), sluicetest.ReservePort(t)
 			block = strings.NewReplacer("bin/enqueue-api", "PORT="+api+" bin/enqueue-api", "bin/dispatcher", "PORT="+dispatcher+" bin/dispatcher").
 				Replace(block)
 			services := inTerminal(t, dir, block)

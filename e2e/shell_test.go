@@ -90,15 +90,6 @@ func (term *terminal) await(what string, cond func() bool) {
 	}
 }
 
-func reservePort(t *testing.T) string {
-	t.Helper()
-	port, err := sluicetest.ReservePort(t)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return port
-}
-
 // dev is a running `sluice dev`. curl is the line that it offers.
 type dev struct {
 	*terminal

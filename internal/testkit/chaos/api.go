@@ -3,13 +3,10 @@
 package chaos
 
 import (
-	"bytes"
-	"context"
-	"encoding/json"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/internal/testkit/chaos/check"
@@ -17,75 +14,44 @@ import (
 )
 
 // call sends a request to any of the APIs in via, and repeats it after a 503 or a broken connection.
-func (r *round) call(ctx context.Context, via []string, method, path string, body []byte) (status int, answer []byte, err error) {
-	err = persist(ctx, method+" "+path, func() (err error) {
+// The answer must have one of the wanted statuses.
+func (r *round) call(via []string, method, path, body string, want ...int) (answer sluicetest.Answer) {
+	r.persist(method+" "+path, func() (err error) {
 		p := r.nodes[via[rand.IntN(len(via))]].process.Load()
-		select {
-		case <-p.ready:
-		default:
-			return fmt.Errorf("%s is not ready", p.name)
-		}
-		status, answer, err = r.send(ctx, method, "http://"+p.address+path, body)
-		if err == nil && status == http.StatusServiceUnavailable {
-			return fmt.Errorf("%s: %s", p.name, answer)
+		answer, err = sluicetest.Send(r.ctx, r.client, method, p.Address+path, body)
+		if answer.Status == http.StatusServiceUnavailable {
+			return fmt.Errorf("%s: %s", p.name, answer.Body)
 		}
 		return err
 	})
-	return status, answer, err
+	if !slices.Contains(want, answer.Status) {
+		r.Fatalf("%s %s: got %d %.500s", method, path, answer.Status, answer.Body)
+	}
+	return answer
 }
 
-func (r *round) send(ctx context.Context, method, url string, body []byte) (int, []byte, error) {
-	request, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
-	if err != nil {
-		return 0, nil, err
-	}
-	request.Header.Set("Authorization", "Bearer "+sluicetest.AdminToken)
-	response, err := r.client.Do(request)
-	if err != nil {
-		return 0, nil, err
-	}
-	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	return response.StatusCode, answer, err
-}
-
-func (r *round) putTargets(ctx context.Context) error {
+func (r *round) putTargets() {
 	url := r.receiver.server.URL
-	calls := [][3]string{
-		{http.MethodPut, callbackTarget, `{"url": "` + url + `"}`},
-		{http.MethodPost, callbackTarget + "/pause", ""},
-	}
+	r.call(apis, http.MethodPut, "/v1/targets/"+callbackTarget, `{"url": "`+url+`"}`, http.StatusCreated, http.StatusOK)
+	r.call(apis, http.MethodPost, "/v1/targets/"+callbackTarget+"/pause", "", http.StatusOK)
 	for _, t := range targets {
-		calls = append(calls, [3]string{http.MethodPut, t.Name, t.settings(url)})
+		r.call(apis, http.MethodPut, "/v1/targets/"+t.Name, t.settings(url), http.StatusCreated, http.StatusOK)
 	}
-	for _, call := range calls {
-		status, answer, err := r.call(ctx, apis, call[0], "/v1/targets/"+call[1], []byte(call[2]))
-		if err != nil {
-			return err
-		}
-		if status != http.StatusCreated && status != http.StatusOK {
-			return fmt.Errorf("making the target %s: %s", call[1], answer)
-		}
-	}
-	return nil
 }
 
-func (r *round) readJob(ctx context.Context, via []string, id string) (check.Reading, error) {
-	status, answer, err := r.call(ctx, via, http.MethodGet, "/v1/jobs/"+id, nil)
-	if err != nil || status == http.StatusNotFound {
-		return check.Reading{}, err
+func (r *round) readJob(via []string, id string) check.Reading {
+	answer := r.call(via, http.MethodGet, "/v1/jobs/"+id, "", http.StatusOK, http.StatusNotFound)
+	if answer.Status == http.StatusNotFound {
+		return check.Reading{}
 	}
-	var j struct {
+	j := sluicetest.Decode[struct {
 		State      string
 		FinishedAt *time.Time `json:"finished_at"`
 		Attempts   []check.Attempt
-	}
-	if err := json.Unmarshal(answer, &j); err != nil || status != http.StatusOK {
-		return check.Reading{}, fmt.Errorf("reading %s: %d %s", id, status, answer)
-	}
+	}](r, answer)
 	reading := check.Reading{State: j.State, Attempts: j.Attempts}
 	if j.FinishedAt != nil {
 		reading.FinishedAt = r.clock.at(*j.FinishedAt)
 	}
-	return reading, nil
+	return reading
 }

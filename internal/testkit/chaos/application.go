@@ -3,28 +3,31 @@
 package chaos
 
 import (
-	"context"
-	"fmt"
-
 	"github.com/jackc/pgx/v5"
-
-	"github.com/sluice/sluice/internal/db"
+	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-const (
-	ordersTable = "create table orders (first_job bigint primary key)"
-	enqueueSQL  = `select sluice.enqueue(target => $1, key => nullif($2, ''), body => $3::text,
-		headers => $4::jsonb, delay => $5, max_attempts => $6)`
-)
+const enqueueSQL = `select sluice.enqueue(target => $1, key => nullif($2, ''), body => $3::text,
+	headers => $4::jsonb, delay => $5, max_attempts => $6)`
+
+// openApplication gives the SQL producers their table and their pool.
+func (r *round) openApplication() {
+	_, err := r.admin.Exec(r.ctx, "create table orders (first_job bigint primary key)")
+	r.must(err)
+	// sluicetest.Connect would go around the link.
+	r.application, err = pgxpool.New(r.ctx, r.nodes[application[0]].databaseURL+"&pool_max_conns=16")
+	r.must(err)
+	r.Cleanup(r.application.Close)
+}
 
 // transact enqueues an order beside a row of the application's own. It makes one try: an order
 // that breaks before its commit is rolled back, and one that breaks during it is in doubt.
-func (r *round) transact(ctx context.Context, o *order) error {
-	tx, err := r.application.Begin(ctx)
+func (r *round) transact(o *order) error {
+	tx, err := r.application.Begin(r.ctx)
 	if err != nil {
-		return unlessOutage(err)
+		return err
 	}
-	defer func() { _ = tx.Rollback(ctx) }() // A broken connection rolls back too.
+	defer func() { _ = tx.Rollback(r.ctx) }() // A broken connection rolls back too.
 
 	var batch pgx.Batch
 	batch.Queue("insert into orders values ($1)", o.first)
@@ -33,43 +36,33 @@ func (r *round) transact(ctx context.Context, o *order) error {
 		batch.Queue(enqueueSQL, j.Target, j.Key, string(o.bodies[i]), jobHeaders, j.Delay, j.MaxAttempts).
 			QueryRow(func(row pgx.Row) error { return row.Scan(&j.ID) })
 	}
-	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
-		return unlessOutage(err)
-	}
-	if err := db.Sleep(ctx, o.linger); err != nil || o.rollBack {
+	if err := tx.SendBatch(r.ctx, &batch).Close(); err != nil {
 		return err
 	}
-	err = tx.Commit(ctx)
+	r.sleep(o.linger)
+	if o.rollBack {
+		return nil
+	}
+	err = tx.Commit(r.ctx)
 	for i := range o.jobs {
 		o.jobs[i].Accepted, o.jobs[i].InDoubt = err == nil, err != nil
 	}
-	return unlessOutage(err)
-}
-
-func unlessOutage(err error) error {
-	if err == nil || db.Unavailable(err) {
-		return nil
-	}
-	return fmt.Errorf("the application's transaction: %w", err)
+	return err
 }
 
 // settle decides the orders in doubt as an application would: by its own table.
-func (r *round) settle(ctx context.Context, orders []*order) error {
+func (r *round) settle(orders []*order) {
 	// The lock waits for any commit that is still on its way.
-	if _, err := r.admin.Exec(ctx, "begin; lock table orders in share mode; commit"); err != nil {
-		return err
-	}
+	_, err := r.admin.Exec(r.ctx, "begin; lock table orders in share mode; commit")
+	r.must(err)
 	for _, o := range orders {
 		if !o.jobs[0].InDoubt {
 			continue
 		}
-		var committed bool
-		if err := r.admin.QueryRow(ctx, "select exists (select from orders where first_job = $1)", o.first).Scan(&committed); err != nil {
-			return err
-		}
+		var stored bool
+		r.must(r.admin.QueryRow(r.ctx, "select exists (select from orders where first_job = $1)", o.first).Scan(&stored))
 		for i := range o.jobs {
-			o.jobs[i].Accepted = committed
+			o.jobs[i].Accepted = stored
 		}
 	}
-	return nil
 }

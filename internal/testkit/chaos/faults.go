@@ -3,115 +3,97 @@
 package chaos
 
 import (
-	"context"
 	"errors"
-	"fmt"
+	"os"
 	"sync"
 	"syscall"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/testkit/chaos/check"
 )
 
 // conduct inflicts the steps. They overlap, but each victim suffers one at a time.
-func (r *round) conduct(ctx context.Context, steps []step) error {
-	faults, ctx := errgroup.WithContext(ctx)
+func (r *round) conduct(steps []step) {
 	var running sync.WaitGroup
+	defer running.Wait()
 	for _, s := range steps {
 		if s.alone {
 			running.Wait()
 		}
-		if db.Sleep(ctx, s.pause) != nil {
-			break
-		}
-		running.Add(1)
-		faults.Go(func() error {
-			defer running.Done()
-			defer r.inflicted.Add(1)
-			if err := s.inflict(r, ctx, s); err != nil {
-				return fmt.Errorf("%s %s: %w", s.kind, s.victim, err)
-			}
-			return nil
+		r.sleep(s.pause)
+		running.Go(func() {
+			s.inflict(r, s)
+			r.inflicted.Add(1)
 		})
 		if s.alone {
-			_ = db.Sleep(ctx, Lease+check.RecoveryMargin+check.Slack) // The next pause sees an ended ctx.
+			r.sleep(Lease + check.RecoveryMargin + check.Slack)
 		}
 	}
-	return faults.Wait()
 }
 
 // record logs the time that fault takes.
-func (r *round) record(kind check.Kind, victim string, fault func() error) error {
+func (r *round) record(kind check.Kind, victim string, fault func()) {
 	start := r.clock.now()
-	err := fault()
-	r.faults.add(check.Fault{Kind: kind, Victim: victim, Span: check.Span{Start: start, End: r.clock.now()}})
-	return err
+	defer func() {
+		r.faults.add(check.Fault{Kind: kind, Victim: victim, Span: check.Span{Start: start, End: r.clock.now()}})
+	}()
+	fault()
 }
 
 // onNode records a fault on a step's node, and starts a new process if it ends the old one.
-func (r *round) onNode(ctx context.Context, s step, fault func(*node) error) error {
+func (r *round) onNode(s step, fault func(*node)) {
 	n := r.nodes[s.victim]
 	n.busy.Lock()
 	defer n.busy.Unlock()
-	if err := r.record(s.kind, n.occupant(), func() error { return fault(n) }); err != nil {
-		return err
+	r.record(s.kind, n.occupant(), func() { fault(n) })
+	if s.kind == check.Kill || s.kind == check.Stop {
+		r.sleep(s.length)
+		r.start(n)
 	}
-	if s.kind != check.Kill && s.kind != check.Stop {
-		return nil
-	}
-	if err := db.Sleep(ctx, s.length); err != nil {
-		return err
-	}
-	return r.start(ctx, n)
 }
 
-func (r *round) kill(ctx context.Context, s step) error {
-	return r.onNode(ctx, s, func(n *node) error {
-		n.process.Load().kill()
-		return nil
-	})
+func (r *round) kill(s step) {
+	r.onNode(s, func(n *node) { _ = n.process.Load().end(os.Kill) }) // Its error is that it was killed.
 }
 
-func (r *round) stop(ctx context.Context, s step) error {
-	return r.onNode(ctx, s, func(n *node) error { return n.process.Load().stop() })
-}
-
-func (r *round) freeze(ctx context.Context, s step) error {
-	return r.onNode(ctx, s, func(n *node) error {
-		p := n.process.Load().cmd.Process
-		return errors.Join(p.Signal(syscall.SIGSTOP), db.Sleep(ctx, s.length), p.Signal(syscall.SIGCONT))
-	})
-}
-
-func (r *round) roll(ctx context.Context, s step) error {
-	return r.record(s.kind, "", func() error {
-		for _, name := range services {
-			if err := r.stop(ctx, step{card: card{kind: check.Stop}, victim: name}); err != nil {
-				return fmt.Errorf("%s: %w", name, err)
-			}
+func (r *round) stop(s step) {
+	r.onNode(s, func(n *node) {
+		if err := n.process.Load().end(syscall.SIGTERM); err != nil {
+			r.Fatalf("%s did not stop cleanly: %v", n.occupant(), err)
 		}
-		return nil
 	})
 }
 
-func (r *round) crash(ctx context.Context, s step) error {
+func (r *round) freeze(s step) {
+	r.onNode(s, func(n *node) {
+		n.process.Load().Signal(syscall.SIGSTOP)
+		r.sleep(s.length)
+		n.process.Load().Signal(syscall.SIGCONT)
+	})
+}
+
+func (r *round) roll(s step) {
+	r.record(s.kind, "", func() {
+		for _, name := range services {
+			r.stop(step{card: card{kind: check.Stop}, victim: name})
+		}
+	})
+}
+
+func (r *round) crash(s step) {
 	r.crashing.Lock()
 	defer r.crashing.Unlock()
-	return r.record(s.kind, "", func() error {
-		if err := errors.Join(r.postgres.Crash(), db.Sleep(ctx, s.length)); err != nil {
-			return err
-		}
+	r.record(s.kind, "", func() {
+		r.must(r.postgres.Crash())
+		r.sleep(s.length)
 		// Another program may have the port for a moment.
-		return persist(ctx, "restarting PostgreSQL", func() error { return r.postgres.Restart(ctx) })
+		r.persist("restarting PostgreSQL", func() error { return r.postgres.Restart(r.ctx) })
 	})
 }
 
-func (r *round) terminate(ctx context.Context, s step) error {
-	return r.onNode(ctx, s, func(n *node) error {
-		return persist(ctx, "terminating backends", func() error {
-			tag, err := r.admin.Exec(ctx, "select pg_terminate_backend(pid) from pg_stat_activity where application_name = $1", n.name)
+func (r *round) terminate(s step) {
+	r.onNode(s, func(n *node) {
+		r.persist("terminating the backends of "+n.name, func() error {
+			tag, err := r.admin.Exec(r.ctx, "select pg_terminate_backend(pid) from pg_stat_activity where application_name = $1", n.name)
 			if err == nil && tag.RowsAffected() == 0 {
 				return errors.New("there is none")
 			}
@@ -120,18 +102,16 @@ func (r *round) terminate(ctx context.Context, s step) error {
 	})
 }
 
-func (r *round) troubleLink(ctx context.Context, s step) error {
-	return r.onNode(ctx, s, func(n *node) error { return cause(ctx, &n.link.trouble, s) })
+func (r *round) troubleLink(s step) {
+	r.onNode(s, func(n *node) { r.cause(&n.trouble, s) })
 }
 
-func (r *round) troubleTarget(ctx context.Context, s step) error {
+func (r *round) troubleTarget(s step) {
 	e := r.receiver.endpoints[s.victim]
 	e.busy.Lock()
 	defer e.busy.Unlock()
-	return r.record(s.kind, s.victim, func() error {
-		if err := cause(ctx, &e.trouble, s); err != nil {
-			return err
-		}
-		return await(ctx, "the senders to give up", func() bool { return e.sabotaged.Load() == 0 })
+	r.record(s.kind, s.victim, func() {
+		r.cause(&e.trouble, s)
+		r.await("the senders to give up on "+s.victim, func() bool { return e.sabotaged.Load() == 0 })
 	})
 }

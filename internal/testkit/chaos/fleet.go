@@ -3,13 +3,17 @@
 package chaos
 
 import (
-	"context"
+	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice/sluice/internal/testkit/chaos/check"
 	"github.com/sluice/sluice/internal/testkit/pgtest"
 	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
@@ -35,31 +39,40 @@ const auditor = "auditor"
 
 // node is a client of the database. A service's node has one process after another.
 type node struct {
-	name, binary, databaseURL string
-	link                      *link
+	name, program, databaseURL string
+	// trouble is the fault on its link to the database.
+	trouble atomic.Pointer[trouble]
 	// busy is held by the fault that it suffers.
 	busy    sync.Mutex
 	starts  int
 	process atomic.Pointer[process]
 }
 
+// process is one run of a program.
+type process struct {
+	*sluicetest.Process
+	name string
+	// doomed is set before we end it. To end otherwise is a failure.
+	doomed bool
+}
+
 func (r *round) newNode(name, database string) *node {
-	n := &node{name: name, databaseURL: database}
-	onAnswer := func([]byte) {}
+	n := &node{name: name, program: "enqueue-api", databaseURL: database}
 	switch {
 	case name == auditor:
-		n.binary = sluicetest.Binary(r.t, "enqueue-api")
 		return n
-	case slices.Contains(apis, name):
-		n.binary = sluicetest.Binary(r.t, "enqueue-api")
 	case slices.Contains(dispatchers, name):
-		n.binary = sluicetest.Binary(r.t, "dispatcher")
-		onAnswer = func(answer []byte) { stamp(answer, n.occupant(), r.clock.now()) }
-	default:
-		n.databaseURL = pgtest.Admin(database) // The producers' SQL is the test's own.
+		n.program = "dispatcher"
+	case slices.Contains(application, name):
+		database = pgtest.Admin(database) // The producers' SQL is the test's own.
 	}
-	n.link = newLink(r.t, n.databaseURL, name, onAnswer)
-	n.databaseURL = n.link.url
+	proxy := pgtest.NewTappedProxy(r.TB, database, func(link *pgtest.Link, answer []byte) bool {
+		if n.program == "dispatcher" {
+			stamp(answer, n.occupant(), r.clock.now())
+		}
+		return n.trouble.Load().passes(link, answer)
+	})
+	n.databaseURL = proxy.URL() + "&application_name=" + name
 	return n
 }
 
@@ -71,17 +84,50 @@ func (n *node) occupant() string {
 	return n.name
 }
 
-// start gives the node a new process, and waits until that is ready.
-func (r *round) start(ctx context.Context, n *node) error {
+// start gives the node a new process, and waits until that is ready. Its output is kept among the test's artifacts.
+func (r *round) start(n *node) {
 	n.starts++
-	p, err := r.spawn(fmt.Sprintf("%s.%d", n.name, n.starts), n.binary, []string{
-		"DATABASE_URL=" + n.databaseURL, "SLUICE_LISTEN_HOST=127.0.0.1",
-		"SLUICE_ADMIN_TOKENS=" + sluicetest.AdminToken, "SLUICE_ALLOW_NETWORKS=127.0.0.0/8",
-		"SLUICE_LEASE=" + Lease.String(), "SLUICE_SHUTDOWN_GRACE=" + grace.String(),
-	})
-	if err != nil {
-		return err
-	}
+	p := &process{name: fmt.Sprintf("%s.%d", n.name, n.starts)}
+	p.Process = sluicetest.Exec(r, n.program, nil,
+		"DATABASE_URL="+n.databaseURL, "SLUICE_ADMIN_TOKENS="+sluicetest.AdminToken, "SLUICE_ALLOW_NETWORKS=127.0.0.0/8",
+		"SLUICE_LEASE="+Lease.String(), "SLUICE_SHUTDOWN_GRACE="+grace.String())
 	n.process.Store(p)
-	return p.awaitReady(ctx)
+	r.processes.add(p)
+	r.Cleanup(func() {
+		if p.Ended() && !p.doomed {
+			r.Errorf("%s ended by itself: %v", p.name, p.Wait())
+		}
+		if err := os.WriteFile(filepath.Join(r.ArtifactDir(), p.name+".log"), []byte(p.Output.String()), 0o644); err != nil {
+			r.Error(err)
+		}
+	})
+	r.await(p.name+" to be ready", func() bool {
+		if p.Ended() {
+			r.Fatalf("%s ended before it was ready", p.name)
+		}
+		return sluicetest.Answers(p.Address + "/readyz")
+	})
+}
+
+// end sends a process a signal that ends it, and returns how it did.
+func (p *process) end(signal os.Signal) error {
+	p.Signal(signal)
+	p.doomed = true
+	return p.Wait()
+}
+
+// lapses finds the lost leases in the processes' logs.
+func (r *round) lapses() (lapses []check.Lapse) {
+	for _, p := range r.processes.all() {
+		for text := range strings.Lines(p.Output.String()) {
+			var line struct {
+				Time time.Time
+				Msg  string
+			}
+			if json.Unmarshal([]byte(text), &line) == nil && line.Msg == "cutting open requests" {
+				lapses = append(lapses, check.Lapse{Process: p.name, At: r.clock.at(line.Time)})
+			}
+		}
+	}
+	return lapses
 }

@@ -4,7 +4,6 @@ package chaos
 
 import (
 	"cmp"
-	"context"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -19,7 +18,7 @@ type card struct {
 	among []string
 	// Its length lies between these. For a kill or a crash, that is the time before the restart.
 	least, most time.Duration
-	inflict     func(*round, context.Context, step) error
+	inflict     func(*round, step)
 }
 
 // deck is dealt again and again, shuffled each time, so that every fault comes about as often.

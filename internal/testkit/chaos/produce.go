@@ -3,53 +3,54 @@
 package chaos
 
 import (
-	"context"
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"strconv"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/testkit/chaos/check"
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 // maxOrders is the most orders under way at once.
 const maxOrders = 200
 
 // produce places orders at the book's rate until enough says to stop, and returns them once all have ended.
-func (r *round) produce(ctx context.Context, book *orderBook, enough func() bool) (orders []*order, err error) {
-	producers, ctx := errgroup.WithContext(ctx)
-	producers.SetLimit(maxOrders)
+func (r *round) produce(book *orderBook, enough func() bool) (orders []*order) {
+	var producers sync.WaitGroup
+	defer producers.Wait()
+	underWay := make(chan struct{}, maxOrders)
 	for began := time.Now(); !enough(); {
 		due := time.Duration(float64(book.jobs) / book.rate * float64(time.Second))
-		if db.Sleep(ctx, due-time.Since(began)) != nil {
-			break
-		}
+		r.sleep(due - time.Since(began))
 		o := book.next()
 		orders = append(orders, o)
-		producers.Go(func() error { return r.place(ctx, o) })
+		underWay <- struct{}{}
+		producers.Go(func() {
+			defer func() { <-underWay }()
+			r.place(o)
+		})
 	}
-	return orders, producers.Wait()
+	return orders
 }
 
-func (r *round) place(ctx context.Context, o *order) (err error) {
+func (r *round) place(o *order) {
 	start := r.clock.now()
-	if o.sql {
-		err = r.transact(ctx, o)
-	} else {
-		err = r.post(ctx, o)
+	if !o.sql {
+		r.post(o)
+	} else if err := r.transact(o); err != nil && !db.Unavailable(err) {
+		r.Fatalf("the application's transaction: %v", err)
 	}
+	enqueue := check.Span{Start: start, End: r.clock.now()}
 	for i := range o.jobs {
-		o.jobs[i].Enqueue = check.Span{Start: start, End: r.clock.now()}
+		o.jobs[i].Enqueue = enqueue
 	}
 	if o.jobs[0].Accepted {
 		r.accepted.Add(int64(len(o.jobs)))
 	}
 	o.bodies = nil
-	return err
 }
 
 // spec is a job as the API takes it.
@@ -71,36 +72,26 @@ type receipt struct {
 var jobHeaders = map[string]string{stampHeader: blankStamp}
 
 // post sends an order to the API until it is accepted. The idempotency keys make that safe.
-func (r *round) post(ctx context.Context, o *order) error {
+func (r *round) post(o *order) {
 	specs := make([]spec, len(o.jobs))
 	for i, j := range o.jobs {
 		specs[i] = spec{j.Target, j.Key, o.bodies[i], jobHeaders, j.Delay.Seconds(), j.MaxAttempts, strconv.Itoa(o.first + i)}
 	}
 	body, err := json.Marshal(specs)
-	if err != nil {
-		return err
+	r.must(err)
+	var receipts []receipt
+	if len(specs) == 1 {
+		answer := r.call(apis, http.MethodPost, "/v1/jobs", string(body[1:len(body)-1]), http.StatusAccepted)
+		receipts = []receipt{sluicetest.Decode[receipt](r, answer)}
+	} else {
+		answer := r.call(apis, http.MethodPost, "/v1/jobs", string(body), http.StatusAccepted)
+		receipts = sluicetest.Decode[struct{ Items []receipt }](r, answer).Items
 	}
-	single := len(specs) == 1
-	if single {
-		body = body[1 : len(body)-1]
+	if len(receipts) != len(specs) {
+		r.Fatalf("%d jobs got %d receipts", len(specs), len(receipts))
 	}
-	status, text, err := r.call(ctx, apis, http.MethodPost, "/v1/jobs", body)
-	if err != nil {
-		return err
-	}
-	var answer struct {
-		receipt
-		Items []receipt
-	}
-	if err = json.Unmarshal(text, &answer); single {
-		answer.Items = []receipt{answer.receipt}
-	}
-	if err != nil || status != http.StatusAccepted || len(answer.Items) != len(specs) {
-		return fmt.Errorf("enqueueing %d jobs: %d %.500s", len(specs), status, text)
-	}
-	for i, got := range answer.Items {
+	for i, got := range receipts {
 		j := &o.jobs[i]
 		j.ID, j.Accepted, j.Duplicate = got.ID, true, got.Duplicate
 	}
-	return nil
 }

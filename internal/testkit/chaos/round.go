@@ -13,9 +13,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
-	"golang.org/x/sync/errgroup"
 
-	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/localpg"
 	"github.com/sluice/sluice/internal/testkit/chaos/check"
 	"github.com/sluice/sluice/internal/testkit/pgtest"
@@ -42,9 +40,8 @@ type Options struct {
 
 // round is a running system, and its logs so far.
 type round struct {
-	t         testing.TB
-	clock     clock
-	artifacts string
+	tester
+	clock clock
 
 	postgres *localpg.Server
 	crashing sync.Mutex
@@ -54,8 +51,8 @@ type round struct {
 	admin, application *pgxpool.Pool
 	client             *http.Client
 
+	processes journal[*process]
 	faults    journal[check.Fault]
-	lapses    journal[check.Lapse]
 	sightings journal[check.Sighting]
 
 	inflicted, accepted, readBack atomic.Int64
@@ -65,38 +62,35 @@ type round struct {
 func Run(t *testing.T, o Options) *check.Log {
 	r := newRound(t)
 	t.Logf("the round's clock starts at %s", r.clock.zero.Format(time.RFC3339Nano))
-	ctx, cancel := context.WithCancel(t.Context())
-	var watchers sync.WaitGroup
-	defer watchers.Wait()
-	defer cancel()
 	if deadline, ok := t.Deadline(); ok {
 		// A test that times out runs no cleanup, and would leave the programs running.
-		defer time.AfterFunc(time.Until(deadline)-cleanUpTime, cancel).Stop()
+		defer time.AfterFunc(time.Until(deadline)-cleanUpTime, func() { r.Fatal("the round needs a longer -timeout") }).Stop()
 	}
-	if err := r.setUp(ctx); err != nil {
-		t.Fatal(err)
-	}
-	for _, watch := range []func(context.Context){r.watchJobs, r.watchJobs, r.watchMachine, r.reportProgress} {
-		watchers.Go(func() { watch(ctx) })
+	log := &check.Log{Lease: Lease, Grace: grace}
+	var running sync.WaitGroup
+	running.Go(func() {
+		defer r.cancel()
+		r.setUp()
+		for _, watch := range []func(){r.watchJobs, r.watchJobs, r.watchMachine, r.reportProgress} {
+			running.Go(watch)
+		}
+		log.Jobs = r.finish(r.play(o))
+	})
+	running.Wait()
+	if log.Jobs == nil {
+		t.Fatalf("the round was cut short after these faults: %v", r.faults.all())
 	}
 
-	log := &check.Log{Lease: Lease, Grace: grace}
 	for _, target := range targets {
 		log.Targets = append(log.Targets, target.Target)
 	}
-	var err error
-	if log.Jobs, err = r.play(ctx, o); err != nil {
-		if ctx.Err() != nil {
-			t.Fatal("the round needs a longer -timeout")
-		}
-		t.Fatalf("%v\nthe faults so far: %v", err, r.faults.all())
-	}
-	log.Requests, log.Faults, log.Lapses, log.Sightings = r.receiver.requests.all(), r.faults.all(), r.lapses.all(), r.sightings.all()
+	log.Requests, log.Faults, log.Lapses, log.Sightings = r.receiver.requests.all(), r.faults.all(), r.lapses(), r.sightings.all()
 	return log
 }
 
 func newRound(t testing.TB) *round {
-	r := &round{t: t, clock: newClock(), artifacts: t.ArtifactDir(), nodes: map[string]*node{}}
+	ctx, cancel := context.WithCancel(t.Context())
+	r := &round{tester: tester{t, ctx, cancel}, clock: clock{time.Now().Round(0)}, nodes: map[string]*node{}}
 	// fsync is on. With synchronous_commit off, only the commits that Sluice makes durable survive a crash.
 	r.postgres = pgtest.Server(t, map[string]string{"synchronous_commit": "off", "max_connections": "200"})
 	database := pgtest.DatabaseOn(t, r.postgres)
@@ -105,64 +99,35 @@ func newRound(t testing.TB) *round {
 		r.nodes[name] = r.newNode(name, database)
 	}
 	r.admin = sluicetest.Connect(t, database)
-	r.application = sluicetest.Connect(t, r.nodes[application[0]].databaseURL)
 	r.client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: maxOrders}, Timeout: patience}
 	t.Cleanup(r.client.CloseIdleConnections)
 	return r
 }
 
-func (r *round) setUp(ctx context.Context) error {
-	var starts errgroup.Group
+func (r *round) setUp() {
+	var starts sync.WaitGroup
 	for _, name := range services {
-		starts.Go(func() error { return r.start(ctx, r.nodes[name]) })
+		starts.Go(func() { r.start(r.nodes[name]) })
 	}
-	if err := starts.Wait(); err != nil {
-		return err
-	}
-	if _, err := r.admin.Exec(ctx, ordersTable); err != nil {
-		return err
-	}
-	return r.putTargets(ctx)
+	starts.Wait()
+	r.openApplication()
+	r.putTargets()
 }
 
-// play runs the producers beside the faults, waits for the jobs to end, and returns them.
-func (r *round) play(ctx context.Context, o Options) (jobs []check.Job, err error) {
+// play runs the producers beside the faults, and returns their orders.
+func (r *round) play(o Options) []*order {
 	gap := max(shortestGap, time.Duration(o.Jobs)*time.Second/topRate/time.Duration(max(1, o.Faults)))
 	steps, length := plan(rand.New(rand.NewPCG(o.Seed, 1)), o.Faults, gap)
 	book := &orderBook{rng: rand.New(rand.NewPCG(o.Seed, 2)), rate: min(topRate, float64(o.Jobs)/(length+calm).Seconds())}
-	r.t.Logf("seed %d: %d faults in about %.0f s, beside %.0f jobs a second", o.Seed, o.Faults, length.Seconds(), book.rate)
+	r.Logf("seed %d: %d faults in about %.0f s, beside %.0f jobs a second", o.Seed, o.Faults, length.Seconds(), book.rate)
 
-	var orders []*order
 	var over atomic.Bool
-	group, playing := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		defer over.Store(true)
-		if err := r.conduct(playing, steps); err != nil {
-			return err
-		}
-		return db.Sleep(playing, calm)
+	var conductor sync.WaitGroup
+	defer conductor.Wait()
+	conductor.Go(func() {
+		r.conduct(steps)
+		r.sleep(calm)
+		over.Store(true)
 	})
-	group.Go(func() (err error) {
-		orders, err = r.produce(playing, book, func() bool { return over.Load() && r.accepted.Load() >= int64(o.Jobs) })
-		return err
-	})
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-
-	close(r.receiver.hurry)
-	r.admin.Reset() // It may hold connections from before a crash.
-	if err := r.settle(ctx, orders); err != nil {
-		return nil, err
-	}
-	if err := r.drain(ctx); err != nil {
-		return nil, err
-	}
-	for _, o := range orders {
-		jobs = append(jobs, o.jobs...)
-	}
-	if err := r.readCallbacks(ctx, jobs); err != nil {
-		return nil, err
-	}
-	return jobs, r.readJobs(ctx, jobs)
+	return r.produce(book, func() bool { return over.Load() && r.accepted.Load() >= int64(o.Jobs) })
 }

@@ -31,7 +31,8 @@ func TestRound(t *testing.T) {
 	const shown = 3
 	broken := map[string]int{}
 	for _, v := range violations {
-		if broken[v.Rule]++; broken[v.Rule] <= shown {
+		broken[v.Rule]++
+		if broken[v.Rule] <= shown {
 			t.Errorf("rule %q, job %d: %s\n%s", v.Rule, v.Job, v.Detail, log.Story(v.Job))
 		}
 	}

@@ -3,14 +3,15 @@
 package chaos
 
 import (
-	"context"
+	"bytes"
+	"fmt"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/testkit/chaos/check"
+	"github.com/sluice/sluice/internal/testkit/pgtest"
 )
 
 // trouble is a fault in force on a link or a target. A nil one does nothing.
@@ -22,23 +23,21 @@ type trouble struct {
 
 	mu            sync.Mutex
 	rng           *rand.Rand
-	silenced      map[*connection]bool
+	silenced      map[*pgtest.Link]bool
 	firstSilenced time.Time
 }
 
 // cause puts a step's trouble in place until it has caught something, and then for the step's length.
-func cause(ctx context.Context, place *atomic.Pointer[trouble], s step) error {
+func (r *round) cause(place *atomic.Pointer[trouble], s step) {
 	t := &trouble{
 		kind: s.kind, over: make(chan struct{}),
-		rng: rand.New(rand.NewPCG(s.seed, 0)), silenced: map[*connection]bool{},
+		rng: rand.New(rand.NewPCG(s.seed, 0)), silenced: map[*pgtest.Link]bool{},
 	}
 	place.Store(t)
 	defer close(t.over)
 	defer place.Store(nil)
-	if err := await(ctx, "the fault to catch something", t.hit.Load); err != nil {
-		return err
-	}
-	return db.Sleep(ctx, s.length)
+	r.await(fmt.Sprintf("the %s of %s to catch something", s.kind, s.victim), t.hit.Load)
+	r.sleep(s.length)
 }
 
 // strikes is true the first time, and then once in n times.
@@ -50,17 +49,23 @@ func (t *trouble) strikes(n int) bool {
 
 func (t *trouble) draw(n int) bool { return !t.hit.Swap(true) || t.rng.IntN(n) == 0 }
 
-// detain holds up bytes, or the news that one side has closed. What it holds is delivered
-// in the end, as TCP would: so a statement may run long after its client gave up.
-func (t *trouble) detain(c *connection) {
+// committed is the server's message that confirms a commit.
+var committed = []byte("C\x00\x00\x00\x0bCOMMIT\x00")
+
+// passes is a pgtest.Tap. It may hold up bytes, or the news that one side has closed. What it holds is
+// delivered in the end, as TCP would: so a statement may run long after its client gave up.
+func (t *trouble) passes(link *pgtest.Link, answer []byte) bool {
 	switch {
 	case t == nil:
+	case t.kind == check.LostAnswer && bytes.Contains(answer, committed):
+		return !t.strikes(3)
 	case t.kind == check.Slow:
 		time.Sleep(t.delay())
-	case t.kind == check.Partition, t.kind == check.Silence && t.silences(c):
+	case t.kind == check.Partition, t.kind == check.Silence && t.silences(link):
 		t.hit.Store(true)
 		<-t.over
 	}
+	return true
 }
 
 func (t *trouble) delay() time.Duration {
@@ -71,19 +76,17 @@ func (t *trouble) delay() time.Duration {
 }
 
 // silences picks among the connections that were open when the first was picked. New ones work.
-func (t *trouble) silences(c *connection) bool {
+func (t *trouble) silences(link *pgtest.Link) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if len(t.silenced) == 0 {
 		t.firstSilenced = time.Now()
 	}
-	if _, decided := t.silenced[c]; !decided {
-		t.silenced[c] = !c.opened.After(t.firstSilenced) && t.draw(3)
+	if _, decided := t.silenced[link]; !decided {
+		t.silenced[link] = !link.Opened.After(t.firstSilenced) && t.draw(3)
 	}
-	return t.silenced[c]
+	return t.silenced[link]
 }
-
-func (t *trouble) losesAnswer() bool { return t != nil && t.kind == check.LostAnswer && t.strikes(3) }
 
 // sabotage returns what the target does to a request, if anything.
 func (t *trouble) sabotage() check.Kind {

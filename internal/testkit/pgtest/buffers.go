@@ -13,15 +13,12 @@ func Buffers(t testing.TB, admin, measured *pgxpool.Pool, work func()) int {
 	total := func() (n int) {
 		for _, conn := range append(admin.AcquireAllIdle(t.Context()), measured.AcquireAllIdle(t.Context())...) {
 			_, err := conn.Exec(t.Context(), "select pg_catalog.pg_stat_force_next_flush()")
-			if conn.Release(); err != nil {
-				t.Fatal(err)
-			}
+			conn.Release()
+			must(t, "flush the statistics", err)
 		}
 		err := admin.QueryRow(t.Context(), `
 			select sum(pg_stat_get_blocks_fetched(oid)) from pg_class where relnamespace = 'sluice'::regnamespace`).Scan(&n)
-		if err != nil {
-			t.Fatal(err)
-		}
+		must(t, "count buffers", err)
 		return n
 	}
 	before := total()

@@ -3,132 +3,163 @@ package pgtest
 import (
 	"bufio"
 	"context"
+	"encoding/binary"
+	"errors"
 	"io"
 	"net"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
-// receiveBuffer is small and fixed, so that the kernel does not soak up a stalled answer.
-const receiveBuffer = 64 << 10
+const bufferSize = 64 << 10
 
-// link is one client's connection through a Proxy.
-type link struct {
+// Link is one client's connection through a Proxy.
+type Link struct {
+	Opened time.Time
+
 	client, server *net.TCPConn
-	cancel         context.CancelFunc
-	muted          atomic.Bool // answers are dropped
-	silent         atomic.Bool // requests are dropped too, and the client is not told if the server hangs up
+	silent         atomic.Bool // nothing passes, and the client is not told if the server hangs up
+	losing         atomic.Bool // the next answer is dropped, and ends the link
 	stall          sync.Mutex  // held while answers must wait
-	// dropped is signaled when the end of an answer is dropped.
-	dropped chan struct{}
+	answersEnded   chan struct{}
 }
 
-func (l *link) close() {
-	l.cancel()
-	l.client.Close()
-	l.server.Close()
-}
-
-// serve carries a client's traffic until the server hangs up, the proxy is cut or ctx ends.
-func (p *Proxy) serve(ctx context.Context, client *net.TCPConn) {
+// serve carries a client's traffic until both sides are done, or the test ends.
+func (p *Proxy) serve(client *net.TCPConn) {
 	defer client.Close()
-	upstream, silent := p.route()
-	if silent {
-		defer context.AfterFunc(ctx, func() { client.Close() })()
+	defer context.AfterFunc(p.ctx, func() { client.Close() })()
+	l := &Link{Opened: time.Now(), client: client, answersEnded: make(chan struct{})}
+	upstream, admitted := p.admit(l)
+	if !admitted {
+		return
+	}
+	if l.silent.Load() {
 		_, _ = io.Copy(io.Discard, client) // It ends when the client gives up.
 		return
 	}
-	server, err := new(net.Dialer).DialContext(ctx, "tcp", upstream)
+	server, err := new(net.Dialer).DialContext(p.ctx, "tcp", upstream)
 	if err != nil {
 		return
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	l := &link{client: client, server: server.(*net.TCPConn), cancel: cancel, dropped: make(chan struct{}, 1)}
-	defer l.close()
-	if l.server.SetReadBuffer(receiveBuffer) != nil || !p.admit(l) {
-		return
-	}
-	defer p.forget(l)
+	defer server.Close()
+	defer context.AfterFunc(p.ctx, func() { server.Close() })()
+	l.server = server.(*net.TCPConn)
 
-	p.running.Go(func() {
-		p.carryRequests(ctx, l)
-		// The server works through what it has been sent, and then hangs up.
-		_ = l.server.CloseWrite()
-		if l.silent.Load() {
-			cancel()
+	go func() {
+		defer close(l.answersEnded)
+		p.carryAnswers(l)
+		server.Close()
+		if !l.silent.Load() {
+			client.Close()
 		}
-	})
-	p.running.Go(func() {
-		if l.carryAnswers(); !l.silent.Load() {
-			cancel()
-		}
-	})
-	<-ctx.Done()
+	}()
+	p.carryRequests(l)
+	// The server works through what it has been sent, and then hangs up.
+	_ = l.server.CloseWrite()
+	<-l.answersEnded
 }
 
-func (p *Proxy) carryRequests(ctx context.Context, l *link) {
-	r := bufio.NewReaderSize(l.client, 64<<10)
-	for request, err := readStartup(r); err == nil; request, err = readRequest(r) {
+func (p *Proxy) carryRequests(l *Link) {
+	r := bufio.NewReaderSize(l.client, bufferSize)
+	// The first message has no type byte.
+	for request, err := appendBody(nil, r); p.tap(l, nil) && err == nil; request, err = readRequest(r) {
 		if l.silent.Load() {
 			continue
 		}
-		fault, restored := p.spring(l, request)
-		awaitRestore := func() bool {
-			select {
-			case <-restored:
-				return true
-			case <-ctx.Done():
-				return false
-			}
-		}
-		switch fault {
+		switch fault, restored := p.spring(request); fault {
 		case LoseAnswer:
-			l.muted.Store(true)
-			l.sendLast(ctx, request)
+			l.sendLast(request)
 			return
 		case HoldRequest:
-			l.muted.Store(true)
 			l.client.Close()
-			if awaitRestore() {
-				l.sendLast(ctx, request)
+			<-restored.Done()
+			if p.ctx.Err() == nil {
+				l.sendLast(request)
 			}
 			return
 		case StallAnswer:
 			l.stall.Lock()
+			_ = l.server.SetReadBuffer(bufferSize) // Or the kernel would soak up the answer.
 			_, _ = l.server.Write(request)
-			awaitRestore()
+			<-restored.Done()
 			l.stall.Unlock()
 		default:
-			if _, err := l.server.Write(request); err != nil {
-				return
-			}
+			_, _ = l.server.Write(request) // If the server has gone, carryAnswers ends the link.
 		}
 	}
 }
 
-// sendLast waits for the answer on a muted link, because a pooler abandons the work of a client that hangs up.
-func (l *link) sendLast(ctx context.Context, request []byte) {
-	_, _ = l.server.Write(request) // If the server has gone, ctx ends.
-	select {
-	case <-l.dropped:
-	case <-ctx.Done():
-	}
+// sendLast waits for the answer that is to be lost, because a pooler abandons the work of a client that hangs up.
+func (l *Link) sendLast(request []byte) {
+	l.losing.Store(true)
+	_, _ = l.server.Write(request)
+	<-l.answersEnded
 }
 
-func (l *link) carryAnswers() {
-	buf := make([]byte, 32<<10)
-	var end answerEnd
+func (p *Proxy) carryAnswers(l *Link) {
+	const readyForQuery = 'Z'
+	r := bufio.NewReaderSize(l.server, bufferSize)
 	for {
-		n, err := l.server.Read(buf)
+		_, _ = r.Peek(1) // A stall may begin during this wait. readAnswer meets any error again.
 		l.stall.Lock()
-		if n > 0 && !l.muted.Load() {
-			_, err = l.client.Write(buf[:n])
-		} else if end.reached(buf[:n]) && len(l.dropped) == 0 {
-			l.dropped <- struct{}{}
-		}
+		answer, last, err := readAnswer(r)
 		l.stall.Unlock()
-		if err != nil {
+		if !p.tap(l, answer) || err != nil || l.losing.Load() && last == readyForQuery {
+			return
+		}
+		if l.losing.Load() || l.silent.Load() {
+			continue
+		}
+		if _, err := l.client.Write(answer); err != nil {
 			return
 		}
 	}
+}
+
+// readRequest reads what a client wrote in one go, however TCP has split it: whole messages, up to one that
+// the server acts on and that nothing follows yet.
+func readRequest(r *bufio.Reader) (request []byte, err error) {
+	const awaitSync = "PBDEC" // Parse, Bind, Describe, Execute and Close
+	for {
+		var kind byte
+		request, kind, err = appendMessage(request, r)
+		if err != nil || r.Buffered() == 0 && strings.IndexByte(awaitSync, kind) < 0 {
+			return request, err
+		}
+	}
+}
+
+// readAnswer reads the whole messages that the server has sent, until they fill a buffer. It also returns the type of the last.
+func readAnswer(r *bufio.Reader) (answer []byte, last byte, err error) {
+	for {
+		answer, last, err = appendMessage(answer, r)
+		if err != nil || r.Buffered() == 0 || len(answer) >= bufferSize {
+			return answer, last, err
+		}
+	}
+}
+
+func appendMessage(data []byte, r *bufio.Reader) (_ []byte, kind byte, err error) {
+	if kind, err = r.ReadByte(); err == nil {
+		data, err = appendBody(append(data, kind), r)
+	}
+	return data, kind, err
+}
+
+// appendBody reads a message from its length word on. The length counts itself.
+func appendBody(data []byte, r *bufio.Reader) ([]byte, error) {
+	word, err := r.Peek(4)
+	if err != nil {
+		return nil, err
+	}
+	length := binary.BigEndian.Uint32(word)
+	if length < 4 || length > 1<<30 {
+		return nil, errors.New("not a PostgreSQL message")
+	}
+	start := len(data)
+	data = append(data, make([]byte, length)...)
+	_, err = io.ReadFull(r, data[start:])
+	return data, err
 }

@@ -8,6 +8,8 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"runtime"
 	"strconv"
 	"sync"
@@ -28,9 +30,8 @@ var Parallel = min(3*runtime.GOMAXPROCS(0), 8)
 // shared is the server of the test binary.
 var shared struct {
 	dir  string // set by Main
-	once sync.Once
+	mu   sync.Mutex
 	site *site
-	err  error
 }
 
 // Main runs the tests, and then removes the server that Database started, if any:
@@ -69,7 +70,7 @@ func Database(t testing.TB) string {
 // Installed is Database with Sluice's schema in place. It is a copy, which takes a fraction of the time that the migrations do.
 func Installed(t testing.TB) string {
 	t.Helper()
-	return chosen(t).database(t, true)
+	return chosen(t).onShared(t, true)
 }
 
 // Slow leaves a test out of "go test -short", which is for those that need no server and no build.
@@ -96,36 +97,38 @@ func BinDir(t testing.TB) string {
 // It is removed when the test ends, whether it is running or not.
 func Server(t testing.TB, settings map[string]string) *localpg.Server {
 	t.Helper()
-	return own(t, localpg.Options{Settings: settings})
+	needsMain(t)
+	from, err := seed()
+	must(t, "make a cluster", err)
+	dir := t.TempDir()
+	out, err := exec.Command("cp", "-Rp", from, dir).CombinedOutput()
+	must(t, "copy a cluster: "+string(out), err)
+	return own(t, localpg.Options{Dir: dir, Settings: settings}).server
 }
+
+// seed makes one stopped, empty cluster for the test binary, and returns its directory. A copy costs a tenth of what initdb does.
+var seed = sync.OnceValues(func() (string, error) {
+	dir := filepath.Join(shared.dir, "seed")
+	server, err := startServer(localpg.Options{Dir: dir, Settings: map[string]string{"fsync": "off"}})
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(dir, "postgres"), server.Stop()
+})
 
 // Standby starts a streaming standby of a Server. It also returns the URL on it of a database that DatabaseOn made on the primary.
 func Standby(t testing.TB, primary *localpg.Server, databaseURL string) (standby *localpg.Server, url string) {
 	t.Helper()
-	standby = own(t, localpg.Options{Primary: primary, Settings: map[string]string{"fsync": "off"}})
+	s := own(t, localpg.Options{Dir: t.TempDir(), Primary: primary, Settings: map[string]string{"fsync": "off"}})
 	_, database := locate(databaseURL)
-	return standby, chosen(t).url(t, siteOf(t, standby), database)
+	return s.server, chosen(t).url(t, s, database)
 }
 
-func own(t testing.TB, options localpg.Options) *localpg.Server {
+func own(t testing.TB, options localpg.Options) *site {
 	t.Helper()
-	needsMain(t)
-	options.Dir = t.TempDir()
-	if options.Primary == nil {
-		if err := copySeed(options.Dir); err != nil {
-			t.Fatalf("make a cluster: %v", err)
-		}
-	}
-	s, err := startSite(options)
-	if err != nil {
-		t.Fatalf("start PostgreSQL: %v", err)
-	}
-	t.Cleanup(func() {
-		if err := s.close(); err != nil {
-			t.Errorf("stop PostgreSQL: %v", err)
-		}
-	})
-	return s.server
+	s := startSite(t, options)
+	t.Cleanup(func() { must(t, "stop PostgreSQL", s.close()) })
+	return s
 }
 
 // Eventually waits until cond is true. After 55 seconds it fails the test, naming what it waited for.
@@ -152,15 +155,18 @@ func needsMain(t testing.TB) {
 func sharedSite(t testing.TB) *site {
 	t.Helper()
 	needsMain(t)
-	shared.once.Do(func() {
-		shared.site, shared.err = startSite(localpg.Options{Dir: shared.dir, Settings: map[string]string{
-			"fsync":           "off",
-			"autovacuum":      "off",
-			"max_connections": "400",
-		}})
-	})
-	if shared.err != nil {
-		t.Fatalf("start PostgreSQL: %v", shared.err)
+	shared.mu.Lock()
+	defer shared.mu.Unlock()
+	if shared.site == nil {
+		settings := map[string]string{"fsync": "off", "autovacuum": "off", "max_connections": "400"}
+		shared.site = startSite(t, localpg.Options{Dir: shared.dir, Settings: settings})
 	}
 	return shared.site
+}
+
+func must(t testing.TB, doing string, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%s: %v", doing, err)
+	}
 }

@@ -2,6 +2,7 @@ package pgtest
 
 import (
 	"fmt"
+	"net/url"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -43,36 +44,30 @@ func chosen(t testing.TB) (p Profile) {
 // Database is the function Database under this profile.
 func (p Profile) Database(t testing.TB) string {
 	t.Helper()
-	return p.database(t, false)
+	return p.onShared(t, false)
 }
 
-func (p Profile) database(t testing.TB, installed bool) string {
+func (p Profile) onShared(t testing.TB, installed bool) string {
 	t.Helper()
-	s := sharedSite(t)
-	name := p.create(t, s, installed)
-	t.Cleanup(func() {
-		if err := s.execute("postgres", "drop database if exists "+name+" with (force)"); err != nil {
-			t.Errorf("drop a database: %v", err)
-		}
-	})
+	s, name := sharedSite(t), newName()
+	s.createDatabase(t, name, template{p.Hostile, installed})
+	t.Cleanup(func() { s.execute(t, "postgres", "drop database if exists "+name+" with (force)") })
 	return p.url(t, s, name)
 }
 
 // DatabaseOn is the function DatabaseOn under this profile.
 func (p Profile) DatabaseOn(t testing.TB, server *localpg.Server) string {
 	t.Helper()
-	s := siteOf(t, server)
-	return p.url(t, s, p.create(t, s, false))
+	s, _ := locate(server.URL(""))
+	if s == nil {
+		t.Fatal("the server must come from pgtest.Server")
+	}
+	name := newName()
+	s.createDatabase(t, name, template{hostile: p.Hostile})
+	return p.url(t, s, name)
 }
 
-func (p Profile) create(t testing.TB, s *site, installed bool) (name string) {
-	t.Helper()
-	name = fmt.Sprint(databasePrefix, databases.Add(1))
-	if err := s.copyTemplate(name, template{hostile: p.Hostile, installed: installed}); err != nil {
-		t.Fatalf("make a database: %v", err)
-	}
-	return name
-}
+func newName() string { return fmt.Sprint(databasePrefix, databases.Add(1)) }
 
 func (p Profile) url(t testing.TB, s *site, database string) string {
 	t.Helper()
@@ -80,10 +75,11 @@ func (p Profile) url(t testing.TB, s *site, database string) string {
 	if p.Pooler {
 		address = s.pooledURL(t, database)
 	}
+	u, _ := url.Parse(address) // It is the server's own.
 	if p.Hostile {
-		return asHostileRole(address)
+		u.User = url.UserPassword(hostileRole, hostileRole)
 	}
-	return address
+	return u.String()
 }
 
 // Admin returns the superuser's URL for a database that Database or DatabaseOn made: with no pooler or proxy

@@ -18,27 +18,31 @@ const (
 	// LoseAnswer forwards the write, lets the server finish it, drops the answer and closes both sides.
 	LoseAnswer Fault = iota + 1
 	// HoldRequest closes the client's side at once, and forwards the write only at Restore: a statement
-	// that commits late. The held write survives a Cut.
+	// that commits late.
 	HoldRequest
 	// StallAnswer forwards the write and then moves nothing more on that connection until Restore: a frozen
 	// client. The proxy takes in about 200 kB of the answer, and the rest backs up into the server.
 	StallAnswer
 )
 
+// Tap is called before a Link passes anything on. answer has whole messages from the server, which the tap may change in
+// place. It is empty for a request, and for the news that one side has hung up. The tap may block, and ends the link by returning false.
+type Tap func(l *Link, answer []byte) bool
+
 // Proxy is a loopback TCP proxy in front of a database. Its methods are safe for concurrent use.
 type Proxy struct {
-	t       testing.TB
-	url     string
-	running sync.WaitGroup
+	t   testing.TB
+	url string
+	tap Tap
+	// ctx outlives the test's context, so that cleanups can still use the proxy.
+	ctx context.Context
 
-	mu       sync.Mutex
-	upstream string
-	cut      bool
-	silent   bool
-	links    map[*link]struct{}
-	traps    []trap
-	restored chan struct{} // closed and replaced by Restore
-	arrival  time.Time     // of the latest connection
+	mu          sync.Mutex
+	upstream    string
+	cut, silent bool
+	links       []*Link // all that there have been
+	traps       []trap
+	held        []context.CancelFunc // what Restore lets go
 }
 
 // trap is an armed fault.
@@ -51,41 +55,39 @@ type trap struct {
 // NewProxy starts a proxy that lasts until the test ends. The URL must name a host and a port.
 func NewProxy(t testing.TB, databaseURL string) *Proxy {
 	t.Helper()
+	return NewTappedProxy(t, databaseURL, func(*Link, []byte) bool { return true })
+}
+
+// NewTappedProxy is NewProxy for a test that makes faults of its own.
+func NewTappedProxy(t testing.TB, databaseURL string, tap Tap) *Proxy {
+	t.Helper()
 	u, err := url.Parse(databaseURL)
 	if err != nil || u.Port() == "" {
 		t.Fatal("a proxy needs a URL of the form postgres://user:password@host:port/database")
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatalf("start a proxy: %v", err)
-	}
-	// The proxy outlives the test's context, so that cleanups can still use it.
-	ctx, cancel := context.WithCancel(context.WithoutCancel(t.Context()))
-	p := &Proxy{t: t, upstream: u.Host, links: map[*link]struct{}{}, restored: make(chan struct{})}
-
+	must(t, "start a proxy", err)
 	query := u.Query()
 	query.Set("sslmode", "disable") // The proxy reads the protocol.
 	u.Host, u.RawQuery = listener.Addr().String(), query.Encode()
-	p.url = u.String()
-	alias(p.url, databaseURL)
+	ctx, cancel := context.WithCancel(context.Background())
+	p := &Proxy{t: t, url: u.String(), tap: tap, ctx: ctx}
+	p.Switch(databaseURL)
 
-	p.running.Go(func() {
+	var running sync.WaitGroup
+	running.Go(func() {
 		for {
 			client, err := listener.Accept()
 			if err != nil {
 				return
 			}
-			p.mu.Lock()
-			p.arrival = time.Now()
-			p.mu.Unlock()
-			p.running.Go(func() { p.serve(ctx, client.(*net.TCPConn)) })
+			running.Go(func() { p.serve(client.(*net.TCPConn)) })
 		}
 	})
 	t.Cleanup(func() {
 		cancel()
-		unregister(p.url)
 		listener.Close()
-		p.running.Wait()
+		running.Wait()
 	})
 	return p
 }
@@ -101,7 +103,9 @@ func (p *Proxy) AwaitRetry(gap time.Duration) {
 		Eventually(p.t, "a connection to the proxy", func() bool {
 			p.mu.Lock()
 			defer p.mu.Unlock()
-			arrival = p.arrival
+			if len(p.links) > 0 {
+				arrival = p.links[len(p.links)-1].Opened
+			}
 			return arrival.After(moment)
 		})
 		return arrival
@@ -109,13 +113,13 @@ func (p *Proxy) AwaitRetry(gap time.Duration) {
 	after(after(time.Now()).Add(gap))
 }
 
-// Cut closes all connections, and closes new ones as they arrive until Restore.
+// Cut hangs up on all clients, and on new ones as they arrive until Restore. What a fault holds stays held.
 func (p *Proxy) Cut() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.cut = true
-	for l := range p.links {
-		l.close()
+	for _, l := range p.links {
+		l.client.Close()
 	}
 }
 
@@ -125,23 +129,18 @@ func (p *Proxy) Silence() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.silent = true
-	for l := range p.links {
+	for _, l := range p.links {
 		l.silent.Store(true)
-		l.muted.Store(true)
 	}
 }
 
 // Switch sends new connections to the host and port of another URL. Open ones stay where they are.
 func (p *Proxy) Switch(databaseURL string) {
-	p.t.Helper()
-	u, err := url.Parse(databaseURL)
-	if err != nil {
-		p.t.Fatal("a proxy needs a URL to switch to")
-	}
-	alias(p.url, databaseURL)
+	s, _ := locate(databaseURL)
+	register(p.url, s)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.upstream = u.Host
+	p.upstream, _ = split(databaseURL)
 }
 
 // Restore ends a Cut or a Silence, and lets held traffic flow. Faults that have not fired stay armed.
@@ -149,8 +148,9 @@ func (p *Proxy) Restore() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.cut, p.silent = false, false
-	close(p.restored)
-	p.restored = make(chan struct{})
+	for _, release := range p.held {
+		release()
+	}
 }
 
 // Intercept arms a fault for the next write from a client that contains marker. The channel closes when
@@ -166,9 +166,8 @@ func (p *Proxy) Intercept(marker []byte, f Fault) <-chan struct{} {
 	return fired
 }
 
-// spring fires the first trap that request matches. It returns the fault, or 0, and a channel that the
-// next Restore closes.
-func (p *Proxy) spring(l *link, request []byte) (Fault, <-chan struct{}) {
+// spring fires the first trap that request matches. It returns the fault, or 0, and a context that the next Restore ends.
+func (p *Proxy) spring(request []byte) (Fault, context.Context) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	i := slices.IndexFunc(p.traps, func(t trap) bool { return bytes.Contains(request, t.marker) })
@@ -176,34 +175,17 @@ func (p *Proxy) spring(l *link, request []byte) (Fault, <-chan struct{}) {
 		return 0, nil
 	}
 	t := p.traps[i]
-	p.traps = slices.Delete(p.traps, i, i+1)
-	if t.fault == HoldRequest {
-		delete(p.links, l)
-	}
+	restored, release := context.WithCancel(p.ctx)
+	p.traps, p.held = slices.Delete(p.traps, i, i+1), append(p.held, release)
 	close(t.fired)
-	return t.fault, p.restored
+	return t.fault, restored
 }
 
-// route says where a new connection goes, unless it is to get no answer.
-func (p *Proxy) route() (upstream string, silent bool) {
+// admit notes a new link, and says where it goes unless the proxy is cut.
+func (p *Proxy) admit(l *Link) (upstream string, admitted bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.upstream, p.silent
-}
-
-// admit puts a link where Cut finds it, unless the proxy is cut.
-func (p *Proxy) admit(l *link) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if !p.cut {
-		p.links[l] = struct{}{}
-		l.silent.Store(p.silent)
-	}
-	return !p.cut
-}
-
-func (p *Proxy) forget(l *link) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	delete(p.links, l)
+	p.links = append(p.links, l)
+	l.silent.Store(p.silent)
+	return p.upstream, !p.cut
 }

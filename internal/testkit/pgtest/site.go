@@ -21,11 +21,8 @@ import (
 
 // site is a server, and what profiles need beside it. Those parts are made on first use.
 type site struct {
-	server *localpg.Server
-
-	// making guards templates, which has those that exist.
-	making    sync.Mutex
-	templates map[template]bool
+	server    *localpg.Server
+	templates map[template]*sync.Once
 
 	mu     sync.Mutex
 	pooler *localpg.Pooler
@@ -37,31 +34,29 @@ var sites = struct {
 	at map[string]*site
 }{at: map[string]*site{}}
 
-func startSite(options localpg.Options) (*site, error) {
+func startServer(options localpg.Options) (*localpg.Server, error) {
 	options.BinDir = os.Getenv("SLUICE_PG_BIN")
-	server, err := localpg.Start(context.Background(), options)
-	if err != nil {
-		return nil, err
-	}
-	s := &site{server: server, templates: map[template]bool{}}
+	return localpg.Start(context.Background(), options)
+}
+
+func startSite(t testing.TB, options localpg.Options) *site {
+	t.Helper()
+	server, err := startServer(options)
+	must(t, "start PostgreSQL", err)
+	s := &site{server: server, templates: map[template]*sync.Once{{true, false}: {}, {false, true}: {}, {true, true}: {}}}
+	register(server.URL(""), s)
 	if options.Primary == nil {
 		address, _ := url.Parse(server.URL("")) // It is the server's own.
 		password, _ := address.User.Password()
-		if err := s.setPassword(address.User.Username(), password); err != nil {
-			return nil, errors.Join(err, server.Crash())
-		}
+		s.setPassword(t, address.User.Username(), password)
 	}
-	register(server.URL(""), s)
-	return s, nil
+	return s
 }
 
-func (s *site) close() error {
-	unregister(s.server.URL(""))
+func (s *site) close() (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var err error
 	if s.pooler != nil {
-		unregister(s.pooler.URL(""))
 		err = s.pooler.Stop()
 	}
 	return errors.Join(err, s.server.Crash()) // A checkpoint would be wasted.
@@ -74,9 +69,7 @@ func (s *site) pooledURL(t testing.TB, database string) string {
 	defer s.mu.Unlock()
 	if s.pooler == nil {
 		pooler, err := s.server.StartPooler(t.Context())
-		if err != nil {
-			t.Fatal(err)
-		}
+		must(t, "start a pooler", err)
 		s.pooler = pooler
 		register(pooler.URL(""), s)
 	}
@@ -84,32 +77,30 @@ func (s *site) pooledURL(t testing.TB, database string) string {
 }
 
 // execute runs statements as the superuser. It outlives a test's context.
-func (s *site) execute(database, statements string) error {
+func (s *site) execute(t testing.TB, database, statements string) {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	conn, err := pgx.Connect(ctx, s.server.URL(database))
-	if err != nil {
-		return err
-	}
+	must(t, "connect as the superuser", err)
 	defer conn.Close(ctx)
 	_, err = conn.Exec(ctx, statements)
-	return err
+	must(t, fmt.Sprintf("%.60s", statements), err)
 }
 
 // setPassword stores a SCRAM verifier with one round of hashing. With the usual 4,096, signing in is much of a test's work.
-func (s *site) setPassword(role, password string) error {
+func (s *site) setPassword(t testing.TB, role, password string) {
+	t.Helper()
 	salt := []byte("pgtest")
 	salted, err := pbkdf2.Key(sha256.New, password, salt, 1, sha256.Size)
-	if err != nil {
-		return err
-	}
+	must(t, "hash a password", err)
 	derive := func(name string) []byte {
 		mac := hmac.New(sha256.New, salted)
 		mac.Write([]byte(name))
 		return mac.Sum(nil)
 	}
 	stored, encode := sha256.Sum256(derive("Client Key")), base64.StdEncoding.EncodeToString
-	return s.execute("postgres", fmt.Sprintf("alter role %s password 'SCRAM-SHA-256$1:%s$%s:%s'",
+	s.execute(t, "postgres", fmt.Sprintf("alter role %s password 'SCRAM-SHA-256$1:%s$%s:%s'",
 		role, encode(salt), encode(stored[:]), encode(derive("Server Key"))))
 }
 
@@ -130,27 +121,10 @@ func register(databaseURL string, s *site) {
 	sites.at[address] = s
 }
 
-func unregister(databaseURL string) { register(databaseURL, nil) }
-
-// alias notes that one URL leads where another does.
-func alias(databaseURL, sameAs string) {
-	s, _ := locate(sameAs)
-	register(databaseURL, s)
-}
-
 // locate returns the site that a URL leads to, if it is one of ours, and the URL's database.
 func locate(databaseURL string) (*site, string) {
 	address, database := split(databaseURL)
 	sites.Lock()
 	defer sites.Unlock()
 	return sites.at[address], database
-}
-
-func siteOf(t testing.TB, server *localpg.Server) *site {
-	t.Helper()
-	s, _ := locate(server.URL(""))
-	if s == nil {
-		t.Fatal("the server must come from pgtest.Server")
-	}
-	return s
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
-	"net/url"
+	"testing"
 
 	"github.com/sluice/sluice/internal/db"
 )
@@ -25,71 +25,30 @@ func (t template) name() string {
 	return fmt.Sprintf("hostile_%t_installed_%t", t.hostile, t.installed)
 }
 
-// copyTemplate makes a database, and its template if this is the first copy.
-func (s *site) copyTemplate(name string, t template) error {
-	s.making.Lock()
-	err := s.makeTemplate(t)
-	s.making.Unlock()
-	if err != nil {
-		return err
+// createDatabase copies a template, which it makes if this is the first copy.
+func (s *site) createDatabase(t testing.TB, name string, from template) {
+	t.Helper()
+	if once := s.templates[from]; once != nil {
+		once.Do(func() { s.makeTemplate(t, from) })
 	}
-	return s.copyDatabase(name, t)
+	s.execute(t, "postgres", "create database "+name+" template "+from.name())
+	if from.hostile {
+		s.execute(t, "postgres", "grant create on database "+name+" to "+hostileRole)
+	}
 }
 
-func (s *site) copyDatabase(name string, t template) error {
-	err := s.execute("postgres", "create database "+name+" template "+t.name())
-	if err == nil && t.hostile {
-		err = s.execute("postgres", "grant create on database "+name+" to "+hostileRole)
+func (s *site) makeTemplate(t testing.TB, kind template) {
+	t.Helper()
+	if !kind.installed {
+		s.createDatabase(t, kind.name(), template{})
+		s.execute(t, kind.name(), hostileSQL)
+		s.setPassword(t, hostileRole, hostileRole)
+		return
 	}
-	return err
-}
-
-func (s *site) makeTemplate(t template) (err error) {
-	if t == (template{}) || s.templates[t] {
-		return nil
-	}
-	if t.installed {
-		err = s.makeInstalled(t)
-	} else {
-		err = s.makeHostile(t)
-	}
-	s.templates[t] = err == nil
-	return err
-}
-
-func (s *site) makeHostile(t template) error {
-	if err := s.copyDatabase(t.name(), template{}); err != nil {
-		return err
-	}
-	if err := s.execute(t.name(), hostileSQL); err != nil {
-		return err
-	}
-	return s.setPassword(hostileRole, hostileRole)
-}
-
-func (s *site) makeInstalled(t template) error {
-	empty := template{hostile: t.hostile}
-	if err := s.makeTemplate(empty); err != nil {
-		return err
-	}
-	if err := s.copyDatabase(t.name(), empty); err != nil {
-		return err
-	}
-	address := s.server.URL(t.name())
-	if t.hostile {
-		address = asHostileRole(address)
-	}
-	pool, err := db.Open(address, "pgtest", 1)
-	if err != nil {
-		return err
-	}
+	s.createDatabase(t, kind.name(), template{hostile: kind.hostile})
+	pool, err := db.Open(Profile{Hostile: kind.hostile}.url(t, s, kind.name()), "pgtest", 1)
+	must(t, "connect to a template", err)
 	defer pool.Close()
 	_, err = db.Migrate(context.Background(), pool)
-	return err
-}
-
-func asHostileRole(address string) string {
-	u, _ := url.Parse(address) // It is the server's own.
-	u.User = url.UserPassword(hostileRole, hostileRole)
-	return u.String()
+	must(t, "migrate a template", err)
 }

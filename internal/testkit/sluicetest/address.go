@@ -3,30 +3,25 @@ package sluicetest
 import (
 	"net"
 	"net/http"
+	"strconv"
 	"testing"
 	"time"
 )
 
 // ReservePort returns a loopback port for a program to listen on. Until the test ends, the system gives it to
 // nobody who asks for a free port, because a connection that was accepted there stays open.
-func ReservePort(t testing.TB) (port string, err error) {
+func ReservePort(t testing.TB) string {
+	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
+	must(t, err)
 	defer listener.Close()
 	client, err := net.Dial("tcp", listener.Addr().String())
-	if err != nil {
-		return "", err
-	}
+	must(t, err)
 	t.Cleanup(func() { client.Close() })
 	accepted, err := listener.Accept()
-	if err != nil {
-		return "", err
-	}
+	must(t, err)
 	t.Cleanup(func() { accepted.Close() })
-	_, port, err = net.SplitHostPort(listener.Addr().String())
-	return port, err
+	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 }
 
 // prober leaves no connection open, which a program's shutdown would have to close.

@@ -87,14 +87,10 @@ func around(t testing.TB, databaseURL string, api *Service) *Cluster {
 func Connect(t testing.TB, databaseURL string) *pgxpool.Pool {
 	t.Helper()
 	config, err := pgxpool.ParseConfig(pgtest.Admin(databaseURL))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	config.MaxConns = 16
 	pool, err := pgxpool.NewWithConfig(context.Background(), config)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	t.Cleanup(pool.Close)
 	return pool
 }
@@ -152,9 +148,14 @@ type Answer struct {
 	Body   string
 }
 
-// Try calls the API as an admin, from any goroutine. headers are names and values in turn; an empty value removes one.
+// Try is Send to the cluster's API.
 func (c *Cluster) Try(method, path, body string, headers ...string) (Answer, error) {
-	request, err := http.NewRequest(method, c.URL+path, strings.NewReader(body))
+	return Send(context.Background(), c.client, method, c.URL+path, body, headers...)
+}
+
+// Send calls an API as an admin, from any goroutine. headers are names and values in turn; an empty value removes one.
+func Send(ctx context.Context, client *http.Client, method, url, body string, headers ...string) (Answer, error) {
+	request, err := http.NewRequestWithContext(ctx, method, url, strings.NewReader(body))
 	if err != nil {
 		return Answer{}, err
 	}
@@ -165,7 +166,7 @@ func (c *Cluster) Try(method, path, body string, headers ...string) (Answer, err
 			request.Header.Del(pair[0])
 		}
 	}
-	response, err := c.client.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		return Answer{}, err
 	}

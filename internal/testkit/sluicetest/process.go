@@ -14,15 +14,23 @@ import (
 	"github.com/sluice/sluice/internal/testkit/pgtest"
 )
 
-var binaries struct {
-	once sync.Once
-	dir  string
-	err  error
-}
+// binDir is set by the first Binary.
+var binDir string
+
+var build = sync.OnceValue(func() (err error) {
+	if binDir, err = os.MkdirTemp("", "sluice-bin-"); err != nil {
+		return err
+	}
+	out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", binDir, "github.com/sluice/sluice/cmd/...").CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("go build: %w\n%s", err, out)
+	}
+	return nil
+})
 
 // Main is pgtest.Main for a package that uses Binary or Exec.
 func Main(m *testing.M) int {
-	defer func() { _ = os.RemoveAll(binaries.dir) }() // It is under the temporary directory.
+	defer func() { _ = os.RemoveAll(binDir) }() // It is under the temporary directory.
 	return pgtest.Main(m)
 }
 
@@ -30,21 +38,8 @@ func Main(m *testing.M) int {
 func Binary(t testing.TB, name string) string {
 	t.Helper()
 	pgtest.Slow(t)
-	binaries.once.Do(build)
-	if binaries.err != nil {
-		t.Fatal(binaries.err)
-	}
-	return filepath.Join(binaries.dir, name)
-}
-
-func build() {
-	if binaries.dir, binaries.err = os.MkdirTemp("", "sluice-bin-"); binaries.err != nil {
-		return
-	}
-	out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", binaries.dir, "github.com/sluice/sluice/cmd/...").CombinedOutput()
-	if err != nil {
-		binaries.err = fmt.Errorf("go build: %w\n%s", err, out)
-	}
+	must(t, build())
+	return filepath.Join(binDir, name)
 }
 
 // Process is a Service in a process of its own, which can be killed or frozen.
@@ -64,9 +59,7 @@ func Exec(t testing.TB, name string, args []string, env ...string) *Process {
 	p.Service = newService(t, func() { p.Signal(syscall.SIGTERM) })
 	cmd.Env = slices.Concat(inherited, p.environ(env))
 	cmd.Stdout, cmd.Stderr = p.Output.file, p.Output.file
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
+	must(t, cmd.Start())
 	p.watch(cmd.Wait, func() { _ = cmd.Process.Kill() }) // It may have ended already.
 	return p
 }
@@ -74,7 +67,5 @@ func Exec(t testing.TB, name string, args []string, env ...string) *Process {
 // Signal sends the process a signal.
 func (p *Process) Signal(signal os.Signal) {
 	p.t.Helper()
-	if err := p.cmd.Process.Signal(signal); err != nil {
-		p.t.Fatal(err)
-	}
+	must(p.t, p.cmd.Process.Signal(signal))
 }

@@ -50,6 +50,8 @@ func (l Log) String() string {
 // Service is a running program.
 type Service struct {
 	Output Log
+	// Address is the URL at which it will listen.
+	Address string
 
 	t         testing.TB
 	port      string
@@ -61,16 +63,11 @@ type Service struct {
 
 func newService(t testing.TB, terminate func()) *Service {
 	t.Helper()
-	port, err := ReservePort(t)
-	if err != nil {
-		t.Fatal(err)
-	}
 	file, err := os.OpenFile(filepath.Join(t.TempDir(), "output"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	t.Cleanup(func() { file.Close() })
-	return &Service{Output: Log{t, file}, t: t, port: port, terminate: terminate, done: make(chan struct{})}
+	port := ReservePort(t)
+	return &Service{Output: Log{t, file}, Address: "http://127.0.0.1:" + port, t: t, port: port, terminate: terminate, done: make(chan struct{})}
 }
 
 // watch waits for the program in the background, and ends it with the test.
@@ -118,12 +115,11 @@ func (s *Service) await(what string, cond func() bool) {
 // URL is where a service listens. The first call waits until it does.
 func (s *Service) URL() string {
 	s.t.Helper()
-	url := "http://127.0.0.1:" + s.port
 	if !s.listening {
-		s.await("/healthz to answer 200", func() bool { return Answers(url + "/healthz") })
+		s.await("/healthz to answer 200", func() bool { return Answers(s.Address + "/healthz") })
 		s.listening = true
 	}
-	return url
+	return s.Address
 }
 
 // AwaitReady waits until a service says at /readyz that it can work, and returns its URL.
@@ -171,5 +167,12 @@ func (s *Service) Stop() {
 	s.Terminate()
 	if err := s.Wait(); err != nil {
 		s.t.Fatalf("the program failed: %v", err)
+	}
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }

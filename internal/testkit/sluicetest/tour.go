@@ -93,15 +93,11 @@ func (c *Cluster) tourSQL() {
 	c.t.Helper()
 	r := NewReceiver(c.t, nil)
 	conn, err := pgx.Connect(c.t.Context(), c.DatabaseURL)
-	if err != nil {
-		c.t.Fatal(err)
-	}
+	must(c.t, err)
 	defer conn.Close(c.t.Context())
 	var id string
 	const enqueue = "select sluice.enqueue(url => $1, body => '[1]', delay => '10 ms', idempotency_key => 'k')"
-	if err := conn.QueryRow(c.t.Context(), enqueue, pgx.QueryExecModeExec, r.URL).Scan(&id); err != nil {
-		c.t.Fatal(err)
-	}
+	must(c.t, conn.QueryRow(c.t.Context(), enqueue, pgx.QueryExecModeExec, r.URL).Scan(&id))
 	c.Await(id, "succeeded")
 	if r.Deliveries()[0].Body != "[1]" {
 		c.t.Errorf("got the body %s", r.Deliveries()[0].Body)
