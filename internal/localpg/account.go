@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"os/user"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -51,18 +51,14 @@ func (a account) give(path string) error {
 	return os.Chown(path, int(a.uid), int(a.gid))
 }
 
-// pass returns a path by which cmd, run as the account, can open one of our files or directories.
-// A borrowed user may be shut out of those above it, so cmd inherits it. Call closeInherited afterwards.
-func (a account) pass(cmd *exec.Cmd, path string) (string, error) {
-	if !a.borrowed || !canPass {
-		return path, nil
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	cmd.ExtraFiles = append(cmd.ExtraFiles, f)
-	return "/proc/self/fd/" + strconv.Itoa(2+len(cmd.ExtraFiles)), nil
+// environment is ours without the PG variables, which are meant for another server. A borrowed user gets only what
+// programs need, since root's may hold secrets. It has a valid locale, without which the postmaster refuses to start on macOS.
+func (a account) environment() []string {
+	env := slices.DeleteFunc(os.Environ(), func(v string) bool {
+		name, _, _ := strings.Cut(v, "=")
+		return strings.HasPrefix(name, "PG") || a.borrowed && !slices.Contains([]string{"PATH", "LD_LIBRARY_PATH", "TZ"}, name)
+	})
+	return append(env, "LC_ALL=C")
 }
 
 // advise says what to do if a borrowed user was shut out. PostgreSQL tells that only in words.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strconv"
 	"time"
 )
 
@@ -58,7 +59,7 @@ func (s *Server) removePidFile(lock *os.File) (*os.File, error) {
 // runningPostmaster returns the pid in postmaster.pid if that process was started with this very data
 // directory as its -D argument, and otherwise 0.
 func (d stateDir) runningPostmaster() int {
-	pid, _ := d.postmasterStatus()
+	pid, _ := strconv.Atoi(d.pidFileLine(1))
 	if pid > 0 && bytes.Contains(commandLine(pid), []byte("postgres\x00-D\x00"+d.data()+"\x00")) {
 		return pid
 	}

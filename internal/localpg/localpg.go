@@ -16,6 +16,7 @@
 package localpg
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -69,10 +70,7 @@ func Start(ctx context.Context, o Options) (*Server, error) {
 }
 
 func start(ctx context.Context, o Options, from sources) (*Server, error) {
-	s := &Server{settings: maps.Clone(o.Settings), progress: o.Progress, binDir: o.BinDir, primary: o.Primary}
-	if s.progress == nil {
-		s.progress = io.Discard
-	}
+	s := &Server{settings: maps.Clone(o.Settings), progress: cmp.Or(o.Progress, io.Discard), binDir: o.BinDir, primary: o.Primary}
 	var err error
 	if s.account, err = serverAccount(); err != nil {
 		return nil, err
@@ -175,7 +173,7 @@ func (s *Server) halt(mode os.Signal) error {
 	err := s.postmaster.stop(mode)
 	s.postmaster = nil
 	if err != nil {
-		return s.dir.explain("PostgreSQL did not stop cleanly", err)
+		return fmt.Errorf("PostgreSQL did not stop cleanly: %w", explain(err, s.dir.logFile()))
 	}
 	return nil
 }

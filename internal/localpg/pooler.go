@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"time"
 )
 
 // poolerConfig takes the server's port, the pooler's and the file of users. Other roles than the superuser are
@@ -35,69 +34,37 @@ log_disconnections = 0
 type Pooler struct {
 	server  *Server
 	port    int
+	logFile string
 	process *process
 }
 
 // StartPooler starts the server's one Pooler.
 func (s *Server) StartPooler(ctx context.Context) (*Pooler, error) {
-	program, err := findPooler()
+	program, err := exec.LookPath("pgbouncer")
 	if err != nil {
-		return nil, err
+		// Debian's is not on an ordinary user's PATH.
+		program, err = exec.LookPath("/usr/sbin/pgbouncer")
 	}
-	p := &Pooler{server: s}
-	if err := onFreePort(&p.port, "in use", func() error { return p.launch(ctx, program) }); err != nil {
-		return nil, err
+	if err != nil {
+		return nil, errors.New("PgBouncer is not installed: run `sudo apt-get install pgbouncer` or `brew install pgbouncer`, or put it on PATH")
 	}
-	return p, nil
+	pooler := &Pooler{server: s, logFile: s.dir.file("pgbouncer.log")}
+	err = onFreePort(&pooler.port, "in use", func() error {
+		p := s.account.command(program)
+		users := p.write(s.dir.file("pgbouncer.users"), fmt.Sprintf("%q %q\n", superuser, s.password))
+		p.add(p.write(s.dir.file("pgbouncer.ini"), fmt.Sprintf(poolerConfig, s.port, pooler.port, users)))
+		pooler.process = p
+		return p.run(ctx, pooler.logFile, pooler.ready)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("PgBouncer did not start: %w", err)
+	}
+	return pooler, nil
 }
 
-func findPooler() (string, error) {
-	// Debian's is not on an ordinary user's PATH.
-	for _, name := range []string{"pgbouncer", "/usr/sbin/pgbouncer"} {
-		if path, err := exec.LookPath(name); err == nil {
-			return path, nil
-		}
-	}
-	return "", errors.New("PgBouncer is not installed: run `sudo apt-get install pgbouncer` or `brew install pgbouncer`, or put it on PATH")
-}
-
-func (p *Pooler) launch(ctx context.Context, program string) (err error) {
-	s := p.server
-	config, users, log := s.dir.file("pgbouncer.ini"), s.dir.file("pgbouncer.users"), s.dir.file("pgbouncer.log")
-	cmd := exec.Command(program)
-	defer closeInherited(cmd)
-	if users, err = p.hand(cmd, users, fmt.Sprintf("%q %q\n", superuser, s.password)); err != nil {
-		return err
-	}
-	if config, err = p.hand(cmd, config, fmt.Sprintf(poolerConfig, s.port, p.port, users)); err != nil {
-		return err
-	}
-	cmd.Args = append(cmd.Args, config)
-	if p.process, err = s.account.run(cmd, log); err != nil {
-		return err
-	}
-	for {
-		select {
-		case <-ctx.Done():
-			return errors.Join(ctx.Err(), p.Stop())
-		case <-p.process.done:
-			text, _ := os.ReadFile(log)
-			return fmt.Errorf("PgBouncer did not start: %s", text)
-		case <-time.After(pollInterval):
-		}
-		if text, _ := os.ReadFile(log); strings.Contains(string(text), "process up") {
-			return nil
-		}
-	}
-}
-
-// hand writes a file for cmd, and returns the path by which cmd can read it.
-func (p *Pooler) hand(cmd *exec.Cmd, path, content string) (string, error) {
-	a := p.server.account
-	if err := errors.Join(os.WriteFile(path, []byte(content), 0o600), a.give(path)); err != nil {
-		return "", err
-	}
-	return a.pass(cmd, path)
+func (p *Pooler) ready() bool {
+	text, _ := os.ReadFile(p.logFile)
+	return strings.Contains(string(text), "process up")
 }
 
 // URL is Server.URL by way of the pooler.
@@ -107,8 +74,7 @@ func (p *Pooler) URL(database string) string { return p.server.urlAt(p.port, dat
 func (p *Pooler) Stop() error {
 	select {
 	case <-p.process.done:
-		text, _ := os.ReadFile(p.server.dir.file("pgbouncer.log"))
-		return fmt.Errorf("PgBouncer ended by itself (%w): %s", p.process.err, text[max(0, len(text)-500):])
+		return explain(fmt.Errorf("PgBouncer ended by itself (%w)", p.process.err), p.logFile)
 	default:
 		_ = p.process.stop(os.Kill) // Its error is that it was killed.
 		return nil

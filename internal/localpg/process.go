@@ -1,12 +1,15 @@
 package localpg
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -18,80 +21,134 @@ const (
 	immediateShutdown = syscall.SIGQUIT
 )
 
-// patience is how long a process gets to end.
-const patience = 30 * time.Second
+const (
+	// patience is how long a process gets to end.
+	patience     = 30 * time.Second
+	pollInterval = 5 * time.Millisecond
+)
 
-// process is a program that we started.
+// process is a program that runs as the server's account. Add its arguments, and then call run.
 type process struct {
-	cmd  *exec.Cmd
-	done chan struct{}
-	err  error // how it ended; valid once done is closed
+	cmd     *exec.Cmd
+	account account
+	done    chan struct{}
+	// err is why it can't start, and once done is closed, how it ended.
+	err error
 }
 
-// command returns one of PostgreSQL's programs, to be run as the account. It and its descendants inherit lock.
-func (s *Server) command(lock *os.File, program string) (cmd *exec.Cmd, err error) {
-	path := filepath.Join(s.binDir, program)
-	if !s.account.borrowed || !canPass || reachable(path) {
-		return &exec.Cmd{Path: path, Args: []string{path}, ExtraFiles: []*os.File{lock}}, nil
-	}
-	if s.mirror == nil {
-		if s.mirror, err = newMirror(s.dir.mirrorRoot(), s.binDir); err != nil {
-			return nil, fmt.Errorf("put PostgreSQL's programs where the user nobody can run them: %w", err)
-		}
-	}
-	cmd = exec.Command(s.mirror.path(path))
-	cmd.ExtraFiles = []*os.File{lock}
-	// A build from source has the real path of its libraries in it.
-	cmd.Env = []string{"LD_LIBRARY_PATH=" + s.mirror.path(filepath.Join(s.mirror.prefix, "lib"))}
-	return cmd, nil
+func (a account) command(path string) *process {
+	return &process{cmd: exec.Command(path), account: a, done: make(chan struct{})}
 }
 
-// closeInherited closes our descriptors of the files that cmd inherits.
-func closeInherited(cmd *exec.Cmd) {
-	for _, f := range cmd.ExtraFiles {
-		f.Close()
-	}
-}
-
-// run starts cmd as the account, with its output in a file.
-func (a account) run(cmd *exec.Cmd, logFile string) (*process, error) {
-	log, err := os.OpenFile(logFile, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
+// command returns one of PostgreSQL's programs, once no earlier one is left. It and its descendants inherit server.lock.
+func (s *Server) command(ctx context.Context, program string) (*process, error) {
+	lock, err := s.clearLeftovers(ctx)
 	if err != nil {
 		return nil, err
 	}
+	path := filepath.Join(s.binDir, program)
+	p := s.account.command(path)
+	if s.account.borrowed && canPass && !reachable(path) {
+		if s.mirror == nil {
+			s.mirror, err = newMirror(s.dir.mirrorRoot(), s.binDir)
+		}
+		if err != nil {
+			lock.Close()
+			return nil, fmt.Errorf("put PostgreSQL's programs where the user nobody can run them: %w", err)
+		}
+		p = s.account.command(s.mirror.path(path))
+		// A build from source has the real path of its libraries in it.
+		p.cmd.Env = []string{"LD_LIBRARY_PATH=" + s.mirror.path(filepath.Join(s.mirror.prefix, "lib"))}
+	}
+	p.cmd.ExtraFiles = []*os.File{lock}
+	return p, nil
+}
+
+func (p *process) add(args ...string) { p.cmd.Args = append(p.cmd.Args, args...) }
+
+// pass returns a path by which the program can open one of our files or directories.
+// A borrowed user may be shut out of the directories above, so the program inherits a descriptor.
+func (p *process) pass(path string) string {
+	if p.err != nil || !p.account.borrowed || !canPass {
+		return path
+	}
+	var f *os.File
+	f, p.err = os.Open(path)
+	p.cmd.ExtraFiles = append(p.cmd.ExtraFiles, f)
+	return "/proc/self/fd/" + strconv.Itoa(2+len(p.cmd.ExtraFiles))
+}
+
+// write is pass for a file that it first writes. It syncs, because a cluster that outlived its password would be of no use.
+func (p *process) write(path, content string) string {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err == nil {
+		_, err = f.WriteString(content)
+		err = errors.Join(err, f.Sync(), f.Close(), p.account.give(path))
+	}
+	p.err = cmp.Or(p.err, err)
+	return p.pass(path)
+}
+
+// run starts the program with its output in a file, and waits until it is ready. With a nil ready, it waits for it to succeed.
+func (p *process) run(ctx context.Context, logFile string, ready func() bool) error {
+	if err := p.start(logFile); err != nil {
+		return fmt.Errorf("run %s as user %d: %w", filepath.Base(p.cmd.Path), p.account.uid, err)
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			_ = p.stop(fastShutdown)
+			return ctx.Err()
+		case <-p.done:
+			if ready == nil && p.err == nil {
+				return nil
+			}
+			return explain(cmp.Or(p.err, errors.New("it was shut down")), logFile)
+		case <-time.After(pollInterval):
+		}
+		if ready != nil && ready() {
+			return nil
+		}
+	}
+}
+
+func (p *process) start(logFile string) error {
+	for _, inherited := range p.cmd.ExtraFiles {
+		defer inherited.Close()
+	}
+	if p.err != nil {
+		return p.err
+	}
+	log, err := os.OpenFile(logFile, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
 	defer log.Close()
+	p.cmd.Dir = "/"
+	p.cmd.Env = append(p.account.environment(), p.cmd.Env...)
+	p.cmd.Stdout, p.cmd.Stderr = log, log
 
-	cmd.Dir = "/"
-	cmd.Env = append(a.environment(), cmd.Env...)
-	cmd.Stdout, cmd.Stderr = log, log
-
-	p := &process{cmd: cmd, done: make(chan struct{})}
 	started := make(chan error)
 	go func() {
 		// Linux sends the parent-death signal when the starting thread ends, so the thread is kept until
 		// the program ends. It is never unlocked, because startAs may change its privileges.
 		runtime.LockOSThread()
-		err := startAs(cmd, a)
+		err := startAs(p.cmd, p.account)
 		started <- err
 		if err == nil {
-			p.err = cmd.Wait()
+			p.err = p.cmd.Wait()
 			close(p.done)
 		}
 	}()
-	if err := <-started; err != nil {
-		return nil, fmt.Errorf("run %s as user %d: %w", filepath.Base(cmd.Path), a.uid, err)
-	}
-	return p, nil
+	return <-started
 }
 
-// environment is ours without the PG variables, which are meant for another server. A borrowed user gets only what
-// programs need, since root's may hold secrets. It has a valid locale, without which the postmaster refuses to start on macOS.
-func (a account) environment() []string {
-	env := slices.DeleteFunc(os.Environ(), func(v string) bool {
-		name, _, _ := strings.Cut(v, "=")
-		return strings.HasPrefix(name, "PG") || a.borrowed && !slices.Contains([]string{"PATH", "LD_LIBRARY_PATH", "TZ"}, name)
-	})
-	return append(env, "LC_ALL=C")
+// explain adds the end of a program's log to its failure.
+func explain(err error, logFile string) error {
+	const shown = 8
+	text, _ := os.ReadFile(logFile)
+	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
+	return fmt.Errorf("%w; %s ends:\n\t%s", err, logFile, strings.Join(lines[max(0, len(lines)-shown):], "\n\t"))
 }
 
 // stop signals the process and waits for it, with harsher signals if it does not end.

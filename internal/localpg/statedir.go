@@ -77,20 +77,13 @@ func (d stateDir) dataMajor(a account) (int, error) {
 	return major, nil
 }
 
-// postmasterStatus reads postmaster.pid. A missing or unfinished file gives zero values.
-func (d stateDir) postmasterStatus() (pid int, ready bool) {
-	const statusLine = 7
+// pidFileLine returns a line of postmaster.pid, counting from 1. It is empty if the file is missing or unfinished.
+func (d stateDir) pidFileLine(n int) string {
 	text, _ := os.ReadFile(d.pidFile())
-	lines := strings.Split(string(text), "\n")
-	pid, _ = strconv.Atoi(lines[0])
-	return pid, len(lines) > statusLine && strings.TrimSpace(lines[statusLine]) == "ready"
+	if lines := strings.Split(string(text), "\n"); n <= len(lines) {
+		return strings.TrimSpace(lines[n-1])
+	}
+	return ""
 }
 
-// explain adds the end of the log to the failure of a PostgreSQL program.
-func (d stateDir) explain(what string, err error) error {
-	const shown = 8
-	text, _ := os.ReadFile(d.logFile())
-	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
-	tail := strings.Join(lines[max(0, len(lines)-shown):], "\n\t")
-	return fmt.Errorf("%s: %w; %s ends:\n\t%s", what, err, d.logFile(), tail)
-}
+func (d stateDir) postmasterReady() bool { return d.pidFileLine(8) == "ready" }
