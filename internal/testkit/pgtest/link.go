@@ -63,12 +63,17 @@ func (p *Proxy) serve(client *net.TCPConn) {
 
 func (p *Proxy) carryRequests(l *Link) {
 	r := bufio.NewReaderSize(l.client, bufferSize)
-	// The first message has no type byte.
-	for request, err := appendBody(nil, r); p.tap(l, nil) && err == nil; request, err = readRequest(r) {
+	for read := readStartup; ; read = readRequest {
+		request, err := read(r)
+		passes := p.tap(l, nil)
+		if err != nil || !passes {
+			return
+		}
 		if l.silent.Load() {
 			continue
 		}
-		switch fault, restored := p.spring(request); fault {
+		fault, restored := p.spring(request)
+		switch fault {
 		case LoseAnswer:
 			l.sendLast(request)
 			return
@@ -106,7 +111,8 @@ func (p *Proxy) carryAnswers(l *Link) {
 		l.stall.Lock()
 		answer, last, err := readAnswer(r)
 		l.stall.Unlock()
-		if !p.tap(l, answer) || err != nil || l.losing.Load() && last == readyForQuery {
+		passes := p.tap(l, answer)
+		if err != nil || !passes || l.losing.Load() && last == readyForQuery {
 			return
 		}
 		if l.losing.Load() || l.silent.Load() {
@@ -117,6 +123,9 @@ func (p *Proxy) carryAnswers(l *Link) {
 		}
 	}
 }
+
+// readStartup reads a connection's first message, which has no type byte.
+func readStartup(r *bufio.Reader) ([]byte, error) { return appendBody(nil, r) }
 
 // readRequest reads what a client wrote in one go, however TCP has split it: whole messages, up to one that
 // the server acts on and that nothing follows yet.
