@@ -80,6 +80,24 @@ func onlyDocument(content []byte) (root *yaml.Node, err error) {
 	return nil, syntaxFault(err)
 }
 
+const quoteAdvice = `indent with spaces, and put in quotes any text that begins with a sign such as * or @, or has ": " in it`
+
+// syntaxFault words an error of the parser for the file's author.
+func syntaxFault(err error) error {
+	failure, ok := errors.AsType[*yaml.LoadError](err)
+	switch {
+	case !ok:
+		return problem.Unreadable.Errorf("invalid YAML: %v", err)
+	case failure.Mark.Line == 0:
+		return problem.Unreadable.Errorf("invalid YAML: %s; save it as UTF-8", failure.Message)
+	}
+	cause := failure.Message
+	if strings.HasPrefix(cause, "unknown anchor") {
+		cause = "this alias has no anchor" // The parser quotes it, and it may be a password that begins with *.
+	}
+	return faultAt(&yaml.Node{Line: failure.Mark.Line, Column: failure.Mark.Column}, "%s; %s", cause, quoteAdvice)
+}
+
 func faultAt(n *yaml.Node, format string, args ...any) error {
 	return problem.Unreadable.Errorf("invalid YAML at line %d, column %d: %s", n.Line, n.Column, fmt.Sprintf(format, args...))
 }
