@@ -24,6 +24,14 @@ const (
 	inspectTimeout = 5 * time.Second
 )
 
+// schemaTx is a transaction that doesn't depend on the server's or the role's defaults.
+var schemaTx = pgx.TxOptions{BeginQuery: markedSQL + `
+	set local search_path = pg_catalog, pg_temp;
+	set local standard_conforming_strings = on;
+	set local statement_timeout = 0;
+	set local lock_timeout = 0;
+	set local idle_in_transaction_session_timeout = '30s'`}
+
 var oldestProgramLine = regexp.MustCompile(`(?m)^-- oldest program: (\d+)\s*$`)
 
 // schemaVersion is how new a database's schema is, or a program's.
@@ -62,7 +70,7 @@ func migrate(ctx context.Context, pool *pgxpool.Pool, source fs.FS) (applied []s
 	if err != nil || !stored.before(program) {
 		return nil, advise(err)
 	}
-	err = inSchemaTx(ctx, pool, func(tx pgx.Tx) error {
+	err = pgx.BeginTxFunc(ctx, pool, schemaTx, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, "select pg_advisory_xact_lock($1)", migrationLock); err != nil {
 			return err
 		}
@@ -75,7 +83,7 @@ func migrate(ctx context.Context, pool *pgxpool.Pool, source fs.FS) (applied []s
 			return err
 		}
 		if stored.migrations == 0 {
-			if err := createSchema(ctx, tx); err != nil {
+			if _, err := tx.Exec(ctx, createSchema); err != nil {
 				return fmt.Errorf("creating the schema sluice: %w", err)
 			}
 		}
@@ -126,7 +134,7 @@ func CheckSchema(ctx context.Context, pool *pgxpool.Pool) error {
 func inspect(ctx context.Context, pool *pgxpool.Pool, program schemaVersion) (stored schemaVersion, err error) {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
-	err = inSchemaTx(ctx, pool, func(tx pgx.Tx) (err error) {
+	err = pgx.BeginTxFunc(ctx, pool, schemaTx, func(tx pgx.Tx) (err error) {
 		var major int
 		if err := tx.QueryRow(ctx, "select current_setting('server_version_num')::int / 10000").Scan(&major); err != nil {
 			return err
@@ -138,22 +146,6 @@ func inspect(ctx context.Context, pool *pgxpool.Pool, program schemaVersion) (st
 		return err
 	})
 	return stored, err
-}
-
-// inSchemaTx calls fn in a transaction that doesn't depend on the server's or the role's defaults.
-func inSchemaTx(ctx context.Context, pool *pgxpool.Pool, fn func(pgx.Tx) error) error {
-	return pgx.BeginTxFunc(ctx, pool, pgx.TxOptions{BeginQuery: markedSQL}, func(tx pgx.Tx) error {
-		_, err := tx.Exec(ctx, `
-			set local search_path = pg_catalog, pg_temp;
-			set local standard_conforming_strings = on;
-			set local statement_timeout = 0;
-			set local lock_timeout = 0;
-			set local idle_in_transaction_session_timeout = '30s'`)
-		if err != nil {
-			return err
-		}
-		return fn(tx)
-	})
 }
 
 func readVersion(ctx context.Context, tx pgx.Tx, program schemaVersion) (stored schemaVersion, err error) {
@@ -176,22 +168,19 @@ func readVersion(ctx context.Context, tx pgx.Tx, program schemaVersion) (stored 
 	return stored, err
 }
 
-func createSchema(ctx context.Context, tx pgx.Tx) error {
-	// CREATE SCHEMA IF NOT EXISTS needs the right to create one, even when it exists.
-	_, err := tx.Exec(ctx, `
-		do $$ begin
-			if not exists (select from pg_namespace where nspname = 'sluice') then
-				create schema sluice;
-			end if;
-		end $$;
-		create table if not exists sluice.migrations (
-			version        integer primary key,
-			name           text not null,
-			oldest_program integer not null,
-			applied_at     timestamptz not null default now()
-		)`)
-	return err
-}
+// createSchema avoids CREATE SCHEMA IF NOT EXISTS, which needs the right to create one even when it exists.
+const createSchema = `
+	do $$ begin
+		if not exists (select from pg_namespace where nspname = 'sluice') then
+			create schema sluice;
+		end if;
+	end $$;
+	create table if not exists sluice.migrations (
+		version        integer primary key,
+		name           text not null,
+		oldest_program integer not null,
+		applied_at     timestamptz not null default now()
+	)`
 
 func apply(ctx context.Context, tx pgx.Tx, source fs.FS, version int, file string) error {
 	script, err := fs.ReadFile(source, file)
@@ -200,10 +189,7 @@ func apply(ctx context.Context, tx pgx.Tx, source fs.FS, version int, file strin
 	}
 	oldestProgram := 0
 	if match := oldestProgramLine.FindSubmatch(script); match != nil {
-		oldestProgram, err = strconv.Atoi(string(match[1]))
-		if err != nil {
-			return err
-		}
+		oldestProgram, _ = strconv.Atoi(string(match[1])) // Too many digits give the largest number.
 	}
 	if oldestProgram > version {
 		return fmt.Errorf("its oldest program, %d, would shut out the program that applies it", oldestProgram)

@@ -31,12 +31,10 @@ func (p *Patience) Try(ctx context.Context, fn func(context.Context) error) erro
 
 // Sleep pauses between two tries, unless ctx ends first.
 func Sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-timer.C:
+	case <-time.After(d):
 		return nil
 	}
 }

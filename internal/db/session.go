@@ -20,6 +20,7 @@ type session struct {
 	misfit bool
 	// parsed has the statements that are in pgx's cache, which pgx doesn't show. It parses any other before it runs the
 	// batch, and so before begin.sql has set the search_path and the lock timeout. Tx.send sets those first in that case.
+	// It is nil if pgx keeps no cache, and so parses every statement anew.
 	parsed map[string]bool
 	// direct is set once it is known that there is no pooler on the way.
 	direct atomic.Bool
@@ -43,6 +44,9 @@ func (s *session) hasParsed(statements []*pgx.QueuedQuery) bool {
 }
 
 func (s *session) setParsed(statements []*pgx.QueuedQuery, parsed bool) {
+	if s.parsed == nil {
+		return
+	}
 	for _, q := range statements {
 		s.parsed[q.SQL] = parsed
 	}
@@ -61,7 +65,11 @@ func fitSessions(config *pgxpool.Config, modeChosen bool) {
 		return nil
 	}
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		sessionOf(conn.PgConn()).writes = writes
+		s, mode := sessionOf(conn.PgConn()), conn.Config().DefaultQueryExecMode
+		s.writes = writes
+		if mode == pgx.QueryExecModeDescribeExec {
+			s.parsed = nil
+		}
 		ctx, cancel := context.WithTimeout(ctx, config.ConnConfig.ConnectTimeout)
 		defer cancel()
 		pooled, err := behindPooler(ctx, conn)
@@ -71,12 +79,12 @@ func fitSessions(config *pgxpool.Config, modeChosen bool) {
 		if !pooled {
 			var level string
 			err := conn.QueryRow(ctx, "show default_transaction_isolation", pgx.QueryExecModeExec).Scan(&level)
-			sessionOf(conn.PgConn()).readCommitted = level == "read committed"
+			s.readCommitted = level == "read committed"
 			return err
 		}
-		if !modeChosen && conn.Config().DefaultQueryExecMode == pgx.QueryExecModeCacheStatement {
+		if !modeChosen && mode == pgx.QueryExecModeCacheStatement {
 			unnamed.Store(true)
-			sessionOf(conn.PgConn()).misfit = true
+			s.misfit = true
 		}
 		return nil
 	}

@@ -20,15 +20,20 @@ func commit(ctx context.Context, pool *pgxpool.Pool, statement string) error {
 
 func TestStatementsAreNeverParsedUnderTheSessionsSearchPath(t *testing.T) {
 	t.Parallel()
-	for _, profile := range []pgtest.Profile{{Hostile: true}, {Hostile: true, Pooler: true}} {
-		pool := open(t, profile.Database(t), 1)
+	pooled := pgtest.Profile{Hostile: true, Pooler: true}.Database(t)
+	for way, url := range map[string]string{
+		"direct":        pgtest.Direct(pooled),
+		"pooled":        pooled,
+		"with no cache": pgtest.Direct(pooled) + "&default_query_exec_mode=describe_exec",
+	} {
+		pool := open(t, url, 1)
 		// New, known, failing, and so new again to pgx.
 		for i, divisor := range []int{1, 1, 0, 1, 1} {
 			var got string
 			tx := db.Begin(db.Mode{Read: true})
 			tx.Queue("select lower($1::text) || 6 / $2::int4", "A", divisor).QueryRow(func(row pgx.Row) error { return row.Scan(&got) })
 			if err := tx.Commit(t.Context(), pool); divisor == 0 && db.Code(err) != "22012" || divisor != 0 && (err != nil || got != "a6") {
-				t.Errorf("%+v, use %d: got %q (%v)", profile, i+1, got, err)
+				t.Errorf("%s, use %d: got %q (%v)", way, i+1, got, err)
 			}
 		}
 	}

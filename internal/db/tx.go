@@ -71,8 +71,9 @@ func (tx *Tx) Commit(ctx context.Context, pool *pgxpool.Pool) error {
 	began := time.Now()
 	conn, err := pool.Acquire(ctx)
 	if err != nil && !tx.mode.Read {
-		return uncommitted{err}
-	} else if err != nil {
+		err = uncommitted{err}
+	}
+	if err != nil {
 		return err
 	}
 	defer conn.Release()
@@ -130,11 +131,8 @@ func Interact(ctx context.Context, pool *pgxpool.Pool, fn func(pgx.Tx) error) er
 	}
 	defer conn.Release()
 	committing := false
-	err = pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{BeginQuery: markedSQL}, func(tx pgx.Tx) error {
+	err = pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{BeginQuery: openSQL + Mode{}.lockTimeout()}, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, beginSQL, Mode{}.lockTimeout(), true, nil); err != nil {
-			return err
-		}
-		if _, err := tx.Exec(ctx, "set local idle_in_transaction_session_timeout = '10s'"); err != nil {
 			return err
 		}
 		err := fn(tx)
