@@ -33,6 +33,9 @@ type Change struct {
 	Fields []string `json:"fields" doc:"The top-level fields that an update changed, without their values, which may be secrets."`
 }
 
+// Alters reports whether the change does anything.
+func (c Change) Alters() bool { return c.Action != Unchanged }
+
 // Put is one thing on its way to being created or replaced, by a request or by a document.
 type Put struct {
 	Request

@@ -1,12 +1,14 @@
 package cli
 
 import (
-	"errors"
+	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/cli/client"
 )
 
@@ -34,7 +36,8 @@ owner removes nothing without --prune. A target that still has jobs is retired: 
 	prune := cmd.Flags().Bool("prune", false, "let a file with no owner remove what such files have declared and it lacks")
 	takeOver := cmd.Flags().Bool("take-over", false, "move to this owner what another has declared")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		request := post("/v1/apply", "changes")
+		var plan struct{ Changes []catalog.Change }
+		request := post("/v1/apply", client.Into(&plan, "changes"))
 		request.Query, request.DryRun = url.Values{}, *dryRun || *check
 		// For a check, what the file lacks or another owner has is one more difference, and no reason to refuse.
 		for name, on := range map[string]bool{"dry_run": request.DryRun, "prune": *prune || *check, "take_over": *takeOver || *check} {
@@ -49,18 +52,14 @@ owner removes nothing without --prune. A target that still has jobs is retired: 
 			return err
 		}
 		answer, err := a.call(cmd.Context(), request)
-		if failure, ok := errors.AsType[*client.Error](err); ok {
-			failure.Message = strings.NewReplacer("?take_over=true", "--take-over", "?prune=true", "--prune").Replace(failure.Message)
-		}
 		if err != nil {
 			return err
 		}
 		if !request.DryRun {
-			_, err := a.printChanges(answer, "Made %s; %d unchanged.")
-			return afterChange(err)
+			return afterChange(a.printChanges(answer, plan.Changes, "Made"))
 		}
-		changes, err := a.printChanges(answer, "Would make %s; %d unchanged.")
-		if err == nil && *check && changes > 0 {
+		err = a.printChanges(answer, plan.Changes, "Would make")
+		if err == nil && *check && slices.ContainsFunc(plan.Changes, catalog.Change.Alters) {
 			return errDiffers
 		}
 		return err
@@ -68,30 +67,17 @@ owner removes nothing without --prune. A target that still has jobs is retired: 
 	return cmd
 }
 
-// printChanges prints an answer, and returns how many things it changes.
-func (a *app) printChanges(answer []byte, summary string) (changes int, err error) {
-	plan, err := decode[struct {
-		Changes []struct {
-			Kind, Name, Action string
-			Fields             []string
-		}
-	}](answer)
-	if err != nil {
-		return 0, err
-	}
+func (a *app) printChanges(answer []byte, changes []catalog.Change, made string) error {
 	var rows [][]string
-	for _, c := range plan.Changes {
-		if c.Action != "unchanged" {
-			rows = append(rows, []string{c.Action, c.Kind, c.Name, strings.Join(c.Fields, ", ")})
+	for _, c := range changes {
+		if c.Alters() {
+			rows = append(rows, []string{string(c.Action), c.Kind, c.Name, strings.Join(c.Fields, ", ")})
 		}
 	}
-	if a.json {
-		return len(rows), a.out.json(answer)
-	}
-	if len(rows) > 0 {
+	if len(rows) > 0 && !a.json {
 		if err := a.out.table(append([][]string{{"ACTION", "KIND", "NAME", "FIELDS"}}, rows...)); err != nil {
-			return 0, err
+			return err
 		}
 	}
-	return len(rows), a.out.line(summary, count(len(rows), "change"), len(plan.Changes)-len(rows))
+	return a.print(answer, fmt.Sprintf("%s %s; %d unchanged.", made, count(len(rows), "change"), len(changes)-len(rows)))
 }

@@ -1,18 +1,18 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/dbwatch/governor"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 func budgetCommands(k kind) []*cobra.Command {
@@ -38,80 +38,43 @@ func budgetRow(b governor.Budget) []string {
 }
 
 func putBudget(k kind) *cobra.Command {
-	cmd := k.command("put", "Create or replace a budget", nil)
+	var budget object
+	var tags []string
+	addTags := func(context.Context, []string) error {
+		for _, tag := range tags {
+			key, value, found := strings.Cut(tag, "=")
+			if !found || !utf8.ValidString(tag) {
+				return usagef("write each --tag as KEY=VALUE in UTF-8, such as action=analytics")
+			}
+			budget.addAt([]string{"match", "tags", key}, quote(value))
+		}
+		return nil
+	}
+	cmd := k.saveCommand("put", http.MethodPut, "Create or replace a budget", "with flags, such as --tag and --mode,", &budget, addTags)
 	cmd.Long = cmd.Short + ". It applies to the sessions that match all of --tag, --application-name and --role."
 	cmd.Example = `  sluice budgets put analytics --tag action=analytics --max-concurrent 1 --max-duration 5m --mode enforce
   sluice budgets put analytics --file analytics.json`
-	tags := cmd.Flags().StringArray("tag", nil, "match queries whose comments have this `key=value`; may be repeated")
-	application := newOption(cmd, "application-name", "", "match sessions with this application `name`", parseText)
-	role := newOption(cmd, "role", "", "match sessions that logged in as this `role`", parseText)
-	concurrent := newOption(cmd, "max-concurrent", "", "the largest `number` that may run at once", parseBetween(1, math.MaxInt32))
-	duration := newOption(cmd, "max-duration", "", "the longest `duration` of a transaction, such as 5m", parseText)
-	mode := newOption(cmd, "mode", "", "the `mode`: warn only reports, and enforce cancels (default warn)",
-		parseOneOf(governor.Warn, governor.Enforce))
-	completeFlag(cmd, "mode", choices(governor.Warn, governor.Enforce))
-	file := newOption(cmd, "file", "f", "read the whole budget from this JSON or YAML `file`, or - for standard input", parsePath)
-	only := k.newConditions(cmd, http.MethodPut)
-	build := func(ctx context.Context) ([]byte, error) {
-		var budget object
-		for _, tag := range *tags {
-			key, value, found := strings.Cut(tag, "=")
-			if _, err := parseText(tag); err != nil || !found {
-				return nil, usagef("write each --tag as KEY=VALUE in UTF-8, such as action=analytics")
-			}
-			budget.at("match").at("tags").addText(key, value)
-		}
-		if application.given {
-			budget.at("match").addText("application_name", application.value)
-		}
-		if role.given {
-			budget.at("match").addText("role", role.value)
-		}
-		if concurrent.given {
-			budget.add("max_concurrent", []byte(strconv.Itoa(concurrent.value)))
-		}
-		if duration.given {
-			budget.addText("max_duration", duration.value)
-		}
-		if mode.given {
-			budget.addText("mode", mode.value)
-		}
-		switch {
-		case file.given == (len(budget.members) > 0):
-			return nil, usagef("give the budget either with flags, such as --tag and --max-concurrent, or with --file")
-		case file.given:
-			return k.readSettings(ctx, file.value)
-		}
-		return budget.bytes(), nil
-	}
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		budget, err := build(cmd.Context())
-		if err != nil {
-			return err
-		}
-		return k.save(cmd.Context(), http.MethodPut, args[0], budget, only)
-	}
+	cmd.Flags().StringArrayVar(&tags, "tag", nil, "match queries whose comments have this `key=value`; may be repeated")
+	budget.flag(cmd, "match.application_name", wire.Text, "match sessions with this application `name`")
+	budget.flag(cmd, "match.role", wire.Text, "match sessions that logged in as this `role`")
+	budget.flag(cmd, "max_concurrent", wire.Integer, "the largest `number` that may run at once")
+	budget.flag(cmd, "max_duration", wire.Duration, "the longest `duration` of a transaction, such as 5m")
+	budget.flag(cmd, "mode", wire.Enum(governor.Warn, governor.Enforce), "the `mode`: warn only reports, and enforce cancels (default warn)")
 	return cmd
 }
 
 func listBudgetActions(k kind) *cobra.Command {
-	const newest = 50
-	cmd := k.command("actions", "List what was done for a budget, or would have been, newest first", nil)
-	limit := newOption(cmd, "limit", "", fmt.Sprintf("the largest `number` of actions to list (default %d)", newest),
-		parseBetween(1, math.MaxInt))
-	all := cmd.Flags().Bool("all", false, "list every action that is on record")
-	cmd.MarkFlagsMutuallyExclusive("limit", "all")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		l := listing{collection: strings.TrimPrefix(k.path(args[0], "actions"), "/v1/")}
-		if !*all {
-			l.limit = cmp.Or(limit.value, newest)
-		}
+	var l listing
+	const short = "List what was done for a budget, or would have been, newest first"
+	cmd := k.command("actions", short, func(ctx context.Context, name string) error {
+		l.path = k.path(name, "actions")
 		header := []string{"TIME", "ACTION", "REASON", "RESULT", "PID", "ROLE", "APPLICATION", "RAN FOR", "TAGS"}
-		return list(cmd.Context(), k.app, l, header, func(a governor.Action) []string {
+		return list(ctx, k.app, l, header, func(a governor.Action) []string {
 			ran := time.Duration(a.DurationMS) * time.Millisecond
 			return []string{timeCell(&a.At), a.Action, a.Reason, a.Result, fmt.Sprint(a.PID), a.Role, a.ApplicationName,
 				ran.String(), clip(a.Tags.String(), 80)}
 		})
-	}
+	})
+	l.limitFlags(cmd, "actions")
 	return cmd
 }

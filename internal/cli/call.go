@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"net/http"
 	"net/url"
 	"os"
@@ -14,6 +16,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/cli/client"
 	"github.com/sluice/sluice/internal/config"
@@ -27,20 +31,23 @@ const (
 
 // call sends a request, and returns the body of its answer.
 func (a *app) call(ctx context.Context, r client.Request) ([]byte, error) {
-	r.Timeout = defaultTimeout + time.Duration(len(r.Body)/slowestUpload)*time.Second
-	return a.callPatiently(ctx, r)
-}
-
-// callPatiently is call for a route that takes as long as its work. Only --request-timeout limits it.
-func (a *app) callPatiently(ctx context.Context, r client.Request) ([]byte, error) {
 	if a.timeout.given {
 		r.Timeout = a.timeout.value
+	} else if !r.Patient {
+		r.Timeout = defaultTimeout + time.Duration(len(r.Body)/slowestUpload)*time.Second
 	}
 	if err := a.connect(); err != nil {
 		return nil, err
 	}
-	return a.api.Do(ctx, r)
+	answer, err := a.api.Do(ctx, r)
+	if failure, ok := errors.AsType[*client.Error](err); ok && failure.Status == http.StatusConflict {
+		failure.Message = asFlags.Replace(failure.Message)
+	}
+	return answer, err
 }
+
+// asFlags rewrites the API's advice for the command line.
+var asFlags = strings.NewReplacer("?take_over=true", "--take-over", "?prune=true", "--prune", "?force=true", "--force")
 
 // connect reads the settings, once.
 func (a *app) connect() error {
@@ -55,14 +62,6 @@ func (a *app) connect() error {
 	return nil
 }
 
-// decode reads an answer of the API.
-func decode[T any](answer []byte) (value T, err error) {
-	if err := json.Unmarshal(answer, &value); err != nil {
-		return value, fmt.Errorf("the server's answer has a form that this version can't read: %w", err)
-	}
-	return value, nil
-}
-
 // path is the address of one thing in a collection. Whatever name holds, it stays one part of the path.
 func path(collection, name string, more ...string) string {
 	part := url.PathEscape(name)
@@ -72,17 +71,37 @@ func path(collection, name string, more ...string) string {
 	return strings.Join(append([]string{"/v1", collection, part}, more...), "/")
 }
 
-// post is a request without a body, whose answer has this field.
-func post(path, field string) client.Request {
-	return client.Request{Method: http.MethodPost, Path: path, Expect: client.Field(field)}
+func get(path string, expect client.Expectation) client.Request {
+	return client.Request{Method: http.MethodGet, Path: path, Expect: expect}
+}
+
+func post(path string, expect client.Expectation) client.Request {
+	return client.Request{Method: http.MethodPost, Path: path, Expect: expect}
 }
 
 // listing is a request for a list.
 type listing struct {
-	collection string
-	query      url.Values
+	path  string
+	query url.Values
 	// limit is the most items to read, or 0 for all.
 	limit int
+}
+
+// limitFlags gives cmd --limit and --all, which set l.limit.
+func (l *listing) limitFlags(cmd *cobra.Command, things string) {
+	l.limit = 50
+	usage := fmt.Sprintf("the largest `number` of %s to list (default %d)", things, l.limit)
+	limit := newOption(cmd, "limit", "", usage, parseBetween(1, math.MaxInt))
+	all := cmd.Flags().Bool("all", false, "list all the "+things)
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		switch {
+		case *all && limit.given:
+			return usagef("give --limit or --all, not both")
+		case *all, limit.given:
+			l.limit = limit.value
+		}
+		return nil
+	}
 }
 
 // pages hands a list to use, page by page, and reports whether the limit may have cut it short.
@@ -96,12 +115,12 @@ func (a *app) pages(ctx context.Context, l listing, use func([]json.RawMessage) 
 			size = min(size, l.limit-read)
 		}
 		query.Set("limit", strconv.Itoa(size))
-		answer, err := a.call(ctx, client.Request{Path: "/v1/" + l.collection, Query: query, Expect: client.Field("items")})
-		if err != nil {
-			return false, err
+		var page struct {
+			Items []json.RawMessage
+			// Next may be set although the page is empty.
+			Next string
 		}
-		page, err := decode[client.Page](answer)
-		if err != nil {
+		if _, err := a.call(ctx, client.Request{Path: l.path, Query: query, Expect: client.Into(&page, "items")}); err != nil {
 			return false, err
 		}
 		if err := use(page.Items); err != nil || page.Next == "" {
@@ -124,9 +143,9 @@ func list[T any](ctx context.Context, a *app, l listing, header []string, row fu
 			return a.out.jsonLines(items)
 		}
 		for _, item := range items {
-			value, err := decode[T](item)
-			if err != nil {
-				return err
+			var value T
+			if err := json.Unmarshal(item, &value); err != nil {
+				return fmt.Errorf("the server's answer has a form that this version can't read: %w", err)
 			}
 			rows = append(rows, row(value))
 		}
@@ -144,43 +163,32 @@ func list[T any](ctx context.Context, a *app, l listing, header []string, row fu
 	case more:
 		a.err.note("Stopped at %d; there may be more. Use --limit or --all.", found)
 	case found == 0 && !a.json:
-		a.err.note("No %s found.", l.collection[strings.LastIndex(l.collection, "/")+1:])
+		a.err.note("No %s found.", l.path[strings.LastIndex(l.path, "/")+1:])
 	}
 	return err
 }
 
-// show prints the answer to r, which is one object.
-func (a *app) show(ctx context.Context, r client.Request) error {
-	answer, err := a.call(ctx, r)
-	switch {
-	case err != nil:
-		return err
-	case a.json:
-		return a.out.json(answer)
-	}
-	return a.out.table(fieldRows("", answer))
-}
-
-// change sends r, and prints the answer for scripts or else the sentence for people.
+// change sends r, and confirms it.
 func (a *app) change(ctx context.Context, r client.Request, sentence string) error {
 	answer, err := a.call(ctx, r)
 	if err != nil {
 		return err
 	}
-	return a.confirm(answer, sentence)
+	return afterChange(a.print(answer, sentence))
 }
 
-// confirm reports a change. If it can't, the error still tells that the change was made.
-func (a *app) confirm(answer []byte, sentence string) (err error) {
-	if !a.json {
-		err = a.out.line("%s", sentence)
-	} else if len(answer) > 0 {
-		err = a.out.json(answer)
+// print writes the answer, if there is one, for scripts, or else the line for people.
+func (a *app) print(answer []byte, line string) error {
+	switch {
+	case !a.json:
+		return a.out.line("%s", line)
+	case len(answer) > 0:
+		return a.out.json(answer)
 	}
-	return afterChange(err)
+	return nil
 }
 
-// afterChange is for an error that comes when the server has done its part.
+// afterChange makes a failure to print tell that the server has done its part.
 func afterChange(err error) error {
 	if err == nil {
 		return nil

@@ -1,13 +1,12 @@
 // Package cli is the command line of the program sluice, and its commands that call the API. docs/reference/cli.md is their manual.
 //
-// Each catalog.Kind gets its commands from kinds.go.
-// To add another command, write a method of app that returns it, and list that in [Run].
-// It gets --json and --request-timeout,
-// and the API through app.call and [list]. All that it prints is escaped for a terminal, and a write that fails makes
-// the command fail. The exit code follows from its error; to choose one, return an [Exit].
+// Each catalog.Kind gets its commands from kinds.go. To add another command, write a method of app that returns it, and list
+// that in [Run]. It gets --json and --request-timeout, and the API through app.call and [list]. All that it prints is escaped
+// for a terminal, and a write that fails makes the command fail. The exit code follows from its error; to choose one, return an [Exit].
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -87,13 +86,10 @@ func Run(ctx context.Context, p Process, local ...*cobra.Command) error {
 	if _, ran := errors.AsType[*Exit](err); err != nil && !ran {
 		err = &Exit{Usage, err}
 	}
-	if err == nil {
-		err = a.out.failed
+	if err := cmp.Or(err, a.out.failed); err != nil {
+		return explain(ctx, cmd, err)
 	}
-	if err == nil {
-		return nil
-	}
-	return explain(ctx, cmd, err)
+	return nil
 }
 
 // addBuiltIns adds cobra's help and completion now, so that they can follow the same rules as the rest.
@@ -182,12 +178,7 @@ func (a *app) version() *cobra.Command {
 		Example: "  sluice version\n  sluice version --json",
 		Args:    arguments(0, 0),
 		RunE: func(*cobra.Command, []string) error {
-			if a.json {
-				var answer object
-				answer.addText("version", a.process.Version)
-				return a.out.json(answer.bytes())
-			}
-			return a.out.line("sluice version %s", a.process.Version)
+			return a.print(fmt.Appendf(nil, `{"version":%s}`, quote(a.process.Version)), "sluice version "+a.process.Version)
 		},
 	}
 }

@@ -18,9 +18,10 @@ func (a *app) names(collection string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, prefix string) (names []string, _ cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), 3*time.Second)
 		defer cancel()
-		_, _ = a.pages(ctx, listing{collection: collection}, func(items []json.RawMessage) error {
+		_, _ = a.pages(ctx, listing{path: "/v1/" + collection}, func(items []json.RawMessage) error {
 			for _, item := range items {
-				thing, err := decode[struct{ Name string }](item)
+				var thing struct{ Name string }
+				err := json.Unmarshal(item, &thing)
 				if err == nil && plainName.MatchString(thing.Name) && strings.HasPrefix(thing.Name, prefix) {
 					names = append(names, thing.Name)
 				}
@@ -35,13 +36,13 @@ func choices(values ...string) cobra.CompletionFunc {
 	return cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)
 }
 
-// atPosition completes only the argument that has this many before it.
-func atPosition(position int, complete cobra.CompletionFunc) cobra.CompletionFunc {
+// inTurn completes each argument with the function in its place.
+func inTurn(each ...cobra.CompletionFunc) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
-		if len(args) != position {
+		if len(args) >= len(each) {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		return complete(cmd, args, prefix)
+		return each[len(args)](cmd, args, prefix)
 	}
 }
 

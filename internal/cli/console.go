@@ -34,7 +34,7 @@ func (c *console) Write(p []byte) (int, error) {
 
 // raw writes bytes as they are.
 func (c *console) raw(p []byte) error {
-	if c.failed != nil {
+	if c.failed != nil || len(p) == 0 {
 		return c.failed
 	}
 	if _, err := c.w.Write(p); err != nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"net/http"
 
 	"github.com/spf13/cobra"
 
@@ -27,7 +26,7 @@ batches, each stored whole or not at all. If it has to stop, it says which lines
   sluice enqueue --file jobs.jsonl
   jq -c '.[] | {target: "email", body: .}' users.json | sluice enqueue`,
 		Args:              arguments(0, 2),
-		ValidArgsFunction: atPosition(0, a.names("targets")),
+		ValidArgsFunction: inTurn(a.names("targets")),
 	}
 	spec := a.newJobSpec(cmd, false)
 	file := newOption(cmd, "file", "f", "read jobs from this `file`, or - for standard input", parsePath)
@@ -58,18 +57,17 @@ func (a *app) enqueueOne(ctx context.Context, spec *jobSpec, args []string) erro
 	if err != nil {
 		return err
 	}
-	answer, err := a.call(ctx, client.Request{Method: http.MethodPost, Path: "/v1/jobs", Body: body, Expect: client.Field("duplicate")})
+	var receipt job.Receipt
+	request := post("/v1/jobs", client.Into(&receipt, "duplicate"))
+	request.Body = body
+	answer, err := a.call(ctx, request)
 	switch outcome := client.OutcomeOf(err); {
-	case outcome == client.InDoubt && spec.has("idempotency_key"):
+	case outcome == client.InDoubt && spec.fields.has("idempotency_key"):
 		return advise(Partial, err, "The job may have been stored. It has an idempotency key, so it is safe to repeat the command.")
 	case outcome == client.Refused && len(args) == 1 && a.modeOf(args[0]).IsRegular():
 		return fmt.Errorf("%w; to read jobs from the file of that name, use --file", err)
 	case err != nil:
 		return err
-	}
-	receipt, err := decode[job.Receipt](answer)
-	if err != nil {
-		return afterChange(err)
 	}
 	if receipt.Duplicate && !a.json {
 		state := receipt.State
@@ -78,8 +76,8 @@ func (a *app) enqueueOne(ctx context.Context, spec *jobSpec, args []string) erro
 		}
 		a.err.note("The idempotency key belongs to this earlier job, which is %s. No job was added.", state)
 	}
-	if err := a.confirm(answer, receipt.ID); err != nil {
-		return fmt.Errorf("%s: %w", escape(receipt.ID, ""), err)
+	if err := a.print(answer, receipt.ID); err != nil {
+		return fmt.Errorf("%s: %w", escape(receipt.ID, ""), afterChange(err))
 	}
 	return nil
 }

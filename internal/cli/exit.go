@@ -63,16 +63,14 @@ func ExitCode(err error) int {
 		return Partial
 	case outcome == client.Unreachable:
 		return Unreachable
-	case outcome == client.Refused, errors.As(err, new(*unfit)):
+	case outcome == client.Refused:
 		return Refused
 	}
 	return Failed
 }
 
-// unfit is input that can't be sent, for a reason for which the API would refuse it too.
-type unfit struct{ error }
-
-func unfitf(format string, args ...any) error { return &unfit{fmt.Errorf(format, args...)} }
+// unfitf is for input that can't be sent, for a reason for which the API would refuse it too.
+func unfitf(format string, args ...any) error { return &Exit{Refused, fmt.Errorf(format, args...)} }
 
 // explain adds to a command's error its exit code and what to do next, and escapes it for a terminal.
 func explain(ctx context.Context, cmd *cobra.Command, err error) error {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"fmt"
-	"math"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,8 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/cli/client"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 const exampleID = "job_5d83b1e06c47f92a9f1c4e7b0d6a8c3e8b5f2a7d1e9c6b40"
@@ -29,7 +31,6 @@ func (a *app) jobs() *cobra.Command {
 }
 
 func (a *app) listJobs() *cobra.Command {
-	const defaultLimit = 50
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List jobs, newest first",
@@ -37,29 +38,43 @@ func (a *app) listJobs() *cobra.Command {
   sluice jobs list --since 2030-01-31T09:00:00Z --until 30m --all --json`,
 		Args: arguments(0, 0),
 	}
-	picked := a.newFilters(cmd)
-	limit := newOption(cmd, "limit", "", fmt.Sprintf("the largest `number` of jobs to list (default %d)", defaultLimit),
-		parseBetween(1, math.MaxInt))
-	all := cmd.Flags().Bool("all", false, "list every job that matches")
+	l := listing{path: "/v1/jobs", query: a.filterFlags(cmd)}
+	l.limitFlags(cmd, "jobs")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if *all && limit.given {
-			return usagef("give --limit or --all, not both")
-		}
-		l := listing{collection: "jobs", query: picked.given()}
-		if !*all {
-			l.limit = cmp.Or(limit.value, defaultLimit)
-		}
 		return list(cmd.Context(), a, l, []string{"ID", "TARGET", "STATE", "CREATED", "FINISHED", "KEY", "LAST ATTEMPT"}, jobRow)
 	}
 	return cmd
 }
 
-type listedJob struct {
-	job.Job
-	LastAttempt *job.Attempt `json:"last_attempt"`
+// filterFlags gives cmd the flags that pick jobs. Those on the command line are added to the query that it returns.
+func (a *app) filterFlags(cmd *cobra.Command) url.Values {
+	query := url.Values{}
+	for _, field := range job.FilterFields {
+		newOption(cmd, flagName(field.Name), "", field.Flag, func(text string) (string, error) {
+			value, err := parseFilter(field, text)
+			query.Set(field.Name, value)
+			return value, err
+		})
+	}
+	completeFlag(cmd, "state", choices(job.FilterStates...))
+	completeFlag(cmd, "target", a.names("targets"))
+	return query
 }
 
-func jobRow(j listedJob) []string {
+// parseFilter returns a filter's value as the API reads it. A time may be given as a duration before now.
+func parseFilter(field wire.Field[job.Filter], text string) (string, error) {
+	switch {
+	case field.Name == "state":
+		named, err := job.ParseStates(text)
+		return strings.Join(named, ","), err
+	case field.Is.IsTime:
+		at, err := input.ParsePast(text, time.Now().UTC())
+		return at.Format(time.RFC3339Nano), err
+	}
+	return parseText(text)
+}
+
+func jobRow(j job.Listed) []string {
 	var last string
 	if j.LastAttempt != nil {
 		last = fmt.Sprintf("#%d %s", j.LastAttempt.Number, clip(result(*j.LastAttempt), 80))
@@ -68,7 +83,7 @@ func jobRow(j listedJob) []string {
 }
 
 // result is how an attempt ended.
-func result(a job.Attempt) string {
+func result(a job.Try) string {
 	var parts []string
 	if a.Status != nil {
 		parts = append(parts, "HTTP "+strconv.Itoa(*a.Status))
@@ -89,68 +104,64 @@ func (a *app) showJob() *cobra.Command {
 		Example: "  sluice jobs show " + exampleID,
 		Args:    arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			answer, err := a.call(cmd.Context(), client.Request{Path: path("jobs", args[0]), Expect: client.Field("state")})
+			var j job.Job
+			answer, err := a.call(cmd.Context(), get(path("jobs", args[0]), client.Into(&j, "state")))
 			switch {
 			case err != nil:
 				return err
 			case a.json:
 				return a.out.json(answer)
 			}
-			j, err := decode[job.Job](answer)
-			if err != nil {
-				return err
-			}
 			fields := slices.DeleteFunc(fieldRows("", answer), func(row []string) bool { return row[0] == "attempts" || row[0] == "history" })
-			return cmp.Or(a.out.table(fields), a.printTimeline(&j))
+			err = a.out.table(fields)
+			writeTimeline(a.out, &j)
+			return err
 		},
 	}
 }
 
-// printTimeline prints a job's attempts and events in the order of their times.
-func (a *app) printTimeline(j *job.Job) error {
-	var text strings.Builder
+// writeTimeline writes a job's attempts and events in the order of their times. The console remembers a write that fails.
+func writeTimeline(out *console, j *job.Job) {
 	for attempts, events := j.Attempts, j.History; len(attempts)+len(events) > 0; {
 		if len(events) == 0 || len(attempts) > 0 && attempts[0].StartedAt.Before(events[0].At) {
-			writeAttempt(&text, attempts[0])
+			writeAttempt(out, attempts[0])
 			attempts = attempts[1:]
 		} else {
-			writeEvent(&text, events[0])
+			writeEvent(out, events[0])
 			events = events[1:]
 		}
 	}
-	_, err := fmt.Fprint(a.out, text.String())
-	return err
 }
 
-func writeAttempt(text *strings.Builder, attempt job.Attempt) {
-	fmt.Fprintf(text, "\nAttempt %d at %s, %s: %s\n", attempt.Number, timeCell(&attempt.StartedAt),
-		time.Duration(attempt.DurationMS)*time.Millisecond, escape(result(attempt), ""))
+func writeAttempt(out *console, attempt job.Attempt) {
+	fmt.Fprintf(out, "\nAttempt %d at %s, %s: %s\n", attempt.Number, timeCell(&attempt.StartedAt),
+		time.Duration(attempt.DurationMS)*time.Millisecond, escape(result(attempt.Try), ""))
 	if attempt.URL != nil {
-		fmt.Fprintf(text, "  Sent to %s\n", escape(*attempt.URL, ""))
+		fmt.Fprintf(out, "  Sent to %s\n", escape(*attempt.URL, ""))
 	}
 	if attempt.Location != nil {
-		fmt.Fprintf(text, "  Location: %s\n", escape(*attempt.Location, ""))
+		fmt.Fprintf(out, "  Location: %s\n", escape(*attempt.Location, ""))
 	}
 	// The bar keeps a response from passing for this command's own lines.
 	for line := range strings.Lines(cmp.Or(string(attempt.ResponseBytes), attempt.Response)) {
-		fmt.Fprintf(text, "  | %s\n", strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"))
+		fmt.Fprintf(out, "  | %s\n", strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"))
 	}
 	if orZero(attempt.ResponseTruncated) {
-		text.WriteString("  The rest of the response was not kept.\n")
+		fmt.Fprint(out, "  The rest of the response was not kept.\n")
 	}
 }
 
 var eventNames = map[string]string{job.Canceling: "Canceled", job.Replaying: "Replayed", job.Retrying: "Made due"}
 
-func writeEvent(text *strings.Builder, e job.Event) {
-	fmt.Fprintf(text, "\n%s at %s", escape(cmp.Or(eventNames[e.Action], e.Action), ""), timeCell(&e.At))
+func writeEvent(out *console, e job.Event) {
+	fmt.Fprintf(out, "\n%s at %s", escape(cmp.Or(eventNames[e.Action], e.Action), ""), timeCell(&e.At))
 	if e.Was != "" {
-		fmt.Fprintf(text, "; it was %s", escape(e.Was, ""))
+		fmt.Fprintf(out, "; it was %s", escape(e.Was, ""))
 	}
 	if e.FinishedAt != nil {
-		fmt.Fprintf(text, " since %s", timeCell(e.FinishedAt))
+		fmt.Fprintf(out, " since %s", timeCell(e.FinishedAt))
 	}
-	text.WriteString("\n")
+	fmt.Fprint(out, "\n")
 }
 
 func (a *app) jobBody() *cobra.Command {
@@ -162,14 +173,12 @@ With --json it prints {"body_base64": "..."}.`,
 		Example: "  sluice jobs body " + exampleID + " > body.json",
 		Args:    arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			body, err := a.call(cmd.Context(), client.Request{Path: path("jobs", args[0], "body"), Expect: client.Attachment})
+			body, err := a.call(cmd.Context(), get(path("jobs", args[0], "body"), client.Attachment))
 			switch {
 			case err != nil:
 				return err
 			case a.json:
-				var answer object
-				answer.addText("body_base64", base64.StdEncoding.EncodeToString(body))
-				return a.out.json(answer.bytes())
+				return a.out.json(fmt.Appendf(nil, `{"body_base64":%q}`, base64.StdEncoding.EncodeToString(body)))
 			case terminal(mode(a.process.Stdout)):
 				_, err = fmt.Fprintln(a.out, strings.TrimSuffix(string(body), "\n"))
 				return err

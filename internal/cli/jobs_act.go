@@ -1,13 +1,13 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -49,18 +49,18 @@ func (act action) command(short, long, example string) *cobra.Command {
 		Example: fmt.Sprintf("%s\n  sluice jobs %s %s", example, act.verb, exampleID),
 		Args:    arguments(0, -1),
 	}
-	picked := act.newFilters(cmd)
+	filters := act.filterFlags(cmd)
 	dryRun := cmd.Flags().Bool("dry-run", false, "count the jobs that match the filters, and change nothing")
 	cmd.RunE = func(cmd *cobra.Command, ids []string) error {
-		switch given := picked.given(); {
-		case len(ids) > 0 && (len(given) > 0 || *dryRun):
+		switch {
+		case len(ids) > 0 && (len(filters) > 0 || *dryRun):
 			return usagef("filters and --dry-run can't be given with ids")
 		case len(ids) > 0:
 			return act.byID(cmd.Context(), ids)
-		case !given.Has("state"):
+		case !filters.Has("state"):
 			return usagef("give the ids of the jobs to %s, or filters that include --state", act.verb)
 		default:
-			return act.byFilter(cmd.Context(), given, *dryRun)
+			return act.byFilter(cmd.Context(), filters, *dryRun)
 		}
 	}
 	return cmd
@@ -71,10 +71,11 @@ func (act action) byID(ctx context.Context, ids []string) error {
 	defer outliveStdout()()
 	done := 0
 	for i, id := range ids {
-		answer, err := act.call(ctx, post(path("jobs", id, act.verb), "state"))
+		var j job.Summary
+		answer, err := act.call(ctx, post(path("jobs", id, act.verb), client.Into(&j, "state")))
 		if err == nil {
 			done++
-			err = act.report(id, answer)
+			err = afterChange(act.print(answer, id+act.outcome(j.State)))
 		}
 		failure, _ := errors.AsType[*client.Error](err)
 		switch {
@@ -91,71 +92,57 @@ func (act action) byID(ctx context.Context, ids []string) error {
 				fmt.Sprintf("%s %d of %d jobs, and did not try the %d after this one.", act.done, done, len(ids), len(ids)-i-1))
 		}
 	}
-	switch err := fmt.Errorf("could not %s %d of %d jobs", act.verb, len(ids)-done, len(ids)); done {
-	case len(ids):
+	return shortfall(done, len(ids)-done, fmt.Errorf("could not %s %d of %d jobs", act.verb, len(ids)-done, len(ids)))
+}
+
+// shortfall gives err its exit code if any jobs were left undone, and is nil otherwise.
+func shortfall(done, undone int, err error) error {
+	switch {
+	case undone == 0:
 		return nil
-	case 0:
+	case done == 0:
 		return &Exit{Refused, err}
-	default:
-		return &Exit{Partial, err}
 	}
+	return &Exit{Partial, err}
 }
 
-func (act action) report(id string, answer []byte) error {
-	j, err := decode[struct{ State string }](answer)
-	if err != nil {
-		return afterChange(err)
+func (act action) outcome(state string) string {
+	if act.verb == "cancel" && state == job.Running {
+		return " is running; no attempt will follow this one."
 	}
-	if act.verb == "cancel" && j.State == "running" {
-		return act.confirm(answer, id+" is running; no attempt will follow this one.")
-	}
-	return act.confirm(answer, fmt.Sprintf("%s is now %s.", id, j.State))
+	return " is now " + state + "."
 }
 
-func (act action) byFilter(ctx context.Context, given url.Values, dryRun bool) error {
-	var body object
-	for name := range given {
-		body.addText(name, given.Get(name))
-	}
-	if dryRun {
-		body.add("dry_run", []byte("true"))
-	}
-	request := post("/v1/jobs/"+act.verb, "count")
-	request.Body, request.DryRun = body.bytes(), dryRun
+func (act action) byFilter(ctx context.Context, filters url.Values, dryRun bool) error {
+	var tally job.Tally
+	request := post("/v1/jobs/"+act.verb, client.Into(&tally, "count"))
+	request.Query, request.DryRun, request.Patient = filters, dryRun, true
+	request.Query.Set("dry_run", strconv.FormatBool(dryRun))
 	began := time.Now()
-	answer, err := act.callPatiently(ctx, request)
+	answer, err := act.call(ctx, request)
 	if client.OutcomeOf(err) == client.InDoubt {
 		advice := "It may have got through some of the jobs, or all. The same command with --dry-run counts those that match now."
-		states := strings.Split(given.Get("state"), ",")
-		if act.verb == "retry" && slices.ContainsFunc(states, job.Finished) && !given.Has("finished_until") {
+		states := strings.Split(filters.Get("state"), ",")
+		if act.verb == "retry" && slices.ContainsFunc(states, job.Finished) && !filters.Has("finished_until") {
 			advice += " Add --finished-until " + began.UTC().Format(time.RFC3339Nano) + " to leave out those that have run again since."
 		}
 		return advise(Partial, err, advice)
 	} else if err != nil {
 		return err
 	}
-	counts, err := decode[struct{ Count, Skipped int }](answer)
-	if name := given.Get("target"); err == nil && name != "" && counts.Count+counts.Skipped == 0 {
-		_, missing := act.call(ctx, client.Request{Path: path("targets", name), Expect: client.Field("name")})
+	// No match may mean a misspelled target.
+	if filters.Has("target") && tally.Count+tally.Skipped == 0 {
+		_, missing := act.call(ctx, get(path("targets", filters.Get("target")), client.Field("name")))
 		if failure, ok := errors.AsType[*client.Error](missing); ok && failure.Status == http.StatusNotFound {
 			act.err.note("Note: %v.", missing)
 		}
 	}
-	switch {
-	case dryRun && act.json:
-		return act.out.json(answer)
-	case dryRun:
-		return cmp.Or(err, act.out.line("Would %s %s.", act.verb, count(counts.Count, "job")))
-	case err != nil:
+	if dryRun {
+		return act.print(answer, fmt.Sprintf("Would %s %s.", act.verb, count(tally.Count, "job")))
+	}
+	if err := act.print(answer, fmt.Sprintf("%s %s.", act.done, count(tally.Count, "job"))); err != nil {
 		return afterChange(err)
 	}
-	if err := act.confirm(answer, fmt.Sprintf("%s %s.", act.done, count(counts.Count, "job"))); err != nil || counts.Skipped == 0 {
-		return err
-	}
-	code := Partial
-	if counts.Count == 0 {
-		code = Refused
-	}
-	return &Exit{code, fmt.Errorf("could not %s %s that matched; `sluice jobs %[1]s ID` gives the reason for one",
-		act.verb, count(counts.Skipped, "job"))}
+	return shortfall(tally.Count, tally.Skipped,
+		fmt.Errorf("could not %s %s that matched; `sluice jobs %[1]s ID` gives the reason for one", act.verb, count(tally.Skipped, "job")))
 }

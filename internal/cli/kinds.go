@@ -45,7 +45,7 @@ func (a *app) kindCommands() (groups []*cobra.Command) {
 
 func (k kind) group() *cobra.Command {
 	commands := []*cobra.Command{
-		k.plainList(), k.showCommand(), k.saveCommand("put", http.MethodPut, "Create or replace a "+k.Noun), k.deleteCommand(),
+		k.plainList(), k.showCommand(), k.assignCommand("put", http.MethodPut, "Create or replace a "+k.Noun), k.deleteCommand(),
 	}
 	for _, verb := range k.Verbs {
 		commands = append(commands, k.verbCommand(verb))
@@ -77,7 +77,7 @@ func listCommand[T any](k kind, header []string, row func(T) []string) *cobra.Co
 		cmd.Example += fmt.Sprintf("\n%s --status %s --json", cmd.Example, k.States[len(k.States)-1])
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		l := listing{collection: k.Plural()}
+		l := listing{path: "/v1/" + k.Plural()}
 		if status.given {
 			l.query = url.Values{"status": {status.value}}
 		}
@@ -109,7 +109,7 @@ func (k kind) command(verb, short string, run func(ctx context.Context, name str
 		Short:             short,
 		Example:           fmt.Sprintf("  sluice %ss %s %s", k.Noun, verb, k.ExampleName),
 		Args:              arguments(1, 1),
-		ValidArgsFunction: atPosition(0, k.names(k.Plural())),
+		ValidArgsFunction: inTurn(k.names(k.Plural())),
 		RunE:              func(cmd *cobra.Command, args []string) error { return run(cmd.Context(), args[0]) },
 	}
 }
@@ -117,130 +117,112 @@ func (k kind) command(verb, short string, run func(ctx context.Context, name str
 func (k kind) showCommand() *cobra.Command {
 	var onlyTag bool
 	cmd := k.command("show", "Show a "+k.Noun, func(ctx context.Context, name string) error {
-		if onlyTag {
-			return k.showTag(ctx, name)
+		var tag string
+		answer, err := k.call(ctx, get(k.path(name), func(answer client.Answer) bool {
+			tag = strings.Trim(strings.TrimPrefix(answer.Header.Get("ETag"), "W/"), `"`)
+			return client.Field("name")(answer) && (tag != "" || !onlyTag)
+		}))
+		switch {
+		case err != nil:
+			return err
+		case onlyTag:
+			return k.print(quote(tag), tag)
+		case k.json:
+			return k.out.json(answer)
 		}
-		return k.show(ctx, client.Request{Path: k.path(name), Expect: client.Field("name")})
+		return k.out.table(fieldRows("", answer))
 	})
 	cmd.Flags().BoolVar(&onlyTag, "etag", false, "print only the tag of its present settings, for --if-match")
 	return cmd
 }
 
-func (k kind) showTag(ctx context.Context, name string) error {
-	var tag string
-	_, err := k.call(ctx, client.Request{Path: k.path(name), Expect: func(answer client.Answer) bool {
-		tag = strings.Trim(strings.TrimPrefix(answer.Header.Get("ETag"), "W/"), `"`)
-		return tag != "" && client.Field("name")(answer)
-	}})
-	switch {
-	case err != nil:
-		return err
-	case k.json:
-		return k.out.json(quote(tag))
-	}
-	return k.out.line("%s", tag)
-}
-
-// conditions are the flags that make a change depend on what is stored.
-type conditions struct {
-	ifMatch *option[string]
-	create  bool
-}
-
-// newConditions gives cmd the flags that suit its method.
-func (k kind) newConditions(cmd *cobra.Command, method string) *conditions {
-	usage := "only if the " + k.Noun + " still has this `tag`, which show --etag prints"
-	c := &conditions{ifMatch: newOption(cmd, "if-match", "", usage, parseTag)}
-	if method == http.MethodPut {
-		cmd.Flags().BoolVar(&c.create, "create", false, "only if there is no "+k.Noun+" of this name")
-		cmd.MarkFlagsMutuallyExclusive("create", "if-match")
-	}
-	return c
-}
-
 var tagPattern = regexp.MustCompile(`^(?:W/)?"?([0-9a-f]+)"?\s*$`)
 
-func parseTag(text string) (string, error) {
-	match := tagPattern.FindStringSubmatch(text)
-	if match == nil {
-		return "", errors.New("it is not what show --etag prints")
-	}
-	return `"` + match[1] + `"`, nil
-}
-
-func (c *conditions) header() http.Header {
-	switch {
-	case c.create:
-		return http.Header{"If-None-Match": {"*"}}
-	case c.ifMatch.given:
-		return http.Header{"If-Match": {c.ifMatch.value}}
-	}
-	return nil
+// ifMatchFlag gives cmd --if-match, which is added to the header that it returns.
+func (k kind) ifMatchFlag(cmd *cobra.Command) http.Header {
+	header := http.Header{}
+	usage := "only if the " + k.Noun + " still has this `tag`, which show --etag prints"
+	newOption(cmd, "if-match", "", usage, func(text string) (string, error) {
+		match := tagPattern.FindStringSubmatch(text)
+		if match == nil {
+			return "", errors.New("it is not what show --etag prints")
+		}
+		header.Set("If-Match", `"`+match[1]+`"`)
+		return text, nil
+	})
+	return header
 }
 
 func (k kind) verbCommand(verb catalog.Verb) *cobra.Command {
 	return k.command(verb.Name, verb.Summary, func(ctx context.Context, name string) error {
-		return k.change(ctx, post(k.path(name, verb.Name), "name"), fmt.Sprintf("%s the %s %s.", verb.Past, k.Noun, name))
+		return k.change(ctx, post(k.path(name, verb.Name), client.Field("name")), fmt.Sprintf("%s the %s %s.", verb.Past, k.Noun, name))
 	})
 }
 
-// saveCommand takes the settings as FIELD=VALUE or from a file.
-func (k kind) saveCommand(verb, method, short string) *cobra.Command {
+// builder completes a command's settings from the arguments after the name.
+type builder func(ctx context.Context, args []string) error
+
+// saveCommand sends settings with PUT or PATCH. They come from --file, or else from the command line in the way that how says.
+func (k kind) saveCommand(verb, method, short, how string, settings *object, build builder) *cobra.Command {
 	cmd := k.command(verb, short, nil)
+	file := newOption(cmd, "file", "f", "read the settings from this JSON or YAML `file`, or - for standard input", parsePath)
+	request := client.Request{Method: method, Header: k.ifMatchFlag(cmd), Expect: client.Field("name")}
+	var create bool
+	if method == http.MethodPut {
+		cmd.Flags().BoolVar(&create, "create", false, "only if there is no "+k.Noun+" of this name")
+		cmd.MarkFlagsMutuallyExclusive("create", "if-match")
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if err := build(cmd.Context(), args[1:]); err != nil {
+			return err
+		}
+		if file.given == (len(settings.members) > 0) {
+			return usagef("give the settings either %s or with --file", how)
+		}
+		request.Path, request.Body = k.path(args[0]), settings.bytes()
+		if file.given {
+			if request.Body, err = k.readSettings(cmd.Context(), file.value); err != nil {
+				return err
+			}
+		}
+		if create {
+			request.Header.Set("If-None-Match", "*")
+		}
+		return k.change(cmd.Context(), request, fmt.Sprintf("Saved the %s %s.", k.Noun, args[0]))
+	}
+	return cmd
+}
+
+// assignCommand is a saveCommand that takes the settings as FIELD=VALUE.
+func (k kind) assignCommand(verb, method, short string) *cobra.Command {
+	var settings object
+	cmd := k.saveCommand(verb, method, short, "as FIELD=VALUE", &settings, func(_ context.Context, args []string) error {
+		for _, assignment := range args {
+			if err := settings.assign(assignment); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 	cmd.Use, cmd.Example, cmd.Args = cmd.Use+" [FIELD=VALUE...]", cmd.Example+" --file "+k.ExampleName+".json", arguments(1, -1)
 	cmd.Long = short + `.
 
 The fields are those of the API, with a dot for a nested one, as "sluice ` + k.Plural() + ` show" prints them. A value is
 JSON if it can be read so, and otherwise text. null is the field's default, and removes a header.`
-	file := newOption(cmd, "file", "f", "read the settings from this JSON or YAML `file`, or - for standard input", parsePath)
-	only := k.newConditions(cmd, method)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if file.given == (len(args) > 1) {
-			return usagef("give the settings either as FIELD=VALUE or with --file")
-		}
-		var fields object
-		for _, assignment := range args[1:] {
-			if err := fields.assign(assignment); err != nil {
-				return err
-			}
-		}
-		settings := fields.bytes()
-		if file.given {
-			var err error
-			if settings, err = k.readSettings(cmd.Context(), file.value); err != nil {
-				return err
-			}
-		}
-		return k.save(cmd.Context(), method, args[0], settings, only)
-	}
 	return cmd
-}
-
-// save sends settings with PUT or PATCH.
-func (k kind) save(ctx context.Context, method, name string, settings []byte, only *conditions) error {
-	request := client.Request{Method: method, Path: k.path(name), Header: only.header(), Body: settings, Expect: client.Field("name")}
-	return k.change(ctx, request, fmt.Sprintf("Saved the %s %s.", k.Noun, name))
 }
 
 func (k kind) deleteCommand() *cobra.Command {
 	var force bool
-	var only *conditions
+	request := client.Request{Method: http.MethodDelete, Expect: client.NoContent}
 	cmd := k.command("delete", k.Deleting, func(ctx context.Context, name string) error {
-		request := client.Request{Method: http.MethodDelete, Path: k.path(name), Header: only.header(), Expect: client.NoContent}
-		call := k.call
+		request.Path = k.path(name)
 		if force {
-			request.Query, call = url.Values{"force": {"true"}}, k.callPatiently
+			request.Query, request.Patient = url.Values{"force": {"true"}}, true
 		}
-		_, err := call(ctx, request)
-		if failure, ok := errors.AsType[*client.Error](err); ok && failure.Status == http.StatusConflict {
-			failure.Message = strings.ReplaceAll(failure.Message, "?force=true", "--force")
-		}
-		if err != nil {
-			return err
-		}
-		return k.confirm(nil, fmt.Sprintf("Deleted the %s %s.", k.Noun, name))
+		return k.change(ctx, request, fmt.Sprintf("Deleted the %s %s.", k.Noun, name))
 	})
-	only = k.newConditions(cmd, http.MethodDelete)
+	request.Header = k.ifMatchFlag(cmd)
 	if k.Force != "" {
 		cmd.Example += "\n" + cmd.Example + " --force"
 		cmd.Flags().BoolVar(&force, "force", false, k.Force)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/sluice/sluice/internal/cli/client"
@@ -50,14 +49,11 @@ func (l *load) run(ctx context.Context) error {
 	if err := l.sendAll(ctx); err != nil {
 		return l.stopped(ctx, err)
 	}
-	if l.json {
-		return nil
-	}
 	summary := "Enqueued " + count(l.stored.jobs-l.duplicates, "job")
 	if l.duplicates > 0 {
 		summary += ", and passed over " + count(l.duplicates, "duplicate")
 	}
-	return l.confirm(nil, summary+".")
+	return afterChange(l.print(nil, summary+"."))
 }
 
 func (l *load) sendAll(ctx context.Context) error {
@@ -109,7 +105,7 @@ func (l *load) read(ctx context.Context, skip int, entries chan<- entry) error {
 			return usagef("--skip is %d, but %s has only %s", skip, displayName(l.name), count(n, "job"))
 		case errors.Is(err, io.EOF):
 			return nil
-		case errors.As(err, new(*unfit)):
+		case ExitCode(err) == Refused:
 			return fmt.Errorf("%s, %w", displayName(l.name), err)
 		case err != nil:
 			return unreadable(l.name, err)
@@ -163,7 +159,8 @@ func (l *load) send(ctx context.Context) error {
 			l.duplicates++
 		}
 		if l.json {
-			receipts = append(receipts, lineReceipt(l.batch[i].line, receipt))
+			text, _ := json.Marshal(lineReceipt{l.batch[i].line, receipt}) // It was read from JSON.
+			receipts = append(receipts, text)
 		}
 	}
 	l.stored, l.batch, l.bytes = l.stored.with(l.batch), nil, 0
@@ -173,10 +170,7 @@ func (l *load) send(ctx context.Context) error {
 		l.reported = time.Now()
 		l.err.note("%s in, up to line %d", count(l.stored.jobs, "job"), l.stored.lastLine)
 	}
-	if l.json {
-		return l.out.jsonLines(receipts)
-	}
-	return nil
+	return l.out.jsonLines(receipts)
 }
 
 // post lets a request outlast an interrupt for a moment, since its answer is all that tells whether the jobs are in.
@@ -199,16 +193,8 @@ func (l *load) post(ctx context.Context, r client.Request) error {
 	return <-answered
 }
 
-func lineReceipt(line int, r job.Receipt) []byte {
-	var receipt object
-	receipt.add("line", []byte(strconv.Itoa(line)))
-	receipt.addText("id", r.ID)
-	receipt.addText("state", r.State)
-	receipt.add("duplicate", []byte(strconv.FormatBool(r.Duplicate)))
-	if r.NextAttemptAt == nil {
-		receipt.add("next_attempt_at", []byte("null"))
-	} else {
-		receipt.addText("next_attempt_at", r.NextAttemptAt.Format(time.RFC3339Nano))
-	}
-	return receipt.bytes()
+// lineReceipt is a receipt that begins with the line of its job.
+type lineReceipt struct {
+	Line int `json:"line"`
+	job.Receipt
 }

@@ -1,10 +1,16 @@
 package cli
 
 import (
+	"math"
+	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/internal/wire"
 )
 
 // object builds a JSON object from members that are kept as they were written. An encoder would respace a job's body.
@@ -23,15 +29,21 @@ func (o *object) add(name string, value []byte) {
 
 func (o *object) addText(name, text string) { o.add(name, quote(text)) }
 
-// at returns the object of this name inside o, which it adds if need be.
-func (o *object) at(name string) *object {
-	for _, m := range o.members {
-		if m.name == name && m.nested != nil {
-			return m.nested
-		}
+func (o *object) has(name string) bool {
+	return slices.ContainsFunc(o.members, func(m member) bool { return m.name == name })
+}
+
+// addAt adds a member inside the objects that the leading names stand for, which it adds if need be.
+func (o *object) addAt(names []string, value []byte) {
+	if len(names) == 1 {
+		o.add(names[0], value)
+		return
 	}
-	o.members = append(o.members, member{name: name, nested: new(object)})
-	return o.members[len(o.members)-1].nested
+	at := slices.IndexFunc(o.members, func(m member) bool { return m.name == names[0] && m.nested != nil })
+	if at < 0 {
+		at, o.members = len(o.members), append(o.members, member{name: names[0], nested: new(object)})
+	}
+	o.members[at].nested.addAt(names[1:], value)
 }
 
 func (o *object) bytes() []byte {
@@ -65,13 +77,43 @@ func (o *object) assign(assignment string) error {
 	if isHeader {
 		names = []string{"headers", header}
 	}
-	for _, name := range names[:len(names)-1] {
-		o = o.at(name)
-	}
-	if name := names[len(names)-1]; value == "null" || !isHeader && jsontext.Value(value).IsValid() {
-		o.add(name, []byte(value))
+	if value == "null" || !isHeader && jsontext.Value(value).IsValid() {
+		o.addAt(names, []byte(value))
 	} else {
-		o.addText(name, value)
+		o.addAt(names, quote(value))
 	}
 	return nil
+}
+
+// flag gives cmd a flag that adds the field, which has a dot in it if it is nested. The API checks its value.
+func (o *object) flag(cmd *cobra.Command, field string, is wire.Schema, usage string) {
+	names := strings.Split(field, ".")
+	name := flagName(names[len(names)-1])
+	newOption(cmd, name, "", usage, func(text string) ([]byte, error) {
+		value, err := asJSON(text, is)
+		o.addAt(names, value)
+		return value, err
+	})
+	if is.Enum != nil {
+		completeFlag(cmd, name, choices(is.Enum...))
+	}
+}
+
+func flagName(field string) string { return strings.ReplaceAll(field, "_", "-") }
+
+// asJSON turns a flag's text into a value of the schema's type.
+func asJSON(text string, is wire.Schema) ([]byte, error) {
+	switch {
+	case slices.Equal(is.Type, wire.Integer.Type):
+		n, err := parseBetween(math.MinInt32, math.MaxInt32)(text)
+		return []byte(strconv.Itoa(n)), err
+	case slices.Equal(is.Type, wire.Bool.Type):
+		word, err := parseOneOf("true", "false")(text)
+		return []byte(word), err
+	case is.Enum != nil:
+		word, err := parseOneOf(is.Enum...)(text)
+		return quote(word), err
+	}
+	text, err := parseText(text)
+	return quote(text), err
 }

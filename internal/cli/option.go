@@ -31,8 +31,9 @@ func newOption[T any](cmd *cobra.Command, name, shorthand, usage string, parse f
 
 func (o *option[T]) Set(text string) (err error) {
 	switch {
-	// To complete a command line, cobra reads its flags twice.
-	case o.given && text != o.text:
+	case o.given && text == o.text: // To complete a command line, cobra reads its flags twice.
+		return nil
+	case o.given:
 		return errors.New("it takes one value, and is given twice")
 	case text == "":
 		return errors.New("it is empty")
@@ -85,13 +86,4 @@ func parseTimeout(text string) (time.Duration, error) {
 		return 0, errors.New("it is negative")
 	}
 	return d, err
-}
-
-// parsePast reads a time, or a duration before now, and returns it as the API reads it.
-func parsePast(text string) (string, error) {
-	at, err := input.ParsePast(text, time.Now().UTC())
-	if err != nil {
-		return "", err
-	}
-	return at.Format(time.RFC3339Nano), nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/internal/catalog/schedule"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 func scheduleCommands(k kind) []*cobra.Command {
@@ -32,49 +33,28 @@ func scheduleRow(s listedSchedule) []string {
 }
 
 func putSchedule(k kind) *cobra.Command {
-	cmd := k.command("put", "Create or replace a schedule", nil)
+	var settings object
+	var spec *jobSpec
+	addJob := func(ctx context.Context, args []string) error {
+		switch {
+		case settings.has("cron") != (len(args) > 0), settings.has("timezone") && len(args) == 0:
+			return usagef("give either a target or URL with --cron, or the whole schedule with --file")
+		case len(args) == 0:
+			return spec.refuseWithFile()
+		}
+		text, err := k.buildJob(ctx, spec, args)
+		settings.add("job", text)
+		return err
+	}
+	cmd := k.saveCommand("put", http.MethodPut, "Create or replace a schedule", "as a target or URL with --cron", &settings, addJob)
 	cmd.Use, cmd.Args = cmd.Use+" [TARGET|URL [BODY]]", arguments(1, 3)
 	cmd.Long = cmd.Short + ". Its job is given as for \"sluice enqueue\".\n" + bodyHelp
 	cmd.Example = `  sluice schedules put nightly reports '{"kind": "sales"}' --cron '0 2 * * *' --timezone Europe/Oslo
   sluice schedules put ping https://app.example.com/ping --cron '@every 30s'
   sluice schedules put nightly --file nightly.json`
-	completeName := cmd.ValidArgsFunction
-	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
-		if len(args) == 1 {
-			return k.names("targets")(cmd, args, prefix)
-		}
-		return completeName(cmd, args, prefix)
-	}
-	spec := k.newJobSpec(cmd, true)
-	cron := newOption(cmd, "cron", "", "when to enqueue the job: an `expression` of five fields, or such as '@every 30s'", parseText)
-	zone := newOption(cmd, "timezone", "", "the IANA time `zone` of the expression (default UTC)", parseText)
-	file := newOption(cmd, "file", "f", "read the whole schedule from this JSON or YAML `file`, or - for standard input", parsePath)
-	only := k.newConditions(cmd, http.MethodPut)
-	build := func(ctx context.Context, job []string) ([]byte, error) {
-		switch {
-		case file.given && len(job) == 0 && !cron.given && !zone.given:
-			if err := spec.refuseWithFile(); err != nil {
-				return nil, err
-			}
-			return k.readSettings(ctx, file.value)
-		case file.given || len(job) == 0 || !cron.given:
-			return nil, usagef("give either a target or URL with --cron, or the whole schedule with --file")
-		}
-		var schedule object
-		schedule.addText("cron", cron.value)
-		if zone.given {
-			schedule.addText("timezone", zone.value)
-		}
-		text, err := k.buildJob(ctx, spec, job)
-		schedule.add("job", text)
-		return schedule.bytes(), err
-	}
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		schedule, err := build(cmd.Context(), args[1:])
-		if err != nil {
-			return err
-		}
-		return k.save(cmd.Context(), http.MethodPut, args[0], schedule, only)
-	}
+	cmd.ValidArgsFunction = inTurn(k.names(k.Plural()), k.names("targets"))
+	spec = k.newJobSpec(cmd, true)
+	settings.flag(cmd, "cron", wire.Text, "when to enqueue the job: an `expression` of five fields, or such as '@every 30s'")
+	settings.flag(cmd, "timezone", wire.Text, "the IANA time `zone` of the expression (default UTC)")
 	return cmd
 }

@@ -1,24 +1,23 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/cli/client"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 func targetCommands(k kind) []*cobra.Command {
-	put := k.saveCommand("put", http.MethodPut, "Create a target, or replace all its settings")
+	put := k.assignCommand("put", http.MethodPut, "Create a target, or replace all its settings")
 	put.Example = "  sluice targets put email url=https://app.example.com/jobs/email concurrency=20\n" + put.Example
-	set := k.saveCommand("set", http.MethodPatch, "Change some of a target's settings")
+	set := k.assignCommand("set", http.MethodPatch, "Change some of a target's settings")
 	set.Example = `  sluice targets set email rate.limit=100 rate.per=1m retry.max_attempts=10
   sluice targets set email headers.X-Team=billing rate=null`
 	header := []string{"NAME", "STATUS", "CONCURRENCY", "RATE", "URL", "REASON"}
@@ -47,57 +46,46 @@ func targetRow(t listedTarget) []string {
 	return []string{t.Name, t.Status.State, concurrency, rate, clip(t.URL, 80), clip(orZero(t.Status.Reason), 80)}
 }
 
+type secretAnswer struct{ Secret string }
+
 func showSecret(k kind) *cobra.Command {
 	return k.command("secret", "Print the secret that signs a target's deliveries", func(ctx context.Context, name string) error {
-		answer, err := k.call(ctx, client.Request{Path: k.path(name, "secret"), Expect: client.Field("secret")})
+		var found secretAnswer
+		answer, err := k.call(ctx, get(k.path(name, "secret"), client.Into(&found, "secret")))
 		if err != nil {
 			return err
 		}
-		return k.printSecret(answer)
+		return k.print(answer, found.Secret)
 	})
 }
 
 func rotateSecret(k kind) *cobra.Command {
 	cmd := k.command("rotate-secret", "Give a target a new secret, and print it", nil)
 	cmd.Example += "\n  sluice targets rotate-secret email --overlap 0"
-	overlap := newOption(cmd, "overlap", "", "the `duration` for which the old secret signs too (default 24h)", parseText)
+	var options object
+	options.flag(cmd, "overlap", wire.Duration, "the `duration` for which the old secret signs too (default 24h)")
 	file := newOption(cmd, "secret-file", "", "take the new secret from this `file`, or - for standard input, and don't generate it",
 		parsePath)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		var options object
-		if overlap.given {
-			options.addText("overlap", overlap.value)
-		}
 		if file.given {
 			content, err := k.readFile(cmd.Context(), file.value)
 			if err != nil {
 				return err
 			}
-			text, _ := asUTF8(bytes.NewReader(content))
-			secret, err := io.ReadAll(text)
+			secret, err := input.NewDocument(content)
 			if err != nil {
-				return unreadable(file.value, err)
+				return unfitf("%s is not text; save it as UTF-8", displayName(file.value))
 			}
-			options.addText("secret", strings.TrimSpace(string(secret)))
+			options.addText("secret", string(secret.Text()))
 		}
-		request := post(k.path(args[0], "secret", "rotate"), "secret")
+		var made secretAnswer
+		request := post(k.path(args[0], "secret", "rotate"), client.Into(&made, "secret"))
 		request.Body = options.bytes()
 		answer, err := k.call(cmd.Context(), request)
 		if err != nil {
 			return err
 		}
-		return afterChange(k.printSecret(answer))
+		return afterChange(k.print(answer, made.Secret))
 	}
 	return cmd
-}
-
-func (a *app) printSecret(answer []byte) error {
-	if a.json {
-		return a.out.json(answer)
-	}
-	fields, err := decode[struct{ Secret string }](answer)
-	if err != nil {
-		return err
-	}
-	return a.out.line("%s", fields.Secret)
 }

@@ -80,6 +80,9 @@ func Object(raw []byte) (members []Value, blank bool, err error) {
 	return members, false, d.End()
 }
 
+// Text returns the whole document in UTF-8, without the white space around it.
+func (d *Document) Text() []byte { return bytes.Trim(d.text, " \t\r\n") }
+
 // Done reports whether only white space is left.
 func (d *Document) Done() bool { return d.next() == len(d.text) }
 

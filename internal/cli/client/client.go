@@ -66,6 +66,8 @@ type Request struct {
 	Lines bool
 	// DryRun marks a request that changes nothing, although it is not a GET.
 	DryRun bool
+	// Patient marks a route that takes as long as its work, and so gets no timeout by default.
+	Patient bool
 	// Timeout is for the whole call. 0 is none.
 	Timeout time.Duration
 	// Expect tells Sluice's answer from another server's.
@@ -88,6 +90,11 @@ func Field(name string) Expectation {
 		var members map[string]json.RawMessage
 		return json.Unmarshal(a.Body, &members) == nil && members[name] != nil
 	}
+}
+
+// Into is Field that also decodes the answer.
+func Into[T any](value *T, member string) Expectation {
+	return func(a Answer) bool { return Field(member)(a) && json.Unmarshal(a.Body, value) == nil }
 }
 
 // NoContent expects a 204.
@@ -154,10 +161,4 @@ func (c *Client) exchange(ctx context.Context, r Request) (Answer, error) {
 		err = fmt.Errorf("the answer is longer than %d MiB", largestAnswer>>20)
 	}
 	return Answer{response.StatusCode, response.Header, body}, err
-}
-
-// Page is a part of a list. It may be empty although Next is set.
-type Page struct {
-	Items []json.RawMessage `json:"items"`
-	Next  string            `json:"next"`
 }
