@@ -13,36 +13,22 @@ import (
 	"github.com/sluice/sluice/internal/wire"
 )
 
-// readEither stores the query's parameters and the body's fields, and refuses those that fields doesn't know.
+// readEither stores the query's parameters and the body's members, and refuses those that fields doesn't know.
 func readEither[T any](s *Server, c echo.Context, fields wire.Fields[T], into *T) error {
-	params, err := input.Query(c.QueryString())
-	if err != nil {
-		return err
-	}
-	return s.withJSON(c, settingsLimit, func(body []byte) error {
-		members, _, err := input.Object(body)
-		if err != nil {
-			return err
-		}
-		return fields.Read(into, append(params, members...))
-	})
+	return s.withFields(c, settingsLimit, func(given []input.Value, _ bool) error { return fields.Read(into, given) })
 }
 
 func (s *Server) actOnJob(action job.Action) echo.HandlerFunc {
-	return func(c echo.Context) error {
+	return s.withJob(func(c echo.Context, id string) error {
 		// The route has no options, and must refuse one such as dry_run rather than ignore it.
 		if err := readEither[struct{}](s, c, nil, nil); err != nil {
-			return err
-		}
-		id, err := s.jobID(c)
-		if err != nil {
 			return err
 		}
 		if err := action.One(c.Request().Context(), s.Pool, s.callerOf(c), id); err != nil {
 			return err
 		}
-		return s.getJob(c)
-	}
+		return s.getJob(c, id)
+	})
 }
 
 type bulkRequest struct {
@@ -67,7 +53,7 @@ func (s *Server) actOnJobs(action job.Action) echo.HandlerFunc {
 		tally, err := action.All(c.Request().Context(), s.Pool, s.callerOf(c), &request.Filter, request.dryRun)
 		switch {
 		case err == nil:
-			return c.JSON(http.StatusOK, tally)
+			return reply(c, http.StatusOK, tally)
 		case request.dryRun || !db.Unavailable(err) && !db.LockTimedOut(err):
 			return err
 		}

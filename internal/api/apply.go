@@ -65,5 +65,5 @@ func (s *Server) apply(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.JSON(http.StatusOK, answer)
+	return reply(c, http.StatusOK, answer)
 }

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
+	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/membudget"
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/job"
@@ -43,10 +45,6 @@ var (
 	batchLimit    = bodyLimit{32 << 20, "32 MiB; split it"}
 	settingsLimit = bodyLimit{smallBody, "64 KiB"}
 )
-
-func (s *Server) rawLimit() bodyLimit {
-	return bodyLimit{s.MaxBody(), fmt.Sprintf("%d bytes (SLUICE_MAX_BODY)", s.MaxBody())}
-}
 
 func (l bodyLimit) passed() error {
 	return problem.TooLarge.Errorf("the request body is over the limit of %s", l.advice)
@@ -139,4 +137,30 @@ func (s *Server) withJSON(c echo.Context, limit bodyLimit, use func([]byte) erro
 		return problem.Unreadable.Errorf("Content-Encoding: %s is not supported; send the JSON as it is", problem.Quote(encoding))
 	}
 	return s.withBody(c, limit, use)
+}
+
+// withFields is withJSON for the routes whose fields are the query's parameters and the body's members together.
+func (s *Server) withFields(c echo.Context, limit bodyLimit, use func(fields []input.Value, blank bool) error) error {
+	params, err := input.Query(c.QueryString())
+	if err != nil {
+		return err
+	}
+	return s.withJSON(c, limit, func(body []byte) error {
+		members, blank, err := input.Object(body)
+		if err != nil {
+			return err
+		}
+		return use(append(params, members...), blank)
+	})
+}
+
+// memoryLimit is above what the budgets let requests keep alive.
+const memoryLimit = 384 << 20
+
+// LimitMemory is for a process that is the API alone. Storing a large batch makes several
+// copies of it, and left to itself the collector would let as much garbage gather again.
+func LimitMemory() {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(memoryLimit)
+	}
 }

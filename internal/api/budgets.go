@@ -60,5 +60,5 @@ func (s *Server) listBudgetActions(c echo.Context) error {
 	if len(actions) > p.limit {
 		answer.Items, answer.Next = actions[:p.limit], new(strconv.FormatInt(actions[p.limit-1].Number, 10))
 	}
-	return c.JSON(http.StatusOK, answer)
+	return reply(c, http.StatusOK, answer)
 }

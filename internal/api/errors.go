@@ -1,7 +1,6 @@
 package api
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"net/http"
@@ -100,14 +99,13 @@ func WriteProblem(w http.ResponseWriter, status int, detail string) {
 
 func writeProblem(w http.ResponseWriter, answer wire.Problem) {
 	answer.Type, answer.Title = "about:blank", http.StatusText(answer.Status)
-	var body bytes.Buffer
-	_ = newEncoder(&body).Encode(answer) // Strings and numbers can't fail.
+	body, _ := wire.Marshal(answer) // Strings and numbers can't fail.
 	w.Header().Set(echo.HeaderContentType, "application/problem+json")
 	// With a length, the answer is whole before its handler returns.
-	w.Header().Set(echo.HeaderContentLength, strconv.Itoa(body.Len()))
+	w.Header().Set(echo.HeaderContentLength, strconv.Itoa(len(body)+1))
 	if answer.Status == http.StatusServiceUnavailable {
 		w.Header().Set(echo.HeaderRetryAfter, "1")
 	}
 	w.WriteHeader(answer.Status)
-	_, _ = body.WriteTo(w) // A client that has gone can't be told.
+	_, _ = w.Write(append(body, '\n')) // A client that has gone can't be told.
 }

@@ -50,11 +50,11 @@ func (s *Server) jobRoutes() {
 	s.handle(wire.Route{
 		Method: get, Path: "/v1/jobs/:id", ID: "getJob", Tag: tag, Summary: "Read a job and its attempts",
 		Answers: wire.OK("The job.", jobSchema),
-	}, enqueuer, s.getJob)
+	}, enqueuer, s.withJob(s.getJob))
 	s.handle(wire.Route{
 		Method: get, Path: "/v1/jobs/:id/body", ID: "getJobBody", Tag: tag, Summary: "Download a job's body",
 		Answers: wire.OK("The bytes, with the job's content type.", wire.Bytes),
-	}, admin, s.getJobBody)
+	}, admin, s.withJob(s.getJobBody))
 
 	changed := wire.OK("The job, as it now is.", jobSchema)
 	s.handle(wire.Route{

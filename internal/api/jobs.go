@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"regexp"
 	"slices"
@@ -58,7 +59,8 @@ func (s *Server) postRawJob(c echo.Context) error {
 		return err
 	}
 	var receipts []job.Receipt
-	err = s.withBody(c, s.rawLimit(), func(body []byte) error {
+	limit := bodyLimit{s.MaxBody(), fmt.Sprintf("%d bytes (SLUICE_MAX_BODY)", s.MaxBody())}
+	err = s.withBody(c, limit, func(body []byte) error {
 		header := c.Request().Header
 		request, err := job.FromBytes(name, body, header.Get(echo.HeaderContentType), header.Get(echo.HeaderContentEncoding), options)
 		if err != nil {
@@ -109,9 +111,9 @@ func (s *Server) accept(c echo.Context, receipts []job.Receipt, batch bool) erro
 		if err := http.NewResponseController(c.Response()).SetWriteDeadline(time.Now().Add(receiptsTimeout)); err != nil {
 			return err
 		}
-		return c.JSON(http.StatusAccepted, receiptList{receipts})
+		return reply(c, http.StatusAccepted, receiptList{receipts})
 	}
-	return c.JSON(http.StatusAccepted, receipts[0])
+	return reply(c, http.StatusAccepted, receipts[0])
 }
 
 // makeTargets makes the automatic targets of stored jobs, so that they can be read at once.
@@ -134,21 +136,22 @@ func (s *Server) makeTargets(c echo.Context, receipts []job.Receipt) {
 	}
 }
 
-// jobID returns the id in the path, where an admin may give a short one.
-func (s *Server) jobID(c echo.Context) (string, error) {
-	if !s.callerOf(c).Can(admin) {
-		return param(c, "id"), nil
+// withJob gives a handler the id in the path, where an admin may give a short one.
+func (s *Server) withJob(handler func(c echo.Context, id string) error) echo.HandlerFunc {
+	return func(c echo.Context) (err error) {
+		id := param(c, "id")
+		if s.callerOf(c).Can(admin) {
+			ctx, cancel := dbContext(c)
+			defer cancel()
+			if id, err = job.Resolve(ctx, s.Pool, id); err != nil {
+				return err
+			}
+		}
+		return handler(c, id)
 	}
-	ctx, cancel := dbContext(c)
-	defer cancel()
-	return job.Resolve(ctx, s.Pool, param(c, "id"))
 }
 
-func (s *Server) getJob(c echo.Context) error {
-	id, err := s.jobID(c)
-	if err != nil {
-		return err
-	}
+func (s *Server) getJob(c echo.Context, id string) error {
 	ctx, cancel := dbContext(c)
 	defer cancel()
 	if !s.callerOf(c).Can(admin) {
@@ -156,21 +159,16 @@ func (s *Server) getJob(c echo.Context) error {
 		if err != nil {
 			return err
 		}
-		return c.JSON(http.StatusOK, j.Summary)
+		return reply(c, http.StatusOK, j.Summary)
 	}
 	j, err := job.Get(ctx, s.Pool, id)
 	if err != nil {
 		return err
 	}
-	j.Headers = target.Mask(j.Headers)
-	return c.JSON(http.StatusOK, j)
+	return reply(c, http.StatusOK, j)
 }
 
-func (s *Server) getJobBody(c echo.Context) error {
-	id, err := s.jobID(c)
-	if err != nil {
-		return err
-	}
+func (s *Server) getJobBody(c echo.Context, id string) error {
 	ctx, cancel := dbContext(c)
 	defer cancel()
 	body, contentType, err := job.Body(ctx, s.Pool, id)
@@ -207,11 +205,8 @@ func (s *Server) listJobs(c echo.Context) error {
 		return err
 	}
 	page := list[job.Listed]{Items: jobs}
-	for i := range jobs {
-		jobs[i].Headers = target.Mask(jobs[i].Headers)
-	}
 	if next != 0 {
 		page.Next = new(next.String())
 	}
-	return c.JSON(http.StatusOK, page)
+	return reply(c, http.StatusOK, page)
 }

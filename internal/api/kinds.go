@@ -40,20 +40,20 @@ func (s kindServer) addRoutes() {
 		Answers: wire.OK("A page.", wire.Page(k.Shown).Named(k.Shown.Name+"List")),
 	}, admin, s.list)
 
-	s.handle(s.routeFor(http.MethodGet, "", "get", "Read a "+k.Noun), admin, showing(s.find))
+	s.handle(s.routeFor(http.MethodGet, "", "get", "Read a "+k.Noun), admin, s.serve(s.get, showThing))
 
 	put := s.routeFor(http.MethodPut, "", "put", "Create or replace a "+k.Noun)
 	put.Body, put.Headers = k.Settings, append(put.Headers, wire.IfNoneMatch)
 	put.Answers[0].Doc = "It was replaced."
 	put.Answers = append(put.Answers, wire.Answer{Status: http.StatusCreated, Doc: "It was created.", Body: k.Shown, ETag: true})
-	s.handle(put, admin, s.put)
+	s.handle(put, admin, s.serve(s.put, showThing))
 
 	deletion := s.routeFor(http.MethodDelete, "", "delete", k.Deleting)
 	deletion.Query, deletion.Answers = s.deleteFields().Params(), []wire.Answer{{Status: http.StatusNoContent, Doc: "It was deleted."}}
-	s.handle(deletion, admin, s.delete)
+	s.handle(deletion, admin, s.serve(s.delete, showThing))
 
 	for _, verb := range k.Verbs {
-		s.handle(s.routeFor(http.MethodPost, "/"+verb.Name, verb.Name, verb.Summary), admin, showing(s.do(verb)))
+		s.handle(s.routeFor(http.MethodPost, "/"+verb.Name, verb.Name, verb.Summary), admin, s.serve(s.do(verb), showThing))
 	}
 }
 
@@ -124,61 +124,26 @@ func (s kindServer) list(c echo.Context) error {
 	return c.JSONBlob(http.StatusOK, fmt.Appendf(nil, `{"items":[%s],"next":%s}`+"\n", bytes.Join(items, []byte(",")), next))
 }
 
-// finder gives the thing that a request reads or has changed.
-type finder func(echo.Context) (catalog.Thing, error)
+// work is what a route does with the thing in its path. It returns that thing as it then is, and the answer's status.
+type work func(context.Context, catalog.Request) (catalog.Thing, int, error)
 
-func showing(find finder) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		thing, err := find(c)
-		if err != nil {
-			return err
-		}
-		return showThing(c, http.StatusOK, thing)
-	}
+func (s kindServer) get(ctx context.Context, r catalog.Request) (catalog.Thing, int, error) {
+	thing, err := s.kind.Store.Get(ctx, s.Pool, r.Name)
+	return thing, http.StatusOK, err
 }
 
-func (s kindServer) find(c echo.Context) (catalog.Thing, error) {
-	name, err := s.kind.ParseName(param(c, "name"))
-	if err != nil {
-		return nil, err
+func (s kindServer) put(ctx context.Context, r catalog.Request) (catalog.Thing, int, error) {
+	thing, created, err := s.kind.Put(ctx, s.Pool, r)
+	if created {
+		return thing, http.StatusCreated, err
 	}
-	ctx, cancel := dbContext(c)
-	defer cancel()
-	return s.kind.Store.Get(ctx, s.Pool, name)
+	return thing, http.StatusOK, err
 }
 
-func showThing(c echo.Context, status int, thing catalog.Thing) error {
-	text, err := thing.JSON()
-	if err != nil {
-		return err
-	}
-	c.Response().Header().Set("ETag", `"`+thing.Head().Version+`"`)
-	return c.JSONBlob(status, append(text, '\n'))
-}
-
-func (s kindServer) put(c echo.Context) error {
-	var thing catalog.Thing
-	var created bool
-	err := s.withRequest(c, func(ctx context.Context, r catalog.Request) (err error) {
-		thing, created, err = s.kind.Put(ctx, s.Pool, r)
-		return err
-	})
-	switch {
-	case err != nil:
-		return err
-	case created:
-		return showThing(c, http.StatusCreated, thing)
-	}
-	return showThing(c, http.StatusOK, thing)
-}
-
-func (s kindServer) do(verb catalog.Verb) finder {
-	return func(c echo.Context) (after catalog.Thing, err error) {
-		err = s.withRequest(c, func(ctx context.Context, r catalog.Request) (err error) {
-			after, err = s.kind.Do(ctx, s.Pool, verb, r)
-			return err
-		})
-		return after, err
+func (s kindServer) do(verb catalog.Verb) work {
+	return func(ctx context.Context, r catalog.Request) (catalog.Thing, int, error) {
+		thing, err := s.kind.Do(ctx, s.Pool, verb, r)
+		return thing, http.StatusOK, err
 	}
 }
 
@@ -190,51 +155,64 @@ func (s kindServer) deleteFields() wire.Fields[bool] {
 	return wire.Fields[bool]{{Name: "force", Is: wire.Switch, Doc: title(s.kind.Force) + ".", Read: read}}
 }
 
-func (s kindServer) delete(c echo.Context) error {
-	err := s.withRequest(c, func(ctx context.Context, r catalog.Request) error {
-		var force bool
-		if err := s.deleteFields().Read(&force, r.Fields); err != nil {
-			return err
-		}
-		return s.kind.Delete(ctx, s.Pool, r, force)
-	})
-	if err != nil {
-		return err
+func (s kindServer) delete(ctx context.Context, r catalog.Request) (catalog.Thing, int, error) {
+	var force bool
+	if err := s.deleteFields().Read(&force, r.Fields); err != nil {
+		return nil, 0, err
 	}
-	return c.NoContent(http.StatusNoContent)
+	return nil, http.StatusNoContent, s.kind.Delete(ctx, s.Pool, r, force)
 }
 
-// withRequest reads a change to the thing in the path. Its fields are the query's parameters and the body's members together.
-func (s kindServer) withRequest(c echo.Context, use func(context.Context, catalog.Request) error) (err error) {
-	r := catalog.Request{
-		By: s.callerOf(c), Spelling: param(c, "name"), MaxBody: s.MaxBody(),
-		IfMatch: tagsIn(c, "If-Match"), IfNoneMatch: tagsIn(c, "If-None-Match"),
-	}
-	if r.Name, err = s.kind.ParseName(r.Spelling); err != nil {
-		return err
-	}
-	if r.Fields, err = input.Query(c.QueryString()); err != nil {
-		return err
-	}
-	method, limit := c.Request().Method, settingsLimit
-	hasSettings := method == http.MethodPut || method == http.MethodPatch
-	if hasSettings {
-		limit = bodyLimit{s.kind.Largest, s.kind.LargestText()}
-	}
-	return s.withJSON(c, limit, func(body []byte) error {
-		members, blank, err := input.Object(body)
+// serve returns a handler that reads a request about the thing in its path, does the work, and shows the result.
+func (s kindServer) serve(do work, show func(echo.Context, int, catalog.Thing) error) echo.HandlerFunc {
+	return func(c echo.Context) (err error) {
+		r := catalog.Request{
+			By: s.callerOf(c), Spelling: param(c, "name"), MaxBody: s.MaxBody(),
+			IfMatch: tagsIn(c, "If-Match"), IfNoneMatch: tagsIn(c, "If-None-Match"),
+		}
+		if r.Name, err = s.kind.ParseName(r.Spelling); err != nil {
+			return err
+		}
+		method, limit := c.Request().Method, settingsLimit
+		hasSettings := method == http.MethodPut || method == http.MethodPatch
+		if hasSettings {
+			limit = bodyLimit{s.kind.Largest, s.kind.LargestText()}
+		}
+		var thing catalog.Thing
+		var status int
+		run := func(fields []input.Value, blank bool) (err error) {
+			// A blank body is a mistake, such as a file that was not found, and must not pass for "no change" or "all defaults".
+			if blank && hasSettings {
+				return problem.Unreadable.Errorf("the request body is empty; send the %s's settings, such as %s", s.kind.Noun, s.kind.Example)
+			}
+			r.Fields = fields
+			ctx, cancel := dbContext(c)
+			defer cancel()
+			thing, status, err = do(ctx, r)
+			return err
+		}
+		if method == http.MethodGet {
+			err = run(nil, true)
+		} else {
+			err = s.withFields(c, limit, run)
+		}
 		if err != nil {
 			return err
 		}
-		// A blank body is a mistake, such as a file that was not found, and must not pass for "no change" or "all defaults".
-		if blank && hasSettings {
-			return problem.Unreadable.Errorf("the request body is empty; send the %s's settings, such as %s", s.kind.Noun, s.kind.Example)
-		}
-		r.Fields = append(r.Fields, members...)
-		ctx, cancel := dbContext(c)
-		defer cancel()
-		return use(ctx, r)
-	})
+		return show(c, status, thing)
+	}
+}
+
+func showThing(c echo.Context, status int, thing catalog.Thing) error {
+	if thing == nil {
+		return c.NoContent(status)
+	}
+	text, err := thing.JSON()
+	if err != nil {
+		return err
+	}
+	c.Response().Header().Set("ETag", `"`+thing.Head().Version+`"`)
+	return c.JSONBlob(status, append(text, '\n'))
 }
 
 // tagsIn returns the ETags in a header. One that is there but empty, as from an unset variable, is a tag that nothing has.

@@ -3,6 +3,7 @@ package api
 
 import (
 	"context"
+	_ "embed"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -27,6 +28,11 @@ import (
 
 // dbTimeout is how long a request may wait for the database before it gets a 503.
 const dbTimeout = 4 * time.Second
+
+// openAPI is written by TestOpenAPIIsGenerated, from the routes.
+//
+//go:embed openapi.json
+var openAPI []byte
 
 // Config is what a Server needs.
 type Config struct {
@@ -70,7 +76,6 @@ func New(config Config) *Server {
 		working:  membudget.New(workingBytes),
 	}
 	s.echo.HTTPErrorHandler = s.writeError
-	s.echo.JSONSerializer = plainJSON{}
 	s.echo.Pre(middleware.RemoveTrailingSlash())
 	// A browser must not take users' text for a page.
 	s.echo.Use(middleware.SecureWithConfig(middleware.SecureConfig{ContentTypeNosniff: "nosniff"}))
@@ -78,9 +83,13 @@ func New(config Config) *Server {
 	s.jobRoutes()
 	s.kindRoutes()
 	s.applyRoutes()
-	s.healthRoutes()
+	s.handle(wire.Route{
+		Method: http.MethodGet, Path: "/v1/health", ID: "getHealth", Tag: "Operations", Summary: "Run the health checks", NoDatabase: true,
+		Answers: wire.OK("The findings, whatever their status.", wire.Of[health.Report]().Named("Health")),
+	}, monitor, s.getHealth)
 	s.echo.GET("/metrics", echo.WrapHandler(promhttp.Handler()), s.require(monitor))
-	s.echo.GET("/openapi.json", serveOpenAPI)
+	// The file needs no token: it is the same in every installation.
+	s.echo.GET("/openapi.json", func(c echo.Context) error { return c.JSONBlob(http.StatusOK, openAPI) })
 	console.Mount(s.echo, console.Config{
 		Pool: s.Pool, Enqueuer: s.enqueuer, Monitor: s.monitor, MaxBody: s.MaxBody, Version: s.Version, Log: s.Log,
 		AdminTokens: s.AdminTokens, NoTokens: s.NoTokens, WhenReady: s.whenReady, Describe: s.describe,
@@ -119,6 +128,19 @@ func readParams[T any](c echo.Context, fields wire.Fields[T], into *T) error {
 		return err
 	}
 	return fields.Read(into, params)
+}
+
+// getHealth doesn't wait for the database to be ready: one that is away is a finding.
+func (s *Server) getHealth(c echo.Context) error {
+	return reply(c, http.StatusOK, s.monitor.State(c.Request().Context(), time.Second).Report)
+}
+
+func reply[T any](c echo.Context, status int, answer T) error {
+	text, err := wire.Marshal(answer)
+	if err != nil {
+		return err
+	}
+	return c.JSONBlob(status, append(text, '\n'))
 }
 
 // Run commits the enqueued jobs until ctx ends.

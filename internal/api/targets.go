@@ -5,6 +5,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/wire"
 )
@@ -17,27 +18,21 @@ type secretAnswer struct {
 func (s *Server) targetRoutes() {
 	k := kindServer{s, target.Kind}
 	patch := k.routeFor(http.MethodPatch, "", "patch", "Change some of a target's settings")
-	patch.Body = target.SettingsSchema
-	s.handle(patch, admin, showing(k.do(target.Patch)))
+	patch.Body = target.Kind.Settings
+	s.handle(patch, admin, k.serve(k.do(target.Patch), showThing))
 
 	secret := wire.OK("The secret.", wire.Of[secretAnswer]().Named("Secret"))
 	read := k.routeFor(http.MethodGet, "/secret", "", "Read the signing secret")
 	read.ID, read.Answers = "getSecret", secret
-	s.handle(read, admin, showSecret(k.find))
+	s.handle(read, admin, k.serve(k.get, showSecret))
 
 	rotate := k.routeFor(http.MethodPost, "/secret/rotate", "", "Replace the signing secret")
 	rotate.ID, rotate.Answers = "rotateSecret", wire.OK("The new secret.", secret[0].Body)
 	rotate.Body, rotate.BodyOptional, rotate.BodyInQuery = target.RotationSchema, true, true
-	s.handle(rotate, admin, showSecret(k.do(target.Rotate)))
+	s.handle(rotate, admin, k.serve(k.do(target.Rotate), showSecret))
 }
 
-func showSecret(find finder) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		found, err := find(c)
-		if err != nil {
-			return err
-		}
-		c.Response().Header().Set(echo.HeaderCacheControl, "no-store")
-		return c.JSON(http.StatusOK, secretAnswer{found.(*target.Target).Secret})
-	}
+func showSecret(c echo.Context, status int, found catalog.Thing) error {
+	c.Response().Header().Set(echo.HeaderCacheControl, "no-store")
+	return reply(c, status, secretAnswer{found.(*target.Target).Secret})
 }

@@ -71,8 +71,8 @@ type Verb struct {
 	Needs               access.Permission
 	// ReadsFields is set if Do reads the request's fields. Other verbs refuse any.
 	ReadsFields bool
-	// Do gets the thing's row locked.
-	Do func(ctx context.Context, tx pgx.Tx, r Request) error
+	// Do gets the thing, locked, and the request's fields.
+	Do func(ctx context.Context, tx pgx.Tx, thing Thing, fields []input.Value) error
 }
 
 // Thing is one stored thing of any kind.

@@ -54,11 +54,6 @@ type Put struct {
 
 // Declare creates or replaces things in a transaction that is under way, and audits those that it changes.
 func (k *Kind) Declare(ctx context.Context, tx *access.Tx, puts []*Put) ([]Change, error) {
-	for _, p := range puts {
-		if err := tx.By.Check(access.Manage, p.Name); err != nil {
-			return nil, err
-		}
-	}
 	if err := k.Store.Put(ctx, tx, puts); err != nil {
 		return nil, err
 	}
@@ -83,17 +78,16 @@ func (k *Kind) Drop(ctx context.Context, tx *access.Tx, owner string, keep []str
 	return changes, k.record(tx, changes)
 }
 
-// record completes changes and audits them. It checks each name, since those that are dropped are known only afterwards.
+// record completes changes and audits them. It checks each name only now, since those that are dropped are known no sooner.
 func (k *Kind) record(tx *access.Tx, changes []Change) error {
 	for i, c := range changes {
-		changes[i].Kind, changes[i].Fields = k.Noun, append([]string{}, c.Fields...)
-		if c.Action == Unchanged {
-			continue
-		}
 		if err := tx.By.Check(access.Manage, c.Name); err != nil {
 			return err
 		}
-		tx.Record(access.Entry{Action: string(c.Action), Kind: k.Noun, Name: c.Name, Fields: changes[i].Fields})
+		changes[i].Kind, changes[i].Fields = k.Noun, append([]string{}, c.Fields...)
+		if c.Alters() {
+			tx.Record(access.Entry{Action: string(c.Action), Kind: k.Noun, Name: c.Name, Fields: changes[i].Fields})
+		}
 	}
 	return nil
 }
@@ -191,13 +185,4 @@ func Compare[T any](p *Put, before, after T) error {
 		}
 	}
 	return nil
-}
-
-// Marshal is for a Thing's JSON. It writes &, < and > as they are, so that a URL in an answer can be copied.
-func Marshal[T any](shown T) ([]byte, error) {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(shown)
-	return bytes.TrimSpace(text.Bytes()), err
 }

@@ -47,8 +47,8 @@ func (k *Kind) Do(ctx context.Context, pool *pgxpool.Pool, verb Verb, r Request)
 	if !verb.ReadsFields && len(r.Fields) > 0 {
 		return nil, input.Unknown(r.Fields[0], nil)
 	}
-	err = k.change(ctx, pool, verb.Name, verb.Needs, r, func(tx *access.Tx) (err error) {
-		if err := verb.Do(ctx, tx, r); err != nil {
+	err = k.change(ctx, pool, verb.Name, verb.Needs, r, func(tx *access.Tx, before Thing) (err error) {
+		if err := verb.Do(ctx, tx, before, r.Fields); err != nil {
 			return err
 		}
 		after, err = k.Store.Lock(ctx, tx, r.Name)
@@ -59,7 +59,7 @@ func (k *Kind) Do(ctx context.Context, pool *pgxpool.Pool, verb Verb, r Request)
 
 // Delete removes a thing. ctx doesn't bound the kind's AfterDelete, which goes on if the caller leaves.
 func (k *Kind) Delete(ctx context.Context, pool *pgxpool.Pool, r Request, force bool) error {
-	err := k.change(ctx, pool, string(Delete), access.Manage, r, func(tx *access.Tx) error {
+	err := k.change(ctx, pool, string(Delete), access.Manage, r, func(tx *access.Tx, _ Thing) error {
 		return k.Store.Delete(ctx, tx, r.Name, force)
 	})
 	if err != nil || k.AfterDelete == nil {
@@ -70,7 +70,7 @@ func (k *Kind) Delete(ctx context.Context, pool *pgxpool.Pool, r Request, force 
 
 // change locks the thing, checks what r assumes of it, and runs work.
 func (k *Kind) change(
-	ctx context.Context, pool *pgxpool.Pool, action string, needs access.Permission, r Request, work func(*access.Tx) error,
+	ctx context.Context, pool *pgxpool.Pool, action string, needs access.Permission, r Request, work func(*access.Tx, Thing) error,
 ) error {
 	return access.Change{By: r.By, Needs: needs, Name: r.Name}.Commit(ctx, pool, func(tx *access.Tx) error {
 		thing, err := k.Store.Lock(ctx, tx, r.Name)
@@ -93,7 +93,7 @@ func (k *Kind) change(
 			entry.Fields = append(entry.Fields, field.Key)
 		}
 		tx.Record(entry)
-		return work(tx)
+		return work(tx, thing)
 	})
 }
 

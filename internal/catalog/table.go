@@ -9,7 +9,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/db"
 )
 
@@ -31,20 +30,9 @@ type Table[T Thing] struct {
 
 func (t Table[T]) table() string { return "sluice." + t.Noun + "s" }
 
-// Select reads things in a transaction of its own.
-func Select[T Thing](ctx context.Context, pool *pgxpool.Pool, scan pgx.RowToFunc[T], query string, args ...any) (things []T, err error) {
-	tx := db.Begin(db.Mode{Read: true})
-	tx.Queue(query, args...).Query(func(rows pgx.Rows) (err error) {
-		things, err = pgx.CollectRows(rows, scan)
-		return err
-	})
-	err = tx.Commit(ctx, pool)
-	return things, err
-}
-
 // One is Get with the thing's own type.
 func (t Table[T]) One(ctx context.Context, pool *pgxpool.Pool, name string) (thing T, err error) {
-	things, err := Select(ctx, pool, t.Scan, t.SelectOne, name)
+	things, err := db.Select(ctx, pool, t.Scan, t.SelectOne, name)
 	if err != nil {
 		return thing, err
 	}
@@ -65,7 +53,7 @@ func (t Table[T]) List(ctx context.Context, pool *pgxpool.Pool, page Page) ([]Th
 		things, more, err := t.ReadPage(ctx, pool, page.After, page.Limit)
 		return Things(things), more, err
 	}
-	things, err := Select(ctx, pool, t.Scan, t.SelectPage, page.After, page.Limit+1)
+	things, err := db.Select(ctx, pool, t.Scan, t.SelectPage, page.After, page.Limit+1)
 	return Things(things[:min(len(things), page.Limit)]), len(things) > page.Limit, err
 }
 
@@ -140,10 +128,11 @@ func (t Table[T]) Delete(ctx context.Context, tx pgx.Tx, name string, _ bool) er
 	return err
 }
 
-// Undeclared implements Store.
+// Undeclared implements Store. It locks the rows, since the previous release changes some without the lock that documents take.
 func (t Table[T]) Undeclared(ctx context.Context, tx pgx.Tx, owner string, keep []string) ([]string, error) {
 	// "is true" keeps the planner from looking for an index on the second condition.
-	return Names(ctx, tx, "select name from "+t.table()+" where owner = $1 and (name not in (select unnest($2::text[]))) is true", owner, keep)
+	const lacking = "owner = $1 and (name not in (select unnest($2::text[]))) is true"
+	return Names(ctx, tx, "select name from "+t.table()+" where "+lacking+" for no key update", owner, keep)
 }
 
 // Drop implements Store.
@@ -153,14 +142,6 @@ func (t Table[T]) Drop(ctx context.Context, tx pgx.Tx, owner string, keep []stri
 		return nil, err
 	}
 	for _, name := range names {
-		thing, err := t.Lock(ctx, tx, name)
-		// The previous release may have just deleted it without the lock, and made another of that name.
-		if problem.KindOf(err) == problem.NotFound || err == nil && thing.Head().Owner != owner {
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
 		if err := t.Delete(ctx, tx, name, false); err != nil {
 			return nil, err
 		}

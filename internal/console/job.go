@@ -148,6 +148,6 @@ func (s *console) jobButton(change job.Action, notice string) action {
 		if err != nil {
 			return outcome{}, err
 		}
-		return outcome{jobPath(j.ID), fmt.Sprintf(notice, j.ShortID)}, change.OneIn(ctx, s.Pool, s.callerIn(c), j.ID, states...)
+		return outcome{jobPath(j.ID), fmt.Sprintf(notice, j.ShortID)}, change.One(ctx, s.Pool, s.callerIn(c), j.ID, states...)
 	}}
 }

@@ -45,6 +45,12 @@ type Mode struct {
 	Timed prometheus.Observer
 }
 
+// The usual modes.
+var (
+	Durable = Mode{}
+	Reading = Mode{Read: true}
+)
+
 // Tx is a READ COMMITTED transaction that is sent whole, with its COMMIT, in one
 // round trip. So it stays open for this process only while a large result waits to be read.
 // Only a connection's first use of a statement takes more trips, with no row locked meanwhile.
@@ -120,6 +126,37 @@ func (tx *Tx) send(ctx context.Context, conn *pgx.Conn) error {
 		session.setParsed(statements, err == nil)
 	}
 	return err
+}
+
+// Exec runs one statement in a transaction of its own.
+func (m Mode) Exec(ctx context.Context, pool *pgxpool.Pool, sql string, arguments ...any) error {
+	tx := Begin(m)
+	tx.Queue(sql, arguments...)
+	return tx.Commit(ctx, pool)
+}
+
+// QueryRow is Exec for a statement that returns one row. It runs when that is scanned.
+func (m Mode) QueryRow(ctx context.Context, pool *pgxpool.Pool, sql string, arguments ...any) pgx.Row {
+	return lazyRow(func(into ...any) error {
+		tx := Begin(m)
+		tx.Queue(sql, arguments...).QueryRow(func(row pgx.Row) error { return row.Scan(into...) })
+		return tx.Commit(ctx, pool)
+	})
+}
+
+type lazyRow func(into ...any) error
+
+func (scan lazyRow) Scan(into ...any) error { return scan(into...) }
+
+// Select reads rows in a transaction of its own.
+func Select[T any](ctx context.Context, pool *pgxpool.Pool, scan pgx.RowToFunc[T], sql string, arguments ...any) (all []T, err error) {
+	tx := Begin(Reading)
+	tx.Queue(sql, arguments...).Query(func(rows pgx.Rows) (err error) {
+		all, err = pgx.CollectRows(rows, scan)
+		return err
+	})
+	err = tx.Commit(ctx, pool)
+	return all, err
 }
 
 // Interact runs fn in a durable transaction with the same settings, for work that

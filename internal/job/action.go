@@ -51,7 +51,7 @@ type effect struct {
 
 // apply acts, in one transaction, on jobs that were seen in the given states. It passes over those that no longer suit it.
 func (a Action) apply(ctx context.Context, pool *pgxpool.Pool, ids []int64, states []string) (e effect, err error) {
-	tx := db.Begin(db.Mode{})
+	tx := db.Begin(db.Durable)
 	if a == Cancel {
 		tx.Queue(cancelSQL, ids).QueryRow(func(row pgx.Row) error { return row.Scan(&e.done, &e.owned, nil) })
 	}
@@ -73,13 +73,8 @@ func (a Action) apply(ctx context.Context, pool *pgxpool.Pool, ids []int64, stat
 	return e, nil
 }
 
-// One acts on the job with this public id.
-func (a Action) One(ctx context.Context, pool *pgxpool.Pool, by access.Caller, id string) error {
-	return a.OneIn(ctx, pool, by, id, States...)
-}
-
-// OneIn is One that does nothing unless the job is in one of these states.
-func (a Action) OneIn(ctx context.Context, pool *pgxpool.Pool, by access.Caller, id string, states ...string) error {
+// One acts on the job with this public id. If states are given, it does nothing unless the job is in one of them.
+func (a Action) One(ctx context.Context, pool *pgxpool.Pool, by access.Caller, id string, states ...string) error {
 	change := access.Change{By: by, Needs: access.Operate}
 	if a == Cancel {
 		change.Needs |= access.Enqueue
@@ -120,7 +115,7 @@ func (a Action) OneIn(ctx context.Context, pool *pgxpool.Pool, by access.Caller,
 // checkState refuses a job whose state is not among those expected, or doesn't suit the action.
 func (a Action) checkState(state string, expected []string) error {
 	switch {
-	case !slices.Contains(expected, state):
+	case expected != nil && !slices.Contains(expected, state):
 		return problem.Conflict.Errorf("the job has moved on, and is now %s, so nothing was done", state)
 	case a.suits(state):
 		return nil

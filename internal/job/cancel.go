@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sluice/sluice/internal/base/problem"
@@ -21,9 +20,7 @@ func awaitCancels(ctx context.Context, pool *pgxpool.Pool, ids []int64) error {
 	for pause := 5 * time.Millisecond; len(ids) > 0; pause = min(2*pause, 200*time.Millisecond) {
 		batch, pending := ids[:min(len(ids), bulkBatch)], true
 		err := step(ctx, func(ctx context.Context) error {
-			tx := db.Begin(db.Mode{Read: true})
-			tx.Queue("select sluice.cancels_pending($1)", batch).QueryRow(func(row pgx.Row) error { return row.Scan(&pending) })
-			return tx.Commit(ctx, pool)
+			return db.Reading.QueryRow(ctx, pool, "select sluice.cancels_pending($1)", batch).Scan(&pending)
 		})
 		switch {
 		case err != nil:

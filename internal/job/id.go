@@ -42,14 +42,9 @@ func Resolve(ctx context.Context, pool *pgxpool.Pool, text string) (id string, e
 		return "", notFound(text)
 	}
 	number, _ := strconv.ParseInt(short[1], 16, 64) // The pattern allows only what fits.
-	tx := db.Begin(db.Mode{Read: true})
-	tx.Queue("select sluice.job_ref(id, nonce) from sluice.jobs where id = $1 and right(nonce::text, $2) = $3", number, shortTail, short[2]).
-		QueryRow(func(row pgx.Row) error { return row.Scan(&id) })
-	err = tx.Commit(ctx, pool)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return "", notFound(text)
-	}
-	return id, err
+	const query = "select sluice.job_ref(id, nonce) from sluice.jobs where id = $1 and right(nonce::text, $2) = $3"
+	err = db.Reading.QueryRow(ctx, pool, query, number, shortTail, short[2]).Scan(&id)
+	return id, orNotFound(err, text)
 }
 
 func tidyID(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
@@ -60,13 +55,16 @@ func locate(ctx context.Context, pool *pgxpool.Pool, id string) (number int64, e
 	if !ok {
 		return 0, notFound(id)
 	}
-	tx := db.Begin(db.Mode{Read: true})
-	tx.Queue(locateSQL, masked, nonce).QueryRow(func(row pgx.Row) error { return row.Scan(&number) })
-	err = tx.Commit(ctx, pool)
+	err = db.Reading.QueryRow(ctx, pool, locateSQL, masked, nonce).Scan(&number)
+	return number, orNotFound(err, id)
+}
+
+// orNotFound explains a query for a job that found no row.
+func orNotFound(err error, id string) error {
 	if errors.Is(err, pgx.ErrNoRows) {
-		err = notFound(id)
+		return notFound(id)
 	}
-	return number, err
+	return err
 }
 
 func notFound(id string) error {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
-	"errors"
 	"math"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/wire"
 )
@@ -122,14 +122,8 @@ func get(ctx context.Context, pool *pgxpool.Pool, id string, d depth) (*Job, err
 }
 
 // read returns those of the jobs that exist, newest first.
-func read(ctx context.Context, pool *pgxpool.Pool, ids []int64, d depth) (jobs []*Job, err error) {
-	tx := db.Begin(db.Mode{Read: true})
-	tx.Queue(selectSQL, ids, d.responses, d.attempts).Query(func(rows pgx.Rows) (err error) {
-		jobs, err = pgx.CollectRows(rows, scan)
-		return err
-	})
-	err = tx.Commit(ctx, pool)
-	return jobs, err
+func read(ctx context.Context, pool *pgxpool.Pool, ids []int64, d depth) ([]*Job, error) {
+	return db.Select(ctx, pool, scan, selectSQL, ids, d.responses, d.attempts)
 }
 
 func scan(row pgx.CollectableRow) (*Job, error) {
@@ -140,7 +134,7 @@ func scan(row pgx.CollectableRow) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	j.ShortID = shortID(j.number, j.ID)
+	j.ShortID, j.Headers = shortID(j.number, j.ID), target.Mask(j.Headers)
 	inUTC(j.RunAt, j.RetriedAt, &j.CreatedAt, j.NextAttemptAt, j.FinishedAt)
 	j.History = withRetry(append([]Event{}, j.History...), j.RetriedAt)
 	for i := range j.History {
@@ -172,12 +166,7 @@ func Body(ctx context.Context, pool *pgxpool.Pool, id string) (body []byte, cont
 	if err != nil {
 		return nil, "", err
 	}
-	tx := db.Begin(db.Mode{Read: true})
-	tx.Queue("select body, coalesce(content_type, '') from sluice.jobs where id = $1", number).
-		QueryRow(func(row pgx.Row) error { return row.Scan(&body, &contentType) })
-	err = tx.Commit(ctx, pool)
-	if errors.Is(err, pgx.ErrNoRows) {
-		err = notFound(id)
-	}
-	return body, cmp.Or(contentType, octetStream), err
+	const query = "select body, coalesce(content_type, '') from sluice.jobs where id = $1"
+	err = db.Reading.QueryRow(ctx, pool, query, number).Scan(&body, &contentType)
+	return body, cmp.Or(contentType, octetStream), orNotFound(err, id)
 }

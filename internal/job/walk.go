@@ -159,9 +159,8 @@ func (w *walk) narrow(ctx context.Context) error {
 		finishedSince = pgtype.Timestamptz{}
 	}
 	var low, high int64
-	tx := db.Begin(db.Mode{Read: true})
-	tx.Queue(spanSQL, since, until, finishedSince, 4*window).QueryRow(func(row pgx.Row) error { return row.Scan(&low, &high, &w.narrowed) })
-	if err := tx.Commit(ctx, w.pool); err != nil {
+	err := db.Reading.QueryRow(ctx, w.pool, spanSQL, since, until, finishedSince, 4*window).Scan(&low, &high, &w.narrowed)
+	if err != nil {
 		return err
 	}
 	w.low, w.high = max(w.low, low), min(w.high, high)
@@ -180,7 +179,7 @@ func (w *walk) next(ctx context.Context, most int) (ids []int64, err error) {
 	from := paths[w.steps%len(paths)].query(w.direction)
 	w.steps++
 	var last *int64
-	tx := db.Begin(db.Mode{Read: true})
+	tx := db.Begin(db.Reading)
 	match := db.NewQuery[matchArgs](strings.Replace(matchSQL, "{{source}}", from, 1))
 	match.Queue(tx, &matchArgs{Filter: f, Low: w.low, High: w.high, Window: window, Most: most}).
 		QueryRow(func(row pgx.Row) error { return row.Scan(&ids, &last) })

@@ -1,7 +1,9 @@
 package wire
 
 import (
+	"bytes"
 	"encoding"
+	"encoding/json"
 	"reflect"
 	"strings"
 	"time"
@@ -78,4 +80,13 @@ func members(t reflect.Type) (properties []Property) {
 func Page(item Schema) Schema {
 	next := Text.OrNull().About("The cursor of the next page, or null on the last.")
 	return Schema{Type: []string{"object"}, Properties: []Property{{"items", ArrayOf(item), true}, {"next", next, true}}}
+}
+
+// Marshal returns the JSON of an answer. It writes &, < and > as they are, so that a URL can be copied.
+func Marshal[T any](answer T) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(answer)
+	return bytes.TrimSpace(text.Bytes()), err
 }

@@ -6,7 +6,6 @@ import (
 	_ "embed"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sluice/sluice/internal/db"
@@ -17,16 +16,11 @@ var recordSQL string
 
 // Record ends a session that would have lasted until ends.
 func Record(ctx context.Context, pool *pgxpool.Pool, session string, ends time.Time) error {
-	tx := db.Begin(db.Mode{})
-	tx.Queue(recordSQL, session, ends)
-	return tx.Commit(ctx, pool)
+	return db.Durable.Exec(ctx, pool, recordSQL, session, ends)
 }
 
 // Recorded reports whether a session has been signed out of.
 func Recorded(ctx context.Context, pool *pgxpool.Pool, session string) (over bool, err error) {
-	tx := db.Begin(db.Mode{Read: true})
-	tx.Queue("select exists (select from sluice.sign_outs where session = $1)", session).
-		QueryRow(func(row pgx.Row) error { return row.Scan(&over) })
-	err = tx.Commit(ctx, pool)
+	err = db.Reading.QueryRow(ctx, pool, "select exists (select from sluice.sign_outs where session = $1)", session).Scan(&over)
 	return over, err
 }

@@ -93,12 +93,10 @@ func Generate(routes []wire.Route) ([]byte, error) {
 		o.Responses = webhookResponses
 		d.Webhooks[r.ID] = pathItem{"post": o}
 	}
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	err := encoder.Encode(d)
-	return text.Bytes(), errors.Join(err, d.Components.Schemas.err)
+	text, err := wire.Marshal(d)
+	var indented bytes.Buffer
+	err = errors.Join(d.Components.Schemas.err, err, json.Indent(&indented, append(text, '\n'), "", "  "))
+	return indented.Bytes(), err
 }
 
 func (d *document) operation(r wire.Route) operation {

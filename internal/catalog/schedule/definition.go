@@ -29,25 +29,19 @@ type definition struct {
 // longestText bounds a cron expression, and with it the shorter fields.
 const longestText = 1000
 
-func readText(into *string, v input.Value) (err error) {
-	*into, err = v.TextUpTo(longestText)
-	return err
-}
+func readText(v input.Value) (string, error) { return v.TextUpTo(longestText) }
 
 var definitionFields = wire.Fields[definition]{
 	{Name: "cron", Is: wire.Text, Required: true, Doc: "Five fields, a name such as @daily, or @every 30s.",
-		Read: func(d *definition, v input.Value) error { return readText(&d.cron, v) }},
+		Read: wire.Into(readText, func(d *definition) *string { return &d.cron })},
 	{Name: "timezone", Is: wire.Text, Doc: "An IANA name, in any case. UTC by default.",
-		Read: func(d *definition, v input.Value) error { return readText(&d.timezone, v) }},
+		Read: wire.Into(readText, func(d *definition) *string { return &d.timezone })},
 	{Name: "job", Is: wire.Schema{Ref: "NewJob"}, Required: true,
 		Doc:  "Without run_at and idempotency_key. Its body may nest 64 deep.",
 		Read: wire.Into(input.Value.Members, func(d *definition) *[]input.Value { return &d.members })},
 	{Name: "paused", Is: wire.Bool, Doc: "true pauses it. Only resume starts it again.",
 		Read: wire.Into(input.Value.Bool, func(d *definition) *bool { return &d.pause })},
 }.With(catalog.CommonFields[definition]("refused", "next_run_at", "last_run_at", "last_job", "last_error")...).SkipNulls()
-
-// SettingsSchema describes the body of a PUT.
-var SettingsSchema = definitionFields.Object().Named("ScheduleSettings")
 
 func readDefinition(name string, fields []input.Value, maxBody int) (d *definition, err error) {
 	d = &definition{name: name, timezone: "UTC"}
@@ -86,24 +80,11 @@ func (d *definition) headers(stored storedJob) (map[string]string, error) {
 			}
 			continue
 		}
-		if headers[header.Key], err = headerValue(header, stored.headers); err != nil {
+		if headers[header.Key], err = target.HeaderValue(header, stored.headers); err != nil {
 			return nil, err
 		}
 	}
 	return headers, nil
-}
-
-func headerValue(header input.Value, stored map[string]string) (string, error) {
-	value, err := header.Text()
-	if err != nil || value != target.Masked {
-		return value, err
-	}
-	for name, kept := range stored {
-		if strings.EqualFold(name, header.Key) {
-			return kept, nil
-		}
-	}
-	return "", header.Errorf("%s keeps a stored value, and this header has none; give the value", target.Masked)
 }
 
 // shown returns the job for answers. Its members are sorted, so that their order makes no change.

@@ -70,7 +70,7 @@ func put(ctx context.Context, tx pgx.Tx, p *catalog.Put, before *Schedule) error
 	if err != nil || !pauses {
 		return err
 	}
-	return setPaused(ctx, tx, p.Name, true)
+	return setPaused(ctx, tx, &Schedule{Name: p.Name}, true)
 }
 
 // storedJob is what the masked parts of a job may stand for.
@@ -146,10 +146,9 @@ func setTimer(ctx context.Context, tx pgx.Tx, name string, clearError bool, choo
 }
 
 // setPaused stops a schedule, or starts it again from now.
-func setPaused(ctx context.Context, tx pgx.Tx, name string, paused bool) error {
-	s, err := scan(tx.QueryRow(ctx, getSQL, name))
-	if err != nil || s.Paused == paused {
-		return err
+func setPaused(ctx context.Context, tx pgx.Tx, s *Schedule, paused bool) error {
+	if s.Paused == paused {
+		return nil
 	}
 	choose := func(*time.Time, time.Time) *time.Time { return nil }
 	if !paused {
@@ -159,10 +158,10 @@ func setPaused(ctx context.Context, tx pgx.Tx, name string, paused bool) error {
 		}
 		choose = func(_ *time.Time, now time.Time) *time.Time { return new(t.first(now)) }
 	}
-	if _, err := tx.Exec(ctx, "update sluice.schedules set xid = pg_current_xact_id() where name = $1", name); err != nil {
+	if _, err := tx.Exec(ctx, "update sluice.schedules set xid = pg_current_xact_id() where name = $1", s.Name); err != nil {
 		return err
 	}
-	return setTimer(ctx, tx, name, false, choose)
+	return setTimer(ctx, tx, s.Name, false, choose)
 }
 
 func unreadable(err error) string {

@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/wire"
 )
@@ -19,7 +20,7 @@ var Kind = &catalog.Kind{
 	About:       ", which enqueue a job at set times",
 	ExampleName: "nightly",
 	Example:     `{"cron": "0 2 * * *", "job": {"target": "email"}}`,
-	Settings:    SettingsSchema,
+	Settings:    definitionFields.Object().Named("ScheduleSettings"),
 	Shown:       wire.Of[Schedule]().Named("Schedule"),
 	Most:        1000,
 	Largest:     32 << 20,
@@ -42,16 +43,19 @@ var Kind = &catalog.Kind{
 // The changes to a schedule that exists.
 var (
 	Pause = catalog.Verb{
-		Name: "pause", Past: "Paused", Summary: "Stop a schedule from enqueueing jobs", Needs: access.Operate,
-		Do: func(ctx context.Context, tx pgx.Tx, r catalog.Request) error { return setPaused(ctx, tx, r.Name, true) },
+		Name: "pause", Past: "Paused", Summary: "Stop a schedule from enqueueing jobs", Needs: access.Operate, Do: pausing(true),
 	}
 	Resume = catalog.Verb{
 		Name: "resume", Past: "Resumed", Summary: "Let a paused schedule enqueue jobs again, from now", Needs: access.Operate,
-		Do: func(ctx context.Context, tx pgx.Tx, r catalog.Request) error {
-			return setPaused(ctx, tx, r.Name, false)
-		},
+		Do: pausing(false),
 	}
 )
+
+func pausing(paused bool) func(context.Context, pgx.Tx, catalog.Thing, []input.Value) error {
+	return func(ctx context.Context, tx pgx.Tx, thing catalog.Thing, _ []input.Value) error {
+		return setPaused(ctx, tx, thing.(*Schedule), paused)
+	}
+}
 
 // Head implements catalog.Thing.
 func (s *Schedule) Head() catalog.Head {

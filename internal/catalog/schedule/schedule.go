@@ -9,6 +9,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"time"
+
+	"github.com/sluice/sluice/internal/wire"
 )
 
 // Schedule is a schedule as the API shows it.
@@ -65,7 +67,7 @@ func (s *Schedule) JSON() ([]byte, error) {
 	const blank = `"job":null`
 	rest := *s
 	rest.Job = nil
-	text, err := json.Marshal(rest)
+	text, err := wire.Marshal(rest)
 	// No string holds a bare quote, so this finds only the member.
 	return bytes.Replace(text, []byte(blank), append([]byte(`"job":`), s.Job...), 1), err
 }
@@ -76,13 +78,12 @@ func (s *Schedule) Upcoming(n int) (runs []time.Time) {
 		return nil
 	}
 	t, err := parseTimetable(s.Cron, s.Timezone)
-	zone, zoneErr := time.LoadLocation(s.Timezone)
-	if err != nil || zoneErr != nil {
+	if err != nil {
 		return []time.Time{*s.NextRunAt}
 	}
 	// Missed ticks make one run between them.
 	for at := *s.NextRunAt; len(runs) < n && !at.IsZero(); at = t.next(at, later(at, time.Now())) {
-		runs = append(runs, at.In(zone))
+		runs = append(runs, at.In(t.zone))
 	}
 	return runs
 }

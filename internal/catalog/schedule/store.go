@@ -8,7 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/sluice/sluice/internal/catalog"
+	"github.com/sluice/sluice/internal/db"
 )
 
 var (
@@ -48,6 +48,6 @@ func scan(row pgx.Row, further ...any) (*Schedule, error) {
 // List returns up to limit schedules whose names come after the given one, and whether more follow.
 func List(ctx context.Context, pool *pgxpool.Pool, after string, limit int) (page []*Schedule, more bool, err error) {
 	scanFollowed := func(row pgx.CollectableRow) (*Schedule, error) { return scan(row, &more) }
-	page, err = catalog.Select(ctx, pool, scanFollowed, listSQL, after, limit, pageBytes)
+	page, err = db.Select(ctx, pool, scanFollowed, listSQL, after, limit, pageBytes)
 	return page, more, err
 }

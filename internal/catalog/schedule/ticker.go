@@ -86,7 +86,7 @@ func (t *ticker) step(ctx context.Context) (time.Duration, error) {
 
 func (t *ticker) look(ctx context.Context) (due []timer, err error) {
 	var seen sighting
-	tx := db.Begin(db.Mode{Read: true})
+	tx := db.Begin(db.Reading)
 	tx.Queue(dueSQL, t.seen.epoch, t.seen.snapshot, t.seen.dueAt, t.seen.name, mostDue).Query(db.Each(func(rows pgx.Rows) error {
 		var d timer
 		err := rows.Scan(&seen.epoch, &seen.snapshot, &seen.now, &seen.dueAt, &seen.name,
@@ -125,7 +125,7 @@ func (t *ticker) tick(ctx context.Context, due []timer) (moved int, err error) {
 		}
 	}
 	var outcomes []outcome
-	tx := db.Begin(db.Mode{})
+	tx := db.Begin(db.Durable)
 	tx.Queue("select * from sluice.run_ticks($1, $2, $3, $4)", names, versions, nexts, faults).Query(func(rows pgx.Rows) (err error) {
 		outcomes, err = pgx.CollectRows(rows, pgx.RowToStructByPos[outcome])
 		return err

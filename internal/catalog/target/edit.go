@@ -215,24 +215,26 @@ func (e *edit) mergeHeaders(v input.Value) error {
 		if header.Null() {
 			continue
 		}
-		if e.Headers[header.Key], err = e.headerValue(header); err != nil {
+		if isAuthorization(header.Key) {
+			given, _ := header.Text() // HeaderValue reports the error.
+			e.givenAuthorization = &given
+		}
+		if e.Headers[header.Key], err = HeaderValue(header, e.oldHeaders); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (e *edit) headerValue(header input.Value) (string, error) {
+// HeaderValue returns a header's value, or the stored one if it is [Masked].
+func HeaderValue(header input.Value, stored map[string]string) (string, error) {
 	value, err := header.Text()
-	if isAuthorization(header.Key) {
-		e.givenAuthorization = &value
-	}
 	if err != nil || value != Masked {
 		return value, err
 	}
-	for name, old := range e.oldHeaders {
+	for name, kept := range stored {
 		if catalog.Fold(name) == catalog.Fold(header.Key) {
-			return old, nil
+			return kept, nil
 		}
 	}
 	return "", header.Errorf("%s keeps a stored value, and this header has none; give the value", Masked)

@@ -5,7 +5,6 @@ import (
 	_ "embed"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sluice/sluice/internal/db"
@@ -46,17 +45,11 @@ func Erase(ctx context.Context, pool *pgxpool.Pool) error {
 	defer cancel()
 	var expired, awaited []string
 	var renewed time.Time
-	tx := db.Begin(db.Mode{})
-	tx.Queue(expireSQL, keepFor).QueryRow(func(row pgx.Row) error { return row.Scan(&expired, &renewed) })
-	if err := tx.Commit(ctx, pool); err != nil || len(expired) == 0 {
+	if err := db.Durable.QueryRow(ctx, pool, expireSQL, keepFor).Scan(&expired, &renewed); err != nil || len(expired) == 0 {
 		return err
 	}
-	tx = db.Begin(db.Mode{Read: true})
-	tx.Queue(awaitedSQL).QueryRow(func(row pgx.Row) error { return row.Scan(&awaited) })
-	if err := tx.Commit(ctx, pool); err != nil {
+	if err := db.Reading.QueryRow(ctx, pool, awaitedSQL).Scan(&awaited); err != nil {
 		return err
 	}
-	tx = db.Begin(db.Mode{})
-	tx.Queue(eraseSQL+unawaitedSQL, expired, renewed, awaited)
-	return tx.Commit(ctx, pool)
+	return db.Durable.Exec(ctx, pool, eraseSQL+unawaitedSQL, expired, renewed, awaited)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/wire"
@@ -53,33 +54,29 @@ var (
 	Rotate = catalog.Verb{Name: "rotate secret", Needs: access.Secrets, ReadsFields: true, Do: rotate}
 )
 
-func modify(change func(*Target)) func(context.Context, pgx.Tx, catalog.Request) error {
-	return func(ctx context.Context, tx pgx.Tx, r catalog.Request) error {
-		return rewrite(ctx, tx, r.Name, func(t *Target) error {
+func modify(change func(*Target)) func(context.Context, pgx.Tx, catalog.Thing, []input.Value) error {
+	return func(ctx context.Context, tx pgx.Tx, thing catalog.Thing, _ []input.Value) error {
+		return rewrite(ctx, tx, thing.(*Target), func(t *Target) error {
 			change(t)
 			return nil
 		})
 	}
 }
 
-func patch(ctx context.Context, tx pgx.Tx, r catalog.Request) error {
-	return rewrite(ctx, tx, r.Name, func(t *Target) error { return t.merge(r.Fields) })
+func patch(ctx context.Context, tx pgx.Tx, thing catalog.Thing, fields []input.Value) error {
+	return rewrite(ctx, tx, thing.(*Target), func(t *Target) error { return t.merge(fields) })
 }
 
-func rotate(ctx context.Context, tx pgx.Tx, r catalog.Request) error {
+func rotate(ctx context.Context, tx pgx.Tx, thing catalog.Thing, fields []input.Value) error {
 	var now time.Time
 	if err := tx.QueryRow(ctx, "select clock_timestamp()").Scan(&now); err != nil {
 		return err
 	}
-	return rewrite(ctx, tx, r.Name, func(t *Target) error { return t.rotate(r.Fields, now) })
+	return rewrite(ctx, tx, thing.(*Target), func(t *Target) error { return t.rotate(fields, now) })
 }
 
-// rewrite reads a target that exists, lets change alter it, and saves it.
-func rewrite(ctx context.Context, tx pgx.Tx, name string, change func(*Target) error) error {
-	t, err := lock(ctx, tx, name)
-	if err != nil {
-		return err
-	}
+// rewrite lets change alter a target that is locked, and saves it.
+func rewrite(ctx context.Context, tx pgx.Tx, t *Target, change func(*Target) error) error {
 	before := *t
 	if err := change(t); err != nil {
 		return err
@@ -87,7 +84,7 @@ func rewrite(ctx context.Context, tx pgx.Tx, name string, change func(*Target) e
 	if t.Unreadable {
 		// To write it back would put defaults in place of what could not be read.
 		return problem.Conflict.Errorf("target %s has settings that this version of Sluice can't read; replace them with PUT",
-			problem.Quote(name))
+			problem.Quote(t.Name))
 	}
 	var batch pgx.Batch
 	queueSave(&batch, &before, t)
@@ -112,7 +109,7 @@ func (t *Target) JSON() ([]byte, error) {
 		v.Spelling = t.Spelling
 	}
 	v.Headers = Mask(t.Headers)
-	return catalog.Marshal(v)
+	return wire.Marshal(v)
 }
 
 // Head implements catalog.Thing.
@@ -134,7 +131,8 @@ func (kindStore) List(ctx context.Context, pool *pgxpool.Pool, page catalog.Page
 }
 
 func (kindStore) Lock(ctx context.Context, tx pgx.Tx, name string) (catalog.Thing, error) {
-	t, err := lock(ctx, tx, name)
+	rows, _ := tx.Query(ctx, selectSQL+"where name = $1 for update of t", name) // CollectOneRow reports the error.
+	t, err := pgx.CollectOneRow(rows, scan)
 	if errors.Is(err, pgx.ErrNoRows) || err == nil && t.Deleted {
 		return nil, catalog.NotFound(noun, name)
 	}

@@ -58,7 +58,7 @@ type Sweeper struct {
 
 // Sweep deletes those that it finds.
 func (s *Sweeper) Sweep(ctx context.Context) error {
-	tx := db.Begin(db.Mode{Read: true})
+	tx := db.Begin(db.Reading)
 	found := queueSurvey(&tx.Batch, s.witnesses)
 	if err := tx.Commit(ctx, s.Pool); err != nil {
 		return err
@@ -123,5 +123,6 @@ func deleteDone(ctx context.Context, tx pgx.Tx, names []string) ([]string, error
 	}
 	slices.Sort(found.done)
 	done := slices.DeleteFunc(slices.Sorted(slices.Values(names)), func(name string) bool { return !has(found.done, name) })
-	return done, bury(ctx, tx, done...)
+	_, err := tx.Exec(ctx, deleteSQL, done)
+	return done, err
 }

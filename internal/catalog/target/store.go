@@ -73,13 +73,13 @@ func decodes[T any](stored []byte, into *T) bool {
 
 // Load returns those of the named targets that exist or have a tombstone.
 func (s *Store) Load(ctx context.Context, names []string) ([]*Target, error) {
-	return catalog.Select(ctx, s.pool, scan, selectSQL+"where name = any ($1)", names)
+	return db.Select(ctx, s.pool, scan, selectSQL+"where name = any ($1)", names)
 }
 
 // List returns up to limit targets whose names come after the given one. state, unless it is empty, is the one to list.
 func (s *Store) List(ctx context.Context, state, after string, limit int) ([]*Target, error) {
 	const which = "where name > $1 and not deleted and $2 in ('', status.state) order by name limit $3"
-	return catalog.Select(ctx, s.pool, scan, selectSQL+which, after, state, limit)
+	return db.Select(ctx, s.pool, scan, selectSQL+which, after, state, limit)
 }
 
 // Get returns one target.
@@ -106,14 +106,14 @@ func (s *Store) Resolve(ctx context.Context, name string, job int64) error {
 		t := locked[name]
 		before := *t
 		switch {
-		case !t.Deleted:
-			return announce(ctx, tx, name)
+		case !t.Deleted, t.Retiring && !IsAuto(name):
+			// The dispatchers then read it anew, as one that exists, with all that its row holds.
+			_, err := tx.Exec(ctx, "update sluice.targets set deleted = false, xid = pg_current_xact_id() where name = $1", name)
+			return err
 		case IsAuto(name):
 			if err := t.replace(nil); err != nil {
 				return err
 			}
-		case t.Retiring:
-			return announce(ctx, tx, name)
 		default:
 			t.LastOrphan = max(t.LastOrphan, job)
 		}
@@ -121,12 +121,6 @@ func (s *Store) Resolve(ctx context.Context, name string, job int64) error {
 		queueSave(&batch, &before, t)
 		return tx.SendBatch(ctx, &batch).Close()
 	})
-}
-
-// announce has the dispatchers read a target anew, as one that exists, with all that its row holds.
-func announce(ctx context.Context, tx pgx.Tx, name string) error {
-	_, err := tx.Exec(ctx, "update sluice.targets set deleted = false, xid = pg_current_xact_id() where name = $1", name)
-	return err
 }
 
 // lockOrMake locks the named targets. A name that was never used gets a tombstone, so that making a target is one more change.
@@ -141,11 +135,6 @@ func lockOrMake(ctx context.Context, tx pgx.Tx, names ...string) (map[string]*Ta
 		byName[t.Name] = t
 	}
 	return byName, err
-}
-
-func lock(ctx context.Context, tx pgx.Tx, name string) (*Target, error) {
-	rows, _ := tx.Query(ctx, selectSQL+"where name = $1 for update of t", name) // CollectOneRow reports the error.
-	return pgx.CollectOneRow(rows, scan)
 }
 
 func queueSave(batch *pgx.Batch, before, t *Target) {

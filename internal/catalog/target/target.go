@@ -46,6 +46,16 @@ type Target struct {
 	keys [][]byte
 }
 
+// States lists those that a target can be in.
+var States = []string{"active", "paused", "held", "down"}
+
+// Status says whether a target gets deliveries, and if not, why.
+type Status struct {
+	State  string     `json:"state" ref:"TargetState"`
+	Reason *string    `json:"reason"`
+	Until  *time.Time `json:"until" doc:"The end of a hold, or the next probe."`
+}
+
 // Version stands for the settings and the secret, and is empty for a tombstone. Deliveries and pauses don't change it.
 // It is keyed with the secret, so that it tells nothing of the headers' values.
 func (t *Target) Version() string {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/catalog"
+	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/wire"
 )
 
@@ -58,7 +59,7 @@ func (b *Budget) Head() catalog.Head {
 }
 
 // JSON implements catalog.Thing.
-func (b *Budget) JSON() ([]byte, error) { return catalog.Marshal(b) }
+func (b *Budget) JSON() ([]byte, error) { return wire.Marshal(b) }
 
 func scanBudget(row pgx.CollectableRow) (*Budget, error) {
 	var b Budget
@@ -81,7 +82,7 @@ func Get(ctx context.Context, pool *pgxpool.Pool, name string) (*Budget, error) 
 
 // List returns up to limit budgets whose names come after the given one.
 func List(ctx context.Context, pool *pgxpool.Pool, after string, limit int) ([]*Budget, error) {
-	return catalog.Select(ctx, pool, scanBudget, budgets.SelectPage, after, limit)
+	return db.Select(ctx, pool, scanBudget, budgets.SelectPage, after, limit)
 }
 
 // firstPlace spreads budgets over all 64 bits, far from the small numbers and 32-bit hashes that applications lock.

@@ -50,13 +50,10 @@ type view struct {
 }
 
 func look(ctx context.Context, pool *pgxpool.Pool, fromStart bool) (v view, err error) {
-	tx := db.Begin(db.Mode{Read: true})
-	tx.Queue(lookSQL, fromStart).QueryRow(func(row pgx.Row) error {
-		m := &v.marks
-		return row.Scan(&v.version, &v.epoch, &v.valid, &v.busy, &v.takenAt, &v.now, &v.xmin, &v.finished, &v.keepOthers, &v.keepDead,
-			&m.settled, &m.probeXID, &m.probedAt, &m.others.sure, &m.others.next, &m.dead.sure, &m.dead.next, &v.expired)
-	})
-	err = tx.Commit(ctx, pool)
+	m := &v.marks
+	err = db.Reading.QueryRow(ctx, pool, lookSQL, fromStart).Scan(
+		&v.version, &v.epoch, &v.valid, &v.busy, &v.takenAt, &v.now, &v.xmin, &v.finished, &v.keepOthers, &v.keepDead,
+		&m.settled, &m.probeXID, &m.probedAt, &m.others.sure, &m.others.next, &m.dead.sure, &m.dead.next, &v.expired)
 	return v, err
 }
 
@@ -71,9 +68,7 @@ func take(ctx context.Context, pool *pgxpool.Pool, version int64) (xid uint64, t
 }
 
 func save(ctx context.Context, pool *pgxpool.Pool, epoch string, m marks) error {
-	tx := db.Begin(lossy)
-	tx.Queue(saveSQL, epoch, m.settled, m.probeXID, m.probedAt, m.others.sure, m.others.next, m.dead.sure, m.dead.next)
-	return tx.Commit(ctx, pool)
+	return lossy.Exec(ctx, pool, saveSQL, epoch, m.settled, m.probeXID, m.probedAt, m.others.sure, m.others.next, m.dead.sure, m.dead.next)
 }
 
 // batch is what one transaction deleted.
@@ -86,10 +81,6 @@ type batch struct {
 }
 
 func expire(ctx context.Context, pool *pgxpool.Pool, dead bool, from, cutoff time.Time) (b batch, err error) {
-	tx := db.Begin(lossy)
-	tx.Queue(expireSQL, dead, from, cutoff, batchRows).QueryRow(func(row pgx.Row) error {
-		return row.Scan(&b.jobs, &b.filled, &b.last, &b.missed)
-	})
-	err = tx.Commit(ctx, pool)
+	err = lossy.QueryRow(ctx, pool, expireSQL, dead, from, cutoff, batchRows).Scan(&b.jobs, &b.filled, &b.last, &b.missed)
 	return b, err
 }
