@@ -35,7 +35,9 @@ batches, each stored whole or not at all. If it has to stop, it says which lines
 	size := newOption(cmd, "batch-size", "", fmt.Sprintf("the largest `number` of jobs in a request (default %d)", defaultBatch),
 		parseBetween(1, job.MaxBatch))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		switch one := len(args) > 0 && (args[0] != stdin || len(args) > 1 || file.given); {
+		// A lone - stands for --file -. Any other argument describes one job.
+		one := len(args) > 0 && (args[0] != stdin || len(args) > 1 || file.given)
+		switch {
 		case one && (file.given || skip.given || size.given):
 			return usagef("--file, --skip and --batch-size are for jobs that name their own targets; for one job's body, write @FILE")
 		case one:

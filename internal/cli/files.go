@@ -1,15 +1,11 @@
 package cli
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-
-	"golang.org/x/text/encoding/unicode"
 
 	"github.com/sluice/sluice/internal/base/yamljson"
 )
@@ -90,23 +86,3 @@ func (a *app) readSettings(ctx context.Context, name string) ([]byte, error) {
 	}
 	return content, nil
 }
-
-// asUTF8 drops a byte-order mark, and converts the UTF-16 that one announces. The converter puts U+FFFD for what it can't read.
-func asUTF8(r io.Reader) (text io.Reader, converted bool) {
-	buffered := bufio.NewReaderSize(r, 64<<10)
-	switch start, err := buffered.Peek(len(utf8Mark)); {
-	case bytes.HasPrefix(start, []byte("\xff\xfe")), bytes.HasPrefix(start, []byte("\xfe\xff")):
-		return unicode.UTF16(unicode.BigEndian, unicode.ExpectBOM).NewDecoder().Reader(buffered), true
-	case err != nil: // Peek has used up the error, and a terminal would not repeat its end.
-		return io.MultiReader(bytes.NewReader(start), failingReader{err}), false
-	case string(start) == utf8Mark:
-		_, _ = buffered.Discard(len(start)) // What is buffered can't fail.
-	}
-	return buffered, false
-}
-
-const utf8Mark = "\uFEFF"
-
-type failingReader struct{ err error }
-
-func (r failingReader) Read([]byte) (int, error) { return 0, r.err }

@@ -108,7 +108,8 @@ func jsonBody(raw []byte) ([]byte, error) {
 	if text := doc.Text(); jsontext.Value(text).IsValid(lenient...) {
 		return text, nil
 	}
-	switch _, blank, err := input.Object(raw); {
+	_, blank, err := input.Object(raw) // This reader knows the usual slips.
+	switch {
 	case blank:
 		return nil, unfitf("the body is empty; for a job without one, leave out BODY")
 	case problem.KindOf(err) == problem.Unreadable:

@@ -100,7 +100,8 @@ func (l *load) read(ctx context.Context, skip int, entries chan<- entry) error {
 	defer file.Close()
 	jobs := newScanner(file)
 	for n := 0; ; n++ {
-		switch e, err := jobs.next(); {
+		e, err := jobs.next()
+		switch {
 		case errors.Is(err, io.EOF) && n < skip:
 			return usagef("--skip is %d, but %s has only %s", skip, displayName(l.name), count(n, "job"))
 		case errors.Is(err, io.EOF):
@@ -165,7 +166,7 @@ func (l *load) send(ctx context.Context) error {
 	}
 	l.stored, l.batch, l.bytes = l.stored.with(l.batch), nil, 0
 	if l.reported.IsZero() && len(answer.Items) < l.batchSize {
-		l.reported = time.Now() // A short file is done already.
+		l.reported = time.Now() // The first batch is not full, so it may be all, and needs no word of progress.
 	} else if time.Since(l.reported) >= progressEvery {
 		l.reported = time.Now()
 		l.err.note("%s in, up to line %d", count(l.stored.jobs, "job"), l.stored.lastLine)

@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
@@ -30,7 +32,7 @@ type entry struct {
 // spread over lines. It holds about one job in memory.
 type scanner struct {
 	source *bufio.Reader
-	// failed is why the source gave no more, other than its end. The decoder would pass that off as a fault of syntax.
+	// failed is why the source gave no more. The decoder would pass that off as a fault of syntax.
 	failed  error
 	utf16   bool
 	decoder *jsontext.Decoder
@@ -41,8 +43,12 @@ type scanner struct {
 }
 
 func newScanner(r io.Reader) *scanner {
-	text, utf16 := asUTF8(r)
-	s := &scanner{source: bufio.NewReader(text), utf16: utf16, line: 1, column: 1}
+	raw := bufio.NewReaderSize(r, 64<<10)
+	// A byte-order mark is dropped, and the UTF-16 that one announces is converted, with U+FFFD for what can't be read.
+	s := &scanner{source: bufio.NewReader(transform.NewReader(raw, unicode.BOMOverride(transform.Nop))), line: 1, column: 1}
+	// Peek uses up an error, and a terminal would not repeat its end.
+	first, err := raw.Peek(1)
+	s.utf16, s.failed = err == nil && first[0] >= 0xfe, err
 	s.decoder = jsontext.NewDecoder(s, lenient...)
 	return s
 }

@@ -36,10 +36,11 @@ func (c *console) table(rows [][]string) error {
 func fieldRows(prefix string, raw []byte) (rows [][]string) {
 	name := strings.TrimSuffix(prefix, ".")
 	members, _, _ := input.Object(raw) // What has no members to show is shown whole.
-	switch text, err := jsontext.AppendUnquote(nil, raw); {
+	text, notText := jsontext.AppendUnquote(nil, raw)
+	switch {
 	case name == "job.body":
 		return [][]string{{name, string(raw)}}
-	case err == nil:
+	case notText == nil:
 		return [][]string{{name, string(text)}}
 	case string(raw) == "null", string(raw) == "{}":
 		return [][]string{{name, ""}}

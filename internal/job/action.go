@@ -43,7 +43,7 @@ func (a Action) suits(state string) bool {
 // effect is what an action did.
 type effect struct {
 	done int
-	// These count the jobs that could not be replayed: see replay.sql.
+	// These count the jobs that could not be replayed: their target was deleted, or has yet to be made, or their key is taken.
 	orphans, early, keyless int
 	// owned has the canceled jobs that are with a dispatcher.
 	owned []int64

@@ -85,6 +85,7 @@ func (a Action) fit(f *Filter) (*Filter, error) {
 		return nil, problem.Invalid.Errorf("state: is required, so that no slip can %s every job", a)
 	}
 	fitted := *f
+	// A retry of all the unfinished states means the jobs that wait, and is not refused for those that run.
 	if a == Retry && len(only(f.States, unfinished)) == len(only(States, unfinished)) {
 		fitted.States = only(f.States, a.suits)
 	}
@@ -101,7 +102,8 @@ func step(ctx context.Context, transaction func(context.Context) error) (err err
 	for range lockTries {
 		bounded, cancel := context.WithTimeout(ctx, stepTimeout)
 		err = transaction(bounded)
-		if cancel(); !db.Contended(err) {
+		cancel()
+		if !db.Contended(err) {
 			break
 		}
 	}

@@ -38,7 +38,11 @@ func Parse(raw []byte, lines bool, maxBody int) (*Request, error) {
 	array := doc.Take('[')
 	request := &Request{Batch: array || lines}
 	var members []input.Value
-	for array && !doc.Take(']') || !array && !doc.Done() {
+	atEnd := doc.Done
+	if array {
+		atEnd = func() bool { return doc.Take(']') }
+	}
+	for !atEnd() {
 		position := len(request.Jobs) + 1
 		if position > MaxBatch {
 			return nil, problem.TooLarge.Errorf("the request has more than %d jobs; split it", MaxBatch)

@@ -26,8 +26,10 @@ type (
 		Components struct {
 			SecuritySchemes map[string]scheme   `json:"securitySchemes"`
 			Responses       map[string]response `json:"responses"`
-			Schemas         schemas             `json:"schemas"`
+			Schemas         map[string]*node    `json:"schemas"`
 		} `json:"components"`
+		// err is a fault in the schemas.
+		err error
 	}
 	tag struct {
 		Name string `json:"name"`
@@ -77,9 +79,9 @@ func Generate(routes []wire.Route) ([]byte, error) {
 	d := document{OpenAPI: "3.1.0", Info: json.RawMessage(info), Security: []requirement{{"admin": {}}}}
 	d.Paths, d.Webhooks = map[string]pathItem{}, map[string]pathItem{}
 	d.Components.SecuritySchemes, d.Components.Responses = map[string]scheme{}, map[string]response{}
-	d.Components.Schemas.byName = map[string]*node{}
+	d.Components.Schemas = map[string]*node{}
 	for _, schema := range referredTo {
-		d.Components.Schemas.add(schema)
+		d.node(schema)
 	}
 	for _, r := range slices.Concat(routes, otherRoutes) {
 		path := pathPart.ReplaceAllString(r.Path, "{$1}")
@@ -95,7 +97,7 @@ func Generate(routes []wire.Route) ([]byte, error) {
 	}
 	text, err := wire.Marshal(d)
 	var indented bytes.Buffer
-	err = errors.Join(d.Components.Schemas.err, err, json.Indent(&indented, append(text, '\n'), "", "  "))
+	err = errors.Join(d.err, err, json.Indent(&indented, append(text, '\n'), "", "  "))
 	return indented.Bytes(), err
 }
 
@@ -117,14 +119,14 @@ func (d *document) operation(r wire.Route) operation {
 		o.Body = requestBody{!r.BodyOptional, body}
 	}
 	if r.Lines != "" {
-		o.Body.Content["application/x-ndjson"] = media{d.Components.Schemas.add(wire.Text.About(r.Lines))}
+		o.Body.Content["application/x-ndjson"] = media{d.node(wire.Text.About(r.Lines))}
 	}
 
 	o.Responses = map[string]response{}
 	for _, a := range r.Answers {
 		answer := response{Doc: a.Doc, Content: d.content(a.Body)}
 		if a.ETag {
-			answer.Headers = map[string]parameter{"ETag": {Required: true, Doc: "For If-Match.", Schema: d.Components.Schemas.add(wire.Text)}}
+			answer.Headers = map[string]parameter{"ETag": {Required: true, Doc: "For If-Match.", Schema: d.node(wire.Text)}}
 		}
 		o.Responses[strconv.Itoa(a.Status)] = answer
 	}
@@ -160,7 +162,7 @@ func (d *document) failure(status int) response {
 	f := failures[status]
 	answer := response{Doc: f.doc, Content: d.content(problemSchema)}
 	if status == http.StatusServiceUnavailable {
-		answer.Headers = map[string]parameter{"Retry-After": {Required: true, Doc: "Seconds.", Schema: d.Components.Schemas.add(wire.Integer)}}
+		answer.Headers = map[string]parameter{"Retry-After": {Required: true, Doc: "Seconds.", Schema: d.node(wire.Integer)}}
 	}
 	d.Components.Responses[f.name] = answer
 	return response{Ref: "#/components/responses/" + f.name}
@@ -170,7 +172,7 @@ func (d *document) parameters(in string, properties []wire.Property) (parameters
 	for _, p := range properties {
 		doc := p.Is.Doc
 		p.Is.Doc = ""
-		parameters = append(parameters, parameter{p.Name, in, p.Required, doc, d.Components.Schemas.add(p.Is)})
+		parameters = append(parameters, parameter{p.Name, in, p.Required, doc, d.node(p.Is)})
 	}
 	return parameters
 }
@@ -182,5 +184,5 @@ func (d *document) content(body wire.Schema) content {
 	case body.Media == wire.Bytes.Media:
 		return content{body.Media: {}}
 	}
-	return content{cmp.Or(body.Media, "application/json"): {d.Components.Schemas.add(body)}}
+	return content{cmp.Or(body.Media, "application/json"): {d.node(body)}}
 }

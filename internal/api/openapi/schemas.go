@@ -45,51 +45,43 @@ func (o others) MarshalJSON() ([]byte, error) {
 	return json.Marshal(o.values)
 }
 
-// schemas collects the schemas that have names.
-type schemas struct {
-	byName map[string]*node
-	err    error
-}
-
-func (all schemas) MarshalJSON() ([]byte, error) { return json.Marshal(all.byName) }
-
-// add returns the node for s. If s has a name, it is listed, and the node refers to it.
-func (all *schemas) add(s wire.Schema) *node {
+// node returns the node for s. If s has a name, it is listed, and the node refers to it.
+func (d *document) node(s wire.Schema) *node {
 	name := cmp.Or(s.Ref, s.Name)
 	if name == "" {
-		return all.spellOut(s)
+		return d.spellOut(s)
 	}
 	reference := &node{Ref: "#/components/schemas/" + name, Schema: wire.Schema{Doc: s.Doc}}
 	if s.Ref == "" {
 		s.Doc, s.Media = s.NamedDoc, ""
-		listed := all.spellOut(s)
-		if earlier := all.byName[name]; earlier != nil && !reflect.DeepEqual(earlier, listed) {
-			all.err = fmt.Errorf("two different schemas are named %s", name)
+		listed := d.spellOut(s)
+		if earlier := d.Components.Schemas[name]; earlier != nil && !reflect.DeepEqual(earlier, listed) {
+			d.err = fmt.Errorf("two different schemas are named %s", name)
 		}
-		all.byName[name] = listed
+		d.Components.Schemas[name] = listed
 	}
 	return reference
 }
 
-func (all *schemas) spellOut(s wire.Schema) *node {
+func (d *document) spellOut(s wire.Schema) *node {
 	n := &node{Type: s.Type, Schema: s, Properties: map[string]*node{}, Others: others{closed: s.Closed}}
 	for _, p := range s.Properties {
-		n.Properties[p.Name] = all.add(p.Is)
+		n.Properties[p.Name] = d.node(p.Is)
 		if p.Required {
 			n.Required = append(n.Required, p.Name)
 		}
 	}
 	if s.Items != nil {
-		n.Items = all.add(*s.Items)
+		n.Items = d.node(*s.Items)
 	}
 	if s.Values != nil {
-		n.Others.values = all.add(*s.Values)
+		n.Others.values = d.node(*s.Values)
 	}
 	for _, form := range s.AnyOf {
-		n.AnyOf = append(n.AnyOf, all.add(form))
+		n.AnyOf = append(n.AnyOf, d.node(form))
 	}
 	for _, form := range s.OneOf {
-		n.OneOf = append(n.OneOf, all.add(form))
+		n.OneOf = append(n.OneOf, d.node(form))
 	}
 	return n
 }

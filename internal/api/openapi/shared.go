@@ -78,7 +78,8 @@ var otherRoutes = []wire.Route{
 
 // webhooks are the requests that Sluice makes.
 var webhooks = []wire.Route{
-	{ID: "delivery", Tag: "Deliveries", Summary: "A job's body, at its target", Headers: deliveryHeaders, Body: wire.Bytes, BodyOptional: true},
+	{ID: "delivery", Tag: "Deliveries", Summary: "A job's body, at its target", Headers: deliveryHeaders,
+		Body: wire.Bytes, BodyOptional: true},
 	{ID: "callback", Tag: "Deliveries", Summary: "A job's outcome, at its on_success or on_dead target", Headers: deliveryHeaders,
 		Body: wire.Of[callback]().About("The body of the job that an on_success or on_dead target gets.").Named("Callback")},
 }

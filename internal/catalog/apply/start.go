@@ -54,7 +54,8 @@ func (c *Config) ApplyOnce(ctx context.Context, pool *pgxpool.Pool, maxBody int,
 		By: access.Admin("SLUICE_CONFIG", log), Needs: access.Manage, Lock: access.AloneInTurn, Message: "applied SLUICE_CONFIG",
 	}
 	err := change.Commit(ctx, pool, func(tx *access.Tx) (err error) {
-		if err := tx.QueryRow(ctx, advanceSQL, o.Owner, c.revision, c.digest[:]).Scan(&fresh, &found); err != nil || !fresh {
+		err = tx.QueryRow(ctx, advanceSQL, o.Owner, c.revision, c.digest[:]).Scan(&fresh, &found)
+		if err != nil || !fresh {
 			return err
 		}
 		// With no owner and no later revision, nothing says that the last document was this service's too.

@@ -6,7 +6,6 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/catalog/schedule"
 	"github.com/sluice/sluice/internal/testkit/pgtest"
 )
@@ -64,8 +63,9 @@ func (m meter) round() (c costs) {
 	})
 	c.edit = m.buffers(func() {
 		m.interact(func(tx pgx.Tx) {
-			err := schedule.Pause.Do(m.t.Context(), tx, catalog.Request{Name: "a"})
+			locked, err := schedule.Kind.Store.Lock(m.t.Context(), tx, "a")
 			check(m.t, err)
+			check(m.t, schedule.Pause.Do(m.t.Context(), tx, locked, nil))
 			err = schedule.Kind.Store.Delete(m.t.Context(), tx, "a", false)
 			check(m.t, err)
 			m.putIn(tx, "a", hourly, "")

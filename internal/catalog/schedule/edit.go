@@ -61,7 +61,8 @@ func put(ctx context.Context, tx pgx.Tx, p *catalog.Put, before *Schedule) error
 	}
 	if newCron || newZone || newJob {
 		err = setTimer(ctx, tx, p.Name, true, func(next *time.Time, now time.Time) *time.Time {
-			if !p.Created && (next == nil || !next.After(now) || !newCron && !newZone) {
+			pausedOrDue := next == nil || !next.After(now)
+			if !p.Created && (pausedOrDue || !newCron && !newZone) {
 				return next
 			}
 			return new(d.timetable.first(now))
@@ -119,13 +120,15 @@ func tryJob(ctx context.Context, tx pgx.Tx, name string) error {
 		return err
 	}
 	// Unless it is released too, each further schedule of the transaction nests a level deeper.
-	if _, err := tx.Exec(ctx, "rollback to trial; release trial"); err != nil || fault == nil {
+	_, err := tx.Exec(ctx, "rollback to trial; release trial")
+	if err != nil || fault == nil {
 		return err
 	}
 	return problem.Invalid.Errorf("%s", *fault)
 }
 
-// setTimer lets choose replace a schedule's next run, which is nil while it is paused. The caller has stamped the schedule's xid.
+// setTimer lets choose replace a schedule's next run, which is nil while it is paused.
+// The caller has set the schedule's xid, by which the dispatchers see the change.
 func setTimer(ctx context.Context, tx pgx.Tx, name string, clearError bool, choose func(next *time.Time, now time.Time) *time.Time) error {
 	var version int64
 	var next *time.Time

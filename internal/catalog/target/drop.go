@@ -30,7 +30,8 @@ func (kindStore) Undeclared(ctx context.Context, tx pgx.Tx, owner string, keep [
 // Drop has the targets retire, and deletes at once those that have nothing left to do.
 func (kindStore) Drop(ctx context.Context, tx pgx.Tx, owner string, keep []string) (changes []catalog.Change, err error) {
 	var dropped, earlier []string
-	if err := tx.QueryRow(ctx, retireSQL, owner, keep).Scan(&dropped, &earlier); err != nil || len(dropped)+len(earlier) == 0 {
+	err = tx.QueryRow(ctx, retireSQL, owner, keep).Scan(&dropped, &earlier)
+	if err != nil || len(dropped)+len(earlier) == 0 {
 		return nil, err
 	}
 	if err := checkUnused(ctx, tx, owner, dropped, earlier); err != nil {

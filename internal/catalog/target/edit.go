@@ -178,7 +178,8 @@ var retryFields = wire.Fields[Retry]{
 }
 
 func (e *edit) mergeRetry(v input.Value) error {
-	if err := mergeObject(&e.Retry, defaults().Retry, v, retryFields); err != nil || e.Retry.MinBackoff <= e.Retry.MaxBackoff {
+	err := mergeObject(&e.Retry, defaults().Retry, v, retryFields)
+	if err != nil || e.Retry.MinBackoff <= e.Retry.MaxBackoff {
 		return err
 	}
 	fields, err := v.Members()

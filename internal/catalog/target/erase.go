@@ -45,7 +45,8 @@ func Erase(ctx context.Context, pool *pgxpool.Pool) error {
 	defer cancel()
 	var expired, awaited []string
 	var renewed time.Time
-	if err := db.Durable.QueryRow(ctx, pool, expireSQL, keepFor).Scan(&expired, &renewed); err != nil || len(expired) == 0 {
+	err := db.Durable.QueryRow(ctx, pool, expireSQL, keepFor).Scan(&expired, &renewed)
+	if err != nil || len(expired) == 0 {
 		return err
 	}
 	if err := db.Reading.QueryRow(ctx, pool, awaitedSQL).Scan(&awaited); err != nil {

@@ -79,7 +79,8 @@ func (r *Rate) merge(v input.Value) error {
 	if *r == (Rate{}) {
 		r.Per = defaultPer
 	}
-	if err := mergeObject(r, Rate{}, v, rateFields); err != nil || v.Null() {
+	err := mergeObject(r, Rate{}, v, rateFields)
+	if err != nil || v.Null() {
 		return err
 	}
 	if r.Limit == 0 {

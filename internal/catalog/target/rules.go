@@ -66,12 +66,13 @@ func readURL(v input.Value) (address, login string, err error) {
 	if address, login, err = weburl.Normalize(typed); err != nil {
 		return "", "", v.Errorf("%v", err)
 	}
-	switch _, parseErr := url.Parse(address); {
+	_, err = url.Parse(address)
+	switch {
 	case address == "":
 		return "", "", v.Errorf("is empty")
 	case len(address) > maxURL:
 		return "", "", v.Errorf("is longer than %d bytes once it is percent-encoded", maxURL)
-	case parseErr != nil || originName(address) == "":
+	case err != nil || originName(address) == "":
 		return "", "", v.Errorf("must begin with http:// or https:// and a host name, such as https://example.com/hook")
 	}
 	return address, login, nil
