@@ -128,7 +128,7 @@ func TestThreeDispatchersDeliverEveryCommittedJobExactlyOnceWithinTheLimit(t *te
 
 func TestAJobCommittedLateGoesAheadOfThousandsOfNewerOnes(t *testing.T) {
 	var stall sync.Mutex
-	c, r := setup(t, `"concurrency": 2`, func(http.ResponseWriter, *http.Request) {
+	c, r := setup(t, `"concurrency": 200`, func(http.ResponseWriter, *http.Request) {
 		stall.Lock()
 		defer stall.Unlock()
 	})
@@ -136,6 +136,8 @@ func TestAJobCommittedLateGoesAheadOfThousandsOfNewerOnes(t *testing.T) {
 	tx, id := enqueueUncommitted(t, c, "'t'")
 	c.EnqueueMany(3000, plain)
 	r.Await(3000)
+	c.Call(200, "PATCH", "/v1/targets/t", `{"concurrency": 2}`)
+	awaitRound(t, c)
 
 	stall.Lock()
 	c.EnqueueMany(3000, plain)

@@ -178,8 +178,10 @@ func TestProbesGetPastTheJobsThatOpenedTheBreaker(t *testing.T) {
 	c.EnqueueMany(25, func(int) string { return `{"target": "t", "headers": {"N": "1"}}` })
 	c.EnqueueMany(500, plain)
 	d := c.Dispatcher()
-	c.AwaitCount(500, "select count(*) from sluice.finished where state = 'succeeded'")
+	c.AwaitCount(10, "select least(count(*), 10) from sluice.finished where state = 'succeeded'")
 	d.WantLog("target is down")
+	c.Call(200, "PATCH", "/v1/targets/t", `{"concurrency": 50}`)
+	c.AwaitCount(500, "select count(*) from sluice.finished where state = 'succeeded'")
 }
 
 func TestNoJobIsGivenUpWithoutAFailedProbe(t *testing.T) {
