@@ -6,7 +6,6 @@ package access
 
 import (
 	"crypto/sha256"
-	"crypto/subtle"
 	"log/slog"
 
 	"github.com/sluice/sluice/internal/base/problem"
@@ -61,20 +60,16 @@ func (c Caller) Check(oneOf Permission, name string) error {
 	return problem.Forbidden.Errorf("this token may not make this change to %s", problem.Quote(name))
 }
 
-// Tokens are those that the settings list.
-type Tokens struct {
-	// hashes take the same time to compare, whatever a token's length. callers[i+1] has hashes[i], and callers[0] is a stranger.
-	hashes  [][sha256.Size]byte
-	callers []Caller
-}
+// Tokens has the caller for each token that the settings list.
+// It goes by their hashes, so the time that a look-up takes tells nothing about a token.
+type Tokens map[[sha256.Size]byte]Caller
 
 // NewTokens returns Tokens whose callers write their changes to log.
-func NewTokens(admin, enqueue, metrics []string, log *slog.Logger) *Tokens {
-	t := &Tokens{callers: []Caller{{}}}
+func NewTokens(admin, enqueue, metrics []string, log *slog.Logger) Tokens {
+	t := Tokens{}
 	add := func(tokens []string, caller Caller) {
 		for _, token := range tokens {
-			t.hashes = append(t.hashes, sha256.Sum256([]byte(token)))
-			t.callers = append(t.callers, caller)
+			t[sha256.Sum256([]byte(token))] = caller
 		}
 	}
 	add(metrics, Caller{"metrics token", Monitor, log})
@@ -84,10 +79,4 @@ func NewTokens(admin, enqueue, metrics []string, log *slog.Logger) *Tokens {
 }
 
 // Caller returns the holder of a token, or a stranger.
-func (t *Tokens) Caller(token string) Caller {
-	given, found := sha256.Sum256([]byte(token)), 0
-	for i, hash := range t.hashes {
-		found = subtle.ConstantTimeSelect(subtle.ConstantTimeCompare(given[:], hash[:]), i+1, found)
-	}
-	return t.callers[found]
-}
+func (t Tokens) Caller(token string) Caller { return t[sha256.Sum256([]byte(token))] }

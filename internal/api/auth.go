@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"net/http"
 	"strings"
 
@@ -11,12 +10,17 @@ import (
 )
 
 // role is what a route asks of its caller. An admin has every role.
-type role = access.Permission
+type role struct {
+	needs access.Permission
+	// tokens are the kinds that have the role, for OpenAPI, and wanted names them in a refusal.
+	tokens []string
+	wanted string
+}
 
-const (
-	monitor  = access.Monitor
-	enqueuer = access.Enqueue
-	admin    = access.Administer
+var (
+	monitor  = role{access.Monitor, []string{"admin", "metrics"}, "a metrics or admin token"}
+	enqueuer = role{access.Enqueue, []string{"admin", "enqueue"}, "an enqueue or admin token"}
+	admin    = role{access.Administer, []string{"admin"}, "an admin token"}
 )
 
 // callerOf returns the holder of the request's token, or a stranger.
@@ -33,15 +37,14 @@ func (s *Server) callerOf(c echo.Context) access.Caller {
 
 // require turns away a caller without the role, before the request's body is read.
 func (s *Server) require(allowed role) echo.MiddlewareFunc {
-	needed := map[role]string{monitor: "a metrics or admin", enqueuer: "an enqueue or admin"}[allowed]
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c echo.Context) error {
 			caller := s.callerOf(c)
 			switch {
-			case caller.Can(allowed):
+			case caller.Can(allowed.needs):
 				return next(c)
 			case caller.Known():
-				return echo.NewHTTPError(http.StatusForbidden, "this route needs "+cmp.Or(needed, "an admin")+" token")
+				return echo.NewHTTPError(http.StatusForbidden, "this route needs "+allowed.wanted)
 			}
 			c.Response().Header().Set(echo.HeaderWWWAuthenticate, "Bearer")
 			return echo.NewHTTPError(http.StatusUnauthorized, "send a valid token, in the header Authorization: Bearer <token>")

@@ -140,7 +140,7 @@ func (s *Server) makeTargets(c echo.Context, receipts []job.Receipt) {
 func (s *Server) withJob(handler func(c echo.Context, id string) error) echo.HandlerFunc {
 	return func(c echo.Context) (err error) {
 		id := param(c, "id")
-		if s.callerOf(c).Can(admin) {
+		if s.callerOf(c).Can(admin.needs) {
 			ctx, cancel := dbContext(c)
 			defer cancel()
 			if id, err = job.Resolve(ctx, s.Pool, id); err != nil {
@@ -154,7 +154,7 @@ func (s *Server) withJob(handler func(c echo.Context, id string) error) echo.Han
 func (s *Server) getJob(c echo.Context, id string) error {
 	ctx, cancel := dbContext(c)
 	defer cancel()
-	if !s.callerOf(c).Can(admin) {
+	if !s.callerOf(c).Can(admin.needs) {
 		j, err := job.Brief(ctx, s.Pool, id)
 		if err != nil {
 			return err

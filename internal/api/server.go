@@ -55,7 +55,7 @@ type Server struct {
 	Config
 	echo     *echo.Echo
 	routes   []wire.Route
-	tokens   *access.Tokens
+	tokens   access.Tokens
 	targets  *target.Store
 	enqueuer *job.Enqueuer
 	monitor  *health.Monitor
@@ -99,7 +99,7 @@ func New(config Config) *Server {
 
 // handle serves a route to admins and the given role, and lists it in openapi.json.
 func (s *Server) handle(route wire.Route, allowed role, handler echo.HandlerFunc) {
-	route.Tokens = map[role][]string{admin: {"admin"}, enqueuer: {"admin", "enqueue"}, monitor: {"admin", "metrics"}}[allowed]
+	route.Tokens = allowed.tokens
 	s.routes = append(s.routes, route)
 	checks := []echo.MiddlewareFunc{s.require(allowed)}
 	if route.Query == nil && !route.BodyInQuery {
