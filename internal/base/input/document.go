@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -31,7 +32,8 @@ func NewDocument(raw []byte) (*Document, error) {
 		return nil, d.errorAt(at, "a NUL byte; if this is UTF-16 or UTF-32, save it as UTF-8")
 	}
 	if !utf8.Valid(text) {
-		return nil, d.errorAt(firstInvalid(text), "the text is not UTF-8; save it as UTF-8")
+		_, valid, _ := transform.Bytes(encoding.UTF8Validator, text) // It stops at the first byte that is not.
+		return nil, d.errorAt(valid, "the text is not UTF-8; save it as UTF-8")
 	}
 	return d, nil
 }
@@ -52,17 +54,6 @@ func newDocument(text []byte) *Document {
 	// surrogate pair. Our own fields are checked for both as they are used.
 	return &Document{text, jsontext.NewDecoder(bytes.NewBuffer(text),
 		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))}
-}
-
-func firstInvalid(text []byte) (at int) {
-	for at < len(text) {
-		r, size := utf8.DecodeRune(text[at:])
-		if r == utf8.RuneError && size == 1 {
-			break
-		}
-		at += size
-	}
-	return at
 }
 
 // Object reads a document that is one object, or blank, and returns its members.

@@ -81,20 +81,9 @@ func (v Value) kind() string {
 
 // Depth returns how deeply arrays and objects are nested in v, counting v itself.
 func (v Value) Depth() (deepest int) {
-	depth, quoted := 0, false
-	for i := 0; i < len(v.raw) && !v.bare; i++ {
-		switch c := v.raw[i]; {
-		case c == '"':
-			quoted = !quoted
-		case c == '\\':
-			i++
-		case quoted:
-		case c == '[' || c == '{':
-			depth++
-			deepest = max(deepest, depth)
-		case c == ']' || c == '}':
-			depth--
-		}
+	tokens := newDocument(v.raw).decoder
+	for _, err := tokens.ReadToken(); err == nil; _, err = tokens.ReadToken() {
+		deepest = max(deepest, tokens.StackDepth())
 	}
 	return deepest
 }
