@@ -15,6 +15,7 @@ import (
 	"github.com/sluice/sluice/internal/base/membudget"
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 // Two memory budgets, arriving and working, bound large requests. A small request counts against neither.
@@ -42,7 +43,7 @@ type bodyLimit struct {
 }
 
 var (
-	batchLimit    = bodyLimit{32 << 20, "32 MiB; split it"}
+	batchLimit    = bodyLimit{wire.MaxRequest, "32 MiB; split it"}
 	settingsLimit = bodyLimit{smallBody, "64 KiB"}
 )
 

@@ -36,7 +36,7 @@ func readActionCursor(v input.Value) (before int64, err error) {
 	}
 	before, err = strconv.ParseInt(string(v.Raw()), 10, 64)
 	if err != nil || before < 1 {
-		return 0, v.Errorf(`is not the "next" of an earlier answer`)
+		return 0, wire.ErrCursor
 	}
 	return before, nil
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/sluice/sluice/internal/wire"
 )
 
-// receiptsTimeout lets a client read the receipts of a full batch, 1.5 MB, at slowestRate.
+// receiptsTimeout lets a client read the receipts of a full batch, 1.5 MB, at wire.SlowestUpload.
 const receiptsTimeout = 2 * maxLag
 
 // traceparent is the form that W3C Trace Context gives. It tells us to ignore a header that doesn't have it.

@@ -94,7 +94,7 @@ func (s kindServer) readCursor(v input.Value) (after string, err error) {
 		after, err = s.kind.ParseName(string(name))
 	}
 	if err != nil {
-		return "", v.Errorf(`is not the "next" of an earlier answer`)
+		return "", wire.ErrCursor
 	}
 	return after, nil
 }

@@ -14,9 +14,8 @@ import (
 )
 
 const (
-	// A client may fall at most maxLag behind slowestRate, in bytes a second. Being ahead earlier gives it no credit.
-	slowestRate = 256 << 10
-	maxLag      = 5 * time.Second
+	// maxLag is how far a client may fall behind wire.SlowestUpload. Being ahead earlier gives it no credit.
+	maxLag = 5 * time.Second
 
 	// maxDiscard is how much is read of a body that has been refused.
 	maxDiscard = 256 << 20
@@ -40,7 +39,7 @@ func (u *upload) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	n, err := u.body.Read(p)
-	u.lag = max(0, u.lag+time.Since(began)-time.Duration(n)*time.Second/slowestRate)
+	u.lag = max(0, u.lag+time.Since(began)-time.Duration(n)*time.Second/wire.SlowestUpload)
 	switch {
 	case err == nil:
 		return n, nil

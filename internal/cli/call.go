@@ -21,20 +21,17 @@ import (
 
 	"github.com/sluice/sluice/internal/cli/client"
 	"github.com/sluice/sluice/internal/config"
+	"github.com/sluice/sluice/internal/wire"
 )
 
-const (
-	defaultTimeout = time.Minute
-	// slowestUpload is the fewest bytes a second that the API puts up with.
-	slowestUpload = 256 << 10
-)
+const defaultTimeout = time.Minute
 
 // call sends a request, and returns the body of its answer.
 func (a *app) call(ctx context.Context, r client.Request) ([]byte, error) {
 	if a.timeout.given {
 		r.Timeout = a.timeout.value
 	} else if !r.Patient {
-		r.Timeout = defaultTimeout + time.Duration(len(r.Body)/slowestUpload)*time.Second
+		r.Timeout = defaultTimeout + time.Duration(len(r.Body)/wire.SlowestUpload)*time.Second
 	}
 	if err := a.connect(); err != nil {
 		return nil, err

@@ -8,10 +8,8 @@ import (
 	"os"
 
 	"github.com/sluice/sluice/internal/base/yamljson"
+	"github.com/sluice/sluice/internal/wire"
 )
-
-// largestRequest is the API's limit.
-const largestRequest = 32 << 20
 
 // stdin is the file name that stands for standard input.
 const stdin = "-"
@@ -55,7 +53,7 @@ func (a *app) readFile(ctx context.Context, name string) ([]byte, error) {
 		file, err := a.open(name)
 		if err == nil {
 			defer file.Close()
-			content, err = io.ReadAll(io.LimitReader(file, largestRequest+1))
+			content, err = io.ReadAll(io.LimitReader(file, wire.MaxRequest+1))
 		}
 		done <- err
 	}()
@@ -68,7 +66,7 @@ func (a *app) readFile(ctx context.Context, name string) ([]byte, error) {
 			return nil, errInterrupted
 		case err != nil:
 			return nil, unreadable(name, err)
-		case len(content) > largestRequest:
+		case len(content) > wire.MaxRequest:
 			return nil, unfitf("%s is over the limit of 32 MiB for a request", displayName(name))
 		}
 		return content, nil

@@ -107,7 +107,7 @@ func (k kind) command(verb, short string, run func(ctx context.Context, name str
 	return &cobra.Command{
 		Use:               verb + " NAME",
 		Short:             short,
-		Example:           fmt.Sprintf("  sluice %ss %s %s", k.Noun, verb, k.ExampleName),
+		Example:           fmt.Sprintf("  sluice %s %s %s", k.Plural(), verb, k.ExampleName),
 		Args:              arguments(1, 1),
 		ValidArgsFunction: inTurn(k.names(k.Plural())),
 		RunE:              func(cmd *cobra.Command, args []string) error { return run(cmd.Context(), args[0]) },

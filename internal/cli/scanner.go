@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 // A body is passed on as written, so it may repeat a name or escape half a surrogate pair.
@@ -56,7 +57,7 @@ func newScanner(r io.Reader) *scanner {
 // Read feeds the decoder, and keeps a copy by which to count lines.
 func (s *scanner) Read(p []byte) (int, error) {
 	// The decoder asks for more only while all that is pending is one unfinished value.
-	if s.pending.Len() > largestRequest {
+	if s.pending.Len() > wire.MaxRequest {
 		s.failed = errTooLong
 	}
 	if s.failed != nil {
@@ -103,7 +104,7 @@ func (s *scanner) next() (entry, error) {
 		return entry{}, unfitf("line %d: the text is not valid UTF-16, or has the character U+FFFD; save it as UTF-8", s.line)
 	case value.Kind() != '{':
 		return entry{}, unfitf(`line %d: expected a job such as {"target": "email", "body": {}}, not %s`, s.line, problem.Quote(string(value)))
-	case len(value) > largestRequest:
+	case len(value) > wire.MaxRequest:
 		return entry{}, s.tooLong()
 	}
 	job := entry{text: value.Clone(), line: s.line}

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sluice/sluice/internal/base/input"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 // searchTime is how long a page is searched for, before what has been found is returned.
@@ -35,7 +36,7 @@ func ReadCursor(v input.Value) (Cursor, error) {
 	}
 	raw, err := base64.RawURLEncoding.DecodeString(string(v.Raw()))
 	if err != nil || len(raw) != 8 || int64(binary.BigEndian.Uint64(raw)) <= 0 {
-		return 0, v.Errorf(`is not the "next" of an earlier answer`)
+		return 0, wire.ErrCursor
 	}
 	return Cursor(binary.BigEndian.Uint64(raw)), nil
 }

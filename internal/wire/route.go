@@ -1,5 +1,18 @@
 package wire
 
+import "github.com/sluice/sluice/internal/base/problem"
+
+// The limits of a request, which the command line goes by too.
+const (
+	// MaxRequest is the most bytes that a request's body may have.
+	MaxRequest = 32 << 20
+	// SlowestUpload is the fewest bytes a second at which the API accepts a body.
+	SlowestUpload = 256 << 10
+)
+
+// ErrCursor refuses the cursor of a list.
+var ErrCursor = problem.Invalid.Errorf(`cursor: is not the "next" of an earlier answer`)
+
 // Route describes one operation of the API.
 //
 // Its errors follow from the rest: 401 and 403 from Tokens, 400 and 413 from a Body, 404 from a part of the path

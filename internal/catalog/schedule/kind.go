@@ -23,7 +23,7 @@ var Kind = &catalog.Kind{
 	Settings:    definitionFields.Object().Named("ScheduleSettings"),
 	Shown:       wire.Of[Schedule]().Named("Schedule"),
 	Most:        1000,
-	Largest:     32 << 20,
+	Largest:     wire.MaxRequest,
 	ParseName:   catalog.ParseName,
 	Verbs:       []catalog.Verb{Pause, Resume},
 	Deleting:    "Delete a schedule; the jobs that it has enqueued stay",
