@@ -13,15 +13,15 @@ import (
 	"github.com/sluice/sluice/internal/wire"
 )
 
-// readEither stores the query's parameters and the body's members, and refuses those that fields doesn't know.
-func readEither[T any](s *Server, c echo.Context, fields wire.Fields[T], into *T) error {
+// readOptions stores the query's parameters and the body's members, and refuses those that fields doesn't know.
+func readOptions[T any](s *Server, c echo.Context, fields wire.Fields[T], into *T) error {
 	return s.withFields(c, settingsLimit, func(given []input.Value, _ bool) error { return fields.Read(into, given) })
 }
 
 func (s *Server) actOnJob(action job.Action) echo.HandlerFunc {
 	return s.withJob(func(c echo.Context, id string) error {
 		// The route has no options, and must refuse one such as dry_run rather than ignore it.
-		if err := readEither[struct{}](s, c, nil, nil); err != nil {
+		if err := readOptions[struct{}](s, c, nil, nil); err != nil {
 			return err
 		}
 		if err := action.One(c.Request().Context(), s.Pool, s.callerOf(c), id); err != nil {
@@ -44,7 +44,7 @@ var bulkFields = wire.Within(job.FilterFields, func(r *bulkRequest) *job.Filter 
 func (s *Server) actOnJobs(action job.Action) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		var request bulkRequest
-		if err := readEither(s, c, bulkFields, &request); err != nil {
+		if err := readOptions(s, c, bulkFields, &request); err != nil {
 			return err
 		}
 		if err := http.NewResponseController(c.Response()).SetWriteDeadline(time.Time{}); err != nil {

@@ -145,13 +145,11 @@ func (l *load) send(ctx context.Context) error {
 		body = append(append(body, e.text...), '\n')
 	}
 	var answer struct{ Items []job.Receipt }
-	err := l.post(ctx, client.Request{
-		Method: http.MethodPost, Path: "/v1/jobs", Body: body[:len(body)-1], Lines: true,
-		Expect: func(a client.Answer) bool {
-			return json.Unmarshal(a.Body, &answer) == nil && len(answer.Items) == len(l.batch)
-		},
+	request := post("/v1/jobs", func(a client.Answer) bool {
+		return json.Unmarshal(a.Body, &answer) == nil && len(answer.Items) == len(l.batch)
 	})
-	if err != nil {
+	request.Header, request.Body = http.Header{"Content-Type": {"application/x-ndjson"}}, body[:len(body)-1]
+	if err := l.post(ctx, request); err != nil {
 		return err
 	}
 	var receipts []json.RawMessage

@@ -85,7 +85,7 @@ type Attempt struct {
 
 // Get returns the job with this public id.
 func Get(ctx context.Context, pool *pgxpool.Pool, id string) (*Job, error) {
-	return get(ctx, pool, id, depth{math.MaxInt32, true})
+	return Latest(ctx, pool, id, math.MaxInt32)
 }
 
 // Latest is Get with only the last n attempts.

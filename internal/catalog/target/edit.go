@@ -155,9 +155,6 @@ var settingFields = wire.Fields[edit]{
 		Read: (*edit).setSecret},
 }.With(catalog.CommonFields[edit]("status", "retiring")...)
 
-// SettingsSchema describes the body of a PUT or a PATCH.
-var SettingsSchema = settingFields.Object().About("null stands for a field's default.").Named("TargetSettings")
-
 var retryFields = wire.Fields[Retry]{
 	{Name: "max_attempts", Is: wire.Between(1, maxAttempts), Doc: "25 by default.",
 		Read: func(r *Retry, v input.Value) error {

@@ -23,7 +23,7 @@ var Kind = &catalog.Kind{
 	About:       ": endpoints and the rules for calling them",
 	ExampleName: "email",
 	Example:     `{"url": "https://app.example.com/jobs/email"}`,
-	Settings:    SettingsSchema,
+	Settings:    settingFields.Object().About("null stands for a field's default.").Named("TargetSettings"),
 	Shown:       wire.Of[view]().Named("Target"),
 	Most:        5000,
 	Largest:     64 << 10,

@@ -59,11 +59,9 @@ func (c *Client) Close() { c.http.CloseIdleConnections() }
 type Request struct {
 	Method, Path string
 	Query        url.Values
-	// Header has further headers.
+	// Header has further headers. A body is JSON unless they say otherwise.
 	Header http.Header
 	Body   []byte
-	// Lines marks the body as JSON Lines.
-	Lines bool
 	// DryRun marks a request that changes nothing, although it is not a GET.
 	DryRun bool
 	// Patient marks a route that takes as long as its work, and so gets no timeout by default.
@@ -141,16 +139,14 @@ func (c *Client) exchange(ctx context.Context, r Request) (Answer, error) {
 	if err != nil {
 		return Answer{}, err
 	}
-	maps.Copy(request.Header, r.Header)
 	request.Header.Set("User-Agent", c.agent)
 	if c.settings.Token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.settings.Token)
 	}
-	if r.Lines {
-		request.Header.Set("Content-Type", "application/x-ndjson")
-	} else if len(r.Body) > 0 {
+	if len(r.Body) > 0 {
 		request.Header.Set("Content-Type", "application/json")
 	}
+	maps.Copy(request.Header, r.Header)
 	response, err := c.http.Do(request)
 	if err != nil {
 		return Answer{}, err
