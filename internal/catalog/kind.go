@@ -82,7 +82,7 @@ type Thing interface {
 	JSON() ([]byte, error)
 }
 
-// Head is what every thing has.
+// Head is the part of a thing that is the same for every kind.
 type Head struct {
 	// Name is in lower case. Spelling is how it was first put, or empty if that is not known.
 	Name, Spelling string

@@ -102,8 +102,8 @@ func (p *Put) Admit(noun string, thing Thing, stored Head) (err error) {
 	if err := p.checkName(noun); err != nil {
 		return err
 	}
-	if p.Only != nil {
-		if err := p.Only(thing); err != nil {
+	if p.Precondition != nil {
+		if err := p.Precondition(thing); err != nil {
 			return err
 		}
 	}

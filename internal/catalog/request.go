@@ -20,8 +20,9 @@ type Request struct {
 	Name, Spelling string
 	// IfMatch and IfNoneMatch are as in HTTP: "*", or a list of versions, which may have an ETag's quotes.
 	IfMatch, IfNoneMatch string
-	// Only, unless it is nil, may refuse a put. It gets the thing under its lock: if there is none, a tombstone or a nil pointer.
-	Only func(Thing) error
+	// Precondition, unless it is nil, may refuse a put. It gets the stored thing under its lock.
+	// If there is no such thing, it gets a tombstone or a nil pointer.
+	Precondition func(Thing) error
 	// Fields are the settings or the options.
 	Fields []input.Value
 	// MaxBody is the largest body that a job in the settings may have.

@@ -77,7 +77,7 @@ func Run(ctx context.Context, p Process, local ...*cobra.Command) error {
 	root.Flags().Bool("json", false, "")
 	root.Flag("json").Hidden = true
 	addBuiltIns(root)
-	tighten(root)
+	makeStrict(root)
 
 	cmd, err := root.ExecuteContextC(ctx)
 	if a.api != nil {
@@ -116,9 +116,9 @@ func addBuiltIns(root *cobra.Command) {
 	}
 }
 
-// tighten makes a group fail without one of its commands, where cobra would show help and succeed.
+// makeStrict makes a group fail without one of its commands, where cobra would show help and succeed.
 // It also marks the errors of a command that ran, since all others are about usage.
-func tighten(parent *cobra.Command) {
+func makeStrict(parent *cobra.Command) {
 	for _, cmd := range parent.Commands() {
 		if !cmd.Runnable() {
 			cmd.Args, cmd.RunE = nil, needCommand
@@ -136,7 +136,7 @@ func tighten(parent *cobra.Command) {
 				return nil
 			}
 		}
-		tighten(cmd)
+		makeStrict(cmd)
 	}
 }
 

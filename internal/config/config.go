@@ -141,11 +141,11 @@ func (s *Settings) check() error {
 		between("SLUICE_MAX_BODY", s.MaxBody, 1, 32*MiB),
 		between("SLUICE_MAX_IN_FLIGHT", &s.MaxInFlight, 1, 1_000_000),
 		between("SLUICE_MAX_IN_FLIGHT_BYTES", &s.MaxInFlightBytes, MiB, 1024*GiB),
-		lasts("SLUICE_LEASE", &s.Lease, 2*time.Second, time.Hour),
-		lasts("SLUICE_SHUTDOWN_GRACE", &s.ShutdownGrace, 0, input.Day),
-		lasts("SLUICE_HORIZON_WARN", &s.HorizonWarn, time.Second, input.Day),
-		lasts("SLUICE_RETENTION", s.Retention, time.Second, longestRetention),
-		lasts("SLUICE_DEAD_RETENTION", s.DeadRetention, time.Second, longestRetention),
+		durationBetween("SLUICE_LEASE", &s.Lease, 2*time.Second, time.Hour),
+		durationBetween("SLUICE_SHUTDOWN_GRACE", &s.ShutdownGrace, 0, input.Day),
+		durationBetween("SLUICE_HORIZON_WARN", &s.HorizonWarn, time.Second, input.Day),
+		durationBetween("SLUICE_RETENTION", s.Retention, time.Second, longestRetention),
+		durationBetween("SLUICE_DEAD_RETENTION", s.DeadRetention, time.Second, longestRetention),
 	}
 	if s.ConfigRevision < 0 {
 		problems = append(problems, errors.New("SLUICE_CONFIG_REVISION: must not be negative"))
@@ -158,17 +158,24 @@ func (s *Settings) check() error {
 			problems = append(problems, fmt.Errorf("DATABASE_URL: %w", err))
 		}
 	}
-	kinds := map[string]string{}
-	for i, tokens := range []Tokens{s.AdminTokens, s.EnqueueTokens, s.MetricsTokens} {
-		name := secrets[i+1]
-		for _, token := range tokens {
-			if other, taken := kinds[token]; taken && other != name {
+	return errors.Join(append(problems, s.sharedTokens()...)...)
+}
+
+// sharedTokens refuses each token that is of two kinds.
+func (s *Settings) sharedTokens() (problems []error) {
+	lists := map[string]Tokens{
+		"SLUICE_ADMIN_TOKENS": s.AdminTokens, "SLUICE_ENQUEUE_TOKENS": s.EnqueueTokens, "SLUICE_METRICS_TOKENS": s.MetricsTokens,
+	}
+	listedIn := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(lists)) {
+		for _, token := range lists[name] {
+			if other, taken := listedIn[token]; taken && other != name {
 				problems = append(problems, fmt.Errorf("%s: has a token that is also in %s; each kind needs its own", name, other))
 			}
-			kinds[token] = name
+			listedIn[token] = name
 		}
 	}
-	return errors.Join(problems...)
+	return problems
 }
 
 // between lets a setting pass that is nil, and so unset.
@@ -179,8 +186,8 @@ func between[T ~int | ~int64](name string, value *T, low, high T) error {
 	return nil
 }
 
-// lasts is between for a duration, which it writes as users do.
-func lasts(name string, value *time.Duration, low, high time.Duration) error {
+// durationBetween is between for a duration, which it writes as users do.
+func durationBetween(name string, value *time.Duration, low, high time.Duration) error {
 	return between(name, (*input.Duration)(value), input.Duration(low), input.Duration(high))
 }
 

@@ -131,7 +131,7 @@ func (s *console) save(c echo.Context, v *settings, stored *target.Target, check
 		return nil, err
 	}
 	r := catalog.Request{By: s.callerIn(c), Name: stored.Name, Fields: fields}
-	r.Only = func(locked catalog.Thing) error { return check(locked.(*target.Target)) }
+	r.Precondition = func(locked catalog.Thing) error { return check(locked.(*target.Target)) }
 	if v.New {
 		r.Spelling = v.Name.Value
 	}

@@ -88,7 +88,7 @@ func (s *site) putIn(tx pgx.Tx, name, body, owner string) (c change) {
 	fields, _, err := input.Object([]byte(body))
 	check(s.t, err)
 	put := &catalog.Put{Request: catalog.Request{Name: name, Fields: fields, MaxBody: 1 << 20}, Owner: owner}
-	put.Only = func(before catalog.Thing) error {
+	put.Precondition = func(before catalog.Thing) error {
 		c.Before = before.(*schedule.Schedule)
 		return nil
 	}

@@ -26,11 +26,11 @@ var (
 // batchRows is the size of a batch. A small job with one attempt is three rows.
 const batchRows = 2000
 
-// lossy is for every write: what a crash undoes is done again in the new epoch.
+// lossy is the mode of every write. If a crash undoes one, the epoch changes, and the search starts from the beginning.
 // It doesn't wait long for a lock, since deliveries may be waiting for its connection.
 var lossy = db.Mode{Lossy: true, LockTimeout: 100 * time.Millisecond}
 
-// view is what a look finds.
+// view is the row of sluice.retention, and what else decides whether to take a turn.
 type view struct {
 	version int64
 	epoch   string
