@@ -62,6 +62,7 @@ func (s *Server) actOnJobs(action job.Action) echo.HandlerFunc {
 		if !tally.Began.IsZero() && !request.FinishedUntil.Valid {
 			again += ", with finished_until " + tally.Began.Format(time.RFC3339Nano) + ","
 		}
-		return problem.Busy.Errorf("%s, after at least %d jobs were done; send the request %s for the rest", db.Cause(err), tally.Count, again)
+		return problem.Busy.Errorf("%s, after at least %d jobs were done; send the request %s for the rest",
+			db.Cause(err), tally.Count, again)
 	}
 }

@@ -130,7 +130,7 @@ func (s *Server) makeTargets(c echo.Context, receipts []job.Receipt) {
 			continue
 		}
 		made[r.NewTarget] = true
-		if s.targets.Resolve(ctx, r.NewTarget, 0) != nil {
+		if err := s.targets.Resolve(ctx, r.NewTarget, 0); err != nil {
 			return
 		}
 	}

@@ -183,7 +183,8 @@ func (s kindServer) serve(do work, show func(echo.Context, int, catalog.Thing) e
 		run := func(fields []input.Value, blank bool) (err error) {
 			// A blank body is a mistake, such as a file that was not found, and must not pass for "no change" or "all defaults".
 			if blank && hasSettings {
-				return problem.Unreadable.Errorf("the request body is empty; send the %s's settings, such as %s", s.kind.Noun, s.kind.Example)
+				return problem.Unreadable.Errorf("the request body is empty; send the %s's settings, such as %s",
+					s.kind.Noun, s.kind.Example)
 			}
 			r.Fields = fields
 			ctx, cancel := dbContext(c)

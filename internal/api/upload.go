@@ -72,7 +72,7 @@ func refuseUpload(c echo.Context, answer wire.Problem) {
 	_ = rest.control.EnableFullDuplex() // Without it the answer comes all the same, only later.
 	c.Response().Header().Set(echo.HeaderConnection, "close")
 	writeProblem(c.Response(), answer)
-	if rest.control.Flush() == nil {
+	if err := rest.control.Flush(); err == nil {
 		_, _ = io.CopyN(io.Discard, rest, maxDiscard) // The connection is closed however this ends.
 	}
 }

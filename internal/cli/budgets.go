@@ -59,7 +59,8 @@ func putBudget(k kind) *cobra.Command {
 	budget.flag(cmd, "match.role", wire.Text, "match sessions that logged in as this `role`")
 	budget.flag(cmd, "max_concurrent", wire.Integer, "the largest `number` that may run at once")
 	budget.flag(cmd, "max_duration", wire.Duration, "the longest `duration` of a transaction, such as 5m")
-	budget.flag(cmd, "mode", wire.Enum(governor.Warn, governor.Enforce), "the `mode`: warn only reports, and enforce cancels (default warn)")
+	budget.flag(cmd, "mode", wire.Enum(governor.Warn, governor.Enforce),
+		"the `mode`: warn only reports, and enforce cancels (default warn)")
 	return cmd
 }
 

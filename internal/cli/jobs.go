@@ -112,8 +112,8 @@ func (a *app) showJob() *cobra.Command {
 			case a.json:
 				return a.out.json(answer)
 			}
-			fields := slices.DeleteFunc(fieldRows("", answer), func(row []string) bool { return row[0] == "attempts" || row[0] == "history" })
-			err = a.out.table(fields)
+			inTimeline := func(row []string) bool { return row[0] == "attempts" || row[0] == "history" }
+			err = a.out.table(slices.DeleteFunc(fieldRows("", answer), inTimeline))
 			writeTimeline(a.out, &j)
 			return err
 		},

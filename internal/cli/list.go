@@ -60,7 +60,8 @@ func (a *app) pages(ctx context.Context, l listing, use func([]json.RawMessage) 
 		if _, err := a.call(ctx, client.Request{Path: l.path, Query: query, Expect: client.Into(&page, "items")}); err != nil {
 			return false, err
 		}
-		if err := use(page.Items); err != nil || page.Next == "" {
+		err = use(page.Items)
+		if err != nil || page.Next == "" {
 			return false, err
 		}
 		read += len(page.Items)

@@ -103,7 +103,8 @@ func (s *scanner) next() (entry, error) {
 	case s.utf16 && bytes.ContainsRune(value, utf8.RuneError):
 		return entry{}, unfitf("line %d: the text is not valid UTF-16, or has the character U+FFFD; save it as UTF-8", s.line)
 	case value.Kind() != '{':
-		return entry{}, unfitf(`line %d: expected a job such as {"target": "email", "body": {}}, not %s`, s.line, problem.Quote(string(value)))
+		return entry{}, unfitf(`line %d: expected a job such as {"target": "email", "body": {}}, not %s`,
+			s.line, problem.Quote(string(value)))
 	case len(value) > wire.MaxRequest:
 		return entry{}, s.tooLong()
 	}

@@ -28,7 +28,8 @@ func LoadClient(environ []string) (Client, error) {
 		return Client{}, err
 	}
 	c := Client{URL: strings.TrimRight(cmp.Or(vars["SLUICE_URL"], defaultURL), "/"), Token: vars["SLUICE_TOKEN"]}
-	switch address, err := url.Parse(c.URL); {
+	address, err := url.Parse(c.URL)
+	switch {
 	case err != nil, address.Scheme != "http" && address.Scheme != "https", address.Hostname() == "":
 		return Client{}, errors.New("SLUICE_URL: is not an http or https address, such as " + defaultURL)
 	case address.User != nil, strings.ContainsAny(c.URL, "?#"):

@@ -206,7 +206,8 @@ func warnings(vars map[string]string) (warnings []string, err error) {
 			continue
 		}
 		warning := fmt.Sprintf("%s is not a setting; did you mean %s?", name, nearest(name, known))
-		// Platforms add variables of their own, so most only warn. A misspelled retention period is an error, as the default would delete jobs.
+		// Platforms add variables of their own, so most only warn.
+		// A misspelled retention period is an error, as the default would delete jobs.
 		if strings.Contains(strings.ToUpper(name), "RETEN") {
 			return nil, errors.New(warning)
 		}

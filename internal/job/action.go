@@ -102,7 +102,8 @@ func (a Action) One(ctx context.Context, pool *pgxpool.Pool, by access.Caller, i
 			return problem.Conflict.Errorf("the job can't run again: its target, %s, was deleted after it was enqueued",
 				problem.Quote(j.Target))
 		case e.early > 0:
-			return problem.Conflict.Errorf("the job can't run again yet: there is no target %s; make it, and retry", problem.Quote(j.Target))
+			return problem.Conflict.Errorf("the job can't run again yet: there is no target %s; make it, and retry",
+				problem.Quote(j.Target))
 		case e.keyless > 0:
 			return problem.Conflict.Errorf("the job can't run again: since it was canceled, another has taken its idempotency_key")
 		case e.done > 0:

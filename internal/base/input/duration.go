@@ -43,8 +43,8 @@ func ParseDuration(text string) (time.Duration, error) {
 	plain = stopwatch.ReplaceAllString(plain, "${1}${2}h${3}m${4}s")
 	if iso := iso8601.FindStringSubmatch(strings.ReplaceAll(strings.ToUpper(plain), ",", ".")); iso != nil {
 		if strings.Trim(iso[2]+iso[3], "0.") != "" {
-			return 0, fmt.Errorf(`%s is ambiguous, since months and years differ in length; write days, such as "P30D", or "PT5M" for minutes`,
-				problem.Quote(text))
+			return 0, fmt.Errorf(`%s is ambiguous, since months and years differ in length; `+
+				`write days, such as "P30D", or "PT5M" for minutes`, problem.Quote(text))
 		}
 		plain = iso[1]
 		for i, count := range iso[4:] {

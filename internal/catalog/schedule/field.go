@@ -59,13 +59,13 @@ func (f field) read(text string) (_ string, err error) {
 }
 
 func (f field) readPart(part string) (string, error) {
-	if f.ofDays() {
-		if match := f.special.FindStringSubmatch(part); match != nil && f.ofWeekdays() {
-			day, err := f.value(match[1])
-			return fmt.Sprintf("%d#%s", day, cmp.Or(match[2], "L")), err
-		} else if match != nil {
+	if f.ofDays() && f.special.MatchString(part) {
+		if !f.ofWeekdays() {
 			return part, nil
 		}
+		match := f.special.FindStringSubmatch(part)
+		day, err := f.value(match[1])
+		return fmt.Sprintf("%d#%s", day, cmp.Or(match[2], "L")), err
 	}
 	match := item.FindStringSubmatch(part)
 	if match == nil {

@@ -41,7 +41,8 @@ func (t timetable) next(tick, now time.Time) time.Time {
 			return reading
 		}
 		// A reading that the clock skipped lies before the span's start.
-		if at := later(reading.Add(-offset), start); end.IsZero() || at.Before(end) {
+		at := later(reading.Add(-offset), start)
+		if end.IsZero() || at.Before(end) {
 			return at.UTC()
 		}
 		passed, start = later(passed, end.Add(offset-time.Second)), end

@@ -27,7 +27,8 @@ func queueCallbackChecks(batch *pgx.Batch, before, t *Target, place func(error) 
 		}
 		batch.Queue("select fault from sluice.callback_fault($1, $2)", callback.field, callback.name).QueryRow(func(row pgx.Row) error {
 			var fault *string
-			if err := row.Scan(&fault); err != nil || fault == nil {
+			err := row.Scan(&fault)
+			if err != nil || fault == nil {
 				return err
 			}
 			return place(problem.Invalid.Errorf("%s", *fault))

@@ -52,7 +52,8 @@ func checkIdle(ctx context.Context, tx pgx.Tx, name string) error {
 	err := tx.SendBatch(ctx, &batch).Close()
 	switch {
 	case busy:
-		return problem.Conflict.Errorf("target %s has unfinished jobs; wait for them, or add ?force=true to cancel them", problem.Quote(name))
+		return problem.Conflict.Errorf("target %s has unfinished jobs; wait for them, or add ?force=true to cancel them",
+			problem.Quote(name))
 	case caller != nil:
 		return problem.Conflict.Errorf("target %s takes the callbacks of target %s; "+
 			"change that first, or add ?force=true to have them canceled", problem.Quote(name), problem.Quote(*caller))

@@ -69,8 +69,9 @@ func (c *Client) unanswered(ctx context.Context, r Request, connected bool, err 
 func (c *Client) answered(response Answer) *Error {
 	var answer wire.Problem
 	status := response.Status
-	if status < http.StatusBadRequest || !strings.HasPrefix(response.Header.Get("Content-Type"), "application/problem+json") ||
-		json.Unmarshal(response.Body, &answer) != nil || answer.Detail == "" {
+	isProblem := strings.HasPrefix(response.Header.Get("Content-Type"), "application/problem+json")
+	err := json.Unmarshal(response.Body, &answer)
+	if status < http.StatusBadRequest || !isProblem || err != nil || answer.Detail == "" {
 		return c.foreign(response)
 	}
 	failure := &Error{Outcome: Refused, Status: status, Message: answer.Detail, Job: answer.Job}
