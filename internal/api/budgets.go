@@ -52,6 +52,9 @@ func (s *Server) listBudgetActions(c echo.Context) error {
 	}
 	ctx, cancel := dbContext(c)
 	defer cancel()
+	if _, err := governor.Get(ctx, s.Pool, name); err != nil {
+		return err
+	}
 	actions, err := governor.Actions(ctx, s.Pool, name, p.before, p.limit+1)
 	if err != nil {
 		return err

@@ -56,7 +56,8 @@ func Main(run func(context.Context, Process) error) {
 // serviceSettings reads the settings of a program that needs a database, and makes its log.
 func serviceSettings(p Process) (*config.Settings, *slog.Logger, error) {
 	if len(p.Args) > 0 {
-		return nil, nil, errors.New("takes no arguments; it is set up by DATABASE_URL and the other variables in docs/reference/settings.md")
+		return nil, nil, errors.New("takes no arguments; " +
+			"it is set up by DATABASE_URL and the other variables in docs/reference/settings.md")
 	}
 	settings, err := config.Load(p.Environ)
 	if err != nil {

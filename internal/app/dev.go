@@ -116,7 +116,8 @@ func localOnly(next http.Handler) http.Handler {
 		case !strings.EqualFold(host, "localhost") && (err != nil || !address.IsLoopback()):
 			api.WriteProblem(w, http.StatusForbidden, "Host: sluice dev answers only to localhost and loopback addresses")
 		case origin != "" && origin != "http://"+r.Host, !link && (site == "cross-site" || site == "same-site"):
-			api.WriteProblem(w, http.StatusForbidden, "Origin: sluice dev has no token, so it refuses a browser's requests from other sites")
+			api.WriteProblem(w, http.StatusForbidden,
+				"Origin: sluice dev has no token, so it refuses a browser's requests from other sites")
 		default:
 			next.ServeHTTP(w, r)
 		}

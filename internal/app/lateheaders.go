@@ -44,9 +44,9 @@ func (c *followedConn) Read(p []byte) (int, error) {
 	case n > 0:
 		c.begun.Store(true)
 	case errors.Is(err, os.ErrDeadlineExceeded) && c.between.Load() && c.begun.Load():
-		if c.SetWriteDeadline(time.Now().Add(time.Second)) == nil {
-			_, _ = io.WriteString(c, lateHeadersAnswer) // A client that has gone can't be told.
-		}
+		// These fail only if the client has gone.
+		_ = c.SetWriteDeadline(time.Now().Add(time.Second))
+		_, _ = io.WriteString(c, lateHeadersAnswer)
 		_ = c.CloseWrite() // Otherwise net/http may add a 400 for the header line that was cut.
 	}
 	return n, err

@@ -38,7 +38,8 @@ type node struct {
 	log      *slog.Logger
 	// trouble limits how often database errors are logged. All parts share it, since an outage fails them all at once.
 	trouble *db.ErrorLog
-	pools   []*pgxpool.Pool
+	// The first of pools also serves the work that belongs to no one part, such as migrating.
+	pools []*pgxpool.Pool
 	// ready is set once the schema is in place.
 	ready atomic.Bool
 	// maxBody follows the stored limit.

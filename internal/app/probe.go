@@ -28,19 +28,13 @@ func probeCommand(ctx context.Context, p Process) *cobra.Command {
 			"at PORT, or else at the API's 8080 or the dispatcher's 8081.",
 		Example: "  sluice probe\n  PORT=9000 sluice probe --live",
 		Args:    cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			path := "/readyz"
-			if live {
-				path = "/healthz"
-			}
-			return probe(ctx, p, path)
-		},
+		RunE:    func(*cobra.Command, []string) error { return probe(ctx, p, live) },
 	}
 	cmd.Flags().BoolVar(&live, "live", false, "ask /healthz, which doesn't depend on the database")
 	return cmd
 }
 
-func probe(ctx context.Context, p Process, path string) error {
+func probe(ctx context.Context, p Process, live bool) error {
 	settings, err := config.Load(p.Environ)
 	if err != nil {
 		return err
@@ -48,6 +42,10 @@ func probe(ctx context.Context, p Process, path string) error {
 	host := strings.Trim(settings.Host, "[]")
 	if net.ParseIP(host).IsUnspecified() {
 		host = ""
+	}
+	path := "/readyz"
+	if live {
+		path = "/healthz"
 	}
 	ports := []int{apiPort, dispatcherPort}
 	if settings.Port != nil {

@@ -2,6 +2,7 @@ package console
 
 import (
 	"fmt"
+	"io"
 	"math"
 	"slices"
 	"strings"
@@ -24,6 +25,13 @@ type chart struct {
 	// Readings has the text for each step.
 	Readings []string
 	Empty    bool
+}
+
+// charts are a page's, and the choice of their period.
+type charts struct {
+	Charts  []chart
+	Period  activity.Period
+	Periods []activity.Period
 }
 
 type line struct{ Name, Color, Stroke, Fill, Dots string }
@@ -92,27 +100,24 @@ func newChart(title string, p activity.Period, steps []activity.Step, u unit, al
 
 // draw leaves a gap where a value is not known. A value between two gaps is a dot.
 func (s series) draw(steps []activity.Step, top float64) line {
-	var stroke, fill, dots, run strings.Builder
+	var stroke, fill, dots strings.Builder
+	gap := func(i int) bool { return i < 0 || i == len(steps) || s.value(steps[i]) == nil }
 	for i, at := range steps {
-		v := s.value(at)
-		if v == nil {
+		if gap(i) {
 			continue
 		}
-		x, y := float64(i)+0.5, plotHeight*(1-*v/top)
-		last := i == len(steps)-1 || s.value(steps[i+1]) == nil
-		if run.Len() == 0 && last {
+		x, y := float64(i)+0.5, plotHeight*(1-*s.value(at)/top)
+		if gap(i-1) && gap(i+1) {
 			fmt.Fprintf(&dots, "M%g %.1fh0", x, y)
 			continue
 		}
-		if run.Len() == 0 {
+		if gap(i - 1) {
 			fmt.Fprintf(&stroke, "M%g %.1f", x, y)
 			fmt.Fprintf(&fill, "M%g %d", x, plotHeight)
 		}
-		fmt.Fprintf(&run, "L%g %.1f", x, y)
-		if last {
-			stroke.WriteString(run.String())
-			fmt.Fprintf(&fill, "%sV%dZ", run.String(), plotHeight)
-			run.Reset()
+		fmt.Fprintf(io.MultiWriter(&stroke, &fill), "L%g %.1f", x, y)
+		if gap(i + 1) {
+			fmt.Fprintf(&fill, "V%dZ", plotHeight)
 		}
 	}
 	return line{s.name, s.color, stroke.String(), fill.String(), dots.String()}

@@ -17,6 +17,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/labstack/echo/v4"
 	"github.com/labstack/echo/v4/middleware"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/sluice/sluice/internal/catalog/schedule"
 	"github.com/sluice/sluice/internal/catalog/target"
@@ -65,9 +66,9 @@ type console struct {
 	activity *activity.Reader
 	sessions sessions
 	guesses  guesses
-	reading  chan struct{}
+	reading  *semaphore.Weighted
 	// replaying lets one replay, or one count for a replay, run at a time.
-	replaying chan struct{}
+	replaying *semaphore.Weighted
 }
 
 // Mount adds the console's routes.
@@ -76,7 +77,7 @@ func Mount(e *echo.Echo, config Config) {
 	readers := max(1, min(2, config.Pool.Config().MaxConns-2))
 	s := &console{
 		Config: config, targets: target.NewStore(config.Pool), activity: activity.NewReader(config.Pool),
-		sessions: config.AdminTokens, reading: make(chan struct{}, readers), replaying: make(chan struct{}, 1),
+		sessions: config.AdminTokens, reading: semaphore.NewWeighted(int64(readers)), replaying: semaphore.NewWeighted(1),
 	}
 	route := func(method, path string, handler echo.HandlerFunc, more ...echo.MiddlewareFunc) {
 		e.Add(method, path, handler, append([]echo.MiddlewareFunc{step(protect), s.showErrors, step(readForm)}, more...)...)
@@ -102,7 +103,8 @@ func Mount(e *echo.Echo, config Config) {
 	show("/new-target", s.showNewTarget)
 	act("/new-target", action{do: s.createTarget, again: s.showSettingsAgain})
 	show("/targets/:name", s.showTarget)
-	act("/targets/:name/pause", s.button(target.Kind, target.Pause, targetPath, "The target %s is paused. It still accepts jobs, which wait."))
+	act("/targets/:name/pause", s.button(target.Kind, target.Pause, targetPath,
+		"The target %s is paused. It still accepts jobs, which wait."))
 	act("/targets/:name/resume", s.button(target.Kind, target.Resume, targetPath, "Deliveries to %s go ahead."))
 	act("/targets/:name/try", s.button(target.Kind, target.Clear, targetPath, "The breaker and any holds of %s were cleared."))
 	act("/targets/:name/test", action{do: s.sendTestJob, again: s.showTestJobAgain})
@@ -143,12 +145,10 @@ var bounded = middleware.ContextTimeoutWithConfig(middleware.ContextTimeoutConfi
 // inTurn lets few pages read at once. A turn ends with the first byte of the answer, so a slow client keeps none.
 func (s *console) inTurn(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		select {
-		case s.reading <- struct{}{}:
-		case <-c.Request().Context().Done():
-			return c.Request().Context().Err()
+		if err := s.reading.Acquire(c.Request().Context(), 1); err != nil {
+			return err
 		}
-		leave := sync.OnceFunc(func() { <-s.reading })
+		leave := sync.OnceFunc(func() { s.reading.Release(1) })
 		defer leave()
 		c.Response().Before(leave)
 		return next(c)

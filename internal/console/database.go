@@ -67,9 +67,7 @@ func (s *console) showDatabase(c echo.Context) error {
 	budgets, v.Paging = pageOf(c, budgets, budgetsShown, func(b *governor.Budget) string { return b.Name })
 	for _, b := range budgets {
 		actions, err := governor.Actions(ctx, s.Pool, b.Name, math.MaxInt64, actionsShown+1)
-		if problem.KindOf(err) == problem.NotFound {
-			continue // It has just been deleted.
-		} else if err != nil {
+		if err != nil {
 			return err
 		}
 		v.Budgets = append(v.Budgets, budgetView{b, actions[:min(len(actions), actionsShown)], len(actions) > actionsShown})

@@ -91,7 +91,8 @@ func (s *console) editTarget(c echo.Context) (outcome, error) {
 			return errDeleted
 		}
 		before = *t
-		if v.noteChanges(t) {
+		changed := v.noteChanges(t)
+		if changed {
 			return errChanged
 		}
 		return nil
@@ -121,8 +122,7 @@ func (s *console) save(c echo.Context, v *settings, stored *target.Target, check
 		return nil, err
 	}
 	if v.faults() > 0 {
-		s.findAbsentCallbacks(ctx, v)
-		return nil, v.invalid()
+		return nil, s.refuse(ctx, v)
 	}
 	values := v.values()
 	values["headers"] = headersJSON(v.Headers...)
@@ -136,18 +136,18 @@ func (s *console) save(c echo.Context, v *settings, stored *target.Target, check
 		r.Spelling = v.Name.Value
 	}
 	saved, _, err := target.Kind.Put(ctx, s.Pool, r)
-	switch {
-	case err == nil:
+	if err == nil {
 		return saved.(*target.Target), nil
-	case v.blame(err):
-		s.findAbsentCallbacks(ctx, v)
-		return nil, v.invalid()
 	}
-	return nil, err
+	if err := v.blame(err); err != nil {
+		return nil, err
+	}
+	return nil, s.refuse(ctx, v)
 }
 
-// findAbsentCallbacks marks the faults that the API finds only as it saves, so that they show with the others.
-func (s *console) findAbsentCallbacks(ctx context.Context, v *settings) {
+// refuse returns the error of a form with faults. It first marks callbacks to absent targets,
+// which the API finds only as it saves, so that they show with the other faults.
+func (s *console) refuse(ctx context.Context, v *settings) error {
 	for _, f := range v.Form.fields() {
 		name, err := target.ParseName(f.Value)
 		if !f.Target() || err != nil || f.Fault != "" || f.Value == f.Was || strings.EqualFold(name, v.Name.Value) {
@@ -157,4 +157,5 @@ func (s *console) findAbsentCallbacks(ctx context.Context, v *settings) {
 			f.Fault = err.Error()
 		}
 	}
+	return v.invalid()
 }

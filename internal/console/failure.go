@@ -29,8 +29,7 @@ var sections = []section{
 // complain puts an error's status and its cause in a frame.
 func (s *console) complain(c echo.Context, f frame, err error) frame {
 	f.Status, f.Complaint = s.Describe(err, c)
-	_, signedIn := sessionIn(c)
-	f.AskToken = !s.NoTokens && !signedIn
+	f.AskToken = s.stranger(c)
 	return f
 }
 

@@ -42,7 +42,7 @@ func (s *settings) findFaults(stored *target.Target) error {
 		if err == nil {
 			break
 		}
-		if !s.blame(err) {
+		if err := s.blame(err); err != nil {
 			return err
 		}
 		path, _ := splitFault(err)
@@ -55,21 +55,22 @@ func (s *settings) findFaults(stored *target.Target) error {
 	return nil
 }
 
-// blame puts an error of the API beside the field that can cure it, and reports whether there is one.
-func (s *settings) blame(err error) bool {
+// blame puts an error of the API beside the field that can cure it. It returns the error if there is no such field.
+func (s *settings) blame(err error) error {
 	if problem.KindOf(err) != problem.Invalid {
-		return false
+		return err
 	}
 	path, text := splitFault(err)
 	if strings.HasPrefix(path, "headers") {
 		s.HeadersFault = cmp.Or(s.HeadersFault, text)
-		return true
+		return nil
 	}
 	f, text := s.explain(path, s.Form.reword(text))
-	if f != nil && f.Fault == "" {
-		f.Fault = strings.Replace(text, "not a string", "not "+problem.Quote(f.Value), 1)
+	if f == nil {
+		return err
 	}
-	return f != nil
+	f.Fault = cmp.Or(f.Fault, strings.Replace(text, "not a string", "not "+problem.Quote(f.Value), 1))
+	return nil
 }
 
 // explain finds the field for a path. A fault of a whole object is the API's way to say that two fields don't go together,

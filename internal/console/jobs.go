@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
@@ -41,10 +42,7 @@ func (s *console) showJobs(c echo.Context) error {
 		}
 		f = s.complain(c, f, err)
 	} else if err := s.findJobs(c, &v); err != nil {
-		if v.Search.blame(err) {
-			err = errBadFilter
-		}
-		f = s.complain(c, f, err)
+		f = s.complain(c, f, cmp.Or(v.Search.blame(err), errBadFilter))
 	}
 	return render(s, c, "jobs", f, v)
 }

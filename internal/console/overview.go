@@ -10,13 +10,6 @@ import (
 	"github.com/sluice/sluice/internal/dispatch/activity"
 )
 
-// charts are a page's, and the choice of their period.
-type charts struct {
-	Charts  []chart
-	Period  activity.Period
-	Periods []activity.Period
-}
-
 type overview struct {
 	health.State
 	charts

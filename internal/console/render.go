@@ -67,10 +67,8 @@ type page[T any] struct {
 func render[T any](s *console, c echo.Context, name string, f frame, data T) error {
 	r := c.Request()
 	p := page[T]{frame: f, Data: data, Origin: c.Scheme() + "://" + r.Host, Once: rand.Text(), Version: s.Version, NoTokens: s.NoTokens}
-	if current, ok := sessionIn(c); ok {
-		p.FormToken = current.formToken
-	}
-	p.Inside = s.NoTokens || p.FormToken != ""
+	current, _ := sessionIn(c)
+	p.FormToken, p.Inside = current.formToken, !s.stranger(c)
 	p.Notice, _ = c.Get(noticeKey).(string)
 	p.Answer = p.Notice != "" || r.Method == http.MethodPost
 	if r.Method == http.MethodPost {

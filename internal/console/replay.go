@@ -39,12 +39,10 @@ func (s *console) replayDead(c echo.Context, exact url.Values, dryRun bool) (job
 	}
 	turn, cancel := context.WithTimeout(ctx, replayPatience)
 	defer cancel()
-	select {
-	case s.replaying <- struct{}{}:
-		defer func() { <-s.replaying }()
-	case <-turn.Done():
+	if err := s.replaying.Acquire(turn, 1); err != nil {
 		return job.Tally{}, problem.Busy.Errorf("another replay is being counted or carried out; try again when it is done")
 	}
+	defer s.replaying.Release(1)
 	_ = http.NewResponseController(c.Response()).SetWriteDeadline(time.Time{}) // This fails only if the browser has left.
 	return job.Retry.All(ctx, s.Pool, s.callerIn(c), filter, dryRun)
 }
@@ -66,7 +64,12 @@ func (s *console) confirmReplay(c echo.Context) error {
 	if err != nil || until.After(tally.Began) {
 		exact.Set("finished_until", tally.Began.Format(time.RFC3339Nano))
 	}
-	return render(s, c, "replay", frame{Title: "Replay dead jobs", Section: "Jobs", Here: asked.Page()}, replayView{asked, exact, tally.Count})
+	return s.renderReplay(c, frame{Here: asked.Page()}, replayView{asked, exact, tally.Count})
+}
+
+func (s *console) renderReplay(c echo.Context, f frame, v replayView) error {
+	f.Title, f.Section = "Replay dead jobs", "Jobs"
+	return render(s, c, "replay", f, v)
 }
 
 func (s *console) replay(c echo.Context) (outcome, error) {
@@ -93,6 +96,5 @@ func (s *console) replay(c echo.Context) (outcome, error) {
 
 func (s *console) showReplayAgain(c echo.Context, f frame, _ error) error {
 	sent := deadIn(c.Request().PostForm)
-	f.Title, f.Section = "Replay dead jobs", "Jobs"
-	return render(s, c, "replay", f, replayView{Asked: sent, Exact: sent.Values()})
+	return s.renderReplay(c, f, replayView{Asked: sent, Exact: sent.Values()})
 }

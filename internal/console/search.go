@@ -117,7 +117,7 @@ func (s *console) resolve(ctx context.Context, typed search) (url.Values, error)
 		if err == nil {
 			_, err = filterOf(url.Values{f.Path: {value}})
 		}
-		if err != nil && !typed.blame(err) {
+		if err := typed.blame(err); err != nil {
 			return nil, err
 		}
 		exact.Set(f.Path, value)
@@ -128,19 +128,22 @@ func (s *console) resolve(ctx context.Context, typed search) (url.Values, error)
 	return exact, nil
 }
 
-// blame puts an error of the API beside its field, and reports whether it has one.
-func (s search) blame(err error) bool {
+// blame puts an error of the API beside its field. It returns the error if there is no such field.
+func (s search) blame(err error) error {
+	if problem.KindOf(err) != problem.Invalid {
+		return err
+	}
 	path, text := splitFault(err)
 	f := s.Form.field(path)
-	if f == nil || problem.KindOf(err) != problem.Invalid {
-		return false
+	if f == nil {
+		return err
 	}
 	// One error names both of these, whichever was given.
 	if path == "finished_since" && f.Value == "" {
 		f = s.Form.field("finished_until")
 	}
 	f.Fault = s.Form.reword(text)
-	return true
+	return nil
 }
 
 var (

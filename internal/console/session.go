@@ -87,21 +87,25 @@ func (s sessions) of(r *http.Request) (all []session) {
 	return all
 }
 
-// findSession puts the request's session in its context, and reports whether it has one.
-func (s *console) findSession(c echo.Context) bool {
-	all := s.sessions.of(c.Request())
-	if len(all) > 0 {
+// findSession puts the request's session in its context, if it has one.
+func (s *console) findSession(c echo.Context) {
+	if all := s.sessions.of(c.Request()); len(all) > 0 {
 		c.Set(sessionKey, all[0])
 	}
-	return len(all) > 0
 }
 
 // callerIn returns who a request is from. Only an admin token begins a session.
 func (s *console) callerIn(c echo.Context) access.Caller {
-	if _, signedIn := sessionIn(c); !signedIn && !s.NoTokens {
+	if s.stranger(c) {
 		return access.Caller{}
 	}
 	return access.Admin("console", s.Log)
+}
+
+// stranger reports whether a request needs a session and has none.
+func (s *console) stranger(c echo.Context) bool {
+	_, signedIn := sessionIn(c)
+	return !signedIn && !s.NoTokens
 }
 
 func sessionIn(c echo.Context) (session, bool) {
@@ -118,7 +122,8 @@ var (
 
 // hasSession turns strangers away before they cost the database anything. stillSignedIn must follow it.
 func (s *console) hasSession(c echo.Context) error {
-	if !s.NoTokens && !s.findSession(c) {
+	s.findSession(c)
+	if s.stranger(c) {
 		return errSignedOut
 	}
 	return nil

@@ -13,7 +13,8 @@ import (
 	"github.com/sluice/sluice/internal/catalog/target"
 )
 
-// settings are a target's, as the edit form and the target's page show them. They only turn text into JSON and back: the rules are the API's.
+// settings are a target's, as the edit form and the target's page show them.
+// They only turn text into JSON and back: the rules are the API's.
 type settings struct {
 	// Name can be changed only for a New target. Otherwise it is the stored spelling, in case the target has to be made anew.
 	Name    field

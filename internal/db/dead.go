@@ -50,5 +50,5 @@ func dropDeadConnections(config *pgxpool.Config) {
 
 	// After a failover the address may lead to the new primary, while old connections stay with a standby.
 	keep := conn.OnPgError
-	conn.OnPgError = func(c *pgconn.PgConn, err *pgconn.PgError) bool { return keep(c, err) && !unwritable(err) }
+	conn.OnPgError = func(c *pgconn.PgConn, err *pgconn.PgError) bool { return keep(c, err) && !Unwritable(err) }
 }

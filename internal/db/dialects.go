@@ -70,7 +70,8 @@ func translate(url string) string {
 
 // translateTLS sets sslmode to the strongest that any parameter asks for.
 func (q query) translateTLS(jdbc bool) {
-	stated := sslMode(q.take("sslmode"))
+	stated, ssl := sslMode(q.take("sslmode")), strings.ToLower(q.take("ssl"))
+	required, accept := q.take("requiressl"), q.take("sslaccept")
 	asked := []string{stated}
 
 	// JDBC's own factories check as the mode says. Another's rules can't be known.
@@ -78,7 +79,7 @@ func (q query) translateTLS(jdbc bool) {
 	if ours && slices.Contains([]string{"NonValidatingFactory", "DefaultJavaSSLFactory", "LibPQFactory"}, factory) {
 		delete(q, "sslfactory")
 	}
-	switch ssl := strings.ToLower(q.take("ssl")); {
+	switch {
 	case ssl == "false", ssl == "0":
 		asked = append(asked, "disable")
 	case ssl != "true" && ssl != "1":
@@ -89,7 +90,7 @@ func (q query) translateTLS(jdbc bool) {
 	default:
 		asked = append(asked, "require")
 	}
-	if q.take("requiressl") == "1" {
+	if required == "1" {
 		asked = append(asked, "require")
 	}
 
@@ -97,7 +98,7 @@ func (q query) translateTLS(jdbc bool) {
 	if q["sslcert"] != "" && q["sslkey"] == "" && q["sslrootcert"] == "" && !keyElsewhere(q) {
 		q["sslrootcert"] = q.take("sslcert")
 	}
-	if accept := q.take("sslaccept"); accept != "" && accept != "accept_invalid_certs" && stated != "disable" {
+	if accept != "" && accept != "accept_invalid_certs" && stated != "disable" {
 		asked = append(asked, "verify-full")
 	}
 

@@ -1,17 +1,10 @@
 package db
 
 import (
-	"cmp"
-	"context"
 	"errors"
-	"maps"
 	"regexp"
-	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 // Fault is a state of the database that keeps it from storing, in words that quote nothing and so are safe to show.
@@ -55,7 +48,7 @@ func FaultOf(err error) (Fault, bool) {
 	switch {
 	case !ok:
 		return Fault{}, false
-	case unwritable(err):
+	case Unwritable(err):
 		return isReadOnly, true
 	case server.Code == protocolViolation && poolerFull.MatchString(server.Message):
 		return noConnection, true
@@ -78,88 +71,4 @@ func Cause(err error) string {
 		return unanswered.Cause + ", because another transaction holds a lock"
 	}
 	return unanswered.Cause
-}
-
-// uncommitted is the error of a writing transaction that is known not to have committed.
-type uncommitted struct{ error }
-
-func (u uncommitted) Unwrap() error { return u.error }
-
-// NothingStored reports whether err ended a writing transaction that is known not to have committed.
-func NothingStored(err error) bool {
-	_, ok := errors.AsType[uncommitted](err)
-	return ok
-}
-
-// rolledBack reports whether the server raised err and went on. One that ends the session, or that a pooler raised, may follow a commit.
-func rolledBack(err error) bool {
-	server, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && server.SeverityUnlocalized == "ERROR" && !inClass(err, "08")
-}
-
-const (
-	// failureMemory is how long a write that isn't tried again is taken to be still failing.
-	failureMemory = 30 * time.Second
-	// failuresInARow is how many it takes to say that a write keeps failing. A full disk takes one.
-	failuresInARow = 3
-)
-
-// Failure is a write that keeps failing.
-type Failure struct {
-	Fault
-	Since, Last time.Time
-	count       int
-}
-
-// writeLog follows the writes of one pool. It keeps each kind apart, since a small one may fit on a disk where a job doesn't.
-type writeLog struct {
-	// troubled is set while failing has entries, so that a success costs no lock.
-	troubled atomic.Bool
-	mu       sync.Mutex
-	failing  map[string]Failure
-}
-
-// note records how a transaction of one kind ended.
-func (w *writeLog) note(kind string, err error) {
-	if err == nil && !w.troubled.Load() {
-		return
-	}
-	fault, failed := FaultOf(err)
-	switch {
-	case Code(err) == "42501":
-		fault = Fault{"Sluice's role lacks a privilege", "Its log names the object. Give the role the grants in docs/guides/database.md."}
-	case errors.Is(err, context.DeadlineExceeded):
-		fault = unanswered
-	case err != nil && !failed:
-		return
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	now := time.Now()
-	maps.DeleteFunc(w.failing, func(k string, f Failure) bool { return now.Sub(f.Last) > failureMemory || k == kind && err == nil })
-	if err != nil {
-		w.failing[kind] = Failure{fault, cmp.Or(w.failing[kind].Since, now), now, w.failing[kind].count + 1}
-	}
-	w.troubled.Store(len(w.failing) > 0)
-}
-
-func (w *writeLog) latest() (latest *Failure) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, f := range w.failing {
-		stillFailing := (f.count >= failuresInARow || f.Fault == diskFull) && time.Since(f.Last) <= failureMemory
-		if stillFailing && (latest == nil || f.Last.After(latest.Last)) {
-			latest = &f
-		}
-	}
-	return latest
-}
-
-// FailingWrite returns the latest failure among the pool's writes that keep failing, or nil.
-func FailingWrite(ctx context.Context, pool *pgxpool.Pool) (failure *Failure, err error) {
-	err = pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
-		failure = sessionOf(conn.Conn().PgConn()).writes.latest()
-		return nil
-	})
-	return failure, err
 }

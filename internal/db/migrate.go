@@ -18,8 +18,6 @@ import (
 
 const (
 	oldestServer = 15
-	// migrationLock is "sluice" in ASCII.
-	migrationLock = 0x736c75696365
 	// inspectTimeout keeps a silent connection from holding up a start. Applying migrations has no limit.
 	inspectTimeout = 5 * time.Second
 )
@@ -31,6 +29,10 @@ var schemaTx = pgx.TxOptions{BeginQuery: markedSQL + `
 	set local statement_timeout = 0;
 	set local lock_timeout = 0;
 	set local idle_in_transaction_session_timeout = '30s'`}
+
+// lockSchema waits for any other migration; its key is "sluice" in ASCII. Later waits must be short,
+// because while a migration waits for a table, every enqueue and claim waits behind it.
+const lockSchema = `select pg_advisory_xact_lock(x'736c75696365'::bigint); set local lock_timeout = '2s'`
 
 var oldestProgramLine = regexp.MustCompile(`(?m)^-- oldest program: (\d+)\s*$`)
 
@@ -71,11 +73,7 @@ func migrate(ctx context.Context, pool *pgxpool.Pool, source fs.FS) (applied []s
 		return nil, advise(err)
 	}
 	err = pgx.BeginTxFunc(ctx, pool, schemaTx, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, "select pg_advisory_xact_lock($1)", migrationLock); err != nil {
-			return err
-		}
-		// While a migration waits for a table, every enqueue and claim waits behind it.
-		if _, err := tx.Exec(ctx, "set local lock_timeout = '2s'"); err != nil {
+		if _, err := tx.Exec(ctx, lockSchema); err != nil {
 			return err
 		}
 		stored, err := readVersion(ctx, tx, program)
@@ -109,7 +107,7 @@ func advise(err error) error {
 	switch {
 	case LockTimedOut(err):
 		return fmt.Errorf("%w; a long transaction is using Sluice's tables, so try again when it has ended", err)
-	case Code(err) == "42501" && !refused(err):
+	case Denied(err) && !refused(err):
 		return fmt.Errorf("%w; connect as the owner of the schema sluice, "+
 			"or if there is none yet have an administrator run CREATE SCHEMA sluice AUTHORIZATION <this role>", err)
 	}
@@ -127,7 +125,8 @@ func CheckSchema(ctx context.Context, pool *pgxpool.Pool) error {
 	case stored.migrations < program.migrations:
 		return fmt.Errorf("the database has schema version %d and this program needs %d; %s", stored.migrations, program.migrations, cure)
 	}
-	return fmt.Errorf("the database has version %d of the functions and this program needs %d; %s", stored.functions, program.functions, cure)
+	return fmt.Errorf("the database has version %d of the functions and this program needs %d; %s",
+		stored.functions, program.functions, cure)
 }
 
 // inspect reads the database's version. It fails if the server is too old, or the schema too new for the program.

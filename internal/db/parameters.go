@@ -58,9 +58,10 @@ func takeClientParameters(config *pgconn.Config) error {
 		delete(params, "gssencmode")
 	}
 	for name, advice := range unsupported {
-		if params.take(name) != "" {
+		if params[name] != "" {
 			return fmt.Errorf("has %s, but %s", name, advice)
 		}
+		delete(params, name)
 	}
 	return errors.Join(
 		limitTLS(config, "ssl_min_protocol_version", func(c *tls.Config, version uint16) { c.MinVersion = max(version, tls.VersionTLS12) }),

@@ -76,11 +76,10 @@ func (m Mode) lockTimeout() string {
 func (tx *Tx) Commit(ctx context.Context, pool *pgxpool.Pool) error {
 	began := time.Now()
 	conn, err := pool.Acquire(ctx)
-	if err != nil && !tx.mode.Read {
-		err = uncommitted{err}
-	}
-	if err != nil {
+	if err != nil && tx.mode.Read {
 		return err
+	} else if err != nil {
+		return uncommitted{err}
 	}
 	defer conn.Release()
 	// Failures are counted by the caller's first statement, which follows the two that Begin queued.

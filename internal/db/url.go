@@ -41,7 +41,7 @@ func parse(url string) (*pgxpool.Config, error) {
 	}
 	url = translate(unquote(url))
 	config, err := pgxpool.ParseConfig(url)
-	if err == nil && strings.HasPrefix(config.ConnConfig.Host, "/") && addressList.MatchString(config.ConnConfig.RuntimeParams["hostaddr"]) {
+	if err == nil && onlyHostaddr(&config.ConnConfig.Config) {
 		// With no host's name, libpq's hostaddr stands for it.
 		separator := " "
 		if afterUserinfo.MatchString(url) {
@@ -56,6 +56,11 @@ func parse(url string) (*pgxpool.Config, error) {
 		return nil, errMalformed
 	}
 	return config, takeClientParameters(&config.ConnConfig.Config)
+}
+
+// onlyHostaddr reports whether the URL gives addresses but no host, for which pgx has put in a socket's directory.
+func onlyHostaddr(config *pgconn.Config) bool {
+	return strings.HasPrefix(config.Host, "/") && addressList.MatchString(config.RuntimeParams["hostaddr"])
 }
 
 // unquote drops the quotation marks that Docker's --env-file keeps, and white space.

@@ -1,6 +1,7 @@
 package db
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -26,9 +27,7 @@ var ErrPooler = errors.New("the database is behind a pooler")
 func Wake(ctx context.Context, pool *pgxpool.Pool) error {
 	ctx, cancel := context.WithTimeout(ctx, wakeTimeout)
 	defer cancel()
-	tx := Begin(Mode{Lossy: true})
-	tx.Queue("notify " + wakeChannel)
-	return tx.Commit(ctx, pool)
+	return Mode{Lossy: true}.Exec(ctx, pool, "notify "+wakeChannel)
 }
 
 // Listen calls woken for each wake-up, on a connection beside the pool's, until that fails or ctx ends.
@@ -47,12 +46,11 @@ func Listen(ctx context.Context, pool *pgxpool.Pool, woken func()) error {
 	}
 
 	err = within(wakeTimeout, func(ctx context.Context) error {
-		if pooled, err := behindPooler(ctx, conn); err != nil {
-			return err
-		} else if pooled {
-			return ErrPooler
+		pooled, err := behindPooler(ctx, conn)
+		if err != nil || pooled {
+			return cmp.Or(err, ErrPooler)
 		}
-		_, err := conn.Exec(ctx, "listen "+wakeChannel)
+		_, err = conn.Exec(ctx, "listen "+wakeChannel)
 		return err
 	})
 	for err == nil {

@@ -34,7 +34,8 @@ func (s *Server) create(ctx context.Context) error {
 	if s.primary != nil {
 		p.add("--dbname", s.primary.URL(""), "--write-recovery-conf", "--checkpoint=fast")
 	} else {
-		p.add("--encoding=UTF8", "--locale=C", "--no-instructions", "--auth=scram-sha-256", "--username", superuser, "--pwfile", passwordFile)
+		p.add("--encoding=UTF8", "--locale=C", "--no-instructions")
+		p.add("--auth=scram-sha-256", "--username", superuser, "--pwfile", passwordFile)
 	}
 	if s.settings["fsync"] == "off" {
 		p.add("--no-sync")

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"strconv"
 	"time"
@@ -27,9 +26,11 @@ func (s *Server) clearLeftovers(ctx context.Context) (*os.File, error) {
 		if orphan == 0 {
 			lock, err := tryLock(path)
 			if err == nil {
-				return s.removePidFile(lock)
-			} else if !errors.Is(err, errLocked) {
-				return nil, err
+				// PostgreSQL refuses to start if this file is empty or its pid has been reused. Its error would name the file.
+				_ = os.Remove(s.dir.pidFile())
+			}
+			if !errors.Is(err, errLocked) {
+				return lock, err
 			}
 		} else if !signaled {
 			fmt.Fprintf(s.progress, "Stopping the PostgreSQL server that an earlier run left (pid %d)\n", orphan)
@@ -45,15 +46,6 @@ func (s *Server) clearLeftovers(ctx context.Context) (*os.File, error) {
 		case <-time.After(pollInterval):
 		}
 	}
-}
-
-// removePidFile is needed because PostgreSQL refuses to start if the file is empty or its pid has been reused.
-func (s *Server) removePidFile(lock *os.File) (*os.File, error) {
-	if err := os.Remove(s.dir.pidFile()); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		lock.Close()
-		return nil, err
-	}
-	return lock, nil
 }
 
 // runningPostmaster returns the pid in postmaster.pid if that process was started with this very data

@@ -81,7 +81,8 @@ func start(ctx context.Context, o Options, from sources) (*Server, error) {
 	if s.owner, err = s.dir.own(); err != nil {
 		return nil, err
 	}
-	if err = s.prepare(ctx, from); err == nil {
+	err = s.prepare(ctx, from)
+	if err == nil {
 		err = onFreePort(&s.port, portTaken, func() error { return s.launch(ctx) })
 	}
 	if err != nil {

@@ -103,8 +103,11 @@ func (m *mirror) add(path string, entry fs.DirEntry, err error) error {
 		return os.Symlink(target, m.path(path))
 	}
 	relocated := m.conda && slices.Contains([]string{"postgres", "initdb"}, entry.Name())
-	if !relocated && linkable(info) && os.Link(path, m.path(path)) == nil {
-		return nil
+	if !relocated && linkable(info) {
+		// A link fails across file systems, and a copy then takes its place.
+		if err := os.Link(path, m.path(path)); err == nil {
+			return nil
+		}
 	}
 	content, err := os.ReadFile(path)
 	if err != nil {
@@ -122,7 +125,8 @@ func linkable(info fs.FileInfo) bool {
 	return fileOwner(info) == uint32(os.Geteuid()) && slices.Contains([]fs.FileMode{0o444, 0o555, 0o644, 0o755}, info.Mode())
 }
 
-// relocate puts root before each path in a program, as conda does with the prefix when it installs one. It leaves zeros after each for that.
+// relocate puts root before each path in a program, as conda does with the prefix when it installs one.
+// Conda leaves zeros after each path, which give the room.
 func (m *mirror) relocate(program []byte) []byte {
 	paths := regexp.MustCompile(regexp.QuoteMeta(m.prefix) + `/[^\x00]*\x00+`)
 	return paths.ReplaceAllFunc(program, func(path []byte) []byte {

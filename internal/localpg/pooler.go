@@ -46,7 +46,8 @@ func (s *Server) StartPooler(ctx context.Context) (*Pooler, error) {
 		program, err = exec.LookPath("/usr/sbin/pgbouncer")
 	}
 	if err != nil {
-		return nil, errors.New("PgBouncer is not installed: run `sudo apt-get install pgbouncer` or `brew install pgbouncer`, or put it on PATH")
+		return nil, errors.New("PgBouncer is not installed: " +
+			"run `sudo apt-get install pgbouncer` or `brew install pgbouncer`, or put it on PATH")
 	}
 	pooler := &Pooler{server: s, logFile: s.dir.file("pgbouncer.log")}
 	err = onFreePort(&pooler.port, "in use", func() error {

@@ -1,6 +1,7 @@
 package localpg
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -27,21 +28,17 @@ func openStateDir(dir string, a account) (stateDir, error) {
 	if err != nil {
 		return "", err
 	}
-	_, err = os.Stat(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = os.MkdirAll(dir, 0o755); err == nil {
-			err = os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o644)
-		}
-	}
-	dir = filepath.Join(dir, "postgres")
-	if err == nil {
-		err = os.MkdirAll(dir, a.stateMode())
+	_, absent := os.Stat(dir)
+	state := filepath.Join(dir, "postgres")
+	err = cmp.Or(os.MkdirAll(dir, 0o755), os.MkdirAll(state, a.stateMode()))
+	if err == nil && absent != nil {
+		err = os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o644)
 	}
 	if err != nil {
 		return "", fmt.Errorf("make a directory for PostgreSQL's data: %w", err)
 	}
-	dir, err = filepath.EvalSymlinks(dir)
-	return stateDir(dir), err
+	state, err = filepath.EvalSymlinks(state)
+	return stateDir(state), err
 }
 
 // own takes the directory for this process, until the returned file is unlocked.

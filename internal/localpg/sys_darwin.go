@@ -12,7 +12,8 @@ func startAs(cmd *exec.Cmd, a account) error {
 	return cmd.Start()
 }
 
-// canPass is false, as macOS can't open a file below an inherited directory by a path: a borrowed user needs directories that anyone may enter.
+// canPass is false, as macOS can't open a file below an inherited directory by a path.
+// So a borrowed user needs directories that anyone may enter.
 const canPass = false
 
 // commandLine returns a block that holds a process's arguments, each ended by a zero byte, or nil if it has ended.

@@ -45,35 +45,35 @@ var actionsTotal = func() *prometheus.CounterVec {
 	return total
 }()
 
-// charge identifies an offence, so that the governor need not send it again. The database would ignore a repeat anyway.
-type charge struct {
+// offenceKey identifies an offence, so that the governor need not send it again. The database would ignore a repeat anyway.
+type offenceKey struct {
 	identity
 	revision   int64
 	queryStart int64
 	active     bool
 }
 
-func (o offence) charge() charge {
-	c := charge{identity: o.identity(), revision: o.rule.Revision}
+func (o offence) key() offenceKey {
+	key := offenceKey{identity: o.identity(), revision: o.rule.Revision}
 	if o.rule.Mode == Enforce {
-		c.queryStart, c.active = o.QueryStart.UnixMicro(), o.Active
+		key.queryStart, key.active = o.QueryStart.UnixMicro(), o.Active
 	}
-	return c
+	return key
 }
 
 // act deals with each offence of the scene that hasn't just been dealt with. It goes on after a failure, and returns the first.
 func (g *governor) act(ctx context.Context) (err error) {
 	earlier := g.handled
-	g.handled = map[charge]time.Time{}
+	g.handled = map[offenceKey]time.Time{}
 	for _, o := range g.scene.offences() {
-		c := o.charge()
-		if at, ok := earlier[c]; ok && (o.rule.Mode != Enforce || g.scene.now.Sub(at) < g.cancelGrace) {
-			g.handled[c] = at
+		key := o.key()
+		if at, ok := earlier[key]; ok && (o.rule.Mode != Enforce || g.scene.now.Sub(at) < g.cancelGrace) {
+			g.handled[key] = at
 			continue
 		}
 		at, failure := g.signal(ctx, o)
 		if failure == nil && !at.IsZero() {
-			g.handled[c] = at
+			g.handled[key] = at
 		}
 		err = cmp.Or(err, failure)
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/dbwatch/sqltag"
 )
@@ -32,22 +31,11 @@ type Action struct {
 }
 
 // Actions returns up to limit of a budget's actions that came before the one with this number, newest first.
-func Actions(ctx context.Context, pool *pgxpool.Pool, name string, before int64, limit int) (actions []Action, err error) {
-	var exists bool
-	tx := db.Begin(db.Mode{Read: true})
-	tx.Queue("select exists (select from sluice.budgets where name = $1)", name).QueryRow(func(row pgx.Row) error { return row.Scan(&exists) })
-	tx.Queue(actionsSQL, name, before, limit).Query(func(rows pgx.Rows) (err error) {
-		actions, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Action])
-		return err
-	})
-	if err := tx.Commit(ctx, pool); err != nil {
-		return nil, err
-	}
-	if !exists {
-		return nil, catalog.NotFound(Kind.Noun, name)
-	}
+// A budget that doesn't exist has none.
+func Actions(ctx context.Context, pool *pgxpool.Pool, name string, before int64, limit int) ([]Action, error) {
+	actions, err := db.Select(ctx, pool, pgx.RowToStructByPos[Action], actionsSQL, name, before, limit)
 	for i := range actions {
 		actions[i].At = actions[i].At.UTC()
 	}
-	return actions, nil
+	return actions, err
 }

@@ -133,7 +133,8 @@ func readTags(m *Match, v input.Value) error {
 
 func readSettings(fields []input.Value) (Settings, error) {
 	b := Budget{Settings: Settings{Mode: Warn}}
-	switch err := budgetFields.Read(&b, fields); {
+	err := budgetFields.Read(&b, fields)
+	switch {
 	case err != nil:
 		return Settings{}, err
 	case len(b.Match.Tags) == 0 && b.Match.ApplicationName == "" && b.Match.Role == "":

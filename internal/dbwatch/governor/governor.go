@@ -12,7 +12,6 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -29,8 +28,8 @@ const (
 )
 
 var (
-	//go:embed sql/office.sql
-	officeSQL string
+	//go:embed sql/vacant.sql
+	vacantSQL string
 	//go:embed sql/renew.sql
 	renewSQL string
 )
@@ -45,7 +44,7 @@ type governor struct {
 	renewed time.Time
 	scene   scene
 	// handled has when each offence of the scene was dealt with.
-	handled map[charge]time.Time
+	handled map[offenceKey]time.Time
 	// noted has when a miss was last stored, by the budget's revision.
 	noted map[int64]time.Time
 }
@@ -66,7 +65,8 @@ func Run(ctx context.Context, pool *pgxpool.Pool, log *slog.Logger, trouble *db.
 
 func (g *governor) step(ctx context.Context) (pause time.Duration, err error) {
 	if g.renewed.IsZero() {
-		vacant, err := g.vacant(ctx)
+		var vacant bool
+		err := db.Reading.QueryRow(ctx, g.pool, vacantSQL, g.id).Scan(&vacant)
 		if err != nil || !vacant {
 			return standbyPause, err
 		}
@@ -94,15 +94,6 @@ func (g *governor) step(ctx context.Context) (pause time.Duration, err error) {
 		return 0, err
 	}
 	return lookPause, g.noteMisses(ctx)
-}
-
-// vacant reports whether there is a budget, and no other governor.
-func (g *governor) vacant(ctx context.Context) (bool, error) {
-	var wanted, taken bool
-	tx := db.Begin(db.Mode{Read: true})
-	tx.Queue(officeSQL, g.id).QueryRow(func(row pgx.Row) error { return row.Scan(&wanted, &taken) })
-	err := tx.Commit(ctx, g.pool)
-	return wanted && !taken, err
 }
 
 func (g *governor) renew(ctx context.Context, length time.Duration) (renewed bool, err error) {

@@ -35,7 +35,8 @@ func (s scene) judge(rules []*rule, stopped map[int32]bool) (found []offence) {
 	}
 	for _, r := range rules {
 		for _, t := range s.transactions {
-			if r.MaxDuration != nil && t.known && !stopped[t.PID] && r.matches(t) && s.now.Sub(t.Began) > time.Duration(*r.MaxDuration) {
+			tooLong := r.MaxDuration != nil && s.now.Sub(t.Began) > time.Duration(*r.MaxDuration)
+			if tooLong && t.known && !stopped[t.PID] && r.matches(t) {
 				stop(r, t, "max_duration")
 			}
 		}

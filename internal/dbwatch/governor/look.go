@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sluice/sluice/internal/db"
@@ -80,9 +79,8 @@ func (r *rule) covers(t *transaction) bool {
 // Only what two looks have seen is judged. Activity and locks can't be read at one instant, so a single look may see
 // a transaction of Sluice's, or an admitted one, without its lock. And a caller that sluice.admit refuses is gone by the second.
 func look(ctx context.Context, pool *pgxpool.Pool, earlier scene) (s scene, err error) {
-	tx := db.Begin(db.Mode{Read: true})
-	tx.Queue(lookSQL).QueryRow(func(row pgx.Row) error { return row.Scan(&s.now, &s.rules, &s.transactions) })
-	if err := tx.Commit(ctx, pool); err != nil {
+	err = db.Reading.QueryRow(ctx, pool, lookSQL).Scan(&s.now, &s.rules, &s.transactions)
+	if err != nil {
 		return scene{}, err
 	}
 	seen := map[identity]*transaction{}

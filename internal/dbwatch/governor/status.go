@@ -68,7 +68,8 @@ func (r reach) status(s Settings) Status {
 	case len(limits) > 0:
 		status.State, status.Reason = "limited", new(strings.Join(limits, "; and "))
 	case !r.governing:
-		status.State, status.Reason = "waiting", new(fmt.Sprintf("no dispatcher is governing; a running one starts within %v", standbyPause))
+		status.State = "waiting"
+		status.Reason = new(fmt.Sprintf("no dispatcher is governing; a running one starts within %v", standbyPause))
 	}
 	return status
 }

@@ -44,8 +44,8 @@ func budgetAdvice(sessions []Holder) string {
 	}
 	body, _ := json.Marshal(b) // Text and numbers can't fail.
 	advice := lines("A timeout can't stop this. Create a budget that lets one run at a time, and have those that it cancels try again:",
-		command(`curl -X PUT "$SLUICE_URL/v1/budgets/%s" -H "Authorization: Bearer $SLUICE_TOKEN" -H 'Content-Type: application/json' -d '%s'`,
-			name, strings.ReplaceAll(string(body), "'", `\u0027`)))
+		command(`curl -X PUT "$SLUICE_URL/v1/budgets/%s" -H "Authorization: Bearer $SLUICE_TOKEN" `+
+			`-H 'Content-Type: application/json' -d '%s'`, name, strings.ReplaceAll(string(body), "'", `\u0027`)))
 	if b.Mode == governor.Warn {
 		return lines(advice, "That budget only reports, because it may match other queries too. "+
 			`If it matches none, change its mode to "enforce". `+

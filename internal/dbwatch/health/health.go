@@ -89,6 +89,8 @@ var checks = []struct {
 	{"settings", (*facts).storedSettings, false},
 }
 
+var onlyOnPrimary = unchecked("This was not checked, because only the primary can tell.", "Run sluice doctor against the primary.")
+
 func found(status Status, detail string, advice ...string) Finding {
 	return Finding{Status: status, Detail: detail, Advice: lines(advice...)}
 }
@@ -129,7 +131,7 @@ func (f *facts) check(ctx context.Context, pool *pgxpool.Pool) (report Report, e
 	}
 	for _, c := range checks {
 		if c.primary && f.server.Standby {
-			report.add(c.name, unchecked("This was not checked, because only the primary can tell.", "Run sluice doctor against the primary."))
+			report.add(c.name, onlyOnPrimary)
 		} else {
 			report.add(c.name, c.judge(f))
 		}
@@ -156,7 +158,7 @@ func (f *facts) failure(err error) (report Report) {
 	case f.server.Database != "" && len(f.tables) == 0:
 		finding = found(Critical, fmt.Sprintf("The schema sluice is missing from database %s.", quote(f.server.Database)),
 			"See that DATABASE_URL names the right database. To create the schema:", "  sluice migrate")
-	case db.Code(err) == "42501":
+	case db.Denied(err):
 		finding = found(Critical, fmt.Sprintf("Role %s may not read Sluice's tables or call its functions.", quote(f.server.Role)),
 			"Connect as the services' role.")
 	case unmigrated(err):

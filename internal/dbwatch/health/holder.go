@@ -71,17 +71,18 @@ func (h Holder) String() string {
 	if h.Age != nil {
 		lasted = " for " + human.Span(*h.Age)
 	}
+	behind := human.Count(h.Behind, "transaction")
 	switch h.Kind {
 	case kindSlot:
 		use := "in use"
 		if h.PID == 0 {
 			use = "unused"
 		}
-		return fmt.Sprintf("replication slot %s (%s, %s behind)", quote(h.Name), use, human.Count(h.Behind, "transaction"))
+		return fmt.Sprintf("replication slot %s (%s, %s behind)", quote(h.Name), use, behind)
 	case kindStandby:
-		return fmt.Sprintf("the feedback of standby %s (pid %d, %s behind)", quote(h.Application), h.PID, human.Count(h.Behind, "transaction"))
+		return fmt.Sprintf("the feedback of standby %s (pid %d, %s behind)", quote(h.Application), h.PID, behind)
 	case kindReader:
-		return fmt.Sprintf("the feedback of Aurora reader %s (%s behind)", quote(h.Name), human.Count(h.Behind, "transaction"))
+		return fmt.Sprintf("the feedback of Aurora reader %s (%s behind)", quote(h.Name), behind)
 	case kindPrepared:
 		return fmt.Sprintf("prepared transaction %s (role %s, database %s), left open%s",
 			quote(h.Name), quote(h.Role), quote(h.Database), lasted)
@@ -129,7 +130,8 @@ func (h Holder) End() string {
 			command("select pid, usename, application_name, xact_start from pg_stat_activity "+
 				"where backend_xmin is not null order by xact_start;"))
 	case h.Kind == kindPrepared:
-		return lines("Have its transaction manager finish it. If that has forgotten it, undo it, as its owner in database "+quote(h.Database)+":",
+		return lines("Have its transaction manager finish it. "+
+			"If that has forgotten it, undo it, as its owner in database "+quote(h.Database)+":",
 			command("rollback prepared %s;", literal(h.Name)))
 	}
 	return lines(fmt.Sprintf("Let pid %d finish. Or end it, as its role or a superuser, which undoes its transaction:", h.PID),

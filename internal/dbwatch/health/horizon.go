@@ -56,7 +56,8 @@ func (f *facts) horizon() Finding {
 	}
 	detail := fmt.Sprintf("The vacuum horizon is %s old. It is held by %s.", human.Span(age), names)
 	if !f.unwatched() {
-		return found(OK, fmt.Sprintf("%s It last caught up %s ago, and the limit is %s.", detail, human.Span(held), human.Span(f.HorizonWarn)))
+		return found(OK, fmt.Sprintf("%s It last caught up %s ago, and the limit is %s.",
+			detail, human.Span(held), human.Span(f.HorizonWarn)))
 	}
 	detail += " With no service running to take samples, it can't be told when it last caught up."
 	if len(culprits) == 1 {

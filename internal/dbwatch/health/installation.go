@@ -37,7 +37,8 @@ func (f *facts) schedules() Finding {
 	if len(f.failing) == 0 {
 		return found(OK, "No schedule's last tick was refused.")
 	}
-	advice := lines("Mend the cause. Then replay the dead job that each refused tick left, or run the schedule once. To see the whole error:",
+	advice := lines("Mend the cause. Then replay the dead job that each refused tick left, or run the schedule once. "+
+		"To see the whole error:",
 		forEach(f.failing, func(s failingSchedule) string { return command("sluice schedules show %s", argument(s.Name)) }))
 	causes := list(f.failing, "; ", func(s failingSchedule) string {
 		if s.Refused == 0 {

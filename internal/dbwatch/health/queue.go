@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sluice/sluice/internal/base/human"
@@ -53,14 +52,6 @@ func (f *facts) jobs(n int64) string {
 	return human.Count(n, "job")
 }
 
-// argument writes a target's or a schedule's name for a command line. No name has a character that a shell minds.
-func argument(name string) string {
-	if strings.HasPrefix(name, "-") {
-		return "-- " + name
-	}
-	return name
-}
-
 // silentDispatcher has a lease, and has stopped reporting. It has most likely died.
 type silentDispatcher struct {
 	Host, Version string
@@ -104,7 +95,8 @@ func (f *facts) backlog() Finding {
 	if !now.Backlog.Valid {
 		return queueLocked
 	}
-	if samples := where(f.over(f.window()), func(s Sample) bool { return s.Backlog.Valid }); len(samples) > 2 {
+	samples := where(f.over(f.window()), func(s Sample) bool { return s.Backlog.Valid })
+	if len(samples) > 2 {
 		start, middle := samples[0], samples[len(samples)/2]
 		// An estimate wobbles, and a busy queue always has some jobs that came a moment ago.
 		grew := func(from, to Sample) bool { return to.waiting()-from.waiting() >= max(leastGrowth, from.waiting()/50) }

@@ -36,6 +36,13 @@ func (s Sample) Dead() int64 { return total(s.DeadTuples) }
 // Bytes is the size of all tables.
 func (s Sample) Bytes() int64 { return total(s.TableBytes) }
 
+func total(byTable map[string]int64) (sum int64) {
+	for _, n := range byTable {
+		sum += n
+	}
+	return sum
+}
+
 // sampler is one service's part in keeping samples.
 type sampler struct {
 	Config
@@ -86,10 +93,11 @@ func (s *sampler) step(ctx context.Context) (time.Duration, error) {
 	interval := s.interval()
 	tx := db.Begin(db.Mode{Lossy: true})
 	tx.Queue(holdersSQL+observeSQL+storeSQL, s.brief(), interval, s.pruned).Query(one(&got))
-	switch err := tx.Commit(ctx, s.pool); {
+	err := tx.Commit(ctx, s.pool)
+	switch {
 	case errors.Is(err, pgx.ErrNoRows): // Another service stored the very first sample at the same moment.
 		return interval / 10, nil
-	case db.Code(err) == readOnlyTransaction: // The other parts report that.
+	case db.Unwritable(err): // The other parts report that.
 		return interval, nil
 	case err != nil:
 		return 0, err
@@ -100,5 +108,3 @@ func (s *sampler) step(ctx context.Context) (time.Duration, error) {
 	// The jitter lets one service finish before the next begins.
 	return interval - time.Duration(got.Now.UnixNano())%interval + rand.N(interval/10), nil
 }
-
-const readOnlyTransaction = "25006"

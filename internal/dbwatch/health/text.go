@@ -58,6 +58,14 @@ func sqlQuote(text, mark string) string {
 	return prefix + mark + escaped.String() + mark
 }
 
+// argument writes a target's or a schedule's name for a command line. No name has a character that a shell minds.
+func argument(name string) string {
+	if strings.HasPrefix(name, "-") {
+		return "-- " + name
+	}
+	return name
+}
+
 // command is a line of advice that can be pasted.
 func command(format string, args ...any) string { return "  " + fmt.Sprintf(format, args...) }
 

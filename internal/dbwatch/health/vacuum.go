@@ -46,13 +46,6 @@ func (l lock) describe() string {
 
 func (t Table) vacuum() string { return command("vacuum %s;", t.sql()) }
 
-func total(byTable map[string]int64) (sum int64) {
-	for _, n := range byTable {
-		sum += n
-	}
-	return sum
-}
-
 // change tells how a figure has moved since the oldest sample at hand.
 func (f *facts) change(figure func(Sample) int64, text func(int64) string) string {
 	if len(f.history) == 0 {
@@ -65,7 +58,8 @@ func (f *facts) change(figure func(Sample) int64, text func(int64) string) strin
 func (f *facts) deadTuples() Finding {
 	piled := where(f.tables, f.pilesUp)
 	if len(piled) == 0 {
-		return found(OK, fmt.Sprintf("Sluice's tables have %s%s.", human.Count(f.now.Dead(), "dead row"), f.change(Sample.Dead, human.Number)))
+		return found(OK, fmt.Sprintf("Sluice's tables have %s%s.",
+			human.Count(f.now.Dead(), "dead row"), f.change(Sample.Dead, human.Number)))
 	}
 	detail := "Dead rows pile up: " + list(piled, "; ", func(t Table) string {
 		dead := func(s Sample) int64 { return s.DeadTuples[t.Name] }

@@ -65,9 +65,8 @@ func (w *watcher) step(ctx context.Context) (time.Duration, error) {
 	var tables []string
 	bounded, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
-	tx := db.Begin(db.Mode{Read: true})
-	tx.Queue(lookSQL, w.owed).QueryRow(func(row pgx.Row) error { return row.Scan(&horizon, &now, &tables) })
-	if err := tx.Commit(bounded, w.pool); err != nil {
+	err := db.Reading.QueryRow(bounded, w.pool, lookSQL, w.owed).Scan(&horizon, &now, &tables)
+	if err != nil {
 		return 0, err
 	}
 	if len(tables) == 0 || now.Sub(w.owed.Time) > owedFor {

@@ -53,7 +53,8 @@ func Exec(t testing.TB, name string, args []string, env ...string) *Process {
 	t.Helper()
 	cmd := exec.Command(Binary(t, name), args...)
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return strings.HasPrefix(entry, "DATABASE_URL") || strings.HasPrefix(entry, "SLUICE_") && !strings.HasPrefix(entry, "SLUICE_PG_BIN=")
+		setting := strings.HasPrefix(entry, "DATABASE_URL") || strings.HasPrefix(entry, "SLUICE_")
+		return setting && !strings.HasPrefix(entry, "SLUICE_PG_BIN=")
 	})
 	p := &Process{cmd: cmd}
 	p.Service = newService(t, func() { p.Signal(syscall.SIGTERM) })

@@ -67,7 +67,10 @@ func newService(t testing.TB, terminate func()) *Service {
 	must(t, err)
 	t.Cleanup(func() { file.Close() })
 	port := ReservePort(t)
-	return &Service{Output: Log{t, file}, Address: "http://127.0.0.1:" + port, t: t, port: port, terminate: terminate, done: make(chan struct{})}
+	return &Service{
+		Output: Log{t, file}, Address: "http://127.0.0.1:" + port,
+		t: t, port: port, terminate: terminate, done: make(chan struct{}),
+	}
 }
 
 // watch waits for the program in the background, and ends it with the test.

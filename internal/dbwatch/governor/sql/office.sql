@@ -1,5 +1,0 @@
--- Whether there is a budget, and whether another governor than $1 holds the term.
-select exists (select from sluice.budgets), holder is distinct from $1 and expires_at > statement_timestamp()
-from sluice.governor
-order by version desc
-limit 1
