@@ -71,10 +71,14 @@ type callbacks struct {
 	done                func()
 }
 
+// callsBack reports whether a job has a callback of one kind, given its own setting and its target's.
+func callsBack(own pgtype.Text, byDefault string) bool {
+	return own.String != "" || !own.Valid && byDefault != ""
+}
+
 // forCallbacks returns nil for a job that has none. Otherwise follow it with settle.
 func (m *responseMemory) forCallbacks(t *target.Target, p *lease.Payload) *callbacks {
-	has := func(own pgtype.Text, byDefault string) bool { return own.String != "" || !own.Valid && byDefault != "" }
-	onSuccess, onDead := has(p.OnSuccess, t.OnSuccess), has(p.OnDead, t.OnDead)
+	onSuccess, onDead := callsBack(p.OnSuccess, t.OnSuccess), callsBack(p.OnDead, t.OnDead)
 	if !onSuccess && !onDead {
 		return nil
 	}
@@ -108,7 +112,6 @@ func (c *callbacks) repay() {
 
 // settle keeps a long response until the outcome has landed, if a callback will carry it, and otherwise drops it now.
 func (c *callbacks) settle(o *lease.Outcome) {
-	o.CallsBack = c.onSuccess
 	switch a := &o.Attempt; {
 	case len(a.Response) <= push.Excerpt:
 	case o.Fate == lease.Succeeded || o.Fate == lease.Dead:

@@ -11,8 +11,12 @@ import (
 	"github.com/sluice/sluice/internal/limits"
 )
 
-// maxClaim is the most jobs in one claim.
-const maxClaim = 1000
+const (
+	// maxClaim is the most jobs in one claim, but for a batch that is larger.
+	maxClaim = 1000
+	// maxTopUps is how many more claims a round may make to fill batches.
+	maxTopUps = 3
+)
 
 // claimPlan is one target's part in a round.
 type claimPlan struct {
@@ -24,38 +28,41 @@ type claimPlan struct {
 	grant   scheduler.Grant
 	// requests may be there with nothing granted, as look-ups.
 	requests []*lease.ClaimRequest
-	admitted []*scheduler.Job
+	admitted []*scheduler.Request
 }
 
 // metOnlyLocks reports whether the claim got nowhere because others have locked the rows.
 func (p *claimPlan) metOnlyLocks() bool {
-	return p.grant.Jobs > 0 && !slices.ContainsFunc(p.requests, func(r *lease.ClaimRequest) bool { return !r.Stuck })
+	return p.grant.Requests > 0 && !slices.ContainsFunc(p.requests, func(r *lease.ClaimRequest) bool { return !r.Stuck })
 }
 
-// claim takes as many jobs as the scheduler has room for, in one transaction, and has them loaded.
-func (c *claimer) claim(ctx, background context.Context, plans []*claimPlan) (err error) {
+// claim takes as many jobs as the scheduler has room for, and has them loaded.
+func (c *claimer) claim(ctx, background context.Context, plans []*claimPlan) error {
 	var requests []*lease.ClaimRequest
-	recorderIsBehind := c.recorder.Backlogged()
+	recorderIsBehind, granted := c.recorder.Backlogged(), 0
 	for _, plan := range plans {
-		for _, job := range plan.state.Tidy() {
-			plan.jobs.Wake(job.Key, job.ID)
+		for _, freed := range plan.state.Tidy() {
+			plan.jobs.Wake(freed.Key, freed.Job)
 		}
-		plan.jobs.NoteAgain(plan.state.TakeAnsweredBatches())
+		plan.jobs.NoteAgain(plan.state.TakeAnsweredArrivals())
 		c.giveUp(background, plan.targetBacklog)
 		due := plan.jobs.Due(plan.at)
-		plan.blocked = plan.blocked || due && recorderIsBehind
+		plan.blocked = plan.blocked || due && (recorderIsBehind || granted > maxClaim)
 		most := 0
 		if due && !plan.blocked {
-			most = maxClaim / len(plans)
+			most = min(maxClaim/len(plans), plan.jobs.Gathered(plan.at))
 		}
 		plan.reserve(most)
-		requests = append(requests, plan.requests...)
+		requests, granted = append(requests, plan.requests...), granted+plan.grant.Requests*plan.grant.JobsEach
 	}
-	if len(requests) > 0 {
-		began := time.Now()
-		err = c.lease.Claim(ctx, requests)
-		if err == nil {
-			c.reporter.countClaim(requests, time.Since(began))
+	var err error
+	for topUps := 0; len(requests) > 0 && err == nil; topUps++ {
+		err = c.claimOnce(ctx, requests)
+		requests = nil
+		for _, plan := range plans {
+			if err == nil && plan.stored.MixesKeys() && !plan.jobs.Drained(plan.at) && topUps < maxTopUps {
+				requests = append(requests, plan.topUp()...)
+			}
 		}
 	}
 	for _, plan := range plans {
@@ -74,16 +81,29 @@ func (c *claimer) claim(ctx, background context.Context, plans []*claimPlan) (er
 	return nil
 }
 
-// reserve asks the scheduler for up to most jobs, and says where to claim them from.
-func (p *claimPlan) reserve(most int) {
-	supply := scheduler.Supply{Most: most, NewKeys: p.jobs.Newcomers(), Recent: p.jobs.HasRecent()}
-	terms := lease.Terms{
+func (c *claimer) claimOnce(ctx context.Context, requests []*lease.ClaimRequest) error {
+	began := time.Now()
+	err := c.lease.Claim(ctx, requests)
+	if err == nil {
+		c.reporter.countClaim(requests, time.Since(began))
+	}
+	return err
+}
+
+func (p *claimPlan) terms() lease.Terms {
+	return lease.Terms{
 		Ordered: p.stored.PerKey.Ordered,
 		Room:    func(key string) (int, time.Duration) { return p.state.KeyRoom(p.grant, key) },
 	}
+}
+
+// reserve asks the scheduler for up to most jobs, and says where to claim them from.
+func (p *claimPlan) reserve(most int) {
+	supply := scheduler.Supply{Most: most, NewKeys: p.jobs.Newcomers(), Recent: p.jobs.HasRecent()}
+	terms := p.terms()
 	p.grant = p.state.Reserve(supply)
 	if p.grant.Role == limits.Trial {
-		p.requests = p.jobs.Trials(p.name, p.at, p.grant.Jobs, terms)
+		p.requests = p.jobs.Trials(p.name, p.at, p.grant.Requests, terms)
 		if len(p.requests) > 0 {
 			return
 		}
@@ -91,14 +111,31 @@ func (p *claimPlan) reserve(most int) {
 		p.state.Admit(p.grant, nil)
 		p.grant = p.state.Reserve(supply)
 	}
+	// The first jobs may be the very ones that opened the breaker, by their own fault.
+	terms.Sample = p.grant.Role == limits.Probe
 	switch {
-	case p.grant.Jobs > 0:
-		// The first jobs may be the very ones that opened the breaker, by their own fault.
-		terms.Sample = p.grant.Role == limits.Probe
-		p.requests = p.jobs.Requests(p.name, p.at, p.grant.Jobs, terms)
+	case p.grant.Requests > 0 && p.stored.MixesKeys():
+		p.requests = p.jobs.Requests(p.name, p.at, p.grant.Requests*p.grant.JobsEach, terms)
+	case p.grant.Requests > 0:
+		terms.Batch = p.grant.JobsEach
+		p.requests = p.jobs.Requests(p.name, p.at, p.grant.Requests, terms)
 	case most > 0:
 		p.requests = p.jobs.Lookups(p.name, p.at)
 	}
+}
+
+// topUp asks for the jobs that would fill the last batch. A claim divides its room evenly among keys, and some may have had fewer.
+func (p *claimPlan) topUp() []*lease.ClaimRequest {
+	claimed := 0
+	for _, request := range p.requests {
+		claimed += len(request.Jobs)
+	}
+	if claimed%p.grant.JobsEach == 0 {
+		return nil
+	}
+	more := p.jobs.Requests(p.name, p.at, p.grant.JobsEach-claimed%p.grant.JobsEach, p.terms())
+	p.requests = append(p.requests, more...)
+	return more
 }
 
 func (c *claimer) admit(plan *claimPlan) {
@@ -109,9 +146,9 @@ func (c *claimer) admit(plan *claimPlan) {
 	if !plan.stored.Deleted {
 		return
 	}
-	for _, job := range plan.admitted {
-		if job.ID > plan.stored.LastOrphan {
-			plan.unresolved = max(plan.unresolved, job.ID)
+	for _, request := range plan.admitted {
+		if job := request.Jobs[0].ID; job > plan.stored.LastOrphan {
+			plan.unresolved = max(plan.unresolved, job)
 		}
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/dispatch/scheduler"
 	"github.com/sluice/sluice/internal/lease"
-	"github.com/sluice/sluice/internal/limits"
+	"github.com/sluice/sluice/internal/push"
 )
 
 // loader reads the payloads of claimed jobs in the background, and hands them to the scheduler.
@@ -24,13 +24,14 @@ func newLoader(l *lease.Lease, trouble *db.ErrorLog) *loader {
 	return &loader{lease: l, trouble: trouble, lightTurns: make(chan struct{}, 2), heavyTurns: make(chan struct{}, 1)}
 }
 
-// shipment is one target's jobs in one read.
+// shipment is one target's requests in one read.
 type shipment struct {
-	to   *scheduler.Target
-	jobs []*scheduler.Job
+	to       *scheduler.Target
+	requests []*scheduler.Request
+	batched  bool
 }
 
-// load starts to read the payloads of the plans' admitted jobs.
+// load starts to read the payloads of the plans' admitted requests.
 func (l *loader) load(ctx context.Context, plans []*claimPlan) {
 	l.start(ctx, l.lightTurns, shipments(plans, false))
 	l.start(ctx, l.heavyTurns, shipments(plans, true))
@@ -38,14 +39,14 @@ func (l *loader) load(ctx context.Context, plans []*claimPlan) {
 
 func shipments(plans []*claimPlan, heavy bool) (all []shipment) {
 	for _, plan := range plans {
-		var jobs []*scheduler.Job
-		for _, job := range plan.admitted {
-			if limits.Heavy(job.BodySize) == heavy {
-				jobs = append(jobs, job)
+		var requests []*scheduler.Request
+		for _, request := range plan.admitted {
+			if request.Heavy() == heavy {
+				requests = append(requests, request)
 			}
 		}
-		if len(jobs) > 0 {
-			all = append(all, shipment{plan.state, jobs})
+		if len(requests) > 0 {
+			all = append(all, shipment{plan.state, requests, plan.stored.Batch.On()})
 		}
 	}
 	return all
@@ -60,9 +61,25 @@ func (l *loader) start(ctx context.Context, turns chan struct{}, all []shipment)
 		payloads := l.read(ctx, all)
 		<-turns
 		for _, s := range all {
-			s.to.Loaded(s.jobs, payloads)
+			if s.batched {
+				s.encode(payloads)
+			}
+			s.to.Loaded(s.requests, payloads)
 		}
 	})
+}
+
+// encode replaces each job's body by its element in a batch, so that the scheduler knows how many fit in a request.
+func (s shipment) encode(payloads map[int64]*lease.Payload) {
+	for _, request := range s.requests {
+		for _, job := range request.Jobs {
+			if p := payloads[job.ID]; p != nil {
+				p.Body = push.Element{
+					ID: p.PublicID, Attempt: job.Attempt, Key: job.Key, ContentType: p.ContentType, Traceparent: p.Traceparent, Body: p.Body,
+				}.JSON()
+			}
+		}
+	}
 }
 
 // read returns nil if it fails.
@@ -70,8 +87,10 @@ func (l *loader) read(ctx context.Context, all []shipment) map[int64]*lease.Payl
 	var ids []int64
 	bytes := 0
 	for _, s := range all {
-		for _, job := range s.jobs {
-			ids, bytes = append(ids, job.ID), bytes+job.BodySize
+		for _, request := range s.requests {
+			for _, job := range request.Jobs {
+				ids, bytes = append(ids, job.ID), bytes+job.BodySize
+			}
 		}
 	}
 	// A second more for each MiB.

@@ -68,6 +68,7 @@ func (c *claimer) arrive(a lease.Arrival) {
 		keep = troubledArrivals
 	}
 	b.jobs.Add(a.Lane, a.Range)
+	b.jobs.Count(a)
 	b.jobs.Note(a, keep)
 	c.agenda.hurry(b)
 }
@@ -137,6 +138,8 @@ func (c *claimer) refreshTargets(ctx context.Context, names []string) error {
 		if cleared := b.state.Follow(b.stored); cleared {
 			c.staleLimits[name] = b // Holds that have come since are read again.
 		}
+		batch := b.stored.Batch
+		b.jobs.Gather(lease.Gathering{Jobs: batch.MaxJobs, Wait: time.Duration(batch.MaxWait), ByKey: b.stored.BatchesByKey()})
 		b.jobs.WakeAll()
 		c.agenda.hurry(b)
 	}

@@ -45,10 +45,12 @@ func (s *senders) start(ctx context.Context, request *scheduler.Request) {
 func (s *senders) work(ctx context.Context, request *scheduler.Request) {
 	idle := time.NewTimer(keepSender)
 	defer idle.Stop()
+	var buffer [1]lease.Outcome
 	for {
 		for request != nil {
-			request = s.send(ctx, request)
+			request = s.send(ctx, request, buffer[:])
 		}
+		clear(buffer[:])
 		idle.Reset(keepSender)
 		select {
 		case request = <-s.idle:
@@ -58,9 +60,13 @@ func (s *senders) work(ctx context.Context, request *scheduler.Request) {
 	}
 }
 
-// send makes one request and has its outcome recorded. It returns the request that takes over its slot, if any.
-func (s *senders) send(ctx context.Context, request *scheduler.Request) *scheduler.Request {
-	callbacks := s.responses.forCallbacks(request.Target, request.Jobs[0].Payload)
+// send makes one request and has its outcomes recorded. It returns the request that takes over its slot, if any.
+func (s *senders) send(ctx context.Context, request *scheduler.Request, buffer []lease.Outcome) *scheduler.Request {
+	t := request.Target
+	var callbacks *callbacks
+	if !t.Batch.On() {
+		callbacks = s.responses.forCallbacks(t, request.Jobs[0].Payload)
+	}
 	var result push.Result
 	started := time.Now()
 	if !request.Void() {
@@ -69,34 +75,40 @@ func (s *senders) send(ctx context.Context, request *scheduler.Request) *schedul
 		metrics.SlotsInUse.Dec()
 	}
 
-	var one [1]lease.Outcome
-	outcomes, next := request.Finish(started, result, one[:0])
-	for i, job := range request.Jobs {
-		outcome := &outcomes[i]
-		if callbacks != nil {
-			callbacks.settle(outcome)
-		}
-		s.recorder.Add(*outcome)
-		if !request.Void() {
-			s.tally.countAttempt(request.Target.Name, job, outcome)
-			s.logAttempt(ctx, request.Target.Name, job, outcome)
-		}
+	outcomes, next := request.Finish(started, result, buffer)
+	for i := range outcomes {
+		outcomes[i].CallsBack = callsBack(request.Jobs[i].Payload.OnSuccess, t.OnSuccess)
+	}
+	if callbacks != nil {
+		callbacks.settle(&outcomes[0])
+	}
+	s.recorder.Add(outcomes...)
+	if !request.Void() {
+		s.tally.countAttempts(request, outcomes)
+		s.logAttempts(ctx, request, outcomes)
 	}
 	return next
 }
 
 func (s *senders) attempt(ctx context.Context, request *scheduler.Request, callbacks *callbacks) push.Result {
-	t, job := request.Target, request.Jobs[0]
+	t, job := request.Target, &request.Jobs[0]
 	p := job.Payload
+	if t.Batch.On() && job.Overrides() {
+		return push.Result{Error: "the job sets its own url, method or headers, and the target now sends batches"}
+	}
 	method, url, err := t.Endpoint(p.Method, p.URL)
 	if err != nil {
 		return push.Result{Error: err.Error()}
 	}
 	r := &push.Request{
-		JobID: p.PublicID, Target: t.Name, Attempt: job.Attempt, MaxAttempts: job.MaxAttempts(t),
-		Method: method, URL: url, ContentType: p.ContentType, Traceparent: p.Traceparent,
-		JobHeaders: p.Headers, TargetHeaders: t.Headers, Body: p.Body,
+		Target: t.Name, Method: method, URL: url, TargetHeaders: t.Headers,
 		Keys: t.Keys(s.databaseNow().Std()), Timeout: time.Duration(t.Timeout), PublicOnly: t.PublicOnly,
+	}
+	if t.Batch.On() {
+		r.SetBatch(takeElements(request.Jobs))
+	} else {
+		r.JobID, r.Attempt, r.MaxAttempts = p.PublicID, job.Attempt, job.MaxAttempts(t)
+		r.ContentType, r.Traceparent, r.JobHeaders, r.Body = p.ContentType, p.Traceparent, p.Headers, p.Body
 	}
 	if callbacks != nil {
 		r.Room = callbacks.room
@@ -112,8 +124,29 @@ func (s *senders) attempt(ctx context.Context, request *scheduler.Request, callb
 	return result
 }
 
+// takeElements takes the jobs' bodies from them, so that an open request keeps only its own copy.
+func takeElements(jobs []scheduler.Job) (ids []string, elements [][]byte) {
+	ids, elements = make([]string, len(jobs)), make([][]byte, len(jobs))
+	for i := range jobs {
+		p := jobs[i].Payload
+		ids[i], elements[i], p.Body = p.PublicID, p.Body, nil
+	}
+	return ids, elements
+}
+
+// logAttempts writes a line for each job that died, and one for each run of other jobs that fared alike.
+func (s *senders) logAttempts(ctx context.Context, request *scheduler.Request, outcomes []lease.Outcome) {
+	for first, next := 0, 1; first < len(outcomes); first, next = next, next+1 {
+		o := &outcomes[first]
+		for next < len(outcomes) && o.Fate != lease.Dead && outcomes[next].Fate == o.Fate {
+			next++
+		}
+		s.logAttempt(ctx, request, request.Jobs[first:next], o)
+	}
+}
+
 // logAttempt writes one line. Successes are many, so they are for the debug level.
-func (s *senders) logAttempt(ctx context.Context, target string, job *scheduler.Job, o *lease.Outcome) {
+func (s *senders) logAttempt(ctx context.Context, request *scheduler.Request, jobs []scheduler.Job, o *lease.Outcome) {
 	level, message := slog.LevelWarn, "attempt failed"
 	switch {
 	case o.Fate == lease.Succeeded:
@@ -122,7 +155,7 @@ func (s *senders) logAttempt(ctx context.Context, target string, job *scheduler.
 		message = "job is dead"
 	case o.Fate == lease.Postponed:
 		message = "could not send"
-	case o.Fate == lease.Released && job.Role != limits.Ordinary:
+	case o.Fate == lease.Released && request.Role != limits.Ordinary:
 		message = "probe failed"
 	case o.Fate == lease.Released:
 		message = "attempt interrupted"
@@ -130,7 +163,12 @@ func (s *senders) logAttempt(ctx context.Context, target string, job *scheduler.
 	if !s.log.Enabled(ctx, level) {
 		return
 	}
-	attrs := []slog.Attr{slog.String("job", job.Payload.PublicID), slog.String("target", target), slog.Int("attempt", job.Attempt)}
+	attrs := []slog.Attr{
+		slog.String("job", jobs[0].Payload.PublicID), slog.String("target", request.Target.Name), slog.Int("attempt", jobs[0].Attempt),
+	}
+	if len(jobs) > 1 {
+		attrs = append(attrs, slog.Int("jobs", len(jobs)))
+	}
 	if o.Attempt.Status != 0 {
 		attrs = append(attrs, slog.Int("status", o.Attempt.Status))
 	}

@@ -51,19 +51,25 @@ func (t *tally) countClaim(requests []*lease.ClaimRequest, took time.Duration) {
 	}
 }
 
-// countAttempt notes what followed an attempt, here and in the metrics.
-func (t *tally) countAttempt(target string, job *scheduler.Job, o *lease.Outcome) {
-	delay := max(0, t.toDatabaseTime(o.Attempt.Started).Sub(job.Due)).Seconds()
-	metrics.QueueDelay.Observe(delay)
-	metrics.Delivery.Observe(o.Attempt.Duration.Seconds())
-
+// countAttempts notes what followed a request, here and in the metrics.
+func (t *tally) countAttempts(request *scheduler.Request, outcomes []lease.Outcome) {
+	started := t.toDatabaseTime(outcomes[0].Attempt.Started)
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	use := t.of(request.Target.Name)
+	for i := range outcomes {
+		t.countAttempt(use, max(0, started.Sub(request.Jobs[i].Due)).Seconds(), &outcomes[i])
+	}
+}
+
+func (t *tally) countAttempt(use *lease.TargetUse, delay float64, o *lease.Outcome) {
+	metrics.QueueDelay.Observe(delay)
+	metrics.Delivery.Observe(o.Attempt.Duration.Seconds())
 	t.stats.Delay += delay
 	if o.Fate == lease.Succeeded {
-		t.of(target).Succeeded++
+		use.Succeeded++
 	} else {
-		t.of(target).Failed++
+		use.Failed++
 	}
 	switch o.Fate {
 	case lease.Succeeded:

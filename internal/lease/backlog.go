@@ -25,6 +25,9 @@ type Backlog struct {
 	stale bool
 	// recent has the last arrivals that Trials has not used, the newest last.
 	recent []Arrival
+	// Jobs gather in the backlog's pile by whole, or in their keys' by byKey.
+	whole, byKey Gathering
+	pile         pile
 }
 
 // keyLanes is the lanes of one key, the highest priority first.
@@ -36,7 +39,8 @@ type keyLanes struct {
 	// parked is a time before which it is no use to claim for the key.
 	served, parked dbtime.Time
 	// low is a job id that none of its unowned jobs is below.
-	low int64
+	low  int64
+	pile pile
 }
 
 type laneCursor struct {
@@ -84,11 +88,21 @@ func (b *Backlog) Newcomers() int { return b.newcomers }
 
 // Next returns when there may next be something to claim, or false if the backlog is empty.
 func (b *Backlog) Next() (dbtime.Time, bool) {
+	first, ok := b.firstTurn()
+	return b.pile.turn(b.whole, first), ok
+}
+
+func (b *Backlog) firstTurn() (dbtime.Time, bool) {
 	k, ok := b.turns.First()
 	if !ok {
 		return dbtime.Time{}, false
 	}
 	return dbtime.Of(k.Turn()), true
+}
+
+func (b *Backlog) keyIsDue(now dbtime.Time) bool {
+	first, ok := b.firstTurn()
+	return ok && !first.After(now)
 }
 
 // Due reports whether there may be something to claim now.
@@ -117,8 +131,10 @@ func (b *Backlog) schedule(k *keyLanes) {
 		delete(b.keys, k.key)
 		return
 	}
-	b.turns.Set(k, dbtime.Later(k.firstDue(), dbtime.Later(k.served, k.parked)).Std())
+	b.turns.Set(k, dbtime.Later(k.pile.turn(b.byKey, k.waitsFrom()), k.parked).Std())
 }
+
+func (k *keyLanes) waitsFrom() dbtime.Time { return dbtime.Later(k.firstDue(), k.served) }
 
 // firstDue is where the earliest of its ranges begins.
 func (k *keyLanes) firstDue() dbtime.Time {

@@ -36,7 +36,7 @@ func (l *Lease) Claim(ctx context.Context, requests []*ClaimRequest) error {
 		return err
 	}
 	l.lastClaim++
-	c, heads := newClaim(l.ID, l.lastClaim, requests), newHeadClaim(l.lastClaim, requests, l.read.Load().began)
+	c, heads := newClaim(l.ID, l.lastClaim, requests), newHeadClaim(l.ID, l.lastClaim, requests, l.read.Load())
 	// To lose a claim in a crash means only that its jobs are sent again. Their
 	// keys stay held in this process meanwhile, so that is true of ordered jobs too.
 	tx := l.begin(db.Mode{Lossy: true, Timed: metrics.Claim})
@@ -49,7 +49,7 @@ func (l *Lease) Claim(ctx context.Context, requests []*ClaimRequest) error {
 		claimQuery.Queue(tx, c).Query(db.Each(c.scanJob))
 		remainingQuery.Queue(tx, c).Query(db.Each(c.scanHead))
 	}
-	heads.queue(tx, l.ID)
+	heads.queue(tx)
 	queueNewest(tx, l.ID, c.Claim, requests)
 	if err := tx.Commit(ctx, l.Pool); err != nil {
 		l.doubt = c.Claim

@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -12,47 +13,56 @@ import (
 // takenPause is how long a key waits when another has its head. That head may end without an arrival.
 const takenPause = 250 * time.Millisecond
 
-// headClaim is the part of a claim that is for ordered keys. It takes nothing but a key's head: its unfinished job with the lowest id.
+// headClaim is the part of a claim that is for ordered keys. It takes a key's head, its unfinished job
+// with the lowest id, and for a batch the jobs that follow that.
 type headClaim struct {
-	number int64
-	// polled is when the last poll began.
-	polled   dbtime.Time
-	requests []*ClaimRequest
-	// heads has, for each request, the head that was found, if any.
-	heads []Position
+	Owner, Claim int64
+	// Polled is when the last poll began.
+	Polled time.Time
+
+	// One element for each request. heads has the head that was found, if any.
+	requests      []*ClaimRequest
+	Targets, Keys []string
+	Lows          []int64
+	Rooms         []int32
+	heads         []Position
 }
 
-func newHeadClaim(number int64, requests []*ClaimRequest, polled dbtime.Time) *headClaim {
-	c := &headClaim{number: number, polled: polled}
+func newHeadClaim(owner, number int64, requests []*ClaimRequest, read *bookmark) *headClaim {
+	c := &headClaim{Owner: owner, Claim: number, Polled: read.began.Std()}
 	for _, request := range requests {
 		if request.ordered {
-			c.requests = append(c.requests, request)
+			c.requests, c.heads = append(c.requests, request), append(c.heads, Position{})
+			c.Targets, c.Keys = append(c.Targets, request.Target), append(c.Keys, request.Key)
+			c.Lows, c.Rooms = append(c.Lows, request.low), append(c.Rooms, int32(request.Room))
 		}
 	}
-	c.heads = make([]Position, len(c.requests))
 	return c
 }
 
-func (c *headClaim) queue(tx *db.Tx, owner int64) {
-	var targets, keys []string
-	var lows []int64
-	for _, request := range c.requests {
-		targets, keys, lows = append(targets, request.Target), append(keys, request.Key), append(lows, request.low)
-	}
-	if len(c.requests) > 0 {
-		tx.Queue(claimHeadsSQL, owner, c.number, targets, keys, lows, c.polled.Std()).Query(db.Each(c.scan))
+func (c *headClaim) queue(tx *db.Tx) {
+	switch {
+	case len(c.requests) == 0:
+	case slices.Max(c.Rooms) > 1:
+		claimRunsQuery.Queue(tx, c).Query(db.Each(c.scan))
+	default:
+		claimHeadsQuery.Queue(tx, c).Query(db.Each(c.scan))
 	}
 }
 
 func (c *headClaim) scan(rows pgx.Rows) error {
 	var n, failures, size int
-	var head Position
+	var job Position
 	var taken bool
-	if err := rows.Scan(&n, &head.Job, &failures, &size, &head.Due, &taken); err != nil {
+	if err := rows.Scan(&n, &job.Job, &failures, &size, &job.Due, &taken); err != nil {
 		return err
 	}
-	if c.heads[n-1] = head; taken {
-		c.requests[n-1].Jobs = []Job{{Ref{head.Job, c.number}, failures + 1, size, head.Due}}
+	request := c.requests[n-1]
+	if len(request.Jobs) == 0 {
+		c.heads[n-1] = job
+	}
+	if taken {
+		request.Jobs = append(request.Jobs, Job{Ref{job.Job, c.Claim}, failures + 1, size, job.Due})
 	}
 	return nil
 }
@@ -66,7 +76,7 @@ func (c *headClaim) advance() {
 		case head.Job == 0:
 			request.ranges = nil
 		case len(request.Jobs) > 0:
-		case head.Due.After(c.polled):
+		case head.Due.After(dbtime.Of(c.Polled)):
 			request.parked, request.Unpolled = head.Due, !head.Due.After(request.served)
 		default:
 			request.parked = request.served.Add(takenPause)

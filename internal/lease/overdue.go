@@ -55,7 +55,7 @@ func requestOldest(backlogs map[string]*Backlog, by dbtime.Time) (requests []*Cl
 	var all []candidate
 	for target, b := range backlogs {
 		for _, k := range b.keys {
-			if first := k.firstDue(); !first.After(by) {
+			if first := k.firstDue(); !first.Add(max(b.whole.Wait, b.byKey.Wait)).After(by) {
 				all = append(all, candidate{Overdue{target, first}, k})
 			}
 		}
@@ -64,7 +64,8 @@ func requestOldest(backlogs map[string]*Backlog, by dbtime.Time) (requests []*Cl
 	for _, k := range all[:min(len(all), lookupBatch)] {
 		b := backlogs[k.Target]
 		requests = append(requests, &ClaimRequest{
-			Target: k.Target, Key: k.key, from: b, ranges: k.take(by, maxTaken), served: k.served, parked: k.parked, low: k.low,
+			Target: k.Target, Key: k.key, from: b, ranges: k.take(by, maxTaken),
+			served: k.served, parked: k.parked, low: k.low, pile: k.pile,
 		})
 		b.schedule(k.keyLanes)
 	}

@@ -54,6 +54,8 @@ type Arrival struct {
 	Range
 	// Tried is set if they come back from an attempt.
 	Tried bool
+	// Jobs is how many there are, or 0 if that is not known.
+	Jobs int
 }
 
 // NewPoller returns a Poller that calls add for each arrival.
@@ -114,7 +116,8 @@ func (p *Poller) read(ctx context.Context, before *bookmark) (changes Changes, h
 	tx.Queue(pollSQL, before.snapshot, before.epoch).Query(db.Each(func(rows pgx.Rows) error {
 		if isArrival := rows.RawValues()[1] == nil; isArrival {
 			var a Arrival
-			err := rows.Scan(nil, nil, nil, nil, nil, nil, nil, &a.Target, &a.Key, &a.Priority, &a.First.Due, &a.First.Job, &a.LastDue, &a.Tried)
+			err := rows.Scan(nil, nil, nil, nil, nil, nil, nil,
+				&a.Target, &a.Key, &a.Priority, &a.First.Due, &a.First.Job, &a.LastDue, &a.Tried, &a.Jobs)
 			if err == nil {
 				p.add(a)
 				changes.Arrivals++
@@ -124,7 +127,7 @@ func (p *Poller) read(ctx context.Context, before *bookmark) (changes Changes, h
 		clock := reading{ours: time.Now()}
 		var marks []mark
 		err := rows.Scan(&here.epoch, &here.snapshot, &clock.theirs, &changes.Targets, &changes.Ledgers, &marks, &here.began,
-			nil, nil, nil, nil, nil, nil, nil)
+			nil, nil, nil, nil, nil, nil, nil, nil)
 		if err == nil {
 			p.clock.Store(&clock)
 			changes.Holds, _, changes.Cancels = p.sort(marks)

@@ -13,6 +13,8 @@ var (
 	claimHeadsSQL string
 	//go:embed sql/claim_newest.sql
 	claimNewestSQL string
+	//go:embed sql/claim_runs.sql
+	claimRunsSQL string
 	//go:embed sql/claim_sample.sql
 	claimSampleSQL string
 	//go:embed sql/evict.sql
@@ -63,6 +65,8 @@ var (
 var (
 	claimQuery       = db.NewQuery[claim](claimSQL)
 	remainingQuery   = db.NewQuery[claim](remainingSQL)
+	claimHeadsQuery  = db.NewQuery[headClaim](claimHeadsSQL)
+	claimRunsQuery   = db.NewQuery[headClaim](claimRunsSQL)
 	claimSampleQuery = db.NewQuery[sampleArgs](claimSampleSQL)
 	claimNewestQuery = db.NewQuery[newestArgs](claimNewestSQL)
 	finishQuery      = db.NewQuery[outcomeArgs](finishSQL)

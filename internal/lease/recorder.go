@@ -50,17 +50,19 @@ func NewRecorder(l *Lease, hooks Hooks) *Recorder {
 	return &Recorder{lease: l, hooks: hooks, wake: make(chan struct{}, 1), hurry: make(chan struct{}, 1)}
 }
 
-// Add queues an outcome. It never blocks.
-func (r *Recorder) Add(o Outcome) {
+// Add queues outcomes. It never blocks.
+func (r *Recorder) Add(outcomes ...Outcome) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.pending = append(r.pending, o)
-	r.unwritten++
-	if len(r.pending) == 1 {
+	if len(r.pending) == 0 {
 		signal(r.wake)
 	}
-	if o.Landed != nil {
-		signal(r.hurry)
+	r.pending = append(r.pending, outcomes...)
+	r.unwritten += len(outcomes)
+	for i := range outcomes {
+		if outcomes[i].Landed != nil {
+			signal(r.hurry)
+		}
 	}
 }
 

@@ -22,6 +22,8 @@ type Terms struct {
 	Ordered bool
 	// Sample takes one job at random from each key that is not ordered, in place of its first ones.
 	Sample bool
+	// Batch, if not 0, is how many of a key's jobs to claim for each one that there is room for.
+	Batch int
 }
 
 func (t Terms) room(key string) (jobs int, wait time.Duration) {
@@ -53,6 +55,9 @@ type ClaimRequest struct {
 	// These go back to the key with its ranges.
 	served, parked dbtime.Time
 	low            int64
+	pile           pile
+	// gathered is the most jobs that the key's pile lets go.
+	gathered int
 }
 
 type takenRange struct {
@@ -67,12 +72,16 @@ type takenRange struct {
 // touched by that claim's result.
 func (b *Backlog) Requests(target string, now dbtime.Time, room int, terms Terms) []*ClaimRequest {
 	b.newcomers, b.unchecked = 0, 0
+	if first, ok := b.firstTurn(); ok {
+		b.pile = b.pile.taken(first)
+	}
 	requests := b.take(target, now, room, terms, now)
 	for i, request := range requests {
 		left := len(requests) - i
 		request.Room = min(request.Room, (room+left-1)/left)
 		room -= request.Room
-		request.sampled = terms.Sample
+		request.Room = min(request.Room*max(1, terms.Batch), request.gathered)
+		request.sampled = terms.Sample && !request.ordered
 		if request.sampled {
 			request.Room = 0
 		}
@@ -106,7 +115,7 @@ func (b *Backlog) look(target string, now, served dbtime.Time) []*ClaimRequest {
 // take makes a request for each of the first keys that have room, and counts them as served at the given time.
 func (b *Backlog) take(target string, now dbtime.Time, keys int, terms Terms, served dbtime.Time) (requests []*ClaimRequest) {
 	var taken []*keyLanes
-	for len(requests) < keys && b.Due(now) {
+	for len(requests) < keys && b.keyIsDue(now) {
 		k, _ := b.turns.First()
 		room, wait := terms.room(k.key)
 		if room == 0 {
@@ -127,10 +136,11 @@ func (b *Backlog) take(target string, now dbtime.Time, keys int, terms Terms, se
 
 // request takes k's due ranges, and its turn. Follow it with schedule.
 func (b *Backlog) request(target string, k *keyLanes, now dbtime.Time, room int, terms Terms, served dbtime.Time) *ClaimRequest {
-	if served.After(k.served) {
-		k.served = served
+	request := &ClaimRequest{
+		Target: target, Key: k.key, Room: room, from: b, served: dbtime.Later(k.served, served), low: k.low,
+		pile: k.pile.taken(k.waitsFrom()), gathered: k.pile.ready(b.byKey, k.waitsFrom(), now),
 	}
-	request := &ClaimRequest{Target: target, Key: k.key, Room: room, from: b, served: k.served, low: k.low}
+	k.served, k.pile = request.served, pile{}
 	request.ordered = terms.orders(k.key)
 	if request.ordered {
 		// Its ranges are not read. They are kept in case the key stops being ordered.
@@ -144,6 +154,7 @@ func (b *Backlog) request(target string, k *keyLanes, now dbtime.Time, room int,
 
 // giveBack returns the ranges that are not spent to the backlog.
 func (c *ClaimRequest) giveBack() {
+	c.from.pile = c.from.pile.less(len(c.Jobs))
 	if c.Newest != nil {
 		return
 	}
@@ -162,5 +173,16 @@ func (c *ClaimRequest) giveBack() {
 		k.low, k.parked = c.low, c.parked
 	}
 	k.served = c.served
+	if c.leftDueJobs(k) {
+		k.pile = c.pile.less(len(c.Jobs))
+	}
 	c.from.schedule(k)
+}
+
+// leftDueJobs is for giveBack. An ordered key's ranges don't move, so they can't tell.
+func (c *ClaimRequest) leftDueJobs(k *keyLanes) bool {
+	if c.ordered {
+		return len(c.Jobs) == 0 || len(c.Jobs) == c.Room
+	}
+	return c.Room == 0 || !k.firstDue().After(c.served)
 }

@@ -40,7 +40,7 @@ func (b *Backlog) Trials(target string, now dbtime.Time, room int, terms Terms) 
 		case a.First.Due.After(now) || keyRoom[a.Key] == 0:
 			continue
 		case !terms.orders(a.Key):
-			requests = append(requests, &ClaimRequest{Target: target, Key: a.Key, Room: 1, Newest: &a})
+			requests = append(requests, &ClaimRequest{Target: target, Key: a.Key, Room: 1, Newest: &a, from: b})
 			keyRoom[a.Key]--
 		case k.low >= a.First.Job:
 			requests = append(requests, b.request(target, k, now, 1, terms, now))

@@ -7,6 +7,7 @@
 // one leader. There [KeyLimits] keep the accounts, and a [StartQueue] lets the keys take turns.
 // A [Breaker] stops a target that is down.
 //
+// All of them count requests. Where a comment says "job", a batch of jobs counts as one.
 // Nothing here is safe for concurrent use.
 package limits
 

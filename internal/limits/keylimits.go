@@ -134,6 +134,12 @@ func (l *KeyLimits) NotBefore(key string) time.Time {
 	return later(a.stoppedUntil(), r.after(l.emptyAt(a, r), 1))
 }
 
+// Full reports whether a key has all that its concurrency allows.
+func (l *KeyLimits) Full(key string) bool {
+	a := l.keys[key]
+	return a != nil && l.KeyConcurrency > 0 && a.claimed >= l.KeyConcurrency
+}
+
 // Claim counts a claimed job.
 func (l *KeyLimits) Claim(key string) {
 	l.each(key, func(a *account, _ Rate) { a.claimed, a.waiting = a.claimed+1, a.waiting+1 })
@@ -197,7 +203,11 @@ func (l *KeyLimits) Checkpoint(now time.Time, key string) (emptyAt, fullAt time.
 	if !r.Slow() {
 		return emptyAt, fullAt, false
 	}
-	emptyAt = r.after(r.level(a.emptyAt, now.Add(LongestHandOver)), a.waiting)
+	lastStart := now.Add(LongestHandOver)
+	emptyAt = r.after(r.level(a.emptyAt, lastStart), a.waiting)
+	if emptyAt.After(lastStart) {
+		emptyAt = lastStart // Those whose tokens come later won't start.
+	}
 	return emptyAt, emptyAt.Add(r.depth), true
 }
 

@@ -19,7 +19,7 @@ type Policy struct {
 type Verdict int
 
 const (
-	// Succeeded means a 2xx status, whatever became of the body.
+	// Succeeded means a 2xx status, whatever became of the body, unless the job was Rejected.
 	Succeeded Verdict = iota
 	// Retry means that the attempt failed and another is due after a wait.
 	Retry
@@ -35,7 +35,7 @@ const (
 // wait before the next. The caller draws jitter uniformly from [0, 1).
 func (p Policy) Judge(r Result, attempt int, jitter float64) (Verdict, time.Duration) {
 	switch {
-	case r.Status >= 200 && r.Status <= 299:
+	case r.Status/100 == 2 && !r.Rejected:
 		return Succeeded, 0
 	case r.Interrupted:
 		return Interrupted, 0

@@ -60,6 +60,9 @@ type Request struct {
 	// Room, if set, has up to 512 KiB of the answer kept. It is asked for each n bytes beyond the first
 	// 4 KiB, and told the most that may still be wanted. An error from it cuts the answer there.
 	Room Room
+
+	// batch has the ids of the jobs, after SetBatch. Attempt and MaxAttempts are then not sent.
+	batch []string
 }
 
 // Room lends memory for an answer with this status.
@@ -87,13 +90,16 @@ type Result struct {
 	// TimedOut means that Request.Timeout ended the attempt, possibly after
 	// its status came.
 	TimedOut bool
-	// Interrupted means that the caller's context ended it before a status came.
+	// Interrupted means that the caller's context ended it before it was known what became of the jobs.
 	Interrupted bool
 	// Unreached means that there was no connection to send the request on.
 	Unreached bool
 	// OurFault means that nothing was sent, for a cause on this side: Authorize failed, or the
 	// process had no file descriptor, local port or memory to spare. It implies Unreached.
 	OurFault bool
+	// Failed is true for the jobs that a 2xx answer to a batch names. Rejected means that a 2xx is no success, and Error says why.
+	Failed   map[string]bool
+	Rejected bool
 }
 
 // Client makes attempts over kept-alive connections. It is safe for concurrent use.
@@ -181,11 +187,15 @@ func (c *Client) exchange(a *attempt, req *retryablehttp.Request, r *Request) Re
 	res, encoding := Result{}, ""
 	resp, err := c.retrying.Do(req)
 	if err == nil {
-		res, err = readResponse(a, resp, r.Room)
+		if r.batch != nil && resp.StatusCode/100 == 2 {
+			res, err = readBatchAnswer(resp, r)
+		} else {
+			res, err = readResponse(a, resp, r.Room)
+		}
 		a.status, encoding = res.Status, resp.Header.Get("Content-Encoding")
 		resp.Body.Close()
 	} else if a.status != 0 {
-		res = Result{Status: a.status, Truncated: true}
+		res = Result{Status: a.status, Truncated: true, Rejected: r.batch != nil}
 	}
 	res.URL, res.Location = req.URL.String(), a.location
 	if err != nil {
@@ -193,6 +203,9 @@ func (c *Client) exchange(a *attempt, req *retryablehttp.Request, r *Request) Re
 	}
 	if res.Response != nil || res.Location != "" || res.Error != "" {
 		scrub(&res, r, req.Header, encoding)
+	}
+	if len(r.batch) > 1 && len(res.Response) > batchExcerpt {
+		res.Response, res.Truncated = res.Response[:batchExcerpt], true
 	}
 	res.Location = printable(res.Location, maxLocationBytes)
 	if res.Status == http.StatusUnauthorized || res.Status == http.StatusForbidden {
@@ -212,7 +225,7 @@ func explain(res *Result, a *attempt, err error, timeout time.Duration) {
 		res.TimedOut = true
 		res.Error = "timed out after " + timeout.String() + " " + a.stage()
 	case a.Err() != nil:
-		res.Interrupted = res.Status == 0
+		res.Interrupted = res.Status == 0 || res.Rejected
 		res.Error = "interrupted " + a.stage()
 	case res.Status != 0:
 		res.Error = "the response was cut short: " + reason(err)

@@ -71,8 +71,12 @@ func newRequest(ctx context.Context, r *Request, userAgent string, now time.Time
 	set("webhook-timestamp", timestamp)
 	set("webhook-signature", sign(r.Keys, r.JobID, timestamp, r.Body))
 	set("Sluice-Target", r.Target)
-	set("Sluice-Attempt", strconv.Itoa(r.Attempt))
-	set("Sluice-Max-Attempts", strconv.Itoa(r.MaxAttempts))
+	if r.batch == nil {
+		set("Sluice-Attempt", strconv.Itoa(r.Attempt))
+		set("Sluice-Max-Attempts", strconv.Itoa(r.MaxAttempts))
+	} else {
+		set("Sluice-Batch-Size", strconv.Itoa(len(r.batch)))
+	}
 
 	for name, values := range req.Header {
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(values[0]) {
@@ -86,7 +90,7 @@ func newRequest(ctx context.Context, r *Request, userAgent string, now time.Time
 func isReserved(canonicalName string) bool {
 	switch canonicalName {
 	case "Webhook-Id", "Webhook-Timestamp", "Webhook-Signature", "Sluice-Target", "Sluice-Attempt", "Sluice-Max-Attempts",
-		"Host", "Content-Length", "Transfer-Encoding", "Trailer":
+		"Sluice-Batch-Size", "Host", "Content-Length", "Transfer-Encoding", "Trailer":
 		return true
 	}
 	return false

@@ -58,6 +58,7 @@ var (
 	Time     = Schema{Type: Text.Type, Doc: "ISO 8601, with an offset.", IsTime: true}
 	Bytes    = Schema{Media: "*/*"}
 	Duration = Schema{Type: []string{"string", "number"}, Doc: `A duration: "1h30m", "PT90M", or seconds.`}
+	Size     = Schema{Type: []string{"string", "integer"}, Doc: `A size: "1MiB", "500kB", or bytes.`}
 	Anything = AnyOf(Schema{}, Null).About("Any JSON value. Some validators take null only where it is named.").Named("Anything")
 	// Switch is a Bool that is off unless it is given.
 	Switch = Bool.ByDefault("false")

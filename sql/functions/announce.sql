@@ -6,10 +6,11 @@
 create or replace function sluice.announce(jobs sluice.queue[], tried boolean default null, removed boolean default false) returns void
 language plpgsql as $$
 begin
-    insert into sluice.arrivals (target, key, priority, first_due, first_job, last_due, tried)
+    insert into sluice.arrivals (target, key, priority, first_due, first_job, last_due, tried, jobs)
     select target, key, priority, case when removed then now() else min(due_at) end, min(job_id),
-        case when removed then greatest(now(), max(due_at)) else max(due_at) end, tried
-    from unnest(jobs)
+        case when removed then greatest(now(), max(due_at)) else max(due_at) end, tried,
+        case when not removed then count(*) end
+    from unnest(announce.jobs)
     -- Overdue rows get a range of their own. One that reached to the later rows would span the dead entries between them.
     group by target, key, priority, not removed and due_at < statement_timestamp();
 end $$;

@@ -2,7 +2,7 @@
 -- target that does not exist yet is reported as missing, and is left for the API
 -- or a dispatcher to make: the caller's transaction must write no shared row.
 create or replace function sluice.route(
-    target text, url text, method text,
+    target text, url text, method text, has_headers boolean,
     out name text, out missing boolean, out fault text, out code text
 )
 language plpgsql stable as $$
@@ -23,6 +23,11 @@ begin
     elsif missing then
         code := '23503';
         fault := format('target: there is no target %s', sluice.quoted(name));
+    elsif url is null and method is null and not has_headers then
+        return;
+    elsif settings ? 'batch' then
+        fault := format('%s: target %s sends batches, whose jobs can''t have their own url, method or headers',
+            case when url is not null then 'url' when method is not null then 'method' else 'headers' end, sluice.quoted(name));
     elsif url is null and method is null then
         return;
     elsif name not like 'auto:%' and not (settings ->> 'allow_overrides')::boolean then

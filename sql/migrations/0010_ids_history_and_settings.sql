@@ -58,6 +58,8 @@ alter table sluice.queue add column cancel_heeded boolean not null default false
 
 -- True where the jobs come back from an attempt. Others are tried at once when their target seems to be down.
 alter table sluice.arrivals add column tried boolean;
+-- How many jobs came, by which dispatchers know when a batch is full.
+alter table sluice.arrivals add column jobs integer;
 
 alter table sluice.pulses add column host text, add column version text;
 

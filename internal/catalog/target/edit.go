@@ -84,6 +84,9 @@ func (e *edit) apply(fields []input.Value) error {
 	if err := e.checkAuth(); err != nil {
 		return err
 	}
+	if err := e.checkBatch(); err != nil {
+		return err
+	}
 	return checkHeaders(e.Headers)
 }
 
@@ -139,6 +142,8 @@ var settingFields = wire.Fields[edit]{
 		Read: func(e *edit, v input.Value) error { return set(&e.PerReplica, 0, v, intUpTo(maxConcurrency)) }},
 	{Name: "rate", Is: rateSchema, Read: func(e *edit, v input.Value) error { return e.Rate.merge(v) }},
 	{Name: "per_key", Is: perKeyFields.Object(), Read: func(e *edit, v input.Value) error { return e.PerKey.merge(v) }},
+	{Name: "batch", Is: batchFields.Object(), Doc: "Send many jobs in one request, as a JSON array.",
+		Read: func(e *edit, v input.Value) error { return e.Batch.merge(v) }},
 	{Name: "retry", Is: retryFields.Object(), Read: (*edit).mergeRetry},
 	{Name: "breaker", Is: wire.AnyOf(wire.Bool.About("false turns it off."), breakerFields.Object()),
 		Read: func(e *edit, v input.Value) error { return e.Breaker.merge(v) }},

@@ -80,6 +80,7 @@ type Settings struct {
 	PerReplica     int               `json:"concurrency_per_replica,omitempty"`
 	Rate           Rate              `json:"rate,omitzero" ref:"Rate"`
 	PerKey         PerKey            `json:"per_key,omitzero"`
+	Batch          Batch             `json:"batch,omitzero"`
 	Retry          Retry             `json:"retry"`
 	Breaker        Breaker           `json:"breaker"`
 	OnSuccess      string            `json:"on_success,omitempty"`

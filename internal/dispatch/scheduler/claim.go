@@ -1,7 +1,10 @@
 package scheduler
 
 import (
+	"cmp"
+	"maps"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/internal/lease"
@@ -15,27 +18,9 @@ const (
 	SweepEvery = 100 * time.Millisecond
 )
 
-// Job is a claimed job.
-type Job struct {
-	lease.Job
-	Key  string
-	Role limits.Role
-	// Payload is nil until the job has been loaded.
-	Payload *lease.Payload
-
-	claimedAt time.Time
-	// sample is set for a trial whose batch may have more jobs.
-	sample *sample
-}
-
-// Loaded reports whether the job has its payload.
-func (j *Job) Loaded() bool { return j.Payload != nil }
-
-func every(*Job) bool { return true }
-
 // Supply is what the claimer could claim for a target.
 type Supply struct {
-	// Most is the most jobs, and NewKeys how many keys have come since the last claim.
+	// Most is the most jobs, though a batch may have more. NewKeys is how many keys have come since the last claim.
 	Most, NewKeys int
 	// Recent is set if it remembers arrivals that trials could be taken from.
 	Recent bool
@@ -43,12 +28,12 @@ type Supply struct {
 
 // Grant is the scheduler's answer to a Supply. Follow it with Admit.
 type Grant struct {
-	// Jobs is how many to claim.
-	Jobs int
-	Role limits.Role
+	// Requests is how many to claim for, with up to JobsEach jobs for each.
+	Requests, JobsEach int
+	Role               limits.Role
 	// AskAgainIn, if not 0, is how long until a limit that was in the way is eased.
 	AskAgainIn time.Duration
-	// newKeysOnly is set if the jobs are only for keys that have none waiting.
+	// newKeysOnly is set if the requests are only for keys that have none waiting.
 	newKeysOnly bool
 }
 
@@ -58,16 +43,21 @@ func (g *Grant) askAgainIn(wait time.Duration) {
 	}
 }
 
-// Tidy gives back the jobs that can't start soon. It returns the jobs whose keys had
-// been refused for lack of their end, which has now come.
-func (t *Target) Tidy() (freed []*Job) {
+// Freed is a key that had been refused until a request of its own ended, and the first job of that request.
+type Freed struct {
+	Key string
+	Job int64
+}
+
+// Tidy gives back the jobs that can't start soon. It returns the keys that may be claimed for again.
+func (t *Target) Tidy() (freed []Freed) {
 	now := t.lock()
 	defer t.unlock()
 	closed := t.slots.Limit() == 0
 	if closed || t.breaker.Down() || now.Sub(t.lastSweep) >= SweepEvery {
 		t.lastSweep = now
-		t.giveBack(now, t.queue.Remove(now, func(j *Job) bool {
-			return closed || t.stoppedByOutage(j) || j.Loaded() && now.Sub(j.claimedAt) > maxWait
+		t.giveBack(now, t.queue.Remove(now, func(r *Request) bool {
+			return closed || t.stoppedByOutage(r) || r.loaded && now.Sub(r.claimedAt) > maxWait
 		}))
 	}
 	t.keys.Sweep(now)
@@ -89,39 +79,41 @@ func (t *Target) Reserve(supply Supply) Grant {
 	return grant
 }
 
-func (t *Target) reserve(now time.Time, supply Supply) (grant Grant) {
+func (t *Target) reserve(now time.Time, supply Supply) Grant {
+	grant := Grant{JobsEach: 1}
 	if supply.Most == 0 {
 		t.slots.Reserve(now, 0)
 		return grant
 	}
 	room, wait := t.keys.Room(now, limits.WholeTarget)
 	grant.askAgainIn(wait)
-	room = min(room, supply.Most)
 
 	if supply.Recent {
-		t.reserveTrials(now, room, &grant)
-		if grant.Jobs > 0 {
+		t.reserveTrials(now, min(room, supply.Most), &grant)
+		if grant.Requests > 0 {
 			return grant
 		}
 	}
-	grant.Jobs = t.slots.Reserve(now, min(room, t.breakerRoom(now, &grant)))
+	most := max(1, supply.Most/t.jobsPerRequest())
+	grant.Requests = t.slots.Reserve(now, min(room, most, t.breakerRoom(now, &grant)))
 	if t.breaker.Down() {
 		grant.Role = limits.Probe
 		return grant
 	}
+	grant.JobsEach = t.jobsPerRequest()
 
 	// A key that has just come should not wait until a few others have used up what was claimed ahead.
 	waiting, keys := t.queue.Len()
-	if grant.Jobs == 0 && waiting > t.slots.Limit() && waiting >= 2*keys && !t.keys.Rate.Slow() {
-		grant.Jobs = t.slots.ReserveExtra(now, min(supply.Most, supply.NewKeys, waiting/2))
+	if grant.Requests == 0 && waiting > t.slots.Limit() && waiting >= 2*keys && !t.keys.Rate.Slow() && !t.stored.MixesKeys() {
+		grant.Requests = t.slots.ReserveExtra(now, min(most, supply.NewKeys, waiting/2))
 		grant.newKeysOnly = true
 	}
 	return grant
 }
 
-// KeyRoom returns how many of a key's jobs may be claimed under a grant.
-// With none, it says how long to leave the key alone; 0 is until Tidy returns one of its jobs.
-func (t *Target) KeyRoom(grant Grant, key string) (jobs int, wait time.Duration) {
+// KeyRoom returns how many requests a key may have under a grant.
+// With none, it says how long to leave the key alone; 0 is until Tidy returns it.
+func (t *Target) KeyRoom(grant Grant, key string) (requests int, wait time.Duration) {
 	now := t.lock()
 	defer t.unlock()
 	switch {
@@ -134,54 +126,79 @@ func (t *Target) KeyRoom(grant Grant, key string) (jobs int, wait time.Duration)
 	}
 }
 
-// Admit queues what was claimed under a grant, as far as the bodies fit in memory, and gives back the rest.
-// The caller must load the jobs that it returns, and pass them to Loaded.
-func (t *Target) Admit(grant Grant, claimed []*lease.ClaimRequest) (admitted []*Job) {
+// Admit makes requests of what was claimed under a grant. It queues them as far as the bodies fit in memory, and gives back the rest.
+// The caller must load the requests that it returns, and pass them to Loaded.
+func (t *Target) Admit(grant Grant, claimed []*lease.ClaimRequest) (admitted []*Request) {
 	now := t.lock()
 	defer t.unlock()
-	fits := true
-	for _, request := range claimed {
-		sample := sampleOf(request)
-		for _, job := range request.Jobs {
-			j := &Job{Job: job, Key: request.Key, Role: grant.Role, claimedAt: now, sample: sample}
-			t.roles[j.Role]++
-			fits = fits && t.slots.Admit(now, j.BodySize)
-			if fits {
-				t.queue.Add(j.Key, j)
-				admitted = append(admitted, j)
-				continue
-			}
-			// The key's turn was used, so it must be woken as if the job had been queued.
-			t.keys.Claim(j.Key)
-			t.keys.Drop(j.Key)
-			t.scheduler.config.GiveBack(t.conclude(now, j, lease.Outcome{Ref: j.Ref, Fate: lease.Released}))
+	if t.stored.Batch.On() && grant.Role == limits.Ordinary {
+		return t.admit(now, grant.Requests, t.batchesOf(now, claimed), true)
+	}
+	var requests []*Request
+	for _, from := range claimed {
+		key, sample := t.limitsKey(from.Key), sampleOf(from)
+		for _, job := range from.Jobs {
+			r := &Request{Target: t.stored, Role: grant.Role, from: t, key: key, claimedAt: now, size: job.BodySize, sample: sample}
+			r.alone[0] = Job{Job: job, Key: from.Key}
+			r.Jobs = r.alone[:]
+			requests = append(requests, r)
 		}
 	}
-	t.slots.Unreserve(grant.Jobs - len(admitted))
+	return t.admit(now, grant.Requests, requests, true)
+}
+
+// admit queues the first of the requests, for as long as they fit, in place of those that were reserved.
+// Jobs may need more batches than they were claimed for.
+func (t *Target) admit(now time.Time, reserved int, requests []*Request, fits bool) (admitted []*Request) {
+	admitted = requests[:0]
+	for _, r := range requests {
+		t.roles[r.Role]++
+		keyHasRoom := !t.stored.Batch.On() || !t.keys.Full(r.key)
+		if keyHasRoom {
+			fits = fits && t.slots.Admit(now, r.size)
+		}
+		if keyHasRoom && fits {
+			t.queue.Add(r.key, r)
+			admitted = append(admitted, r)
+			continue
+		}
+		// The key's turn was used, so it must be woken as if the request had been queued.
+		t.keys.Claim(r.key)
+		t.keys.Drop(r.key)
+		t.release(now, r, lease.Outcome{Fate: lease.Released})
+	}
+	t.slots.Unreserve(reserved - len(admitted))
 	return admitted
 }
 
-// Loaded starts what it can of the admitted jobs, and gives back those that have no payload.
-func (t *Target) Loaded(jobs []*Job, payloads map[int64]*lease.Payload) {
+// Loaded starts what it can of the admitted requests, and gives back those that lack a payload.
+// For a target with batches, each payload's Body must be its job's element.
+func (t *Target) Loaded(requests []*Request, payloads map[int64]*lease.Payload) {
 	now := t.lock()
 	defer t.unlock()
-	failed := map[*Job]bool{}
-	for _, j := range jobs {
-		j.Payload = payloads[j.ID]
-		if j.Loaded() {
-			t.queue.Loaded(now, j.Key)
-		} else {
-			failed[j] = true
+	failed, fill := map[*Request]bool{}, 0
+	for _, r := range requests {
+		switch {
+		case r.ended:
+		case !r.load(payloads):
+			failed[r] = true
+		default:
+			if t.stored.Batch.On() && r.Role == limits.Ordinary {
+				fill = max(fill, t.recut(now, r))
+			}
+			t.queue.Loaded(now, r.key)
 		}
 	}
+	t.fill = cmp.Or(fill, t.fill)
 	if len(failed) > 0 {
-		t.giveBack(now, t.queue.Remove(now, func(j *Job) bool { return failed[j] }))
+		t.giveBack(now, t.queue.Remove(now, func(r *Request) bool { return failed[r] }))
 		t.wantVisit()
 	}
 	t.startWaiting(now)
 }
 
-// Cancel gives back those of the jobs that have not started, which ends them. It returns the others, as far as we may have them open.
+// Cancel gives back those of the jobs that have not started, which ends them, and any that share their requests.
+// It returns the others, as far as we may have them open.
 func (t *Target) Cancel(ids []int64) (maybeOpen []int64) {
 	now := t.lock()
 	defer t.unlock()
@@ -189,24 +206,25 @@ func (t *Target) Cancel(ids []int64) (maybeOpen []int64) {
 	for _, id := range ids {
 		canceled[id] = true
 	}
-	waiting := t.queue.Remove(now, func(j *Job) bool { return canceled[j.ID] })
-	for _, j := range waiting {
-		delete(canceled, j.ID)
+	waiting := t.queue.Remove(now, func(r *Request) bool {
+		return slices.ContainsFunc(r.Jobs, func(j Job) bool { return canceled[j.ID] })
+	})
+	for _, r := range waiting {
+		for _, j := range r.Jobs {
+			delete(canceled, j.ID)
+		}
 	}
 	t.giveBack(now, waiting)
 	t.wantVisit()
 	if t.slots.Open() == 0 {
 		return nil
 	}
-	for id := range canceled {
-		maybeOpen = append(maybeOpen, id)
-	}
-	return maybeOpen
+	return slices.Collect(maps.Keys(canceled))
 }
 
 // Standing is what the claimer plans its next visit to a target by.
 type Standing struct {
-	// Claimed counts the jobs that have no outcome yet, and Waiting those of them that have not started.
+	// Claimed counts the requests that have no outcome yet, and Waiting those of them that have not started.
 	Claimed, Waiting int
 	// Crowded is set if the process had no room for all that the target's limit allows,
 	// and ShareUnusable if another dispatcher might make better use of our share.
@@ -221,32 +239,54 @@ func (t *Target) Standing() Standing {
 	return Standing{Claimed: t.slots.Claimed(), Waiting: waiting, Crowded: t.slots.Crowded(), ShareUnusable: t.share.Unusable()}
 }
 
-// giveBack returns to the database jobs that have been taken out of the queue.
-func (t *Target) giveBack(now time.Time, jobs []*Job) {
-	for _, j := range jobs {
-		t.slots.Drop(j.BodySize)
-		t.scheduler.config.GiveBack(t.conclude(now, j, lease.Outcome{Ref: j.Ref, Fate: lease.Released}))
+// giveBack returns to the database the jobs of requests that have been taken out of the queue.
+func (t *Target) giveBack(now time.Time, requests []*Request) {
+	for _, r := range requests {
+		t.slots.Drop(r.size)
+		t.release(now, r, lease.Outcome{Fate: lease.Released})
 	}
 }
 
-// conclude ends a job's part in its key's limits, and returns the outcome to record.
-func (t *Target) conclude(now time.Time, j *Job, outcome lease.Outcome) lease.Outcome {
-	t.roles[j.Role]--
-	if t.stored.PerKey.Ordered && j.Key != limits.WholeTarget {
-		// Until the outcome is stored, the database can't say which job of the key is next.
-		outcome.Landed = func() {
-			now := t.lock()
-			defer t.unlock()
-			t.keys.Done(now, j.Key)
-			t.free(j)
+// release gives each job of a request that won't be sent this outcome.
+func (t *Target) release(now time.Time, r *Request, like lease.Outcome) {
+	outcomes := make([]lease.Outcome, len(r.Jobs))
+	for i := range r.Jobs {
+		outcomes[i], outcomes[i].Ref = like, r.Jobs[i].Ref
+	}
+	t.conclude(now, r, outcomes)
+	t.scheduler.config.GiveBack(outcomes...)
+}
+
+func (t *Target) orders(key string) bool { return t.stored.PerKey.Ordered && key != limits.WholeTarget }
+
+// conclude ends a request's part in its key's limits, now or when the outcomes have landed.
+func (t *Target) conclude(now time.Time, r *Request, outcomes []lease.Outcome) {
+	t.roles[r.Role]--
+	r.ended = true
+	freed := Freed{r.key, r.Jobs[0].ID}
+	if !t.orders(r.key) {
+		if t.keys.Done(now, r.key) {
+			t.free(freed)
 		}
-	} else if t.keys.Done(now, j.Key) {
-		t.free(j)
+		return
 	}
-	return outcome
+	// Until the outcomes are stored, the database can't say which job of the key is next.
+	unwritten := len(outcomes)
+	landed := func() {
+		now := t.lock()
+		defer t.unlock()
+		unwritten--
+		if unwritten == 0 {
+			t.keys.Done(now, freed.Key)
+			t.free(freed)
+		}
+	}
+	for i := range outcomes {
+		outcomes[i].Landed = landed
+	}
 }
 
-func (t *Target) free(j *Job) {
-	t.freed = append(t.freed, j)
+func (t *Target) free(key Freed) {
+	t.freed = append(t.freed, key)
 	t.wantVisit()
 }

@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -19,6 +18,8 @@ const shortestUnsent, longestUnsent = time.Second, time.Minute
 type Case struct {
 	Job    *Job
 	Result push.Result
+	// Shared is set if the request had other jobs too.
+	Shared bool
 	// Outage is the one that the result is put down to, if any.
 	Outage limits.Outage
 	// AtStart is the target as it was when the request began, and AtEnd as it is Now.
@@ -26,11 +27,6 @@ type Case struct {
 	Now            dbtime.Time
 	// Jitter is drawn uniformly from [0, 1).
 	Jitter float64
-}
-
-// MaxAttempts is the number of the job's last attempt.
-func (j *Job) MaxAttempts(t *target.Target) int {
-	return cmp.Or(int(j.Payload.MaxAttempts), t.Retry.MaxAttempts)
 }
 
 // Decide returns what becomes of a job that had a slot, and how long it waits if it is to be retried or postponed.
@@ -44,6 +40,9 @@ func Decide(c Case) (lease.Fate, time.Duration) {
 	}
 
 	retry := c.AtStart.Retry
+	if c.Shared {
+		retry.GiveUpOn = nil // The status may be about another job.
+	}
 	policy := push.Policy{
 		MaxAttempts: c.Job.MaxAttempts(c.AtStart),
 		MinBackoff:  time.Duration(retry.MinBackoff),

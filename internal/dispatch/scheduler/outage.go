@@ -28,24 +28,24 @@ func symptomOf(r push.Result) limits.Symptom {
 
 // tellBreaker records a result, and returns the outage that it is put down to, if any.
 func (t *Target) tellBreaker(now time.Time, databaseNow dbtime.Time, r *Request, result push.Result) limits.Outage {
-	j := r.Jobs[0]
+	j := &r.Jobs[0]
 	if !t.stored.Breaker.On() || result.Interrupted {
 		return limits.Outage{}
 	}
 	if !result.Down() {
-		t.breaker.Answered(databaseNow, j.ID, j.Role)
-		t.countAnswer(j.sample)
+		t.breaker.Answered(databaseNow, j.ID, r.Role)
+		t.countAnswer(r.sample)
 		return limits.Outage{}
 	}
 	failure := limits.Failure{
-		Job: j.ID, Role: j.Role, Started: databaseNow.Add(-result.Duration), Reason: result.Error, Symptom: symptomOf(result),
+		Job: j.ID, Role: r.Role, Started: databaseNow.Add(-result.Duration), Reason: result.Error, Symptom: symptomOf(result),
 		Affordable: j.Attempt == 1 && j.MaxAttempts(r.Target) > 1,
 	}
 	if result.Status != 0 {
 		failure.Reason = fmt.Sprintf("it answered %d", result.Status)
 	}
 	if t.breaker.Failed(databaseNow, failure) {
-		t.probeFailed = t.probeFailed || j.Role == limits.Probe && failure.Symptom != limits.Unsent
+		t.probeFailed = t.probeFailed || r.Role == limits.Probe && failure.Symptom != limits.Unsent
 		t.applyLimit(now)
 		t.wantVisit()
 	}
@@ -53,7 +53,9 @@ func (t *Target) tellBreaker(now time.Time, databaseNow dbtime.Time, r *Request,
 	return outage
 }
 
-func (t *Target) stoppedByOutage(j *Job) bool { return j.Role == limits.Ordinary && t.breaker.Down() }
+func (t *Target) stoppedByOutage(r *Request) bool {
+	return r.Role == limits.Ordinary && t.breaker.Down()
+}
 
 // breakerRoom is how many more jobs the breaker lets us claim, trials aside.
 func (t *Target) breakerRoom(now time.Time, grant *Grant) int {
@@ -84,19 +86,19 @@ func (t *Target) reserveTrials(now time.Time, most int, grant *Grant) {
 	if min(jobs, most) == 0 {
 		return
 	}
-	grant.Jobs = t.slots.Reserve(now, min(jobs, most))
-	if grant.Jobs > 0 {
+	grant.Requests = t.slots.Reserve(now, min(jobs, most))
+	if grant.Requests > 0 {
 		grant.Role, t.lastTrials = limits.Trial, now
 	}
 }
 
-// sample is the trials that were claimed together from one batch.
+// sample is the trials that were claimed together from one arrival.
 type sample struct {
-	batch      lease.Arrival
+	arrival    lease.Arrival
 	unanswered int
 }
 
-// sampleOf returns nil unless the request was for trials, and may have left some of their batch.
+// sampleOf returns nil unless the request was for trials, and may have left some of their arrival.
 func sampleOf(request *lease.ClaimRequest) *sample {
 	if request.Newest == nil || len(request.Jobs) < request.Room {
 		return nil
@@ -104,23 +106,23 @@ func sampleOf(request *lease.ClaimRequest) *sample {
 	return &sample{*request.Newest, len(request.Jobs)}
 }
 
-// countAnswer lets a batch have more trials at once when all of its last were answered. So no batch has more than one sample hanging.
+// countAnswer lets an arrival have more trials at once when all of its last were answered. So none has more than one sample hanging.
 func (t *Target) countAnswer(s *sample) {
 	if s == nil {
 		return
 	}
 	s.unanswered--
 	if s.unanswered == 0 {
-		t.answeredBatches, t.lastTrials = append(t.answeredBatches, s.batch), time.Time{}
+		t.answeredArrivals, t.lastTrials = append(t.answeredArrivals, s.arrival), time.Time{}
 	}
 }
 
-// TakeAnsweredBatches returns the arrivals whose trials have all been answered since it was last called.
-func (t *Target) TakeAnsweredBatches() (batches []lease.Arrival) {
+// TakeAnsweredArrivals returns the arrivals whose trials have all been answered since it was last called.
+func (t *Target) TakeAnsweredArrivals() (arrivals []lease.Arrival) {
 	t.lock()
 	defer t.unlock()
-	batches, t.answeredBatches = t.answeredBatches, nil
-	return batches
+	arrivals, t.answeredArrivals = t.answeredArrivals, nil
+	return arrivals
 }
 
 // WantsTrials reports whether the target's backlog is under suspicion, so that recent arrivals are worth remembering.

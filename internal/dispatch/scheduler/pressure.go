@@ -16,9 +16,9 @@ func (t *Target) hasEndpoints() bool { return t.keys.Remembers() && target.IsAut
 
 // heedPressure holds or slows what an answer says is overloaded: the job's key, or else its URL or its target.
 func (t *Target) heedPressure(now time.Time, r *Request, result push.Result) {
-	j := r.Jobs[0]
+	j := &r.Jobs[0]
 	if result.Status/100 == 2 {
-		t.keys.Accepted(j.Key)
+		t.keys.Accepted(r.key)
 		if t.hasEndpoints() {
 			t.keys.Accepted(limits.Endpoint(j.Payload.URL))
 		}
@@ -27,7 +27,7 @@ func (t *Target) heedPressure(now time.Time, r *Request, result push.Result) {
 	if result.Hold() == 0 && result.Status != http.StatusTooManyRequests {
 		return
 	}
-	key, started := j.Key, now.Add(-result.Duration)
+	key, started := r.key, now.Add(-result.Duration)
 	if key == limits.WholeTarget && target.IsAuto(t.name) {
 		key = limits.Endpoint(j.Payload.URL)
 	}
@@ -48,18 +48,17 @@ func (t *Target) heedPressure(now time.Time, r *Request, result push.Result) {
 }
 
 // putOffByURL postpones the job that is about to start if its URL is held or slowed, and reports whether it did.
-func (t *Target) putOffByURL(now time.Time, j *Job) bool {
+func (t *Target) putOffByURL(now time.Time, r *Request) bool {
 	if !t.hasEndpoints() {
 		return false
 	}
-	wait := t.keys.Defer(now, limits.Endpoint(j.Payload.URL))
+	wait := t.keys.Defer(now, limits.Endpoint(r.Jobs[0].Payload.URL))
 	if wait == 0 {
 		return false
 	}
 	t.queue.Skip(now)
-	t.slots.Drop(j.BodySize)
-	outcome := lease.Outcome{Ref: j.Ref, Fate: lease.Postponed, Wait: wait, Attempt: lease.Attempt{Started: now}}
-	t.scheduler.config.GiveBack(t.conclude(now, j, outcome))
+	t.slots.Drop(r.size)
+	t.release(now, r, lease.Outcome{Fate: lease.Postponed, Wait: wait, Attempt: lease.Attempt{Started: now}})
 	t.wantVisit()
 	return true
 }
@@ -92,8 +91,8 @@ func (t *Target) Restore(c lease.RateCheckpoint) {
 }
 
 // Unsaved returns the holds that the other dispatchers have yet to be told of,
-// and the checkpoints that must be stored before the admitted jobs are loaded.
-func (t *Target) Unsaved(admitted []*Job) (holds []lease.Hold, checkpoints []lease.RateCheckpoint) {
+// and the checkpoints that must be stored before the admitted requests are loaded.
+func (t *Target) Unsaved(admitted []*Request) (holds []lease.Hold, checkpoints []lease.RateCheckpoint) {
 	now := t.lock()
 	defer t.unlock()
 	for _, h := range t.unsavedHolds {
@@ -103,8 +102,8 @@ func (t *Target) Unsaved(admitted []*Job) (holds []lease.Hold, checkpoints []lea
 		return holds, nil
 	}
 	keys := map[string]bool{limits.WholeTarget: true}
-	for _, j := range admitted {
-		keys[j.Key] = true
+	for _, r := range admitted {
+		keys[r.key] = true
 	}
 	for key := range keys {
 		if emptyAt, fullAt, needed := t.keys.Checkpoint(now, key); needed {

@@ -3,8 +3,8 @@
 // A job passes through it in these steps, each a method of its [Target]:
 //
 //	Reserve   the claimer asks how many jobs to claim
-//	Admit     the claimed jobs join the queue for a slot
-//	Loaded    their bodies have been read; each is sent in a [Request] once its limits allow
+//	Admit     the claimed jobs join the queue for a slot, each in a [Request] of its own or in a batch
+//	Loaded    their bodies have been read; each request is sent once its limits allow
 //	Finish    the answer frees the slot, tells the breaker, and [Decide] says what becomes of the job
 //
 // A job that can't start soon is given back instead. Either way, every admitted job gets exactly one outcome.
@@ -29,8 +29,8 @@ type Config struct {
 	MayStart func() bool
 	// Send has the request made, and then passed to Finish.
 	Send func(*Request)
-	// GiveBack has the outcome of a job that was not sent recorded.
-	GiveBack func(lease.Outcome)
+	// GiveBack has the outcomes of jobs that were not sent recorded.
+	GiveBack func(...lease.Outcome)
 }
 
 // Scheduler is safe for concurrent use, and so are its Targets.

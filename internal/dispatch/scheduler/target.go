@@ -30,23 +30,25 @@ type Target struct {
 
 	slots *limits.Slots
 	keys  limits.KeyLimits
-	queue *limits.StartQueue[*Job]
+	queue *limits.StartQueue[*Request]
+	// fill is how many jobs like the last ones would fill a batch, or 0 if none has been seen.
+	fill int
 	// lastSweep is when the queue was last searched for jobs that have waited too long.
 	lastSweep time.Time
 	// starter goes off at startsAt, unless that is zero, to start a job that waits for a rate.
 	starter  *time.Timer
 	startsAt time.Time
-	// freed are the jobs whose end lets the claimer claim for their keys again.
-	freed []*Job
+	// freed are the keys that the claimer may claim for again.
+	freed []Freed
 	// unsavedHolds are those that the other dispatchers have yet to be told of, by key.
 	unsavedHolds map[string]lease.Hold
 
 	breaker limits.Breaker
-	// roles counts the claimed jobs of each role.
+	// roles counts the requests of each role.
 	roles      [limits.Trial + 1]int
 	lastTrials time.Time
-	// answeredBatches are the arrivals that have earned more trials.
-	answeredBatches []lease.Arrival
+	// answeredArrivals are those that have earned more trials.
+	answeredArrivals []lease.Arrival
 	// probeFailed is set from a probe's failure to the next TakeGiveUp.
 	probeFailed bool
 	// nextGiveUp is when to look again for jobs that have waited too long for a target that is down.
@@ -58,7 +60,7 @@ func (s *Scheduler) Add(name string) *Target {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t := &Target{scheduler: s, name: name, share: limits.NewShare(name, s.config.Dispatcher), slots: s.capacity.NewSlots()}
-	t.queue = limits.NewStartQueue[*Job](&t.keys)
+	t.queue = limits.NewStartQueue[*Request](&t.keys)
 	s.targets[name] = t
 	return t
 }
@@ -90,7 +92,9 @@ func (t *Target) Follow(stored *target.Target) (cleared bool) {
 		t.keys.ClearHolds()
 		t.unsavedHolds = nil
 	}
-	if stored.Rate != old.Rate || stored.PerKey != old.PerKey || t.shared() && !wasShared {
+	batchesDiffer := stored.Batch != old.Batch || stored.Batch.On() && stored.LastOrphan != old.LastOrphan
+	if stored.Rate != old.Rate || stored.PerKey != old.PerKey || batchesDiffer || t.shared() && !wasShared {
+		t.fill = 0
 		t.allowed = 0 // Until its share has been settled under the new limits.
 		t.applyLimit(now)
 		t.giveBack(now, t.queue.Remove(now, every))

@@ -1,12 +1,12 @@
--- Claim $2 of dispatcher $1, for the ordered keys $3 and $4, which have no unfinished job below $5.
--- Returns each key's head, its lowest unfinished job, and takes that if it is free and was due at $6.
+-- A claim for ordered keys, which have no unfinished job below @lows.
+-- Returns each key's head, its lowest unfinished job, and takes that if it is free and was due at @polled.
 --
--- $6 is when the last poll began. A job that committed before the head was enqueued
--- has been seen by that poll, and so is not below $5.
+-- @polled is when the last poll began. A job that committed before the head was enqueued
+-- has been seen by that poll, and so is not below @lows.
 with head as materialized (
     -- A job that was meant for a deleted target of the same name is taken at once, to be canceled.
-    select request.n, job.*, due_at <= $6 or job_id <= (select last_orphan from sluice.targets where name = request.target) as due
-    from unnest($3::text[], $4::text[], $5::bigint[]) with ordinality request (target, key, low, n),
+    select request.n, job.*, due_at <= @polled or job_id <= (select last_orphan from sluice.targets where name = request.target) as due
+    from unnest(@targets::text[], @keys::text[], @lows::bigint[]) with ordinality request (target, key, low, n),
     lateral (
         select ctid, job_id, due_at, failures, body_size
         from sluice.queue
@@ -18,11 +18,11 @@ with head as materialized (
     -- IS TRUE keeps the planner off the claim index.
     select ctid from sluice.queue
     where ctid = any (array(select ctid from head where due)) and (owner is null) is true
-      and exists (select from sluice.dispatchers where id = $1 and expires_at > statement_timestamp() and first_claim <= $2)
+      and exists (select from sluice.dispatchers where id = @owner and expires_at > statement_timestamp() and first_claim <= @claim)
     for update skip locked
 ), stamped as (
     update sluice.queue
-    set owner = $1, claim = $2, claimed_at = statement_timestamp()
+    set owner = @owner, claim = @claim, claimed_at = statement_timestamp()
     where ctid = any (array(select ctid from picked))
     returning job_id
 )

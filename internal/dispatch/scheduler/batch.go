@@ -1,0 +1,130 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/internal/catalog/target"
+	"github.com/sluice/sluice/internal/lease"
+	"github.com/sluice/sluice/internal/limits"
+	"github.com/sluice/sluice/internal/push"
+)
+
+const (
+	// elementOverhead is about what a job's element in a batch has besides its key and its body.
+	elementOverhead = 96
+	// jobOverhead is about the memory that a job takes besides those.
+	jobOverhead = 512
+)
+
+// bytes is the length of the job's element in a batch. It is a guess until the job has been loaded.
+func (j *Job) bytes() int {
+	if j.Payload == nil {
+		return elementOverhead + len(j.Key) + j.BodySize
+	}
+	return len(j.Payload.Body)
+}
+
+// Overrides reports whether a loaded job has its own url, method or headers, as one from before its target had batches may.
+func (j *Job) Overrides() bool {
+	return j.Payload.URL != "" || j.Payload.Method != "" || len(j.Payload.Headers) > 0
+}
+
+// batchLimit is the most jobs of a batch that has j. That falls to a quarter with each failure,
+// and a last attempt goes alone, so that no job dies of another's fault.
+func (j *Job) batchLimit(t *target.Target) int {
+	isLast := j.Attempt > 1 && j.Attempt >= j.MaxAttempts(t)
+	if isLast || j.ID <= t.LastOrphan || j.Payload != nil && j.Overrides() {
+		return 1
+	}
+	return max(1, t.Batch.MaxJobs>>(2*(j.Attempt-1)))
+}
+
+// cut divides jobs into batches, in their order. A batch's jobs have the same limit.
+func cut(t *target.Target, jobs []Job) (batches [][]Job) {
+	for len(jobs) > 0 {
+		limit := jobs[0].batchLimit(t)
+		n, bytes := 1, len("[]")+jobs[0].bytes()
+		for ; n < min(len(jobs), limit) && jobs[n].batchLimit(t) == limit; n++ {
+			bytes += len(",") + jobs[n].bytes()
+			if bytes > int(t.Batch.MaxBytes) {
+				break
+			}
+		}
+		batches, jobs = append(batches, jobs[:n]), jobs[n:]
+	}
+	return batches
+}
+
+// batchesOf makes requests of claimed jobs. They are for one key each if the target has per-key limits, and otherwise for none.
+func (t *Target) batchesOf(now time.Time, claimed []*lease.ClaimRequest) (requests []*Request) {
+	var jobs []Job
+	for i, from := range claimed {
+		for _, job := range from.Jobs {
+			jobs = append(jobs, Job{Job: job, Key: from.Key})
+		}
+		key := t.limitsKey(from.Key)
+		if i+1 < len(claimed) && t.limitsKey(claimed[i+1].Key) == key {
+			continue
+		}
+		if !t.orders(key) {
+			// Otherwise each retry would cut a batch of new jobs in two.
+			slices.SortStableFunc(jobs, func(a, b Job) int { return cmp.Compare(b.batchLimit(t.stored), a.batchLimit(t.stored)) })
+		}
+		requests, jobs = append(requests, t.newBatches(now, key, cut(t.stored, jobs))...), jobs[:0]
+	}
+	return requests
+}
+
+func (t *Target) newBatches(now time.Time, key string, batches [][]Job) (requests []*Request) {
+	for _, jobs := range batches {
+		r := &Request{Target: t.stored, Jobs: slices.Clone(jobs), from: t, key: key, claimedAt: now}
+		for i := range jobs {
+			r.size += jobs[i].bytes() + jobOverhead
+		}
+		requests = append(requests, r)
+	}
+	return requests
+}
+
+// limitsKey is the key whose limits and holds apply to a job of the given one.
+func (t *Target) limitsKey(key string) string {
+	if t.stored.MixesKeys() {
+		return limits.WholeTarget
+	}
+	return key
+}
+
+// recut takes from a batch the jobs that turn out not to fit now that they are loaded, and makes other requests of them.
+// It returns how many jobs like the batch's first would fill a request.
+func (t *Target) recut(now time.Time, r *Request) (fill int) {
+	batches := cut(t.stored, r.Jobs)
+	if len(batches) > 1 {
+		// A slow rate's tokens were stored before the load, for the requests that there were then.
+		for _, extra := range t.admit(now, 0, t.newBatches(now, r.key, batches[1:]), !t.keys.Slow()) {
+			extra.loaded = true
+		}
+		r.Jobs = slices.Clone(batches[0])
+		t.wantVisit()
+	}
+	bytes := 0
+	for i := range r.Jobs {
+		bytes += r.Jobs[i].bytes() + len(",")
+	}
+	return min(r.Jobs[0].batchLimit(t.stored), max(1, int(t.stored.Batch.MaxBytes)*len(r.Jobs)/bytes))
+}
+
+// jobsPerRequest is how many jobs to claim for each request.
+func (t *Target) jobsPerRequest() int { return cmp.Or(t.fill, t.stored.Batch.MaxJobs, 1) }
+
+// resultFor returns what the result of a batch means for one of its jobs. afterFailure says that an earlier job of its ordered key failed.
+func resultFor(j *Job, result push.Result, afterFailure bool) push.Result {
+	switch {
+	case afterFailure:
+		result.Rejected, result.Interrupted, result.Error = true, true, "an earlier job of its key failed in the same batch, so it is sent again"
+	case result.Failed[j.Payload.PublicID]:
+		result.Rejected, result.Error = true, `the answer named it in "failed"`
+	}
+	return result
+}
