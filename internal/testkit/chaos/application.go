@@ -8,7 +8,7 @@ import (
 )
 
 const enqueueSQL = `select sluice.enqueue(target => $1, key => nullif($2, ''), body => $3::text,
-	headers => $4::jsonb, delay => $5, max_attempts => $6)`
+	content_type => 'application/json', delay => $4, max_attempts => $5)`
 
 // openApplication gives the SQL producers their table and their pool.
 func (r *round) openApplication() {
@@ -33,7 +33,7 @@ func (r *round) transact(o *order) error {
 	batch.Queue("insert into orders values ($1)", o.first)
 	for i := range o.jobs {
 		j := &o.jobs[i]
-		batch.Queue(enqueueSQL, j.Target, j.Key, string(o.bodies[i]), jobHeaders, j.Delay, j.MaxAttempts).
+		batch.Queue(enqueueSQL, j.Target, j.Key, string(o.bodies[i]), j.Delay, j.MaxAttempts).
 			QueryRow(func(row pgx.Row) error { return row.Scan(&j.ID) })
 	}
 	if err := tx.SendBatch(r.ctx, &batch).Close(); err != nil {

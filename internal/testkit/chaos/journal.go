@@ -20,10 +20,10 @@ type journal[T any] struct {
 	entries []T
 }
 
-func (j *journal[T]) add(entry T) {
+func (j *journal[T]) add(entries ...T) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.entries = append(j.entries, entry)
+	j.entries = append(j.entries, entries...)
 }
 
 func (j *journal[T]) all() []T {

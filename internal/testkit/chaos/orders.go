@@ -56,7 +56,7 @@ func (b *orderBook) next() *order {
 func (b *orderBook) addJob(o *order) {
 	t := b.pickTarget()
 	j := check.Job{Target: t.Name, MaxAttempts: maxAttempts}
-	s := script{Job: b.jobs, Status: http.StatusOK, Work: between(b.rng, 0, t.work)}
+	s := script{Job: b.jobs, Stamp: blankStamp, Status: http.StatusOK, Work: between(b.rng, 0, t.work)}
 	if t.keys > 0 {
 		j.Key = "key" + strconv.Itoa(b.rng.IntN(t.keys))
 		s.Key = j.Key

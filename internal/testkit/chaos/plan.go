@@ -45,7 +45,7 @@ var deck = []card{
 	{check.Drip, quickTargets(), 100 * time.Millisecond, time.Second, (*round).troubleTarget},
 	{check.Throttle, quickTargets(), 100 * time.Millisecond, time.Second, (*round).troubleTarget},
 	// These have enough jobs in that time to open the breaker.
-	{check.Outage, []string{"keyed", "tenants", "ordered"}, time.Second, 2 * time.Second, (*round).troubleTarget},
+	{check.Outage, []string{"keyed", "tenants", "ordered", "batched"}, time.Second, 2 * time.Second, (*round).troubleTarget},
 }
 
 // step is a card as it was drawn.

@@ -55,13 +55,12 @@ func (r *round) place(o *order) {
 
 // spec is a job as the API takes it.
 type spec struct {
-	Target         string            `json:"target"`
-	Key            string            `json:"key,omitempty"`
-	Body           json.RawMessage   `json:"body"`
-	Headers        map[string]string `json:"headers"`
-	Delay          float64           `json:"delay,omitempty"`
-	MaxAttempts    int               `json:"max_attempts"`
-	IdempotencyKey string            `json:"idempotency_key"`
+	Target         string          `json:"target"`
+	Key            string          `json:"key,omitempty"`
+	Body           json.RawMessage `json:"body"`
+	Delay          float64         `json:"delay,omitempty"`
+	MaxAttempts    int             `json:"max_attempts"`
+	IdempotencyKey string          `json:"idempotency_key"`
 }
 
 type receipt struct {
@@ -69,13 +68,11 @@ type receipt struct {
 	Duplicate bool
 }
 
-var jobHeaders = map[string]string{stampHeader: blankStamp}
-
 // post sends an order to the API until it is accepted. The idempotency keys make that safe.
 func (r *round) post(o *order) {
 	specs := make([]spec, len(o.jobs))
 	for i, j := range o.jobs {
-		specs[i] = spec{j.Target, j.Key, o.bodies[i], jobHeaders, j.Delay.Seconds(), j.MaxAttempts, strconv.Itoa(o.first + i)}
+		specs[i] = spec{j.Target, j.Key, o.bodies[i], j.Delay.Seconds(), j.MaxAttempts, strconv.Itoa(o.first + i)}
 	}
 	body, err := json.Marshal(specs)
 	r.must(err)

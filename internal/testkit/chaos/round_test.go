@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	jobs   = flag.Int("jobs", 5000, "the least number of jobs in the round")
+	jobs   = flag.Int("jobs", 6000, "the least number of jobs in the round")
 	faults = flag.Int("faults", len(deck), "the number of faults in the round")
 	seed   = flag.Uint64("seed", 1, "what picks the round's jobs and faults")
 )
@@ -53,6 +53,7 @@ func expectEverythingWasTried(t *testing.T, f check.Figures) {
 	counts := map[string]int{
 		"dead job": f.Dead, "rolled-back job": f.RolledBack, "commit in doubt": f.InDoubt,
 		"repeat": len(f.Repeats), "sighting of a finished job": f.Sightings,
+		"batch of several jobs": f.Batches, "job named as failed": f.Named,
 	}
 	for _, c := range deck {
 		counts[string(c.kind)] = f.Faults[c.kind]

@@ -10,12 +10,9 @@ import (
 	"time"
 )
 
-// A request doesn't say which dispatcher sent it. So each job has a header with a blank value, and a dispatcher's
+// A request doesn't say which dispatcher sent it. So each job's body has a blank stamp, and a dispatcher's
 // link fills that in as the job passes from the database. The length is kept, so the protocol is undisturbed.
-const (
-	stampHeader = "Chaos-Stamp"
-	blankStamp  = "no-link-has-stamped-this-job-so-far"
-)
+const blankStamp = "no-link-has-stamped-this-job-so-far"
 
 func stamp(answer []byte, sender string, now time.Duration) {
 	var filled []byte
@@ -35,7 +32,7 @@ func readStamp(value string) (sender string, loaded time.Duration, err error) {
 	sender, digits, _ := strings.Cut(value, "@")
 	nanoseconds, err := strconv.ParseInt(digits, 10, 64)
 	if err != nil {
-		return "", 0, fmt.Errorf("%s is %q", stampHeader, value)
+		return "", 0, fmt.Errorf("the stamp is %q", value)
 	}
 	return sender, time.Duration(nanoseconds), nil
 }

@@ -34,6 +34,24 @@ var targets = []target{
 		perSecond: 30, keys: 4, work: 80 * time.Millisecond,
 	},
 	{Target: check.Target{Name: "ordered", Concurrency: 16, Ordered: true}, perSecond: 30, keys: 12, work: 10 * time.Millisecond},
+	// Its batches mix keys, and max_bytes ends them before max_jobs does.
+	{
+		Target:    check.Target{Name: "batched", Concurrency: 4, CallsBack: true, Batch: check.Batch{MaxJobs: 16, MaxBytes: 1024, MaxWait: "200ms"}},
+		perSecond: 40, keys: 8, work: 30 * time.Millisecond,
+	},
+	{
+		Target: check.Target{
+			Name: "batched-ordered", Concurrency: 4, Ordered: true, Batch: check.Batch{MaxJobs: 8, MaxBytes: 1 << 20, MaxWait: "300ms"},
+		},
+		perSecond: 20, keys: 2, work: 10 * time.Millisecond,
+	},
+	// Its jobs come faster than its rate, so they get through only in batches.
+	{
+		Target: check.Target{
+			Name: "batched-rated", Concurrency: 4, Rate: check.Rate{Limit: 10, Burst: 2}, Batch: check.Batch{MaxJobs: 16, MaxBytes: 1 << 20, MaxWait: "0s"},
+		},
+		perSecond: 20, work: 20 * time.Millisecond,
+	},
 	// Its slots are full when a fault comes, and its requests may outlast the grace and the lease.
 	{Target: check.Target{Name: "long", Concurrency: 9, CallsBack: true}, perSecond: 4, work: 2 * Lease},
 }
@@ -51,19 +69,19 @@ func (t target) settings(url string) string {
 	if t.CallsBack {
 		callback = strconv.Quote(callbackTarget)
 	}
-	return fmt.Sprintf(`{"url": %q, "concurrency": %d, "timeout": %g, "rate": %s,
+	return fmt.Sprintf(`{"url": %q, "concurrency": %d, "timeout": %g, "rate": %s, "batch": %s,
 		"per_key": {"concurrency": %s, "rate": %s, "ordered": %t},
-		"retry": {"max_attempts": %d, "min_backoff": "20ms", "max_backoff": "200ms"}, "on_success": %s, "on_dead": %[9]s}`,
-		url, t.Concurrency, (t.work + timeoutMargin).Seconds(), orNull(t.Rate),
+		"retry": {"max_attempts": %d, "min_backoff": "20ms", "max_backoff": "200ms"}, "on_success": %s, "on_dead": %[10]s}`,
+		url, t.Concurrency, (t.work + timeoutMargin).Seconds(), orNull(t.Rate), orNull(t.Batch),
 		orNull(t.KeyConcurrency), orNull(t.KeyRate), t.Ordered, maxAttempts, callback)
 }
 
-func orNull[T int | check.Rate](limit T) []byte {
+func orNull[T int | check.Rate | check.Batch](limit T) []byte {
 	var none T
 	if limit == none {
 		return []byte("null")
 	}
-	text, _ := json.Marshal(limit) // Numbers can't fail.
+	text, _ := json.Marshal(limit) // Numbers and strings can't fail.
 	return text
 }
 

@@ -32,6 +32,8 @@ var rules = []struct {
 	{"rate", ratesAreNeverPassed},
 	{"order", orderedKeysKeepTheirOrder},
 	{"repeats", repeatsHaveACause},
+	{"batch", batchesKeepTheirLimits},
+	{"named", namedJobsAreNotDone},
 }
 
 // complain reports that a rule is broken, and by which job.
@@ -60,7 +62,8 @@ type evidence struct {
 	*Log
 	// sent has each job's requests in the order of their claims. That is not the order
 	// of arrival: a frozen dispatcher may send a job after another has finished it.
-	sent     [][]*Request
+	sent [][]*Request
+	// toTarget has each request once: a batch is there as the entry of its first job.
 	toTarget map[string][]*Request
 	senders  map[string]*sender
 }
@@ -70,7 +73,9 @@ func newEvidence(log *Log) *evidence {
 	for i := range log.Requests {
 		r := &log.Requests[i]
 		e.sent[r.Job] = append(e.sent[r.Job], r)
-		e.toTarget[r.Target] = append(e.toTarget[r.Target], r)
+		if r.Place == 0 {
+			e.toTarget[r.Target] = append(e.toTarget[r.Target], r)
+		}
 	}
 	for _, requests := range e.sent {
 		slices.SortFunc(requests, func(a, b *Request) int { return cmp.Compare(a.Loaded, b.Loaded) })

@@ -19,6 +19,8 @@ type Figures struct {
 	InDoubt, Duplicates int
 	Requests, Sightings int
 	Faults              map[Kind]int
+	// Batches counts the requests of several jobs. Named and Behind count jobs, each time that an answer made them so.
+	Batches, Named, Behind int
 	// Repeats are counted by their cause.
 	Repeats map[Kind]int
 	// Excusable counts the requests whose repeat would have been excused, whether it came or not.
@@ -35,7 +37,7 @@ type Figures struct {
 
 func (e *evidence) figures() Figures {
 	f := Figures{
-		Requests: len(e.Requests), Sightings: len(e.Sightings), Recoveries: e.recoveries(),
+		Sightings: len(e.Sightings), Recoveries: e.recoveries(),
 		Faults: map[Kind]int{}, Lapses: map[Kind]int{}, Repeats: map[Kind]int{}, Peaks: map[string]int{},
 	}
 	for _, j := range e.Jobs {
@@ -45,6 +47,10 @@ func (e *evidence) figures() Figures {
 		f.Dead += count(j.Final.State == Dead)
 		f.InDoubt += count(j.InDoubt)
 		f.Duplicates += count(j.Duplicate)
+	}
+	for _, r := range e.Requests {
+		f.Named += count(r.Named)
+		f.Behind += count(r.Behind)
 	}
 	for _, fault := range e.Faults {
 		f.Faults[fault.Kind]++
@@ -57,6 +63,8 @@ func (e *evidence) figures() Figures {
 	}
 	for target, requests := range e.toTarget {
 		for _, r := range requests {
+			f.Requests++
+			f.Batches += count(r.BatchJobs > 1)
 			f.Excusable += count(e.cause(r) != "")
 			f.UnderLapse += count(e.lapsed(r) < r.End)
 		}
@@ -104,6 +112,7 @@ func (f Figures) String() string {
 		"faults:      " + list(f.Faults),
 		"lost leases: " + list(f.Lapses),
 		fmt.Sprintf("requests:    %d; a repeat would have been excused for %.1f%%", f.Requests, 100*float64(f.Excusable)/float64(f.Requests)),
+		fmt.Sprintf("batches:     %d had several jobs; %d jobs were named as failed, and %d behind those", f.Batches, f.Named, f.Behind),
 		"repeats:     " + list(f.Repeats),
 		fmt.Sprintf("most open:   %s; %d requests were left open under a lapsed lease", list(f.Peaks), f.UnderLapse),
 		fmt.Sprintf("sightings:   %d jobs were seen finished, and read again at the end", f.Sightings),

@@ -84,14 +84,29 @@ func orderedKeysKeepTheirOrder(e *evidence, fail complain) {
 // passedBy returns one of the jobs that should have ended before job n began, and did not.
 func (e *evidence) passedBy(n int, jobs []int) (passed int, ok bool) {
 	enqueue := e.Jobs[n].Enqueue
-	began := slices.MinFunc(e.sent[n], func(a, b *Request) int { return cmp.Compare(a.Start, b.Start) }).Start
 	for _, other := range jobs {
 		j := &e.Jobs[other]
 		// A commit that got no answer may have come at any later time.
 		before := j.Enqueue.End < enqueue.Start && !j.InDoubt || j.Enqueue == enqueue && other < n
-		if last := e.sent[other][len(e.sent[other])-1]; before && last.Start > began {
+		if before && passes(e.sent[n], e.sent[other]) {
 			return other, true
 		}
 	}
 	return 0, false
+}
+
+// passes reports whether one of a job's requests arrived before the last for an earlier job.
+// It may do so behind that job in the same batch, provided that it is sent again.
+func passes(requests, earlier []*Request) bool {
+	last := earlier[len(earlier)-1]
+	for i, r := range requests {
+		if cmp.Or(cmp.Compare(r.Start, last.Start), cmp.Compare(r.Place, last.Place)) >= 0 {
+			continue
+		}
+		behind := slices.ContainsFunc(earlier, func(q *Request) bool { return q.Start == r.Start && q.Place < r.Place })
+		if !behind || i == len(requests)-1 {
+			return true
+		}
+	}
+	return false
 }

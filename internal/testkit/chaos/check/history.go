@@ -1,44 +1,58 @@
 package check
 
-import (
-	"net/http"
-	"slices"
-)
+import "slices"
 
 // historyMatchesTheTarget keeps a job from ending on Sluice's word alone. Its counted attempts are numbered
 // from 1 with no gap or double, each status is one that the target gave, and the last explains the state.
 func historyMatchesTheTarget(e *evidence, fail complain) {
 	for n, j := range e.Jobs {
-		var last Attempt
+		last, states := Attempt{}, []string{retryDue}
 		for _, a := range j.Final.Attempts {
 			if a.Interrupted {
 				continue
 			}
-			gave := func(r *Request) bool { return r.Attempt == a.Number && r.Status == a.Status }
+			next := e.statesAfter(n, a)
 			switch {
 			case a.Number != last.Number+1:
 				fail(n, "attempt %d follows attempt %d", a.Number, last.Number)
-			case j.endedBy(last) != "":
+			case !slices.Contains(states, retryDue):
 				fail(n, "attempt %d should have been the last", last.Number)
-			case a.Status != 0 && !slices.ContainsFunc(e.sent[n], gave):
+			case len(next) == 0:
 				fail(n, "the target never answered attempt %d with %d", a.Number, a.Status)
 			}
-			last = a
+			last, states = a, next
 		}
-		if j.Final.Finished() && j.Final.State != j.endedBy(last) {
+		if j.Final.Finished() && !slices.Contains(states, j.Final.State) {
 			fail(n, "it is %s after attempt %d of %d got status %d", j.Final.State, last.Number, j.MaxAttempts, last.Status)
 		}
 	}
 }
 
-// endedBy returns the state in which a counted attempt leaves the job, or "" if a retry is due.
-func (j *Job) endedBy(a Attempt) string {
+// retryDue is the state of a job that an attempt has not ended.
+const retryDue = ""
+
+// statesAfter returns the states in which a counted attempt may have left job n: one for each request that it may have been.
+// They can differ, since an attempt that is repeated after a fault may be in another batch.
+func (e *evidence) statesAfter(n int, a Attempt) (states []string) {
+	j := &e.Jobs[n]
+	if a.Status == 0 {
+		return []string{j.stateAfter(&Request{Attempt: a.Number})}
+	}
+	for _, r := range e.sent[n] {
+		if r.Attempt == a.Number && r.Status == a.Status && !r.Behind {
+			states = append(states, j.stateAfter(r))
+		}
+	}
+	return states
+}
+
+func (j *Job) stateAfter(r *Request) string {
 	switch {
-	case a.Status == http.StatusOK:
+	case r.done():
 		return Succeeded
-	case a.Status == http.StatusGone || a.Number >= j.MaxAttempts:
+	case r.fatal() || r.Attempt >= j.MaxAttempts:
 		return Dead
 	default:
-		return ""
+		return retryDue
 	}
 }

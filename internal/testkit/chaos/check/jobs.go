@@ -2,7 +2,6 @@ package check
 
 import (
 	"cmp"
-	"net/http"
 	"slices"
 )
 
@@ -70,7 +69,7 @@ func theLastClaimDecides(e *evidence, fail complain) {
 			continue
 		}
 		last := requests[len(requests)-1]
-		if (last.Status != http.StatusOK || e.closed(last) > final.FinishedAt) && !e.loadedLate(last) {
+		if (!last.done() || e.closed(last) > final.FinishedAt) && !e.loadedLate(last) {
 			fail(n, "it succeeded at %v, but not by the request that %s made at %v", final.FinishedAt, last.Sender, last.Start)
 		}
 	}

@@ -1,6 +1,9 @@
 package check
 
-import "time"
+import (
+	"net/http"
+	"time"
+)
 
 // Log is all that a round saw. Its times count from the round's start.
 type Log struct {
@@ -9,7 +12,7 @@ type Log struct {
 	Targets      []Target
 	// Jobs is the producers' log. A job's number is its place here.
 	Jobs []Job
-	// Requests is the target's own log.
+	// Requests is the target's own log. A batch has an entry for each of its jobs, one after another.
 	Requests  []Request
 	Faults    []Fault
 	Lapses    []Lapse
@@ -29,6 +32,7 @@ type Target struct {
 	Rate, KeyRate  Rate
 	KeyConcurrency int
 	Ordered        bool
+	Batch          Batch
 	// CallsBack means that it has both on_success and on_dead.
 	CallsBack bool
 }
@@ -37,6 +41,13 @@ type Target struct {
 type Rate struct {
 	Limit int `json:"limit"`
 	Burst int `json:"burst"`
+}
+
+// Batch is how much may share a request.
+type Batch struct {
+	MaxJobs  int    `json:"max_jobs"`
+	MaxBytes int    `json:"max_bytes"`
+	MaxWait  string `json:"max_wait"`
 }
 
 // Job is what a producer knows of a job, and what the API said of it at the end.
@@ -88,7 +99,7 @@ type Sighting struct {
 	Reading
 }
 
-// Request is one request as the target saw it.
+// Request is one request for one job, as the target saw it.
 type Request struct {
 	Job             int
 	ID, Target, Key string
@@ -103,7 +114,18 @@ type Request struct {
 	Status int
 	// Sabotage is the fault that the target did to this request, if any.
 	Sabotage Kind
+
+	// BatchJobs and BatchBytes are the size of its batch, if it was one. Place is the job's place in that, from 0.
+	BatchJobs, BatchBytes, Place int
+	// Named means that the answer had the job in "failed", and Behind that it had an earlier job of its ordered key there.
+	Named, Behind bool
 }
+
+// done reports whether the answer said that the job had succeeded.
+func (r *Request) done() bool { return r.Status == http.StatusOK && !r.Named && !r.Behind }
+
+// fatal reports whether the answer said that the job can never succeed. A 410 to several jobs may be about any of them.
+func (r *Request) fatal() bool { return r.Status == http.StatusGone && r.BatchJobs <= 1 }
 
 // Kind is a kind of fault.
 type Kind string

@@ -1,9 +1,6 @@
 package check
 
-import (
-	"iter"
-	"net/http"
-)
+import "iter"
 
 // lostLease is a cause of repeats, and itself the effect of a fault.
 const lostLease Kind = "lost lease"
@@ -25,8 +22,8 @@ func (e *evidence) repeats() iter.Seq[repeat] {
 		for _, requests := range e.sent {
 			for i := 1; i < len(requests); i++ {
 				first, again := requests[i-1], requests[i]
-				failed := first.Status == http.StatusTooManyRequests || first.Status >= http.StatusInternalServerError
-				retry := failed && again.Attempt > first.Attempt
+				failed := first.Status != 0 && !first.done() && !first.fatal()
+				retry := failed && again.Attempt > first.Attempt || first.Behind
 				if !retry && !yield(repeat{first, again}) {
 					return
 				}
