@@ -35,14 +35,14 @@ type Settings struct {
 
 	AllowNetworks    Networks      `env:"SLUICE_ALLOW_NETWORKS"`
 	MaxInFlight      int           `env:"SLUICE_MAX_IN_FLIGHT" envDefault:"5000"`
-	MaxInFlightBytes Size          `env:"SLUICE_MAX_IN_FLIGHT_BYTES" envDefault:"128MiB"`
+	MaxInFlightBytes input.Size    `env:"SLUICE_MAX_IN_FLIGHT_BYTES" envDefault:"128MiB"`
 	Lease            time.Duration `env:"SLUICE_LEASE" envDefault:"15s"`
 	ShutdownGrace    time.Duration `env:"SLUICE_SHUTDOWN_GRACE" envDefault:"8s"`
 
 	// These are stored in the database for all processes. Each is nil if unset, and then the stored value applies.
 	Retention     *time.Duration `env:"SLUICE_RETENTION"`
 	DeadRetention *time.Duration `env:"SLUICE_DEAD_RETENTION"`
-	MaxBody       *Size          `env:"SLUICE_MAX_BODY"`
+	MaxBody       *input.Size    `env:"SLUICE_MAX_BODY"`
 
 	HorizonWarn time.Duration `env:"SLUICE_HORIZON_WARN" envDefault:"5m"`
 
@@ -138,9 +138,9 @@ func (s *Settings) check() error {
 	problems := []error{
 		between("SLUICE_DB_CONNECTIONS", &s.Connections, 3, 1000),
 		between("PORT", s.Port, 0, 65535),
-		between("SLUICE_MAX_BODY", s.MaxBody, 1, 32*MiB),
+		between("SLUICE_MAX_BODY", s.MaxBody, 1, 32*input.MiB),
 		between("SLUICE_MAX_IN_FLIGHT", &s.MaxInFlight, 1, 1_000_000),
-		between("SLUICE_MAX_IN_FLIGHT_BYTES", &s.MaxInFlightBytes, MiB, 1024*GiB),
+		between("SLUICE_MAX_IN_FLIGHT_BYTES", &s.MaxInFlightBytes, input.MiB, 1024*input.GiB),
 		durationBetween("SLUICE_LEASE", &s.Lease, 2*time.Second, time.Hour),
 		durationBetween("SLUICE_SHUTDOWN_GRACE", &s.ShutdownGrace, 0, input.Day),
 		durationBetween("SLUICE_HORIZON_WARN", &s.HorizonWarn, time.Second, input.Day),

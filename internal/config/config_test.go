@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/config"
 )
 
@@ -46,7 +47,7 @@ func file(t *testing.T, content string) string {
 func defaults() *config.Settings {
 	return &config.Settings{
 		Connections: 8, AutoMigrate: true, MaxInFlight: 5000,
-		MaxInFlightBytes: 128 * config.MiB, Lease: 15 * time.Second, ShutdownGrace: 8 * time.Second,
+		MaxInFlightBytes: 128 * input.MiB, Lease: 15 * time.Second, ShutdownGrace: 8 * time.Second,
 		HorizonWarn: 5 * time.Minute,
 	}
 }
@@ -80,9 +81,9 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 		{"SLUICE_LOG_LEVEL", []string{"warn", "WARN", "warning"}, func(s *settings) { s.LogLevel = config.Level(slog.LevelWarn) }},
 		{
 			"SLUICE_MAX_BODY", []string{"524288", "512KiB", "512 kib", "512Ki", "0.5MiB"},
-			func(s *settings) { s.MaxBody = new(512 * config.KiB) },
+			func(s *settings) { s.MaxBody = new(512 * input.KiB) },
 		},
-		{"SLUICE_MAX_BODY", []string{"2MB", "2000kb"}, func(s *settings) { s.MaxBody = new(config.Size(2e6)) }},
+		{"SLUICE_MAX_BODY", []string{"2MB", "2000kb"}, func(s *settings) { s.MaxBody = new(input.Size(2e6)) }},
 		{"SLUICE_MAX_BODY", []string{"", " "}, func(*settings) {}},
 		{"SLUICE_RETENTION", []string{"", " "}, func(*settings) {}},
 		{"SLUICE_RETENTION", []string{"7d", "168h"}, func(s *settings) { s.Retention = new(168 * time.Hour) }},

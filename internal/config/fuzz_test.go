@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/config"
 )
 
@@ -27,9 +28,9 @@ func FuzzSize(f *testing.F) {
 		f.Add(seed, uint32(1005))
 	}
 	f.Fuzz(func(t *testing.T, text string, bytes uint32) {
-		var size, again config.Size
+		var size, again input.Size
 		kilobytes := fmt.Sprintf("%d.%03dKB", bytes/1000, bytes%1000)
-		if err := size.UnmarshalText([]byte(kilobytes)); err != nil || size != config.Size(bytes) {
+		if err := size.UnmarshalText([]byte(kilobytes)); err != nil || size != input.Size(bytes) {
 			t.Fatalf("%s reads as %d (%v)", kilobytes, size, err)
 		}
 		if err := size.UnmarshalText([]byte(text)); err != nil {
@@ -39,7 +40,7 @@ func FuzzSize(f *testing.F) {
 		if size < 0 {
 			t.Fatalf("%q overflowed to %d", text, size)
 		}
-		if err := again.UnmarshalText([]byte(size.String())); size <= 1024*config.GiB && (err != nil || again != size) {
+		if err := again.UnmarshalText([]byte(size.String())); size <= 1024*input.GiB && (err != nil || again != size) {
 			t.Fatalf("%q is written %s, and then reads as %d (%v)", text, size, again, err)
 		}
 	})

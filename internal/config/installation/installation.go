@@ -35,7 +35,7 @@ var (
 type Settings struct {
 	// A period is nil from an upgrade until it is stored or [Settle] finds its default safe. No job of its kind is deleted meanwhile.
 	Retention, DeadRetention *time.Duration
-	MaxBody                  config.Size
+	MaxBody                  input.Size
 }
 
 // String writes the settings as their variables.
