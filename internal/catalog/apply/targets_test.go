@@ -46,6 +46,10 @@ func TestUpdateNamesItsFieldsAndKeepsTheSecretAndThePause(t *testing.T) {
 		{`"headers": {"X-Key": "one"}, "rate": {"limit": 1}`, "update t[headers rate]"},
 		{`"headers": {"X-Key": "two"}, "rate": {"limit": 1, "per": 1}`, "update t[headers]"},
 		{`"headers": {"X-Key": "***"}`, "update t[rate]"},
+		{`"headers": {"X-Key": "***"}, "batch": {}`, "update t[batch]"},
+		{`"headers": {"X-Key": "***"}, "batch": {"max_jobs": 100, "max_wait": 0, "max_bytes": 1048576}`, "unchanged t"},
+		{`"headers": {"X-Key": "***"}, "batch": {"max_wait": "1s"}`, "update t[batch]"},
+		{`"headers": {"X-Key": "***"}`, "update t[batch]"},
 		{`"headers": {"X-Key": "two"}`, "unchanged t"},
 	} {
 		c.applies("", targets(`"t": {`+url+`, `+tt[0]+`}`), tt[1])
@@ -180,4 +184,11 @@ func TestDocumentsAtOnceTakeTurns(t *testing.T) {
 	equal(t, "made", made, 30)
 	equal(t, "dropped", dropped, len(answers)-1)
 	equal(t, "timeouts", c.Count("select count(distinct settings -> 'timeout') from sluice.targets where name like 't%'"), 1)
+}
+
+func TestADocumentsScheduleMustSuitItsBatchedTarget(t *testing.T) {
+	c := start(t)
+	c.refuses(422, "targets.t.batch.max_jobs: 0 is not between", "", targets(`"t": {`+url+`, "batch": {"max_jobs": 0}}`))
+	c.refuses(422, `schedules.s.job.headers: target "t" sends batches`, "",
+		`{"targets": {"t": {`+url+`, "batch": {}}}, "schedules": {"s": {"cron": "@daily", "job": {"target": "t", "headers": {"A": "1"}}}}}`)
 }

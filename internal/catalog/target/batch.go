@@ -60,7 +60,7 @@ func (e *edit) checkBatch() error {
 	case IsAuto(e.Name):
 		return problem.Invalid.Errorf("batch: each job of an automatic target has its own url; make a named target")
 	case e.AllowOverrides:
-		return problem.Invalid.Errorf("batch, allow_overrides: the jobs of a batch share one url and method; give one of them")
+		return problem.Invalid.Errorf("batch, allow_overrides: the jobs of a batch share one url and method; go without batches, or turn off allow_overrides")
 	case e.Method == http.MethodGet || e.Method == http.MethodHead:
 		return problem.Invalid.Errorf("batch, method: a batch is a request's body, which %s should not have; use POST", e.Method)
 	}
