@@ -19,7 +19,8 @@ func targetCommands(k kind) []*cobra.Command {
 	put.Example = "  sluice targets put email url=https://app.example.com/jobs/email concurrency=20\n" + put.Example
 	set := k.assignCommand("set", http.MethodPatch, "Change some of a target's settings")
 	set.Example = `  sluice targets set email rate.limit=100 rate.per=1m retry.max_attempts=10
-  sluice targets set email headers.X-Team=billing rate=null`
+  sluice targets set email headers.X-Team=billing rate=null
+  sluice targets set events batch.max_jobs=500 batch.max_wait=2s batch.max_bytes=4MiB`
 	header := []string{"NAME", "STATUS", "CONCURRENCY", "RATE", "URL", "REASON"}
 	return []*cobra.Command{listCommand(k, header, targetRow), put, set, showSecret(k), rotateSecret(k)}
 }

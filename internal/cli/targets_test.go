@@ -13,9 +13,10 @@ func TestTargetsLife(t *testing.T) {
 	c, sh := start(t)
 	equal(t, sh.ok("targets", "put", "hook", "url=https://app.example.com/?a=b", "concurrency=unlimited", "rate.limit=100", "rate.per=1m",
 		"headers.X.Id=7", "headers.X-Old=a", "retry.give_up_on=[404,410]"), "Saved the target hook.\n")
-	sh.ok("targets", "set", "hook", "headers.X-Old=null", "per_key.rate.limit=2")
+	sh.ok("targets", "set", "hook", "headers.X-Old=null", "per_key.rate.limit=2", "batch.max_jobs=500", "batch.max_bytes=4MiB")
 	shown := sh.ok("targets", "show", "hook")
 	wantIn(t, shown, "url https://app.example.com/?a=b\n", "method POST\nheaders.X.Id ***\ntimeout 30s\n", "per_key.rate.limit 2\n", "retry.give_up_on [404,410]\n")
+	wantIn(t, shown, "batch.max_jobs 500\nbatch.max_wait 0s\nbatch.max_bytes 4MiB\n")
 	asJSON := sh.ok("targets", "show", "hook", "--json")
 	equal(t, asJSON, c.Call(http.StatusOK, http.MethodGet, "/v1/targets/hook", "").Body)
 	equal(t, sh.reading(asJSON).ok("targets", "put", "hook", "-f", "-", "--json"), asJSON)
