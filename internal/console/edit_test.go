@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
 const everything = `"method": "PUT", "headers": {"X-A": "b"}, "timeout": "9s", "concurrency": "unlimited", "concurrency_per_replica": 4,
@@ -22,11 +24,12 @@ func TestAnUntouchedFormChangesNothing(t *testing.T) {
 		everything+`, "breaker": false, "auth": {"type": "aws_sigv4", "region": "eu-west-1", "service": "execute-api"}`)
 	v.Target("google", hook, `"retry": {"give_up_on": []}, "breaker": {"give_up_after": "1h"}, "auth": {"type": "google_oidc", `+
 		`"audience": "a"}`)
+	v.Target("batched", hook, `"batch": {"max_jobs": 7, "max_wait": "1m30s", "max_bytes": 2000}`)
 	v.Target("password", "https://ada:hunter2@app.example.com", "")
 	v.Call(http.StatusCreated, http.MethodPut, "/v1/targets/auto:https:app.example.com", "{}")
 	const stored = "select hashtext(string_agg(settings::text || secret, '' order by name)) from sluice.targets"
 	before := v.Count(stored)
-	for _, name := range []string{"123", "aws", "google", "password", "auto:https:app.example.com"} {
+	for _, name := range []string{"123", "aws", "google", "batched", "password", "auto:https:app.example.com"} {
 		path := "/console/targets/" + name + "/edit"
 		says(t, v.follow(v.post(http.StatusSeeOther, path, fieldsOf(v.get(http.StatusOK, path))...)), "Nothing in it changed")
 		if v.Count(stored) != before {
@@ -39,7 +42,8 @@ func TestAnUntouchedFormChangesNothing(t *testing.T) {
 func TestPlaceholdersAreTheDefaults(t *testing.T) {
 	t.Parallel()
 	v := visit(t)
-	v.Target("t", hook, `"rate": {"limit": 1}, "per_key": {"rate": {"limit": 1}}, "auth": {"type": "aws_sigv4", "region": "eu-west-1"}`)
+	v.Target("t", hook, `"rate": {"limit": 1}, "per_key": {"rate": {"limit": 1}}, "batch": {},
+		"auth": {"type": "aws_sigv4", "region": "eu-west-1"}`)
 	page := v.get(http.StatusOK, "/console/targets/t/edit").Body
 	filled := regexp.MustCompile(`name="([^"]+)" value="([^"]+)" placeholder="([^"]+)"`).FindAllStringSubmatch(page, -1)
 	var differing []string
@@ -48,7 +52,7 @@ func TestPlaceholdersAreTheDefaults(t *testing.T) {
 			differing = append(differing, m[1])
 		}
 	}
-	if want := []string{"url", "rate.limit", "per_key.rate.limit"}; !slices.Equal(differing, want) {
+	if want := []string{"url", "rate.limit", "per_key.rate.limit", "batch.max_jobs"}; !slices.Equal(differing, want) {
 		t.Errorf("these differ from their placeholders: %q, want %q", differing, want)
 	}
 }
@@ -72,6 +76,19 @@ func TestTheFormSavesWhatItShows(t *testing.T) {
 	}
 }
 
+func TestTheFormTurnsBatchesOnAndOff(t *testing.T) {
+	t.Parallel()
+	v := visit(t)
+	v.Target("t", hook, `"rate": {"limit": 10}`)
+	save := func(fields ...string) sluicetest.Answer {
+		const path = "/console/targets/t/edit"
+		return v.follow(v.post(http.StatusSeeOther, path, append(fieldsOf(v.get(http.StatusOK, path)), fields...)...))
+	}
+	says(t, save("batch.max_jobs", "1,000", "batch.max_wait", "2"), "Jobs in a batch: 1000 (was no batches).",
+		"Jobs in a batch 1000 Wait for a batch 2s Size of a batch 1MiB", "jobs/s limit 10 batches per 1s")
+	says(t, save("batch.max_jobs", ""), "Jobs in a batch: no batches (was 1000).", "Wait for a batch: not set (was 2s).")
+}
+
 func TestARefusedFormSaysWhyAndKeepsWhatWasWritten(t *testing.T) {
 	t.Parallel()
 	v := visit(t)
@@ -89,6 +106,9 @@ func TestARefusedFormSaysWhyAndKeepsWhatWasWritten(t *testing.T) {
 		{edit, "is not a duration", []string{"timeout", "1, x: 2"}},
 		{edit, "Rate per key Is needed for a period or a burst", []string{"per_key.rate.burst", "4"}},
 		{edit, "Burst A burst of 9 would take over", []string{"rate.limit", "1", "rate.per", "300d", "rate.burst", "9"}},
+		{edit, "Jobs in a batch Is needed for a wait or a size; give a number, or empty “Wait for a batch”", []string{"batch.max_wait", "1s"}},
+		{edit, `Size of a batch "big" is not a size`, []string{"batch.max_jobs", "5", "batch.max_bytes", "big"}},
+		{edit, "or turn off “Jobs may set the path and method”", []string{"batch.max_jobs", "5", "allow_overrides", "true"}},
 		{edit, "Give up on 200 is not between", []string{"retry.give_up_on", "404, 200"}},
 		{edit, "On death There is no target", []string{"on_dead", "absent"}},
 		{edit, "Is needed for an audience", []string{"auth.region", "eu-west-1"}},

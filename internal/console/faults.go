@@ -29,6 +29,10 @@ func (s *settings) findFaults(stored *target.Target) error {
 	}
 	goodURL := quote(cmp.Or(stored.URL, s.Form.field("url").Example))
 	values := s.values()
+	// The API would turn batches on, where the form says that there are none.
+	if values[batchPath] == "" && values["batch.max_wait"]+values["batch.max_bytes"] != "" {
+		s.Form.field(batchPath).Fault = s.Form.reword("is needed for a wait or a size; give a number, or empty max_wait and max_bytes")
+	}
 	for _, h := range s.Headers {
 		if err := check(map[string]string{"url": goodURL, "headers": headersJSON(h)}); err != nil {
 			if path, text := splitFault(err); strings.HasPrefix(path, "headers") {
@@ -87,6 +91,8 @@ func (s *settings) explain(path, text string) (*field, string) {
 	case "per_key":
 		ordered := field("per_key.ordered")
 		return field("per_key.concurrency"), "can't be more than 1 with “" + ordered.Label + "”; empty this field, or untick that"
+	case "batch":
+		return field(batchPath), text
 	case "auth":
 		return s.explainAuth(text)
 	}

@@ -35,6 +35,8 @@ type event struct {
 	Due      *time.Time
 	Attempt  *job.Attempt
 	Response excerpt
+	// Rejected marks an attempt that failed in spite of a 2xx.
+	Rejected bool
 }
 
 func (s *console) showJob(c echo.Context) error {
@@ -47,7 +49,7 @@ func (s *console) showJob(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	v := jobView{Details: j.Details, Timeline: timeline(j), Earlier: len(j.Attempts) > attemptsShown}
+	v := jobView{Details: j.Details, Timeline: judged(timeline(j)), Earlier: len(j.Attempts) > attemptsShown}
 	if j.Parent != nil {
 		v.ParentID = *j.Parent
 		if parent, err := job.Brief(ctx, s.Pool, *j.Parent); err == nil {
@@ -123,6 +125,23 @@ func attemptEvent(a job.Attempt) event {
 		e.Tone = job.Succeeded
 	}
 	return e
+}
+
+// judged marks the attempts that failed in spite of a 2xx, as a job of a batch can. Those have an error.
+// So has a success whose answer broke off, but that is the last attempt before the job is said to have succeeded.
+func judged(events []event) []event {
+	succeeded := false
+	for i := range slices.Backward(events) {
+		switch e := &events[i]; {
+		case e.Attempt == nil:
+			succeeded = succeeded || e.Tone == job.Succeeded
+		case e.Tone == job.Succeeded && e.Attempt.Error != nil && !succeeded:
+			e.Tone, e.Rejected = job.Dead, true
+		case !e.Attempt.Interrupted:
+			succeeded = false
+		}
+	}
+	return events
 }
 
 // downloadBody never gives the body's own type, which could be that of a page or a script.

@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"fmt"
 	"html"
 	"net/http"
 	"net/url"
@@ -184,5 +185,33 @@ func TestAJobShowsItsLastAttempts(t *testing.T) {
 	if says(t, page, "The API has the earlier attempts Enqueued", "Attempt 11 500 in 1ms", "Attempt 60",
 		"ff 00"); strings.Contains(textOf(page), "Attempt 10 ") {
 		t.Error("it shows more than 50")
+	}
+}
+
+func TestAnAttemptThatFailedWithA200IsShownAsAFailure(t *testing.T) {
+	t.Parallel()
+	v := visit(t)
+	var app *sluicetest.Receiver
+	app = sluicetest.NewReceiver(t, func(w http.ResponseWriter, _ *http.Request) {
+		if sent := app.Deliveries(); len(sent) == 1 {
+			fmt.Fprintf(w, `{"failed": [%q]}`, regexp.MustCompile(`job_\w+`).FindString(sent[0].Body))
+			return
+		}
+		// This success has an error too, since its answer breaks off.
+		w.Header().Set("Content-Length", "100")
+		fmt.Fprint(w, "ok")
+	})
+	v.Target("t", app.URL, `"batch": {}, "retry": {"min_backoff": "1ms"}`)
+	id := v.Enqueue(`{"target": "t"}`)
+	v.Dispatcher()
+	v.Await(id, "succeeded")
+	page := v.get(http.StatusOK, "/console/jobs/"+id)
+	says(t, page, ", but the job failed", `the answer named it in "failed"`, "the response was cut short")
+	var tones []string
+	for _, m := range regexp.MustCompile(`<li class="(\w+)">`).FindAllStringSubmatch(page.Body, -1) {
+		tones = append(tones, m[1])
+	}
+	if got, want := strings.Join(tones, " "), "dead succeeded succeeded"; got != want {
+		t.Errorf("the two attempts and the end are shown as %s, want %s", got, want)
 	}
 }

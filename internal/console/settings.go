@@ -55,6 +55,11 @@ func newSettings() *settings {
 			{Path: "per_key.rate.burst", Label: "Burst per key", Default: "20ms of the rate", kind: count},
 			{Path: "per_key.ordered", Label: "One job at a time, in order", kind: flag},
 		}},
+		{"Batches", []*field{
+			{Path: batchPath, Label: "Jobs in a batch", Default: "no batches", Hint: "The most that share one request.", kind: count},
+			{Path: "batch.max_wait", Label: "Wait for a batch", Default: "0s", Hint: "How long a job may wait for others.", kind: duration},
+			{Path: "batch.max_bytes", Label: "Size of a batch", Default: "1MiB", Hint: "A larger job goes alone."},
+		}},
 		{"Retries", []*field{
 			{Path: "retry.max_attempts", Label: "Attempts", Default: "25", kind: count},
 			{Path: "retry.min_backoff", Label: "First wait", Default: "1s", kind: duration},
@@ -83,6 +88,8 @@ const (
 	noLimit = "no limit"
 	// breakerPath is false, or else an object.
 	breakerPath = "breaker"
+	// batchPath is the field that turns batches on.
+	batchPath = "batch.max_jobs"
 )
 
 // settingsOf shows a target's settings, without their secrets.
@@ -212,6 +219,9 @@ func (s *settings) values() map[string]string {
 		if limit := s.Form.field(rate + "limit"); limit.Was != "" && limit.json() == "" {
 			dropAll(values, rate)
 		}
+	}
+	if jobs := s.Form.field(batchPath); jobs.Was != "" && jobs.json() == "" {
+		dropAll(values, "batch.")
 	}
 	if kind := s.Form.field("auth.type"); kind.Was != "" && kind.Value == "" {
 		dropAll(values, "auth.")

@@ -28,8 +28,9 @@ type targetView struct {
 }
 
 // Metered reports whether the rate is high enough for a few seconds to tell how much of it is in use.
+// With batches that is not known: the rate counts requests, and the use counts jobs.
 func (v targetView) Metered() bool {
-	return v.Rate.Limit > 0 && time.Duration(v.Rate.Per)/time.Duration(v.Rate.Limit) <= 500*time.Millisecond
+	return !v.Batch.On() && v.Rate.Limit > 0 && time.Duration(v.Rate.Per)/time.Duration(v.Rate.Limit) <= 500*time.Millisecond
 }
 
 // RateUse is how many attempts start in each of the rate's periods, as things go now.
