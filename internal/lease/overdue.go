@@ -38,12 +38,17 @@ func (l *Lease) Oldest(ctx context.Context, backlogs map[string]*Backlog, by dbt
 	c.advance()
 	for _, request := range requests {
 		for _, r := range request.ranges {
-			if !r.spent && !r.First.Due.After(by) {
-				oldest, by = Overdue{request.Target, r.First.Due}, r.First.Due
+			if since := request.from.lateFrom(r.First.Due); !r.spent && !since.After(by) {
+				oldest, by = Overdue{request.Target, since}, since
 			}
 		}
 	}
 	return oldest, nil
+}
+
+// lateFrom is when a job that came due at the given time has waited as long as it may for its batch to fill.
+func (b *Backlog) lateFrom(due dbtime.Time) dbtime.Time {
+	return due.Add(max(b.whole.Wait, b.byKey.Wait))
 }
 
 // requestOldest takes out the due ranges of the keys whose ranges begin first, and leaves their turns as they are.
@@ -55,7 +60,7 @@ func requestOldest(backlogs map[string]*Backlog, by dbtime.Time) (requests []*Cl
 	var all []candidate
 	for target, b := range backlogs {
 		for _, k := range b.keys {
-			if first := k.firstDue(); !first.Add(max(b.whole.Wait, b.byKey.Wait)).After(by) {
+			if first := b.lateFrom(k.firstDue()); !first.After(by) {
 				all = append(all, candidate{Overdue{target, first}, k})
 			}
 		}

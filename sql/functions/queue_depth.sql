@@ -58,14 +58,17 @@ begin
     ), by_target as (
         select target, sum(weight) as jobs,
             sum(weight) filter (where owner is null and due_at <= now()) as due,
-            min(due_at) filter (where owner is null and due_at <= now()) as since,
+            -- A job that waits for its batch to fill is not late until max_wait is over. PostgreSQL can't read µs or ns.
+            min(due_at) filter (where owner is null) + coalesce((
+                select substring(t.settings #>> '{batch,max_wait}' from '^[0-9.hms]+$')::interval from sluice.targets t where t.name = seen.target
+            ), interval '0') as since,
             (select t.paused from sluice.targets t where t.name = seen.target) is true as is_paused
         from seen
         group by target
     )
     select coalesce(sum(jobs), 0), coalesce(sum(due), 0), coalesce(sum(due) filter (where is_paused), 0),
-        min(since) filter (where not is_paused),
-        (array_agg(target order by since) filter (where not is_paused and since is not null))[1]
+        min(since) filter (where not is_paused and since <= now()),
+        (array_agg(target order by since) filter (where not is_paused and since <= now()))[1]
     into unfinished, backlog, paused, oldest_due, oldest_target
     from by_target;
 exception when lock_not_available then

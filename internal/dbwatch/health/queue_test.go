@@ -27,6 +27,26 @@ func TestOnlyDueJobsOfActiveTargetsCountAsWaiting(t *testing.T) {
 	s.want("oldest_due", health.Warn, `target "t", has been due for 10m`, "Start a dispatcher")
 }
 
+func TestAJobIsNotLateWhileItWaitsForItsBatch(t *testing.T) {
+	t.Parallel()
+	s := shared(t)
+	s.exec("insert into sluice.targets (name, deleted) values ('batched', false);" + fill(3, "batched", "-20 minutes"))
+	for _, tt := range []struct {
+		wait   string
+		status health.Status
+		detail string
+	}{
+		{"1h", health.OK, "No job is overdue"},
+		{"17m59.5s", health.OK, "has been due for 2m"},
+		{"10m", health.Warn, "has been due for 10m"},
+		{"1.5ms", health.Warn, "has been due for 20m"},
+		{"500µs", health.Warn, "has been due for 20m"},
+	} {
+		s.exec(`update sluice.targets set settings = '{"batch": {"max_wait": "` + tt.wait + `"}}' where name = 'batched'`)
+		s.want("oldest_due", tt.status, tt.detail)
+	}
+}
+
 func TestAGrowingBacklog(t *testing.T) {
 	t.Parallel()
 	s := shared(t)
