@@ -20,6 +20,7 @@ import (
 var recipes = map[string]func(*reader){
 	"README.md":                      followREADME,
 	"docs/guides/background-jobs.md": followBackgroundJobs,
+	"docs/guides/batches.md":         followBatches,
 	"docs/guides/cloud-tasks.md":     followCloudTasks,
 	"docs/guides/database.md":        followDatabase,
 	"docs/guides/declaring.md":       followDeclaring,
@@ -292,6 +293,43 @@ func (r *reader) signs(secret string, d sluicetest.Delivery) bool {
 		r.t.Fatal(err)
 	}
 	return hook.Verify([]byte(d.Body), d.Header) == nil
+}
+
+func followBatches(r *reader) {
+	ids := r.makes(func() { r.sh("/v1/targets/events") }, `events ready {"page": "/pricing"}`, `events ready {"pgae": "/docs"}`)
+	good, bad := ids[0], ids[1]
+
+	// The stand-in gets the batch first, to show that it is as on the page. Then the jobs are replayed to the page's receiver.
+	dispatcher := r.Dispatcher()
+	r.Await(good, "succeeded")
+	r.Await(bad, "succeeded")
+	dispatcher.Stop()
+	sent := r.app.Await(1)[0].Body
+	shown := strings.Replace(strings.Replace(r.take("json", `"attempt"`), "job_…", good, 1), "job_…", bad, 1)
+	r.has(strings.ReplaceAll(sent, " ", ""), strings.Join(strings.Fields(shown), ""))
+
+	r.save("main.py", r.take("python", "WEBHOOK_SECRET"))
+	secret, port := decode[struct{ Secret string }](r.t, r.get("/v1/targets/events/secret")).Secret, sluicetest.ReservePort(r.t)
+	url := "http://127.0.0.1:" + port
+	receiver := inTerminal(r.t, r.dir, "python3 -u main.py", "WEBHOOK_SECRET="+secret, "PORT="+port)
+	receiver.await("the receiver to refuse a request with no signature", func() bool {
+		answer, err := sluicetest.Send(r.t.Context(), http.DefaultClient, http.MethodPost, url, sent)
+		return err == nil && answer.Status == http.StatusUnauthorized
+	})
+	r.Call(http.StatusOK, http.MethodPatch, "/v1/targets/events", `{"url": "`+url+`", "batch": {"max_wait": 0}, "retry": {"max_attempts": 1}}`)
+	// The second time, the good job is a repeat.
+	for range 2 {
+		for _, id := range ids {
+			r.Call(http.StatusOK, http.MethodPost, "/v1/jobs/"+id+"/retry", "")
+		}
+		dispatcher := r.Dispatcher()
+		r.Await(good, "succeeded")
+		r.Await(bad, "dead")
+		dispatcher.Stop()
+	}
+	r.has(r.get("/v1/jobs/"+bad), `the answer named it in \"failed\"`)
+	rows := r.run(`python3 -c 'import sqlite3; print(sqlite3.connect("views.db").execute("select * from views").fetchall())'`)
+	r.has(rows, "[('"+good+"', '/pricing')]")
 }
 
 func followBackgroundJobs(r *reader) {
