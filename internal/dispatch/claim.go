@@ -25,6 +25,8 @@ type claimPlan struct {
 	at dbtime.Time
 	// blocked is set if something passing was in the way, and the target should soon have another turn.
 	blocked bool
+	// leftOut is set if others' large batches filled the claim, and the target should go first in the next.
+	leftOut bool
 	grant   scheduler.Grant
 	// requests may be there with nothing granted, as look-ups.
 	requests []*lease.ClaimRequest
@@ -47,10 +49,11 @@ func (c *claimer) claim(ctx, background context.Context, plans []*claimPlan) err
 		plan.jobs.NoteAgain(plan.state.TakeAnsweredArrivals())
 		c.giveUp(background, plan.targetBacklog)
 		due := plan.jobs.Due(plan.at)
-		plan.blocked = plan.blocked || due && (recorderIsBehind || granted > maxClaim)
-		most := 0
-		if due && !plan.blocked {
-			most = min(maxClaim/len(plans), plan.jobs.Gathered(plan.at))
+		plan.blocked = plan.blocked || due && recorderIsBehind
+		most, part := 0, maxClaim/len(plans)
+		plan.leftOut = due && granted > maxClaim && plan.stored.Batch.MaxJobs > part
+		if due && !plan.blocked && !plan.leftOut {
+			most = min(part, plan.jobs.Gathered(plan.at))
 		}
 		plan.reserve(most)
 		requests, granted = append(requests, plan.requests...), granted+plan.grant.Requests*plan.grant.JobsEach
@@ -60,7 +63,10 @@ func (c *claimer) claim(ctx, background context.Context, plans []*claimPlan) err
 		err = c.claimOnce(ctx, requests)
 		requests = nil
 		for _, plan := range plans {
-			if err == nil && plan.stored.MixesKeys() && !plan.jobs.Drained(plan.at) && topUps < maxTopUps {
+			if err != nil || len(plan.requests) == 0 || !plan.stored.MixesKeys() {
+				continue
+			}
+			if drained := plan.jobs.Drained(plan.at); !drained && topUps < maxTopUps {
 				requests = append(requests, plan.topUp()...)
 			}
 		}

@@ -125,6 +125,8 @@ func (c *claimer) reschedule(plan *claimPlan) {
 	switch {
 	case plan.blocked:
 		wait = shortestPoll
+	case plan.leftOut:
+		wait = -shortestPoll
 	case due && plan.metOnlyLocks():
 		b.lockPause = min(2*b.lockPause+time.Millisecond, 5*recheck)
 		wait = b.lockPause

@@ -16,20 +16,20 @@ type Gathering struct {
 	ByKey bool
 }
 
+// uncounted is the size of an arrival that may be a whole backlog, which must not wait for more.
+const uncounted = math.MaxInt32
+
 // pile is the jobs that have gathered, for one key or for a whole target. Its count comes from arrivals, so it is
 // a guess. One that is too high sends a batch early, and one that is too low lets it wait for the whole time.
 type pile struct {
 	jobs int
-	// since is set while a claim has left due jobs behind. It is when they began to wait.
+	// since is set while a claim has left due jobs behind, or they have been given back. It is when they began to wait.
 	since dbtime.Time
 }
 
 // deadline is when the pile goes whatever its size, if its first job is there from the given time.
 func (p pile) deadline(g Gathering, first dbtime.Time) dbtime.Time {
-	if p.since.IsZero() {
-		return first.Add(g.Wait)
-	}
-	return p.since.Add(g.Wait)
+	return p.waitingFrom(first).since.Add(g.Wait)
 }
 
 // turn is when some of the pile may be claimed.
@@ -48,9 +48,9 @@ func (p pile) ready(g Gathering, first, now dbtime.Time) int {
 	return p.jobs / g.Jobs * g.Jobs
 }
 
-// taken returns the pile as a claim finds it, so that what the claim leaves keeps its deadline.
-func (p pile) taken(first dbtime.Time) pile {
-	if p.since.IsZero() {
+// waitingFrom returns the pile with a job that has waited from the given time. What a claim leaves of it keeps that deadline.
+func (p pile) waitingFrom(first dbtime.Time) pile {
+	if p.since.IsZero() || first.Before(p.since) {
 		p.since = first
 	}
 	return p
@@ -77,6 +77,10 @@ func (b *Backlog) Count(a Arrival) {
 	k := b.keys[a.Key]
 	b.pile.jobs += a.Jobs
 	k.pile.jobs += a.Jobs
+	if !a.First.Due.After(k.served) {
+		// They were given back. To count from the key's last claim would make them wait all over again.
+		b.pile, k.pile = b.pile.waitingFrom(a.First.Due), k.pile.waitingFrom(a.First.Due)
+	}
 	if b.byKey.Wait > 0 {
 		b.schedule(k)
 	}

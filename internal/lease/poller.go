@@ -54,7 +54,7 @@ type Arrival struct {
 	Range
 	// Tried is set if they come back from an attempt.
 	Tried bool
-	// Jobs is how many there are, or 0 if that is not known.
+	// Jobs is about how many there are.
 	Jobs int
 }
 
@@ -150,7 +150,7 @@ func (p *Poller) rebuild(ctx context.Context) error {
 			if err := rows.Scan(&lane.Target, &lane.Key, &lane.Priority, &r.First.Due, nil, &r.LastDue); err != nil {
 				return err
 			}
-			p.add(Arrival{Lane: lane, Range: r})
+			p.add(Arrival{Lane: lane, Range: r, Jobs: uncounted})
 			count++
 			return nil
 		}))

@@ -18,7 +18,7 @@ const (
 type Terms struct {
 	// Room returns how many of a key's jobs may be claimed. With none, it says how long to leave the key alone; 0 is until Wake.
 	Room func(key string) (jobs int, wait time.Duration)
-	// Ordered keys give up only their heads. Jobs without a key are never ordered.
+	// Ordered keys give up only their heads, or one Batch from there. Jobs without a key are never ordered.
 	Ordered bool
 	// Sample takes one job at random from each key that is not ordered, in place of its first ones.
 	Sample bool
@@ -73,7 +73,7 @@ type takenRange struct {
 func (b *Backlog) Requests(target string, now dbtime.Time, room int, terms Terms) []*ClaimRequest {
 	b.newcomers, b.unchecked = 0, 0
 	if first, ok := b.firstTurn(); ok {
-		b.pile = b.pile.taken(first)
+		b.pile = b.pile.waitingFrom(first)
 	}
 	requests := b.take(target, now, room, terms, now)
 	for i, request := range requests {
@@ -138,13 +138,13 @@ func (b *Backlog) take(target string, now dbtime.Time, keys int, terms Terms, se
 func (b *Backlog) request(target string, k *keyLanes, now dbtime.Time, room int, terms Terms, served dbtime.Time) *ClaimRequest {
 	request := &ClaimRequest{
 		Target: target, Key: k.key, Room: room, from: b, served: dbtime.Later(k.served, served), low: k.low,
-		pile: k.pile.taken(k.waitsFrom()), gathered: k.pile.ready(b.byKey, k.waitsFrom(), now),
+		pile: k.pile.waitingFrom(k.waitsFrom()), gathered: k.pile.ready(b.byKey, k.waitsFrom(), now),
 	}
 	k.served, k.pile = request.served, pile{}
 	request.ordered = terms.orders(k.key)
 	if request.ordered {
 		// Its ranges are not read. They are kept in case the key stops being ordered.
-		request.ranges = k.take(never, math.MaxInt)
+		request.ranges, request.Room = k.take(never, math.MaxInt), 1
 	} else {
 		request.ranges = k.take(now, maxTaken)
 	}

@@ -162,6 +162,17 @@ func TestAHandOverCostsASlowRateOnlyTheNotice(t *testing.T) {
 	}
 }
 
+// Jobs may turn out to need more batches than there were tokens for. Those are given back, and must not be paid for.
+func TestACheckpointCountsOnlyTheRequestsThatCanStart(t *testing.T) {
+	l := KeyLimits{Rules: Rules{Rate: NewRate(1, time.Hour, 0)}}
+	for range 3 {
+		l.Claim(WholeTarget)
+	}
+	if emptyAt, _, _ := l.Checkpoint(t0, WholeTarget); !emptyAt.Equal(t0.Add(LongestHandOver)) {
+		t.Errorf("the bucket is stored as empty %v from now", emptyAt.Sub(t0))
+	}
+}
+
 func TestARateRaisedJustAfterAHandOverCountsFromTheHandOver(t *testing.T) {
 	slow := Rules{Rate: NewRate(1, time.Hour, 0)}
 	old, next, handOver := newLeader(slow), newLeader(slow), t0.Add(time.Second)

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -59,7 +61,8 @@ func isJSON(contentType string) bool {
 	return media == jsonType || strings.HasSuffix(media, "+json")
 }
 
-// SetBatch makes r a request for the jobs with these ids, given the JSON of their elements. The same jobs get the same webhook-id.
+// SetBatch makes r a request for the jobs with these ids, given the JSON of their elements.
+// The same jobs get the same webhook-id, in any order.
 func (r *Request) SetBatch(ids []string, elements [][]byte) {
 	size := 1
 	for _, element := range elements {
@@ -70,7 +73,7 @@ func (r *Request) SetBatch(ids []string, elements [][]byte) {
 		body = append(append(body, element...), ',')
 	}
 	body[size-1] = ']'
-	sum := sha256.Sum256([]byte(strings.Join(ids, ",")))
+	sum := sha256.Sum256([]byte(strings.Join(slices.Sorted(slices.Values(ids)), ",")))
 	r.batch, r.Body, r.ContentType, r.JobID = ids, body, jsonType, "batch_"+hex.EncodeToString(sum[:24])
 }
 
@@ -87,7 +90,8 @@ func readBatchAnswer(resp *http.Response, r *Request) (Result, error) {
 	switch {
 	case len(text) > 0 && isCompressed(resp.Header.Get("Content-Encoding")):
 		res.Error = "the answer is compressed, so it is not known which jobs failed; send it with no Content-Encoding"
-	case len(text) > 0 && text[0] != '{' && !bytes.Contains(text, failedMember):
+	case len(text) > 0 && text[0] != '{' && !failedMember.Match(text):
+		// Such as "OK". It is a success even if the rest of it didn't come.
 	case err != nil:
 		res.Rejected = true
 	case len(answer) > limit:
@@ -99,7 +103,8 @@ func readBatchAnswer(resp *http.Response, r *Request) (Result, error) {
 	return res, err
 }
 
-var failedMember = []byte(`"failed":`)
+// failedMember finds "failed" in what is not a JSON object, as when a warning was printed first or the JSON was encoded twice.
+var failedMember = regexp.MustCompile(`failed\\*["']\s*:`)
 
 // failedJobs returns the jobs that an answer names, or what is wrong with it.
 func failedJobs(answer []byte, batch []string) (failed map[string]bool, fault string) {

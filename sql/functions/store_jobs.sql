@@ -66,7 +66,7 @@ begin
             end if;
         end if;
         if i = 1 or targets[i] is distinct from targets[i - 1] or urls[i] is distinct from urls[i - 1]
-            or methods[i] is distinct from methods[i - 1] or header_sets[i] is distinct from header_sets[i - 1] then
+            or methods[i] is distinct from methods[i - 1] or (header_sets[i] <> '{}') is distinct from (header_sets[i - 1] <> '{}') then
             route := sluice.route(targets[i], urls[i], methods[i], (header_sets[i] <> '{}') is true);
             if route.fault is not null then
                 raise using errcode = route.code, message = route.fault, detail = 'job ' || i;

@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	// elementOverhead is about what a job's element in a batch has besides its key and its body.
-	elementOverhead = 96
+	// elementOverhead is the least that a job's element in a batch has besides its key and its body.
+	// A higher guess would cut a few jobs off each batch that they would have fitted in.
+	elementOverhead = 81
 	// jobOverhead is about the memory that a job takes besides those.
 	jobOverhead = 512
 )
@@ -69,12 +70,23 @@ func (t *Target) batchesOf(now time.Time, claimed []*lease.ClaimRequest) (reques
 			continue
 		}
 		if !t.orders(key) {
-			// Otherwise each retry would cut a batch of new jobs in two.
-			slices.SortStableFunc(jobs, func(a, b Job) int { return cmp.Compare(b.batchLimit(t.stored), a.batchLimit(t.stored)) })
+			groupByLimit(t.stored, jobs)
 		}
 		requests, jobs = append(requests, t.newBatches(now, key, cut(t.stored, jobs))...), jobs[:0]
 	}
 	return requests
+}
+
+// groupByLimit puts jobs with the same limit together, or each retry would cut a batch of new jobs in two.
+// The first job stays first. If only one request can start and the rest go back, no job is then passed over for good.
+func groupByLimit(t *target.Target, jobs []Job) {
+	rank := map[int]int{}
+	for i := range slices.Backward(jobs) {
+		rank[jobs[i].batchLimit(t)] = i
+	}
+	if len(rank) > 1 {
+		slices.SortStableFunc(jobs, func(a, b Job) int { return cmp.Compare(rank[a.batchLimit(t)], rank[b.batchLimit(t)]) })
+	}
 }
 
 func (t *Target) newBatches(now time.Time, key string, batches [][]Job) (requests []*Request) {
@@ -96,23 +108,33 @@ func (t *Target) limitsKey(key string) string {
 	return key
 }
 
-// recut takes from a batch the jobs that turn out not to fit now that they are loaded, and makes other requests of them.
-// It returns how many jobs like the batch's first would fill a request.
-func (t *Target) recut(now time.Time, r *Request) (fill int) {
-	batches := cut(t.stored, r.Jobs)
-	if len(batches) > 1 {
+// recut takes from batches the jobs that turn out not to fit now that they are loaded, and makes other requests of them.
+// It notes how many jobs like these fill a request.
+func (t *Target) recut(now time.Time, loaded []*Request) {
+	t.fill = 0
+	left := map[string][]Job{}
+	for _, r := range loaded {
+		if n := len(cut(t.stored, r.Jobs)[0]); n < len(r.Jobs) {
+			left[r.key], r.Jobs = append(left[r.key], r.Jobs[n:]...), slices.Clone(r.Jobs[:n])
+		}
+		t.fill = max(t.fill, fillOf(t.stored, r.Jobs))
+	}
+	for key, jobs := range left {
 		// A slow rate's tokens were stored before the load, for the requests that there were then.
-		for _, extra := range t.admit(now, 0, t.newBatches(now, r.key, batches[1:]), !t.keys.Slow()) {
+		for _, extra := range t.admit(now, 0, t.newBatches(now, key, cut(t.stored, jobs)), !t.keys.Slow()) {
 			extra.loaded = true
 		}
-		r.Jobs = slices.Clone(batches[0])
 		t.wantVisit()
 	}
+}
+
+// fillOf is how many jobs like those of a batch would fill one.
+func fillOf(t *target.Target, batch []Job) int {
 	bytes := 0
-	for i := range r.Jobs {
-		bytes += r.Jobs[i].bytes() + len(",")
+	for i := range batch {
+		bytes += batch[i].bytes() + len(",")
 	}
-	return min(r.Jobs[0].batchLimit(t.stored), max(1, int(t.stored.Batch.MaxBytes)*len(r.Jobs)/bytes))
+	return min(batch[0].batchLimit(t), max(1, int(t.Batch.MaxBytes-1)*len(batch)/bytes))
 }
 
 // jobsPerRequest is how many jobs to claim for each request.

@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -35,6 +34,8 @@ type Grant struct {
 	AskAgainIn time.Duration
 	// newKeysOnly is set if the requests are only for keys that have none waiting.
 	newKeysOnly bool
+	// offered is set if there was something to claim.
+	offered bool
 }
 
 func (g *Grant) askAgainIn(wait time.Duration) {
@@ -80,7 +81,7 @@ func (t *Target) Reserve(supply Supply) Grant {
 }
 
 func (t *Target) reserve(now time.Time, supply Supply) Grant {
-	grant := Grant{JobsEach: 1}
+	grant := Grant{JobsEach: 1, offered: supply.Most > 0}
 	if supply.Most == 0 {
 		t.slots.Reserve(now, 0)
 		return grant
@@ -132,7 +133,11 @@ func (t *Target) Admit(grant Grant, claimed []*lease.ClaimRequest) (admitted []*
 	now := t.lock()
 	defer t.unlock()
 	if t.stored.Batch.On() && grant.Role == limits.Ordinary {
-		return t.admit(now, grant.Requests, t.batchesOf(now, claimed), true)
+		batches := t.batchesOf(now, claimed)
+		if ranDry := len(batches) == 0 && (grant.Requests > 0 || !grant.offered); ranDry && t.keys.Claimed() == 0 {
+			t.fill = 0 // The last job may have been a lone retry, which says nothing of those that come next.
+		}
+		return t.admit(now, grant.Requests, batches, true)
 	}
 	var requests []*Request
 	for _, from := range claimed {
@@ -176,7 +181,8 @@ func (t *Target) admit(now time.Time, reserved int, requests []*Request, fits bo
 func (t *Target) Loaded(requests []*Request, payloads map[int64]*lease.Payload) {
 	now := t.lock()
 	defer t.unlock()
-	failed, fill := map[*Request]bool{}, 0
+	failed := map[*Request]bool{}
+	var batches []*Request
 	for _, r := range requests {
 		switch {
 		case r.ended:
@@ -184,12 +190,14 @@ func (t *Target) Loaded(requests []*Request, payloads map[int64]*lease.Payload) 
 			failed[r] = true
 		default:
 			if t.stored.Batch.On() && r.Role == limits.Ordinary {
-				fill = max(fill, t.recut(now, r))
+				batches = append(batches, r)
 			}
 			t.queue.Loaded(now, r.key)
 		}
 	}
-	t.fill = cmp.Or(fill, t.fill)
+	if len(batches) > 0 {
+		t.recut(now, batches)
+	}
 	if len(failed) > 0 {
 		t.giveBack(now, t.queue.Remove(now, func(r *Request) bool { return failed[r] }))
 		t.wantVisit()

@@ -43,6 +43,13 @@ func TestDecide(t *testing.T) {
 		"give_up_on in an outage": {
 			push.Result{Status: 503}, given{outage, func(c *Case) { c.AtStart.Retry.GiveUpOn = []int{503} }}, lease.Dead, 0,
 		},
+		"give_up_on": {
+			push.Result{Status: 410}, given{func(c *Case) { c.AtStart.Retry.GiveUpOn = []int{410} }}, lease.Dead, 0,
+		},
+		"give_up_on in a batch": {
+			push.Result{Status: 410}, given{func(c *Case) { c.AtStart.Retry.GiveUpOn, c.Shared = []int{410}, true }}, lease.Retry, time.Second,
+		},
+		"a 2xx that is no success":   {push.Result{Status: 200, Rejected: true}, nil, lease.Retry, time.Second},
 		"a deleted target's job":     {push.Result{}, given{func(c *Case) { c.AtStart.LastOrphan = 7 }}, lease.Canceled, 0},
 		"a job after the tombstone":  {push.Result{}, given{func(c *Case) { c.AtStart.Deleted = true }}, lease.Released, 0},
 		"deleted during the request": {push.Result{Status: 500}, given{func(c *Case) { c.AtEnd.LastOrphan = 7 }}, lease.Canceled, 0},

@@ -1,7 +1,11 @@
 package scheduler
 
 import (
+	"cmp"
+	"flag"
+	"log"
 	"slices"
+	"strconv"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -15,11 +19,22 @@ import (
 	"github.com/sluice/sluice/internal/push"
 )
 
+func TestMain(m *testing.M) {
+	// The property test is repeatable; -rapid.seed=0 draws a fresh seed.
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		log.Fatal(err)
+	}
+	m.Run()
+}
+
 // row is a job in the rig's stand-in for the database.
 type row struct {
 	target, key, url string
 	// answer is what the target does with it. The zero value answers 200 at once.
 	answer answer
+	// size is its body's, and growth is what encoding adds to that in a batch.
+	size, growth int
+	maxAttempts  int32
 
 	id       int64
 	due      time.Time
@@ -27,13 +42,26 @@ type row struct {
 	// tried is set once it has had an attempt or a trial's turn.
 	claimed, tried bool
 	fate           lease.Fate
-	starts         []time.Time
+	// claims and starts count how often it was claimed and sent. spared is how often it was sent after a failed job of its ordered key.
+	claims, starts, spared int
 }
 
 type answer struct {
 	status          int
 	after, holdsFor time.Duration
+	// named puts the job in the "failed" of a batch's answer. Any other answer of a job is that of its whole batch.
+	named bool
 }
+
+// sent is a request that the rig's target got.
+type sent struct {
+	target string
+	at     time.Time
+	jobs   []int64
+}
+
+// blank is the bytes of every body.
+var blank [2 << 20]byte
 
 // rig runs a Scheduler in a synctest bubble, with a claimer that keeps its jobs in memory.
 type rig struct {
@@ -48,6 +76,7 @@ type rig struct {
 	// open and peak count requests by target, and by target and key.
 	open, peak map[string]int
 	landing    []func()
+	log        []sent
 }
 
 func newRig(slots int, fail func(string, ...any)) *rig {
@@ -158,59 +187,102 @@ func (r *rig) claimer() {
 }
 
 func (r *rig) visit(t *Target) {
-	due := r.claimable(t.name)
+	t.lock()
+	stored := t.stored
+	t.unlock()
+	due, followers := r.claimable(stored)
 	if proposal := t.Settle(len(due) > 0); proposal != nil {
 		t.Confirm(proposal)
 		t.CatchUp()
 	}
 	t.Tidy()
-	grant := t.Reserve(Supply{Most: min(len(due), 1000), Recent: slices.ContainsFunc(due, func(job *row) bool { return !job.tried })})
+	isOld := func(job *row) bool { return job.tried || followers[job] }
+	grant := t.Reserve(Supply{Most: min(len(due), 1000), Recent: slices.ContainsFunc(due, func(job *row) bool { return !isOld(job) })})
 	if grant.Role == limits.Trial {
-		due = slices.DeleteFunc(due, func(job *row) bool { return job.tried })
+		due = slices.DeleteFunc(due, isOld)
 		slices.Reverse(due)
 	}
-
-	var requests []*lease.ClaimRequest
-	payloads, keyRoom := map[int64]*lease.Payload{}, map[string]int{}
-	for _, job := range due {
-		if len(requests) == grant.Jobs {
-			break
-		}
-		if _, known := keyRoom[job.key]; !known {
-			keyRoom[job.key], _ = t.KeyRoom(grant, job.key)
-		}
-		if keyRoom[job.key] == 0 {
-			continue
-		}
-		keyRoom[job.key]--
-		r.mu.Lock()
-		job.claimed = true
-		requests = append(requests, &lease.ClaimRequest{Key: job.key, Jobs: []lease.Job{{Ref: lease.Ref{ID: job.id}, Attempt: job.failures + 1}}})
-		r.mu.Unlock()
-		payloads[job.id] = &lease.Payload{URL: job.url, FirstDue: t.databaseNow()}
-	}
+	requests, payloads := r.claim(t, stored, choose(t, stored, grant, due))
 	t.Loaded(t.Admit(grant, requests), payloads)
 }
 
-// claimable returns a target's due jobs, the longest due first.
-func (r *rig) claimable(name string) (due []*row) {
+// choose takes the first of the due jobs that the grant and their keys have room for.
+func choose(t *Target, stored *target.Target, grant Grant, due []*row) (chosen []*row) {
+	// spare is the room in a key's last request.
+	room, keyRoom, spare := grant.Requests, map[string]int{}, map[string]int{}
+	for _, job := range due {
+		key := job.key
+		if stored.MixesKeys() {
+			key = limits.WholeTarget
+		}
+		if _, known := keyRoom[key]; !known && room > 0 {
+			keyRoom[key], _ = t.KeyRoom(grant, key)
+		}
+		if spare[key] == 0 && room > 0 && keyRoom[key] > 0 {
+			room, keyRoom[key], spare[key] = room-1, keyRoom[key]-1, grant.JobsEach
+		}
+		if spare[key] > 0 {
+			spare[key]--
+			chosen = append(chosen, job)
+		}
+	}
+	if stored.BatchesByKey() {
+		slices.SortStableFunc(chosen, func(a, b *row) int { return cmp.Compare(a.key, b.key) })
+	}
+	return chosen
+}
+
+func (r *rig) claim(t *Target, stored *target.Target, jobs []*row) (requests []*lease.ClaimRequest, payloads map[int64]*lease.Payload) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	now := time.Now()
+	payloads = map[int64]*lease.Payload{}
+	for _, job := range jobs {
+		job.claimed = true
+		job.claims++
+		claimed := lease.Job{Ref: lease.Ref{ID: job.id}, Attempt: job.failures + 1, BodySize: job.size}
+		requests = append(requests, &lease.ClaimRequest{Key: job.key, Jobs: []lease.Job{claimed}})
+		size := job.size
+		if stored.Batch.On() {
+			size += elementOverhead + len(job.key) + job.growth
+		}
+		payloads[job.id] = &lease.Payload{
+			PublicID: strconv.FormatInt(job.id, 10), URL: job.url, MaxAttempts: job.maxAttempts, Body: blank[:size], FirstDue: t.databaseNow(),
+		}
+	}
+	return requests, payloads
+}
+
+// claimable returns a target's due jobs, the longest due first. Of an ordered key they are its head and the followers, in order.
+func (r *rig) claimable(t *target.Target) (due []*row, followers map[*row]bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now, followers := time.Now(), map[*row]bool{}
+	heads, stopped := map[string]*row{}, map[string]bool{}
 	for _, job := range r.rows {
-		if job.target == name && !job.claimed && job.fate == "" && !job.due.After(now) {
+		if job.target != t.Name || job.fate != "" {
+			continue
+		}
+		isFree := !job.claimed && !job.due.After(now) && !stopped[job.key]
+		if t.PerKey.Ordered && job.key != "" {
+			heads[job.key] = cmp.Or(heads[job.key], job)
+			stopped[job.key], followers[job] = !isFree, heads[job.key] != job
+		}
+		if isFree {
 			due = append(due, job)
 		}
 	}
-	slices.SortStableFunc(due, func(a, b *row) int { return a.due.Compare(b.due) })
-	return due
+	slices.SortStableFunc(due, func(a, b *row) int { return cmp.Or(heads[a.key], a).due.Compare(cmp.Or(heads[b.key], b).due) })
+	return due, followers
 }
 
 func (r *rig) send(request *Request) {
 	for request != nil {
 		started := time.Now()
-		job, answer := r.count(request, 1)
+		answer, failed := r.begin(request)
 		result := push.Result{Status: max(answer.status, 200), RetryAfter: answer.holdsFor}
+		if result.Status == 200 {
+			result.Failed = failed
+		}
 		took := max(answer.after, time.Millisecond)
 		if timeout := time.Duration(request.Target.Timeout); took > timeout {
 			took, result = timeout, push.Result{TimedOut: true}
@@ -221,52 +293,105 @@ func (r *rig) send(request *Request) {
 			result = push.Result{Interrupted: true}
 		}
 		result.Duration = time.Since(started)
-		r.count(request, -1)
-
-		var outcomes []lease.Outcome
-		outcomes, request = request.Finish(started, result, nil)
-		if len(outcomes) != 1 || outcomes[0].ID != job {
-			r.fail("job %d got the outcomes %v", job, outcomes)
+		if request.Void() {
+			result = push.Result{}
 		}
-		r.record(outcomes[0])
+		r.mu.Lock()
+		r.count(request, -1)
+		r.mu.Unlock()
+
+		outcomes, next := request.Finish(started, result, nil)
+		if !slices.EqualFunc(outcomes, request.Jobs, func(o lease.Outcome, j Job) bool { return o.Ref == j.Ref }) {
+			r.fail("the jobs %v got the outcomes %v", request.Jobs, outcomes)
+		}
+		r.record(outcomes...)
+		request = next
 	}
 }
 
-// count notes that a request has opened or closed.
-func (r *rig) count(request *Request, change int) (id int64, a answer) {
+// begin notes a request, and returns how its target answers.
+func (r *rig) begin(request *Request) (a answer, failed map[string]bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	job := r.rows[request.Jobs[0].ID-1]
-	if change > 0 {
-		job.starts, job.tried = append(job.starts, time.Now()), true
+	r.count(request, 1)
+	if request.Void() {
+		return a, nil
 	}
-	for _, name := range []string{"", job.target, job.target + "/" + job.key} {
+	entry, failed := sent{target: request.Target.Name, at: time.Now()}, map[string]bool{}
+	for _, j := range request.Jobs {
+		job := r.rows[j.ID-1]
+		job.starts, job.tried = job.starts+1, true
+		entry.jobs, failed[j.Payload.PublicID] = append(entry.jobs, j.ID), job.answer.named
+		if !job.answer.named {
+			a = cmp.Or(a, job.answer)
+		}
+	}
+	r.log = append(r.log, entry)
+	r.inspect(request, entry.jobs)
+	return a, failed
+}
+
+// inspect checks the rules that hold for every request.
+func (r *rig) inspect(request *Request, ids []int64) {
+	t, first, bytes := request.Target, request.Jobs[0], len("[")
+	for _, j := range request.Jobs {
+		bytes += len(j.Payload.Body) + len(",")
+		isLast := j.Attempt > 1 && j.Attempt == j.MaxAttempts(t)
+		if len(ids) > 1 && (isLast || len(ids) > t.Batch.MaxJobs>>(2*(j.Attempt-1)) || bytes > int(t.Batch.MaxBytes)) {
+			r.fail("attempt %d of job %d went with %v, in %d bytes or more, under %+v", j.Attempt, j.ID, ids, bytes, t.Batch)
+		}
+		if t.BatchesByKey() && j.Key != first.Key {
+			r.fail("the jobs %v have different keys", ids)
+		}
+	}
+	if !t.PerKey.Ordered || first.Key == "" {
+		return
+	}
+	var next []int64
+	for _, job := range r.rows {
+		if job.target == t.Name && job.key == first.Key && job.fate == "" && len(next) < len(ids) {
+			next = append(next, job.id)
+		}
+	}
+	if !slices.Equal(ids, next) {
+		r.fail("the jobs %v were sent, and their key's next are %v", ids, next)
+	}
+}
+
+// count notes that a request has opened or closed. It needs the lock.
+func (r *rig) count(request *Request, change int) {
+	name := request.Target.Name
+	for _, name := range []string{"", name, name + "/" + request.Jobs[0].Key} {
 		r.open[name] += change
 		r.peak[name] = max(r.peak[name], r.open[name])
 	}
-	return job.id, job.answer
 }
 
-func (r *rig) record(o lease.Outcome) {
+func (r *rig) record(outcomes ...lease.Outcome) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	job := r.rows[o.ID-1]
-	if !job.claimed {
-		r.fail("job %d got a second outcome under one claim: %s", o.ID, o.Fate)
-	}
-	job.claimed = false
-	switch o.Fate {
-	case lease.Retry:
-		job.failures++
-		job.due = time.Now().Add(o.Wait)
-	case lease.Postponed:
-		job.due = time.Now().Add(o.Wait)
-	case lease.Released:
-	default:
-		job.fate = o.Fate
-	}
-	if o.Landed != nil {
-		r.landing = append(r.landing, o.Landed)
+	for _, o := range outcomes {
+		job := r.rows[o.ID-1]
+		if !job.claimed {
+			r.fail("job %d got a second outcome under one claim: %s", o.ID, o.Fate)
+		}
+		job.claimed = false
+		switch o.Fate {
+		case lease.Retry:
+			job.failures++
+			job.due = time.Now().Add(o.Wait)
+		case lease.Postponed:
+			job.due = time.Now().Add(o.Wait)
+		case lease.Released:
+			if o.Attempt.Status == 200 {
+				job.spared++
+			}
+		default:
+			job.fate = o.Fate
+		}
+		if o.Landed != nil {
+			r.landing = append(r.landing, o.Landed)
+		}
 	}
 }
 
@@ -275,7 +400,7 @@ func (r *rig) tally(jobs []*row) (requests, succeeded int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, job := range jobs {
-		requests += len(job.starts)
+		requests += job.starts
 		if job.fate == lease.Succeeded {
 			succeeded++
 		}

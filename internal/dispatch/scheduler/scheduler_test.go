@@ -205,6 +205,8 @@ func TestAStoppedSchedulerFinishesItsRequestsAndStartsNoMore(t *testing.T) {
 	})
 }
 
+const mostAttempts = 3
+
 func TestEveryLimitHoldsAndEveryJobEnds(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
@@ -213,13 +215,18 @@ func TestEveryLimitHoldsAndEveryJobEnds(t *testing.T) {
 			r := newRig(slots, t.Errorf)
 			defer r.close()
 			limits := map[string]int{"": slots}
-			every := map[string]time.Duration{}
+			every, batch := map[string]time.Duration{}, map[string]int{}
 			for _, name := range []string{"a", "b"} {
 				concurrency, perKey := rapid.IntRange(1, 6).Draw(t, "concurrency"), rapid.IntRange(0, 2).Draw(t, "per key")
 				ordered, rate := rapid.Bool().Draw(t, "ordered"), rapid.SampledFrom([]int{0, 20, 100}).Draw(t, "rate")
+				batch[name] = rapid.SampledFrom([]int{0, 0, 1, 5, 20}).Draw(t, "max jobs")
 				r.put(name, func(s *target.Target) {
 					s.Concurrency, s.PerKey = target.Concurrency(concurrency), target.PerKey{Concurrency: perKey, Ordered: ordered}
-					s.Retry.MaxAttempts, s.Timeout = 2, input.Duration(200*time.Millisecond)
+					s.Retry.MaxAttempts, s.Timeout = mostAttempts, input.Duration(200*time.Millisecond)
+					s.Retry.MaxBackoff = s.Retry.MinBackoff
+					if batch[name] > 0 {
+						s.Batch = target.Batch{MaxJobs: batch[name], MaxBytes: 64 * input.KiB}
+					}
 					if rate > 0 {
 						s.Rate, every[name] = perSecond(rate), time.Second/time.Duration(rate)
 					}
@@ -227,16 +234,23 @@ func TestEveryLimitHoldsAndEveryJobEnds(t *testing.T) {
 				if ordered {
 					perKey = 1
 				}
-				limits[name], limits[name+"/k"] = concurrency, perKey
+				limits[name], limits[name+"/k"], limits[name+"/l"] = concurrency, perKey, perKey
 			}
-			answers := []answer{{}, {}, {after: 50 * time.Millisecond}, {status: 500}, {status: 504}, {status: 429, holdsFor: time.Second}, hangs}
+			answers := []answer{
+				{}, {}, {after: 50 * time.Millisecond}, {status: 500}, {status: 504}, {status: 429, holdsFor: time.Second}, hangs, {named: true},
+			}
 			var jobs []*row
-			for range rapid.IntRange(1, 6).Draw(t, "batches") {
-				jobs = append(jobs, r.enqueue(rapid.IntRange(1, 8).Draw(t, "jobs"), row{
-					target: rapid.SampledFrom([]string{"a", "b"}).Draw(t, "target"),
-					key:    rapid.SampledFrom([]string{"", "k"}).Draw(t, "key"),
-					answer: rapid.SampledFrom(answers).Draw(t, "answer"),
-				})...)
+			for range rapid.IntRange(1, 6).Draw(t, "arrivals") {
+				like := row{
+					target:      rapid.SampledFrom([]string{"a", "b"}).Draw(t, "target"),
+					key:         rapid.SampledFrom([]string{"", "k", "l"}).Draw(t, "key"),
+					answer:      rapid.SampledFrom(answers).Draw(t, "answer"),
+					size:        rapid.SampledFrom([]int{0, 0, 10 << 10, 300 << 10}).Draw(t, "size"),
+					growth:      rapid.SampledFrom([]int{0, 20 << 10}).Draw(t, "growth"),
+					maxAttempts: rapid.SampledFrom([]int32{0, 0, 2}).Draw(t, "max attempts"),
+				}
+				like.answer.named = like.answer.named && batch[like.target] > 0
+				jobs = append(jobs, r.enqueue(rapid.IntRange(1, 8).Draw(t, "jobs"), like)...)
 				pass(time.Duration(rapid.IntRange(0, 300).Draw(t, "pause")) * time.Millisecond)
 			}
 			pass(3 * time.Second)
@@ -247,6 +261,9 @@ func TestEveryLimitHoldsAndEveryJobEnds(t *testing.T) {
 				}
 			}
 			r.check(limits, every)
+			if r.scheduler.Stop(); !r.scheduler.Drained() {
+				t.Error("every job has ended, and a request still counts")
+			}
 		})
 	})
 }
@@ -269,20 +286,17 @@ func (r *rig) check(limits map[string]int, every map[string]time.Duration) {
 			r.fail("%q had %d requests open, over its limit of %d", name, r.peak[name], limit)
 		}
 	}
-	starts := map[string][]time.Time{}
 	for _, job := range r.rows {
-		starts[job.target] = append(starts[job.target], job.starts...)
-		if len(job.starts) > 2 {
-			r.fail("job %d, of two attempts, was sent %d times", job.id, len(job.starts))
+		if job.starts-job.spared > mostAttempts {
+			r.fail("job %d was sent %d times", job.id, job.starts)
 		}
 	}
-	for name, times := range starts {
-		slices.SortFunc(times, time.Time.Compare)
-		for i := 1; i < len(times); i++ {
-			if gap := times[i].Sub(times[i-1]); gap < every[name] {
-				r.fail("%s had two starts %v apart", name, gap)
-			}
+	last := map[string]time.Time{}
+	for _, request := range r.log {
+		if gap := request.at.Sub(last[request.target]); gap < every[request.target] {
+			r.fail("%s had two starts %v apart", request.target, gap)
 		}
+		last[request.target] = request.at
 	}
 }
 
@@ -301,7 +315,7 @@ func TestAHoldThatEndsDuringARoundLetsJobsBeClaimed(t *testing.T) {
 		state.Settle(true)
 		time.Sleep(2 * time.Millisecond)
 		state.Tidy()
-		if grant := state.Reserve(Supply{Most: 10}); grant.Jobs != 10 {
+		if grant := state.Reserve(Supply{Most: 10}); grant.Requests != 10 {
 			t.Errorf("the grant is %+v, want 10 jobs", grant)
 		}
 	})

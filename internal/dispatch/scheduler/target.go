@@ -31,7 +31,7 @@ type Target struct {
 	slots *limits.Slots
 	keys  limits.KeyLimits
 	queue *limits.StartQueue[*Request]
-	// fill is how many jobs like the last ones would fill a batch, or 0 if none has been seen.
+	// fill is how many jobs like the last ones would fill a batch, or 0 if there were none lately.
 	fill int
 	// lastSweep is when the queue was last searched for jobs that have waited too long.
 	lastSweep time.Time
