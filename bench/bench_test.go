@@ -35,6 +35,7 @@ func TestEveryScenarioRuns(t *testing.T) {
 		"overload": "A dispatcher draining", "retention": "Jobs expire after 1 s: behind", "soak": "Growth in the last minute",
 		"budget": "Budget of 1: reports completed", "history": "Cancel: longest transaction", "indexes": "Enqueue without jobs_by_parent",
 		"console": "Drain, 10 live pages open", "hanging": "Answers in 50 ms: of that rate",
+		"batches": "Sluice / River batching by hand", "sparse": "10,000 targets that had a job", "pages": "Pages for each call",
 	}
 	bin := t.TempDir()
 	if err := build(t.Context(), bin); err != nil {
@@ -45,7 +46,11 @@ func TestEveryScenarioRuns(t *testing.T) {
 			t.Parallel()
 			var out, progress strings.Builder
 			plots := t.TempDir()
-			if err := run(t.Context(), []string{"-size", "0.003", "-runs", "1", "-bin", bin, "-plots", plots, s.name}, &out, &progress); err != nil {
+			size := "0.003"
+			if s.name == "pages" {
+				size = "0.0005"
+			}
+			if err := run(t.Context(), []string{"-size", size, "-runs", "1", "-bin", bin, "-plots", plots, s.name}, &out, &progress); err != nil {
 				t.Fatalf("%v\n%s", err, &progress)
 			}
 			if want := wants[s.name]; want == "" || !strings.Contains(out.String(), "| "+want) {

@@ -25,7 +25,7 @@ func drainScenario(ctx context.Context, b *bench) error {
 	}
 	bars := b.rates(r, "No queue", "Sluice", "River", "DBOS")
 	ours := r.median("Sluice", "rate")
-	b.atLeast("Sluice / River", "%.2f×", ours/r.median("River", "rate"), 2)
+	b.atLeast("Sluice / River", "%.2f×", ours/r.median("River", "rate"), 2.5)
 	b.atLeast("Sluice / DBOS", "%.2f×", ours/r.median("DBOS", "rate"), 6)
 	b.atLeast("Sluice / no queue", "%.0f%%", 100*ours/r.median("No queue", "rate"), 60)
 	b.atMost("Sluice: jobs sent twice", "%.0f", r.worst("Sluice", "repeats"), 0)

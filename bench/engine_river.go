@@ -25,6 +25,8 @@ func (riverJob) Kind() string { return "push" }
 type riverQueue struct {
 	rig    *rig
 	client *river.Client[pgx.Tx]
+	// batched has its workers share requests.
+	batched bool
 }
 
 func (q *riverQueue) open(ctx context.Context, r *rig) error {
@@ -54,17 +56,23 @@ func (q *riverQueue) enqueue(ctx context.Context, first, count int) (err error) 
 }
 
 func (q *riverQueue) start(ctx context.Context) ([]*child, error) {
-	return q.rig.spawnWorker(ctx, worker{Kind: "river"})
+	return q.rig.spawnWorker(ctx, worker{Kind: "river", Batched: q.batched})
 }
 
 func startRiver(ctx context.Context, w *worker) error {
+	push, workers := w.push, tuning("RIVER_WORKERS", 1000)
+	if w.Batched {
+		shared := make(batcher, batchJobs)
+		go shared.run(ctx, w.Target+batchPath)
+		push, workers = shared.push, tuning("RIVER_BATCH_WORKERS", 2000)
+	}
 	kinds := river.NewWorkers()
 	river.AddWorker(kinds, river.WorkFunc(func(ctx context.Context, job *river.Job[riverJob]) error {
-		return w.push(ctx, []byte(job.Args.Body))
+		return push(ctx, []byte(job.Args.Body))
 	}))
 	client, err := river.NewClient(riverpgxv5.New(w.db), &river.Config{
 		Workers:           kinds,
-		Queues:            map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: tuning("RIVER_WORKERS", 1000)}},
+		Queues:            map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: workers}},
 		FetchCooldown:     time.Duration(tuning("RIVER_COOLDOWN_MS", 5)) * time.Millisecond,
 		FetchPollInterval: 50 * time.Millisecond,
 		Logger:            w.log,

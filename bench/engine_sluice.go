@@ -30,6 +30,8 @@ type sluice struct {
 	key func(job int) int
 	// idempotent gives each job an idempotency key.
 	idempotent bool
+	// batched has the jobs sent in batches.
+	batched bool
 	// env is for the dispatchers.
 	env []string
 
@@ -42,8 +44,11 @@ func (s *sluice) open(ctx context.Context, r *rig) (err error) {
 	if s.api, err = r.spawn(ctx, filepath.Join(r.bin, "enqueue-api"), "SLUICE_ADMIN_TOKENS="+token); err != nil {
 		return err
 	}
-	settings := fmt.Appendf(nil, `{"url": %q, "concurrency": %d, %s}`,
-		r.target.url, cmp.Or(s.concurrency, sluiceConcurrency), cmp.Or(s.limits, `"rate": null`))
+	url, more := r.target.url, cmp.Or(s.limits, `"rate": null`)
+	if s.batched {
+		url, more = url+batchPath, fmt.Sprintf(`%s, "batch": {"max_jobs": %d}`, more, batchJobs)
+	}
+	settings := fmt.Appendf(nil, `{"url": %q, "concurrency": %d, %s}`, url, cmp.Or(s.concurrency, sluiceConcurrency), more)
 	return inParallel(ctx, s.targets, 4, func(ctx context.Context, i int) error {
 		return s.call(ctx, http.MethodPut, fmt.Sprint("/v1/targets/t", i), settings)
 	})

@@ -60,7 +60,7 @@ func enqueueScenario(ctx context.Context, b *bench) error {
 	}
 	b.rates(r, single, riverSingle, batch, riverBatch)
 	b.atLeast("Single jobs: Sluice / River", "%.2f×", r.median(single, "rate")/r.median(riverSingle, "rate"), 2)
-	b.atLeast("Batches: Sluice / River", "%.2f×", r.median(batch, "rate")/r.median(riverBatch, "rate"), 1)
+	b.atLeast("Batches: Sluice / River", "%.2f×", r.median(batch, "rate")/r.median(riverBatch, "rate"), 1.5)
 	b.note("Sluice, batches: database CPU per job", "%.0f µs", r.median(batch, "cpu"))
 	b.note("Sluice, batches: WAL per job", "%.0f bytes", r.median(batch, "wal"))
 	b.note("Sluice, single jobs: database CPU per job", "%.0f µs", r.median(single, "cpu"))

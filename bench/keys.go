@@ -27,6 +27,7 @@ func keysScenario(ctx context.Context, b *bench) error {
 		b.atLeast(t.name+": of that rate", "%.0f%%", ofPlain(t), 70)
 		b.atMost(t.name+": dispatcher's peak memory", "%.0f MB", r.worst(t.name, "memory"), 200)
 	}
+	b.atMost(trials[1].name+": start to first delivery", "%.2f s", r.worst(trials[1].name, "ready"), 0.3)
 	b.note(trials[3].name+": of that rate", "%.0f%%", ofPlain(trials[3]))
 
 	if r, err = b.alternate(ctx, 1, trial{"Turns", "", measureTurns}); err != nil {

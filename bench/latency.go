@@ -8,7 +8,10 @@ import (
 	"github.com/sluice/sluice/internal/db"
 )
 
-var transactionKinds = []string{"enqueue", "claim", "outcome"}
+var (
+	transactionKinds = []string{"enqueue", "claim", "outcome"}
+	medianBars       = map[string]float64{"enqueue": 1, "claim": 0.4, "outcome": 1}
+)
 
 func latencyScenario(ctx context.Context, b *bench) error {
 	r, err := b.alternate(ctx, b.runs, trial{"Sluice", "", measureLatency})
@@ -16,13 +19,13 @@ func latencyScenario(ctx context.Context, b *bench) error {
 		return err
 	}
 	for _, kind := range transactionKinds {
-		b.atMost("The "+kind+" transaction, median", milliseconds, r.median("Sluice", kind), 1)
+		b.atMost("The "+kind+" transaction, median", milliseconds, r.median("Sluice", kind), medianBars[kind])
 		b.atMost("The "+kind+" transaction, p99", milliseconds, r.median("Sluice", kind+" p99"), 3)
 	}
 	b.atMost("Enqueue to arrival, median", milliseconds, r.median("Sluice", "delay"), 5)
 	b.atMost("Enqueue to arrival, p99", milliseconds, r.median("Sluice", "delay p99"), 25)
 	b.atMost("From idle by HTTP, median", milliseconds, r.median("Sluice", "idle HTTP"), 10)
-	b.atMost("From idle by SQL, median", milliseconds, r.median("Sluice", "idle SQL"), 50)
+	b.atMost("From idle by SQL, median", milliseconds, r.median("Sluice", "idle SQL"), 15)
 	return nil
 }
 

@@ -31,8 +31,10 @@ type scenario struct {
 
 var scenarios = []scenario{
 	{"drain", "Drain 200,000 jobs", drainScenario},
+	{"batches", "Drain 300,000 jobs in batches", batchesScenario},
 	{"snapshot", "Drain 300,000 jobs under an old snapshot", snapshotScenario},
 	{"steady", "3,000 jobs/s for 5 minutes under an old snapshot", steadyScenario},
+	{"pages", "Pages read by each statement, after an hour at 800 jobs/s under an old snapshot", pagesScenario},
 	{"reports", "800 jobs/s for 15 minutes beside three staggered 120 s queries", reportsScenario},
 	{"budget", "800 jobs/s for 10 minutes beside those queries, with no budget and with a budget of one", budgetScenario},
 	{"latency", "Transactions and delay at 800 jobs/s, and from idle", latencyScenario},
@@ -43,6 +45,7 @@ var scenarios = []scenario{
 	{"keys", "Drain 200,000 jobs over 100,000 keys", keysScenario},
 	{"rates", "Rates, over 3 dispatchers", ratesScenario},
 	{"scale", "Ten times the work", scaleScenario},
+	{"sparse", "10,000 targets that each get one job now and then", sparseScenario},
 	{"idle", "Idle, with 10,000 targets", idleScenario},
 	{"overload", "200 clients sending 32 MiB batches, and a drain of 1 MiB bodies", overloadScenario},
 	{"retention", "Drain 300,000 jobs while as many are deleted", retentionScenario},

@@ -80,6 +80,9 @@ func (r results) worst(trial, figure string) float64 { return quantile(r.all(tri
 
 // ratio is the median, over the rounds, of a trial's figure divided by another's in the same round.
 func (r results) ratio(trial, base, figure string) float64 {
+	if len(r[base]) == 0 {
+		return math.NaN()
+	}
 	ratios := r.all(trial, figure)
 	for i := range ratios {
 		ratios[i] /= r[base][i][figure]

@@ -24,6 +24,8 @@ type stream struct {
 	snapshot snapshot
 	// report, if set, is how long each of three staggered queries runs, again and again.
 	report time.Duration
+	// settings are more of PostgreSQL's.
+	settings map[string]string
 
 	worker *child
 	// sent has the clock just before each job's enqueue call.
@@ -49,7 +51,7 @@ func (s *stream) jobs() int { return int(s.length.Seconds()*float64(s.rate)) / s
 // prepare starts the engine. The target expects extra jobs beyond the stream's.
 func (s *stream) prepare(ctx context.Context, r *rig, extra int) error {
 	s.sent = make([]time.Duration, s.jobs()+extra)
-	if err := r.start(ctx, len(s.sent), s.work, nil); err != nil {
+	if err := r.start(ctx, len(s.sent), s.work, s.settings); err != nil {
 		return err
 	}
 	if err := s.engine.open(ctx, r); err != nil {

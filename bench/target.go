@@ -70,18 +70,15 @@ func startTarget(r *rig, jobs int, work time.Duration) (*target, error) {
 }
 
 func (t *target) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	var body [bodySize]byte
-	if _, err := io.ReadFull(r.Body, body[:]); err != nil && r.ContentLength == bodySize {
-		return // Its sender was stopped.
+	if strings.HasSuffix(r.URL.Path, batchPath) {
+		t.serveBatch(r)
+		return
 	}
-	n, err := strconv.Atoi(string(body[len(bodyPrefix):][:bodyDigits]))
-	switch {
-	case err != nil || n >= len(t.arrivals) || r.ContentLength != bodySize || string(body[bodySize-len(bodySuffix):]) != bodySuffix:
+	var body [bodySize]byte
+	if r.ContentLength != bodySize {
 		t.damaged.Add(1)
-	case t.arrivals[n].CompareAndSwap(0, int64(clock())):
-		t.distinct.Add(1)
-	default:
-		t.repeats.Add(1)
+	} else if _, err := io.ReadFull(r.Body, body[:]); err == nil { // Otherwise its sender was stopped.
+		t.count(body[:])
 	}
 	if t.gone.Load() {
 		w.WriteHeader(http.StatusGone)
@@ -90,6 +87,22 @@ func (t *target) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		t.open.Add(1)
 		defer t.open.Add(-1)
 		time.Sleep(t.work)
+	}
+}
+
+func (t *target) count(body []byte) {
+	if len(body) != bodySize {
+		t.damaged.Add(1)
+		return
+	}
+	n, err := strconv.Atoi(string(body[len(bodyPrefix):][:bodyDigits]))
+	switch {
+	case err != nil || n >= len(t.arrivals) || string(body[bodySize-len(bodySuffix):]) != bodySuffix:
+		t.damaged.Add(1)
+	case t.arrivals[n].CompareAndSwap(0, int64(clock())):
+		t.distinct.Add(1)
+	default:
+		t.repeats.Add(1)
 	}
 }
 

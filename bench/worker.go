@@ -28,6 +28,7 @@ type worker struct {
 	Target string
 	// Jobs is how many requests the direct worker makes, and Step the textbook queue's step on the ladder.
 	Jobs, Step int
+	Batched    bool
 
 	db     *pgxpool.Pool
 	routes *http.ServeMux

@@ -77,10 +77,11 @@ CREATE FUNCTION sluice.announce(jobs sluice.queue[], tried boolean DEFAULT NULL:
     LANGUAGE plpgsql
     AS $$
 begin
-    insert into sluice.arrivals (target, key, priority, first_due, first_job, last_due, tried)
+    insert into sluice.arrivals (target, key, priority, first_due, first_job, last_due, tried, jobs)
     select target, key, priority, case when removed then now() else min(due_at) end, min(job_id),
-        case when removed then greatest(now(), max(due_at)) else max(due_at) end, tried
-    from unnest(jobs)
+        case when removed then greatest(now(), max(due_at)) else max(due_at) end, tried,
+        case when not removed then count(*) end
+    from unnest(announce.jobs)
     -- Overdue rows get a range of their own. One that reached to the later rows would span the dead entries between them.
     group by target, key, priority, not removed and due_at < statement_timestamp();
 end $$;
@@ -327,7 +328,8 @@ begin
             message = format('body: is %s bytes, over the limit of %s (SLUICE_MAX_BODY)', octet_length(bytes), max_body);
     end if;
 
-    return (select id from sluice.store_jobs(
+    perform sluice.wake_at_commit();
+    return (select sluice.job_ref(ids[1], nonces[1], id_key) from sluice.store_jobs(
         array[target], array[url], array[method], array[nullif(headers, 'null')], array[content_type], array[bytes],
         array[delay], array[run_at], array[priority], array[key], array[idempotency_key],
         array[max_attempts], array[parent], null, array[on_success], array[on_dead]));
@@ -703,6 +705,34 @@ begin
     return new;
 end $$;
 
+CREATE UNLOGGED TABLE sluice.epoch (
+    only_row boolean DEFAULT true NOT NULL,
+    value uuid DEFAULT gen_random_uuid() NOT NULL,
+    CONSTRAINT epoch_only_row_check CHECK (only_row)
+);
+
+CREATE VIEW sluice.current_epoch AS
+ SELECT concat_ws('/'::text, epoch.value, epoch.tableoid, EXTRACT(epoch FROM pg_postmaster_start_time())) AS epoch
+   FROM sluice.epoch
+  WHERE epoch.only_row;
+
+CREATE FUNCTION sluice.leases(since_epoch text, since timestamp with time zone) RETURNS TABLE(expires_at timestamp with time zone, read_below xid8, epoch text)
+    LANGUAGE sql STABLE
+    BEGIN ATOMIC
+ SELECT d.expires_at,
+     d.read_below,
+     d.epoch
+    FROM ( VALUES ('-infinity'::timestamp without time zone,'-infinity'::timestamp without time zone), (COALESCE(( SELECT ((LEAST(leases.since, now()) - '00:00:05'::interval) AT TIME ZONE 'UTC'::text) AS timezone
+                    FROM sluice.current_epoch e
+                   WHERE (e.epoch = leases.since_epoch)), '0001-01-01 00:00:00'::timestamp without time zone),'infinity'::timestamp without time zone)) span(low, high),
+     LATERAL ( SELECT l.expires_at,
+             l.read_below,
+             l.epoch
+            FROM sluice.dispatchers l
+           WHERE (((l.expires_at AT TIME ZONE 'UTC'::text) >= span.low) AND ((l.expires_at AT TIME ZONE 'UTC'::text) <= span.high))
+          OFFSET 0) d;
+END;
+
 CREATE FUNCTION sluice.new_nonce() RETURNS uuid
     LANGUAGE sql
     RETURN (encode(set_bit(set_bit(uuid_send(gen_random_uuid()), (54)::bigint, 0), (55)::bigint, 1), 'hex'::text))::uuid;
@@ -975,12 +1005,57 @@ begin
     if target is null then
         fault := case
             when url is null then 'target, url: give one of them'
+            when name is null then 'url: must begin with http:// or https:// and a host name in ASCII, such as https://example.com/hook'
+            when length(name) > 255 then 'url: its host name is too long; make a target for it'
+        end;
+    elsif missing then
+        code := '23503';
+        fault := format('target: there is no target %s', sluice.quoted(name));
+    elsif url is null and method is null then
+        return;
+    elsif name not like 'auto:%' and not (settings ->> 'allow_overrides')::boolean then
+        fault := format('%s: target %s does not allow overrides; set allow_overrides on it',
+            case when url is null then 'method' else 'url' end, sluice.quoted(name));
+    elsif url ~ '^([^/?#]*:|//)' and sluice.origin(settings ->> 'url') is distinct from
+        sluice.origin(case when url like '//%' then split_part(settings ->> 'url', '//', 1) else '' end || url) then
+        fault := format('url: must keep the scheme, host and port of target %s', sluice.quoted(name));
+    end if;
+end $$;
+
+CREATE FUNCTION sluice.route(
+    target text,
+    url text,
+    method text,
+    has_headers boolean,
+    OUT name text,
+    OUT missing boolean,
+    OUT fault text,
+    OUT code text
+) RETURNS record
+    LANGUAGE plpgsql STABLE
+    AS $$
+declare
+    settings jsonb;
+begin
+    name := coalesce(lower(target collate "C"), 'auto:' || sluice.origin(url));
+    select t.settings into settings from sluice.targets t where t.name = route.name and not t.deleted;
+    missing := not found;
+    code := '22023';
+
+    if target is null then
+        fault := case
+            when url is null then 'target, url: give one of them'
             when name is null then 'url: must begin with http:// or https:// and a host name, such as https://example.com/hook'
             when length(name) > 255 then 'url: its host name is too long; make a target for it'
         end;
     elsif missing then
         code := '23503';
         fault := format('target: there is no target %s', sluice.quoted(name));
+    elsif url is null and method is null and not has_headers then
+        return;
+    elsif settings ? 'batch' then
+        fault := format('%s: target %s sends batches, whose jobs can''t have their own url, method or headers',
+            case when url is not null then 'url' when method is not null then 'method' else 'headers' end, sluice.quoted(name));
     elsif url is null and method is null then
         return;
     elsif name not like 'auto:%' and not (settings ->> 'allow_overrides')::boolean then
@@ -1000,7 +1075,7 @@ declare
     detail text;
 begin
     select * into strict s from sluice.schedules where name = schedule;
-    select id into job from sluice.store_jobs(
+    select sluice.job_ref(ids[1], nonces[1], id_key) into job from sluice.store_jobs(
         targets => array[s.target], urls => array[s.url], methods => array[s.method], header_sets => array[s.headers],
         content_types => array[s.content_type], bodies => array[s.body], delays => array[s.delay], run_ats => null,
         priorities => array[s.priority], keys => array[s.key], idempotency_keys => null,
@@ -1093,8 +1168,15 @@ CREATE FUNCTION sluice.store_jobs(
     traceparents text[],
     on_successes text[] DEFAULT NULL::text[],
     on_deads text[] DEFAULT NULL::text[],
-    option_sets jsonb[] DEFAULT NULL::jsonb[]
-) RETURNS TABLE(id text, state text, duplicate boolean, new_target text, next_attempt_at timestamp with time zone)
+    option_sets jsonb[] DEFAULT NULL::jsonb[],
+    INOUT nonces uuid[] DEFAULT NULL::uuid[],
+    OUT ids bigint[],
+    OUT id_key bytea,
+    OUT dues timestamp with time zone[],
+    OUT moment timestamp with time zone,
+    OUT states text[],
+    OUT new_targets text[]
+) RETURNS record
     LANGUAGE plpgsql
     SET search_path TO 'pg_catalog', 'pg_temp'
     SET enable_seqscan TO 'off'
@@ -1105,27 +1187,24 @@ CREATE FUNCTION sluice.store_jobs(
 #variable_conflict use_column
 declare
     total constant integer := cardinality(bodies);
-    moment constant timestamptz := clock_timestamp();
     any_options constant boolean := num_nonnulls(
         urls, methods, header_sets, delays, run_ats, priorities, keys, idempotency_keys, attempt_limits, parents) > 0;
     any_callbacks constant boolean := num_nonnulls(on_successes, on_deads) > 0;
-    id_key constant bytea := (select k.key from sluice.id_key k where k.only_row);
+    make_nonces constant boolean := nonces is null;
     fault       text;
     address     record;
     callback    record;
     route       record;
     earlier     record;
     names       text[];
-    new_targets text[];
-    ids         bigint[];
-    nonces      uuid[];
-    dues        timestamptz[];
     queued_jobs sluice.queue[];
-    -- For a duplicate, the state of the job that it repeats.
-    states      text[];
     unsettled   boolean[] := array_fill(true, array[total]);
     fresh       boolean[] := unsettled;
 begin
+    moment := clock_timestamp();
+    states := array_fill(null::text, array[total]);
+    new_targets := states;
+    select k.key into id_key from sluice.id_key k where k.only_row;
     if current_setting('synchronous_commit') = 'off' then
         perform set_config('synchronous_commit', 'on', true);
     end if;
@@ -1151,8 +1230,8 @@ begin
             end if;
         end if;
         if i = 1 or targets[i] is distinct from targets[i - 1] or urls[i] is distinct from urls[i - 1]
-            or methods[i] is distinct from methods[i - 1] then
-            route := sluice.route(targets[i], urls[i], methods[i]);
+            or methods[i] is distinct from methods[i - 1] or header_sets[i] is distinct from header_sets[i - 1] then
+            route := sluice.route(targets[i], urls[i], methods[i], (header_sets[i] <> '{}') is true);
             if route.fault is not null then
                 raise using errcode = route.code, message = route.fault, detail = 'job ' || i;
             elsif route.missing then
@@ -1172,7 +1251,9 @@ begin
         end if;
         names[i] := route.name;
         ids[i] := nextval('sluice.job_ids');
-        nonces[i] := sluice.new_nonce();
+        if make_nonces then
+            nonces[i] := sluice.new_nonce();
+        end if;
         -- Never in the past: a job must not jump the queue, or land among the dead index entries.
         dues[i] := greatest(moment, run_ats[i], moment + delays[i]);
     end loop;
@@ -1251,15 +1332,6 @@ begin
         end loop;
         exit when true <> all (unsettled);
     end loop;
-
-    for i in 1 .. total loop
-        id := sluice.job_ref(ids[i], nonces[i], id_key);
-        state := coalesce(states[i], case when dues[i] > moment then 'scheduled' else 'ready' end);
-        duplicate := states[i] is not null;
-        new_target := new_targets[i];
-        next_attempt_at := dues[i];
-        return next;
-    end loop;
 end $$;
 
 CREATE FUNCTION sluice.table_size(relation oid) RETURNS bigint
@@ -1291,6 +1363,25 @@ begin
     end;
 end $$;
 
+CREATE FUNCTION sluice.wake_at_commit() RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+declare
+    now_ms constant bigint := date_part('epoch', clock_timestamp()) * 1000;
+begin
+    if abs(now_ms - pg_sequence_last_value('sluice.last_wake')) < 25 then
+        return;
+    end if;
+    perform setval('sluice.last_wake', now_ms);
+    -- A transaction that has notified can't be prepared, and fails if a stuck listener has let the queue fill up.
+    -- Such transactions also commit one at a time, so the lock ("sluiceWK") lets only one enqueuer be among them.
+    if current_setting('max_prepared_transactions') = '0' and pg_notification_queue_usage() < 0.1 then
+        if pg_try_advisory_xact_lock(x'736c75696365574b'::bigint) then
+            perform pg_notify('sluice_wake', '');
+        end if;
+    end if;
+end $$;
+
 CREATE FUNCTION sluice.with_event(
     history jsonb,
     action text,
@@ -1318,7 +1409,8 @@ CREATE TABLE sluice.arrivals (
     priority smallint NOT NULL,
     target text NOT NULL COLLATE pg_catalog."C",
     key text NOT NULL COLLATE pg_catalog."C",
-    tried boolean
+    tried boolean,
+    jobs integer
 )
 WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='10000', autovacuum_vacuum_cost_delay='0', vacuum_truncate=off);
 
@@ -1385,17 +1477,6 @@ ALTER TABLE sluice.budgets ALTER COLUMN revision ADD GENERATED ALWAYS AS IDENTIT
     NO MAXVALUE
     CACHE 1
 );
-
-CREATE UNLOGGED TABLE sluice.epoch (
-    only_row boolean DEFAULT true NOT NULL,
-    value uuid DEFAULT gen_random_uuid() NOT NULL,
-    CONSTRAINT epoch_only_row_check CHECK (only_row)
-);
-
-CREATE VIEW sluice.current_epoch AS
- SELECT concat_ws('/'::text, epoch.value, epoch.tableoid, EXTRACT(epoch FROM pg_postmaster_start_time())) AS epoch
-   FROM sluice.epoch
-  WHERE epoch.only_row;
 
 CREATE TABLE sluice.finished (
     job_id bigint NOT NULL,
@@ -1469,6 +1550,13 @@ CREATE SEQUENCE sluice.job_ids
     CACHE 1;
 
 ALTER SEQUENCE sluice.job_ids OWNED BY sluice.jobs.id;
+
+CREATE SEQUENCE sluice.last_wake
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1;
 
 CREATE TABLE sluice.marks (
     xid xid8 DEFAULT pg_current_xact_id() NOT NULL,
@@ -1741,6 +1829,8 @@ CREATE INDEX budget_actions_by_transaction ON sluice.budget_actions USING btree 
 
 CREATE INDEX budgets_by_owner ON sluice.budgets USING btree (owner) WHERE (owner IS NOT NULL);
 
+CREATE INDEX dispatchers_by_expiry ON sluice.dispatchers USING btree ((expires_at AT TIME ZONE 'UTC'::text));
+
 CREATE INDEX finished_by_state ON sluice.finished USING btree (state, ((job_id + 0))) WHERE (state <> 'succeeded'::text);
 
 CREATE INDEX finished_by_target ON sluice.finished USING btree (target, state, ((job_id + 0))) WHERE (target IS NOT NULL);
@@ -1843,6 +1933,8 @@ REVOKE ALL ON FUNCTION sluice.job_state(finished text, owner bigint, due_at time
 
 REVOKE ALL ON FUNCTION sluice.keep_max_body() FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION sluice.leases(since_epoch text, since timestamp with time zone) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION sluice.new_nonce() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.options_fault(url text, method text, headers jsonb, content_type text, delay interval, run_at timestamp with time zone, priority bigint, key text, idempotency_key text, max_attempts bigint, parent text) FROM PUBLIC;
@@ -1859,18 +1951,22 @@ REVOKE ALL ON FUNCTION sluice.quoted(value text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.route(target text, url text, method text, OUT name text, OUT missing boolean, OUT fault text, OUT code text) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION sluice.route(target text, url text, method text, has_headers boolean, OUT name text, OUT missing boolean, OUT fault text, OUT code text) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION sluice.run_schedule(schedule text, OUT job text, OUT fault text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.run_ticks(names text[], versions bigint[], nexts timestamp with time zone[], faults text[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.silent_at(p sluice.pulses) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION sluice.store_jobs(targets text[], urls text[], methods text[], header_sets jsonb[], content_types text[], bodies bytea[], delays interval[], run_ats timestamp with time zone[], priorities bigint[], keys text[], idempotency_keys text[], attempt_limits bigint[], parents text[], traceparents text[], on_successes text[], on_deads text[], option_sets jsonb[]) FROM PUBLIC;
+REVOKE ALL ON FUNCTION sluice.store_jobs(targets text[], urls text[], methods text[], header_sets jsonb[], content_types text[], bodies bytea[], delays interval[], run_ats timestamp with time zone[], priorities bigint[], keys text[], idempotency_keys text[], attempt_limits bigint[], parents text[], traceparents text[], on_successes text[], on_deads text[], option_sets jsonb[], INOUT nonces uuid[], OUT ids bigint[], OUT id_key bytea, OUT dues timestamp with time zone[], OUT moment timestamp with time zone, OUT states text[], OUT new_targets text[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.table_size(relation oid) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.tick(names text[], versions bigint[], nexts timestamp with time zone[], faults text[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.url_fault(url text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.wake_at_commit() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.with_event(history jsonb, action text, was text, due_at timestamp with time zone, finished_at timestamp with time zone) FROM PUBLIC;

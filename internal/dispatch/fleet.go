@@ -66,8 +66,9 @@ func (f *fleet) linger() time.Duration { return min(f.times(shortestLinger), lon
 func (f *fleet) recoverOthers(ctx context.Context) {
 	// No lease is shorter than this, so one that we have not seen yet can't expire sooner.
 	const longestPause = 2 * time.Second
+	var recoverer lease.Recoverer
 	db.Repeat(ctx, f.trouble, "recovering lapsed leases", func(ctx context.Context) (time.Duration, error) {
-		found, err := lease.Recover(ctx, f.pool)
+		found, err := recoverer.Recover(ctx, f.pool)
 		f.size.Store(int64(found.Live))
 		for _, r := range found.Recovered {
 			f.log.Info("handed on the jobs of a lapsed lease", "dispatcher", r.Dispatcher, "jobs", r.Jobs)

@@ -31,6 +31,7 @@ func (c *claimer) poll(ctx, background context.Context) error {
 	if changes.Reset {
 		c.scheduler.GiveBackWaiting() // We may have missed their cancels.
 		for name, b := range c.backlogs {
+			b.jobs = lease.Backlog{}
 			b.state.ForgetShare()
 			c.staleTargets[name], c.staleLedgers[name], c.staleLimits[name] = b, b, b
 		}
@@ -48,7 +49,7 @@ func (c *claimer) poll(ctx, background context.Context) error {
 		}
 	}
 	c.polledLeaders, c.newLeaders = append(c.polledLeaders, c.newLeaders...), nil
-	c.pollSoon, c.lastPoll = false, time.Now()
+	c.pollSoon, c.lastPoll = changes.Searching, time.Now()
 	if changes.Arrivals > 0 || len(c.staleLedgers) > 0 {
 		c.lastChange = c.lastPoll
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/sluice/sluice/internal/base/input"
+	"github.com/sluice/sluice/internal/base/jobid"
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/wire"
@@ -104,7 +105,7 @@ func readTargetName(v input.Value) (pgtype.Text, error) {
 func readParent(v input.Value) (pgtype.Text, error) {
 	text, err := readText(v)
 	id := tidyID(text.String)
-	_, _, whole := parseID(id)
+	_, _, whole := jobid.Parse(id)
 	if err == nil && !whole && !shortForm.MatchString(id) {
 		return text, v.Errorf("%s is not a job id", problem.Quote(text.String))
 	}

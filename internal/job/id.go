@@ -3,8 +3,6 @@ package job
 import (
 	"context"
 	_ "embed"
-	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"regexp"
 	"strconv"
@@ -13,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sluice/sluice/internal/base/jobid"
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/db"
 )
@@ -34,7 +33,7 @@ func shortID(number int64, id string) string {
 // It doesn't look a whole id up. Use it only for admins: trying short ids would tell others how many jobs there are.
 func Resolve(ctx context.Context, pool *pgxpool.Pool, text string) (id string, err error) {
 	id = tidyID(text)
-	if _, _, whole := parseID(id); whole {
+	if _, _, whole := jobid.Parse(id); whole {
 		return id, nil
 	}
 	short := shortForm.FindStringSubmatch(id)
@@ -51,7 +50,7 @@ func tidyID(text string) string { return strings.ToLower(strings.TrimSpace(text)
 
 // locate returns the primary key of the job with this public id.
 func locate(ctx context.Context, pool *pgxpool.Pool, id string) (number int64, err error) {
-	masked, nonce, ok := parseID(id)
+	masked, nonce, ok := jobid.Parse(id)
 	if !ok {
 		return 0, notFound(id)
 	}
@@ -69,14 +68,4 @@ func orNotFound(err error, id string) error {
 
 func notFound(id string) error {
 	return problem.NotFound.Errorf("there is no job %s", problem.Quote(id))
-}
-
-// parseID takes apart what sluice.job_ref made.
-func parseID(id string) (masked int64, nonce [16]byte, ok bool) {
-	digits, ok := strings.CutPrefix(id, "job_")
-	parts, err := hex.DecodeString(digits)
-	if !ok || err != nil || len(parts) != 8+16 || digits != strings.ToLower(digits) {
-		return 0, nonce, false
-	}
-	return int64(binary.BigEndian.Uint64(parts)), [16]byte(parts[8:]), true
 }

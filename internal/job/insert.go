@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sluice/sluice/internal/base/jobid"
 	"github.com/sluice/sluice/internal/base/metrics"
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/db"
@@ -33,6 +34,42 @@ type insertArgs struct {
 	Delays                                                      []pgtype.Interval
 	RunAts                                                      []pgtype.Timestamptz
 	OptionSets                                                  []*wire.JobOptions
+	Nonces                                                      []pgtype.UUID
+}
+
+// inserted is the answer of sluice.store_jobs.
+type inserted struct {
+	ids                []int64
+	nonces             []pgtype.UUID
+	idKey              []byte
+	dues               []pgtype.Timestamptz
+	moment             time.Time
+	states, newTargets []pgtype.Text
+}
+
+func (in *inserted) scan(row pgx.Row) error {
+	return row.Scan(&in.ids, &in.nonces, &in.idKey, &in.dues, &in.moment, &in.states, &in.newTargets)
+}
+
+func (in *inserted) receipts() []Receipt {
+	receipts := make([]Receipt, len(in.ids))
+	for i := range receipts {
+		r, due := &receipts[i], &in.dues[i]
+		r.ID, r.NewTarget = jobid.Format(in.ids[i], in.nonces[i].Bytes, in.idKey), in.newTargets[i].String
+		switch {
+		case in.states[i].Valid:
+			r.State, r.Duplicate = in.states[i].String, true
+		case due.Time.After(in.moment):
+			r.State = "scheduled"
+		default:
+			r.State = "ready"
+		}
+		if due.Valid {
+			due.Time = due.Time.UTC()
+			r.NextAttemptAt = &due.Time
+		}
+	}
+	return receipts
 }
 
 // Receipt is the answer for one stored job.
@@ -75,7 +112,10 @@ func insert(ctx context.Context, pool *pgxpool.Pool, jobs []Spec, lockTimeout ti
 	text := func(field func(*Spec) pgtype.Text) []pgtype.Text {
 		return column(jobs, func(s *Spec) (pgtype.Text, bool) { return field(s), field(s).Valid })
 	}
-	receipts := make([]Receipt, 0, len(jobs))
+	nonces := make([]pgtype.UUID, len(jobs))
+	for i, nonce := range jobid.NewNonces(len(jobs)) {
+		nonces[i] = pgtype.UUID{Bytes: nonce, Valid: true}
+	}
 	tx := db.Begin(db.Mode{LockTimeout: lockTimeout, Timed: metrics.Enqueue})
 	query := insertQuery.Queue(tx, &insertArgs{
 		Targets:         text(func(s *Spec) pgtype.Text { return s.Target }),
@@ -95,14 +135,10 @@ func insert(ctx context.Context, pool *pgxpool.Pool, jobs []Spec, lockTimeout ti
 		OnSuccesses:     text(func(s *Spec) pgtype.Text { return s.OnSuccess }),
 		OnDeads:         text(func(s *Spec) pgtype.Text { return s.OnDead }),
 		OptionSets:      column(jobs, func(s *Spec) (*wire.JobOptions, bool) { return &s.Options, wire.StoredOptions(&s.Options) != nil }),
+		Nonces:          nonces,
 	})
-	query.Query(db.Each(func(rows pgx.Rows) error {
-		receipts = append(receipts, Receipt{})
-		r := &receipts[len(receipts)-1]
-		err := rows.Scan(&r.ID, &r.State, &r.Duplicate, &r.NewTarget, &r.NextAttemptAt)
-		inUTC(r.NextAttemptAt)
-		return err
-	}))
+	var answer inserted
+	query.QueryRow(answer.scan)
 	if size(jobs) > groupBytes {
 		forgetArguments(tx, len(query.Arguments))
 	}
@@ -113,7 +149,10 @@ func insert(ctx context.Context, pool *pgxpool.Pool, jobs []Spec, lockTimeout ti
 			return nil, r
 		}
 	}
-	return receipts, err
+	if err != nil {
+		return nil, err
+	}
+	return answer.receipts(), nil
 }
 
 // forgetArguments queues a statement that does nothing with n arguments. A pgx connection keeps

@@ -2,6 +2,7 @@ package lease
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -174,5 +175,37 @@ func TestPruningDoesNotPassWhatItHasPruned(t *testing.T) {
 	q.awaitPruned(c, prune)
 	if n := q.measured(c, prune); n > 100 {
 		t.Errorf("pruning nothing read %d buffers", n)
+	}
+}
+
+func TestChoresIgnoreOldVersionsOfLeasesAndStillFindOneThatExpires(t *testing.T) {
+	q := newQueue(t)
+	q.holdSnapshot()
+	c, other := q.pinnedClaimer(), q.claimer()
+	var recoverer Recoverer
+	var pruner Pruner
+	var fleet Fleet
+	chores := func() {
+		var err error
+		fleet, err = recoverer.Recover(t.Context(), c.Pool)
+		check(t, err)
+		check(t, pruner.Prune(t.Context(), c.Pool))
+	}
+	chores()
+	first := q.measured(c, chores)
+
+	q.exec(`do $$ begin
+		for i in 1 .. 1500 loop
+			update sluice.dispatchers set expires_at = now() - interval '1 day' + i * interval '1 s';
+		end loop;
+		update sluice.dispatchers set expires_at = now() + interval '2 hours';
+	end $$`)
+	if later := q.measured(c, chores); later > first+15 || fleet.Live != 2 {
+		t.Errorf("the chores read %d buffers, against %d at first, and found %+v", later, first, fleet)
+	}
+	other.expire()
+	chores()
+	if want := []Recovery{{Dispatcher: other.ID}}; !slices.Equal(fleet.Recovered, want) {
+		t.Errorf("recovered %+v, want %+v", fleet.Recovered, want)
 	}
 }

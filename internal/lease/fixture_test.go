@@ -141,6 +141,12 @@ func (c *claimer) poll() Changes {
 	c.t.Helper()
 	changes, err := c.poller.Poll(c.t.Context())
 	check(c.t, err)
+	if changes.Reset {
+		c.backlog = Backlog{}
+	}
+	if changes.Searching {
+		c.poll()
+	}
 	return changes
 }
 
@@ -185,7 +191,7 @@ func (c *claimer) expire() {
 
 func (q *queue) recover() (jobs int) {
 	q.t.Helper()
-	fleet, err := Recover(q.t.Context(), q.pool)
+	fleet, err := new(Recoverer).Recover(q.t.Context(), q.pool)
 	check(q.t, err)
 	for _, r := range fleet.Recovered {
 		jobs += r.Jobs

@@ -6,7 +6,7 @@
 // unowned rows. Claims shrink those ranges, and a [Poller] adds the ones that commits have
 // filled since. Together they keep this invariant:
 //
-//	Every unowned row lies in a range of its lane, or in an arrival still to be read.
+//	Every unowned row lies in a range of its lane, in an arrival still to be read, or in a lane still to be searched for.
 //
 // Every transaction under a lease takes a shared advisory lock on the lease's id. Whoever
 // takes jobs away from a lease does so under the exclusive lock, and so races with none.

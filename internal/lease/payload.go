@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/sluice/sluice/internal/base/dbtime"
+	"github.com/sluice/sluice/internal/base/jobid"
 	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/wire"
 )
@@ -31,21 +32,45 @@ type Payload struct {
 // frozen client would hold that open while the server waited to send it the bodies.
 func (l *Lease) Payloads(ctx context.Context, ids []int64) (map[int64]*Payload, error) {
 	payloads := make(map[int64]*Payload, len(ids))
-	var options *wire.JobOptions
+	var row payloadRow
+	columns := row.columns()
 	tx := l.begin(db.Mode{Read: true})
 	tx.Queue(payloadsSQL, ids).Query(db.Each(func(rows pgx.Rows) error {
-		var id int64
-		p := new(Payload)
-		err := rows.Scan(&id, &p.PublicID, &p.MaxAttempts, &p.URL, &p.Method, &p.Headers, &p.Traceparent, &p.ContentType, &p.Body,
-			&p.FirstDue, &p.OnSuccess, &p.OnDead, &options)
-		if options != nil {
-			p.Options = *options
-		}
-		payloads[id] = p
+		row = payloadRow{}
+		err := rows.Scan(columns...)
+		payloads[row.id] = row.payload()
 		return err
 	}))
 	if err := tx.Commit(ctx, l.Pool); err != nil {
 		return nil, err
 	}
 	return payloads, nil
+}
+
+// payloadRow is a row of payloads.sql.
+type payloadRow struct {
+	Payload
+	id                       int64
+	nonce                    pgtype.UUID
+	idKey                    pgtype.DriverBytes
+	maxAttempts              pgtype.Int4
+	url, method, traceparent pgtype.Text
+	options                  *wire.JobOptions
+}
+
+func (r *payloadRow) columns() []any {
+	return []any{
+		&r.id, &r.nonce, &r.idKey, &r.ContentType, &r.Body, &r.FirstDue,
+		&r.maxAttempts, &r.url, &r.method, &r.Headers, &r.traceparent, &r.OnSuccess, &r.OnDead, &r.options,
+	}
+}
+
+func (r *payloadRow) payload() *Payload {
+	p := r.Payload
+	p.PublicID = jobid.Format(r.id, r.nonce.Bytes, r.idKey)
+	p.MaxAttempts, p.URL, p.Method, p.Traceparent = r.maxAttempts.Int32, r.url.String, r.method.String, r.traceparent.String
+	if r.options != nil {
+		p.Options = *r.options
+	}
+	return &p
 }

@@ -11,7 +11,10 @@ import (
 	"github.com/sluice/sluice/internal/db"
 )
 
-const lanesPerPage = 2000
+const lanesPerPage = 1000
+
+// afterAllLanes has a name that sorts after every target's.
+var afterAllLanes = Lane{Target: "\x7f"}
 
 // bookmark is how far a Poller has read: all that this snapshot saw, in this epoch.
 type bookmark struct {
@@ -25,6 +28,8 @@ type Poller struct {
 	lease *Lease
 	add   func(Arrival)
 	clock atomic.Pointer[reading]
+	// searched is the last lane that the search after a Reset has found. It is nil once that is over.
+	searched *Lane
 }
 
 // reading says that the database's clock read theirs no later than our monotonic one read ours.
@@ -44,8 +49,10 @@ type Changes struct {
 	Holds   []Hold
 	Cancels []CancelNotice
 	// Reset is set at first, and after a crash, a restart or a failover of the
-	// database. Nothing that was read from it before can be trusted.
+	// database. Nothing that was read from it before can be trusted, so empty the backlogs.
 	Reset bool
+	// Searching is set from a Reset until every lane has been found again. Each poll finds some, so poll again soon.
+	Searching bool
 }
 
 // Arrival is a range that may hold new unowned rows. None of those has a job id below its First.Job.
@@ -94,17 +101,22 @@ func (p *Poller) Poll(ctx context.Context) (Changes, error) {
 			changes, here, err = p.read(ctx, before)
 		}
 	}
-	if err == nil && here.epoch != before.epoch {
-		// The snapshot came first, so whatever the rebuild misses is an arrival after it.
-		changes.Reset, err = true, p.rebuild(ctx)
+	changes.Reset = here.epoch != before.epoch
+	if err == nil && !changes.Reset && p.searched != nil {
+		err = p.search(ctx)
 	}
 	if err != nil {
 		return Changes{}, err
+	}
+	if changes.Reset {
+		// The snapshot comes first, so whatever the search misses is an arrival after it.
+		p.searched = new(afterAllLanes)
 	}
 	if changes.Reset && p.lease.lastClaim > 0 {
 		// A failover may have undone outcomes that we took for written.
 		p.lease.doubt = 1
 	}
+	changes.Searching = p.searched != nil
 	p.lease.read.Store(&here)
 	return changes, nil
 }
@@ -118,6 +130,9 @@ func (p *Poller) read(ctx context.Context, before *bookmark) (changes Changes, h
 			var a Arrival
 			err := rows.Scan(nil, nil, nil, nil, nil, nil, nil,
 				&a.Target, &a.Key, &a.Priority, &a.First.Due, &a.First.Job, &a.LastDue, &a.Tried, &a.Jobs)
+			if p.searched != nil {
+				a.First.Job = 0 // Its key may have older jobs that are still to be found.
+			}
 			if err == nil {
 				p.add(a)
 				changes.Arrivals++
@@ -138,24 +153,25 @@ func (p *Poller) read(ctx context.Context, before *bookmark) (changes Changes, h
 	return changes, here, err
 }
 
-// rebuild adds a range for every lane that has unowned rows. Under an old snapshot it
-// passes the dead entries once.
-func (p *Poller) rebuild(ctx context.Context) error {
-	var lane Lane // No target has an empty name, so every lane comes after this one.
-	for {
-		count := 0
-		tx := p.lease.begin(db.Mode{Read: true})
-		tx.Queue(lanesSQL, lane.Target, lane.Key, lane.Priority, lanesPerPage).Query(db.Each(func(rows pgx.Rows) error {
-			var r Range // Its first job stays 0, since the first to be due need not have the lowest id.
-			if err := rows.Scan(&lane.Target, &lane.Key, &lane.Priority, &r.First.Due, nil, &r.LastDue); err != nil {
-				return err
-			}
-			p.add(Arrival{Lane: lane, Range: r, Jobs: uncounted})
-			count++
-			return nil
-		}))
-		if err := tx.Commit(ctx, p.lease.Pool); err != nil || count < lanesPerPage {
+// search adds a range for each of the next lanes that have unowned rows. Under an old snapshot it passes the dead entries once.
+func (p *Poller) search(ctx context.Context) error {
+	lane, count := *p.searched, 0
+	tx := p.lease.begin(db.Mode{Read: true})
+	tx.Queue(lanesSQL, lane.Target, lane.Key, lane.Priority, lanesPerPage).Query(db.Each(func(rows pgx.Rows) error {
+		var r Range // Its first job stays 0, since the first to be due need not have the lowest id.
+		if err := rows.Scan(&lane.Target, &lane.Key, &lane.Priority, &r.LastDue, &r.First.Due); err != nil {
 			return err
 		}
+		p.add(Arrival{Lane: lane, Range: r, Jobs: uncounted})
+		count++
+		return nil
+	}))
+	if err := tx.Commit(ctx, p.lease.Pool); err != nil {
+		return err
 	}
+	p.searched = &lane
+	if count < lanesPerPage {
+		p.searched = nil
+	}
+	return nil
 }

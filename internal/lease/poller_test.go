@@ -175,3 +175,37 @@ func TestArrivalsArePrunedOnlyOnceEveryDispatcherHasReadThem(t *testing.T) {
 		prune()
 	})
 }
+
+func TestJobsAreClaimedInOrderWhileLanesAreStillBeingFound(t *testing.T) {
+	q := newQueue(t)
+	q.exec(`select sluice.enqueue('t', key => 'a');
+		select count(sluice.enqueue('t', key => 'k' || i, delay => interval '1 hour')) from generate_series(1, 2100) i;
+		select sluice.enqueue('t', key => 'z')`)
+	c := q.claimer()
+	q.exec("delete from sluice.epoch")
+	step := func(wantHead int64) {
+		t.Helper()
+		changes, err := c.poller.Poll(t.Context())
+		check(t, err)
+		requests := c.backlog.Requests("t", c.poller.Now(), 10, Terms{Ordered: true})
+		check(t, c.Claim(t.Context(), requests))
+		var claimed []int64
+		for _, request := range requests {
+			for _, job := range request.Jobs {
+				claimed = append(claimed, job.ID)
+			}
+		}
+		if !changes.Searching || !slices.Equal(claimed, []int64{wantHead}) {
+			t.Fatalf("claimed %v after %+v, want job %d during the search", claimed, changes, wantHead)
+		}
+	}
+	changes, err := c.poller.Poll(t.Context())
+	if err != nil || !changes.Reset {
+		t.Fatalf("got %+v (%v), want a reset", changes, err)
+	}
+	c.backlog = Backlog{}
+	step(2102)
+	// The search has yet to reach this key's first job.
+	q.exec("select sluice.enqueue('t', key => 'a')")
+	step(1)
+}

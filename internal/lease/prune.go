@@ -15,11 +15,10 @@ const pruneBatch = 5000
 // Pruner deletes the arrivals that every dispatcher has read, and the marks that have ended. Any number may
 // run at once. It keeps low-water marks, so that it doesn't pass the dead rows again. The zero value is ready.
 type Pruner struct {
-	arrivals struct {
-		epoch string
-		below uint64
-	}
-	marksBefore time.Time
+	// arrivalsBelow holds in the epoch of leases.
+	leases        leaseMark
+	arrivalsBelow uint64
+	marksBefore   time.Time
 }
 
 // Prune deletes all that it can, in short transactions.
@@ -29,8 +28,8 @@ func (p *Pruner) Prune(ctx context.Context, pool *pgxpool.Pool) error {
 		var arrivals, marks int
 		// What a crash brings back is pruned again, in the new epoch or at the next start.
 		tx := db.Begin(db.Mode{Lossy: true})
-		tx.Queue(pruneSQL, p.arrivals.below, p.arrivals.epoch, pruneBatch).QueryRow(func(row pgx.Row) error {
-			return row.Scan(&next.arrivals.epoch, &next.arrivals.below, &arrivals)
+		tx.Queue(pruneSQL, p.arrivalsBelow, p.leases.epoch, pruneBatch, p.leases.since).QueryRow(func(row pgx.Row) error {
+			return row.Scan(&next.leases.epoch, &next.leases.since, &next.arrivalsBelow, &arrivals)
 		})
 		tx.Queue(pruneMarksSQL, p.marksBefore, pruneBatch).QueryRow(func(row pgx.Row) error {
 			return row.Scan(&next.marksBefore, &marks)

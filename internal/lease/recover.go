@@ -31,13 +31,27 @@ type Fleet struct {
 	NextExpiry time.Duration
 }
 
-// Recover hands on the jobs and shares of every expired lease. Any number of dispatchers may call it at once.
-func Recover(ctx context.Context, pool *pgxpool.Pool) (fleet Fleet, err error) {
+// leaseMark is a low-water mark for sluice.leases.
+type leaseMark struct {
+	epoch string
+	since time.Time
+}
+
+// Recoverer looks for expired leases. The zero value is ready.
+type Recoverer struct{ mark leaseMark }
+
+// Recover hands on the jobs and shares of every expired lease. Any number of dispatchers may do so at once.
+func (r *Recoverer) Recover(ctx context.Context, pool *pgxpool.Pool) (fleet Fleet, err error) {
 	var expired bool
-	look := db.Begin(db.Mode{Read: true})
-	look.Queue(fleetSQL).QueryRow(func(row pgx.Row) error { return row.Scan(&expired, &fleet.NextExpiry, &fleet.Live) })
-	if err := look.Commit(ctx, pool); err != nil || !expired {
-		return fleet, err
+	var next leaseMark
+	err = db.Reading.QueryRow(ctx, pool, fleetSQL, r.mark.epoch, r.mark.since).
+		Scan(&expired, &fleet.NextExpiry, &fleet.Live, &next.epoch, &next.since)
+	if err != nil {
+		return Fleet{}, err
+	}
+	r.mark = next
+	if !expired {
+		return fleet, nil
 	}
 	// The lapse commits first. A claim that comes after that takes nothing, and
 	// one that came before has ended by the time we have the exclusive lock.

@@ -59,7 +59,8 @@ begin
             message = format('body: is %s bytes, over the limit of %s (SLUICE_MAX_BODY)', octet_length(bytes), max_body);
     end if;
 
-    return (select id from sluice.store_jobs(
+    perform sluice.wake_at_commit();
+    return (select sluice.job_ref(ids[1], nonces[1], id_key) from sluice.store_jobs(
         array[target], array[url], array[method], array[nullif(headers, 'null')], array[content_type], array[bytes],
         array[delay], array[run_at], array[priority], array[key], array[idempotency_key],
         array[max_attempts], array[parent], null, array[on_success], array[on_dead]));

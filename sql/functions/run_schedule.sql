@@ -6,7 +6,7 @@ declare
     detail text;
 begin
     select * into strict s from sluice.schedules where name = schedule;
-    select id into job from sluice.store_jobs(
+    select sluice.job_ref(ids[1], nonces[1], id_key) into job from sluice.store_jobs(
         targets => array[s.target], urls => array[s.url], methods => array[s.method], header_sets => array[s.headers],
         content_types => array[s.content_type], bodies => array[s.body], delays => array[s.delay], run_ats => null,
         priorities => array[s.priority], keys => array[s.key], idempotency_keys => null,

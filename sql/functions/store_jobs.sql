@@ -1,6 +1,5 @@
--- Checks and stores a batch of jobs, all or nothing, and answers in the same order.
--- Job i is element i of every array; an array that no job uses may be null.
--- An error's DETAIL is "job i". new_target names an automatic target that is still to be made.
+-- Checks and stores a batch of jobs, all or nothing. Job i is element i of every array, in the answer too.
+-- An array that no job uses may be null. So may nonces, which a caller can make at less cost. An error's DETAIL is "job i".
 --
 -- It locks and writes no shared row, so the caller may keep its transaction open.
 create or replace function sluice.store_jobs(
@@ -8,8 +7,16 @@ create or replace function sluice.store_jobs(
     delays interval[], run_ats timestamptz[], priorities bigint[], keys text[], idempotency_keys text[],
     attempt_limits bigint[], parents text[], traceparents text[],
     on_successes text[] default null, on_deads text[] default null,
-    option_sets jsonb[] default null
-) returns table (id text, state text, duplicate boolean, new_target text, next_attempt_at timestamptz)
+    option_sets jsonb[] default null, inout nonces uuid[] default null,
+    -- A job's public id is made of its id, its nonce and id_key.
+    out ids bigint[], out id_key bytea,
+    -- A job that is due after the moment is scheduled.
+    out dues timestamptz[], out moment timestamptz,
+    -- For a duplicate, the state of the job that it repeats.
+    out states text[],
+    -- An automatic target that is still to be made.
+    out new_targets text[]
+)
 language plpgsql
 set search_path = pg_catalog, pg_temp
 set enable_seqscan = off
@@ -20,27 +27,24 @@ as $$
 #variable_conflict use_column
 declare
     total constant integer := cardinality(bodies);
-    moment constant timestamptz := clock_timestamp();
     any_options constant boolean := num_nonnulls(
         urls, methods, header_sets, delays, run_ats, priorities, keys, idempotency_keys, attempt_limits, parents) > 0;
     any_callbacks constant boolean := num_nonnulls(on_successes, on_deads) > 0;
-    id_key constant bytea := (select k.key from sluice.id_key k where k.only_row);
+    make_nonces constant boolean := nonces is null;
     fault       text;
     address     record;
     callback    record;
     route       record;
     earlier     record;
     names       text[];
-    new_targets text[];
-    ids         bigint[];
-    nonces      uuid[];
-    dues        timestamptz[];
     queued_jobs sluice.queue[];
-    -- For a duplicate, the state of the job that it repeats.
-    states      text[];
     unsettled   boolean[] := array_fill(true, array[total]);
     fresh       boolean[] := unsettled;
 begin
+    moment := clock_timestamp();
+    states := array_fill(null::text, array[total]);
+    new_targets := states;
+    select k.key into id_key from sluice.id_key k where k.only_row;
     if current_setting('synchronous_commit') = 'off' then
         perform set_config('synchronous_commit', 'on', true);
     end if;
@@ -87,7 +91,9 @@ begin
         end if;
         names[i] := route.name;
         ids[i] := nextval('sluice.job_ids');
-        nonces[i] := sluice.new_nonce();
+        if make_nonces then
+            nonces[i] := sluice.new_nonce();
+        end if;
         -- Never in the past: a job must not jump the queue, or land among the dead index entries.
         dues[i] := greatest(moment, run_ats[i], moment + delays[i]);
     end loop;
@@ -165,14 +171,5 @@ begin
             unsettled[i] := false;
         end loop;
         exit when true <> all (unsettled);
-    end loop;
-
-    for i in 1 .. total loop
-        id := sluice.job_ref(ids[i], nonces[i], id_key);
-        state := coalesce(states[i], case when dues[i] > moment then 'scheduled' else 'ready' end);
-        duplicate := states[i] is not null;
-        new_target := new_targets[i];
-        next_attempt_at := dues[i];
-        return next;
     end loop;
 end $$;

@@ -61,6 +61,12 @@ alter table sluice.arrivals add column tried boolean;
 -- How many jobs came, by which dispatchers know when a batch is full.
 alter table sluice.arrivals add column jobs integer;
 
+-- For sluice.leases. It is on an expression, so that a look-up of one lease can't be planned on it.
+create index dispatchers_by_expiry on sluice.dispatchers ((expires_at at time zone 'UTC'));
+
+-- When sluice.enqueue last woke the dispatchers, in milliseconds. A sequence can be set without a lock that lasts until the commit.
+create sequence sluice.last_wake;
+
 alter table sluice.pulses add column host text, add column version text;
 
 ---- How targets, schedules and budgets were named, and what a refused tick leaves.

@@ -1,8 +1,8 @@
-select id, state, duplicate, coalesce(new_target, ''), next_attempt_at
+select ids, nonces, id_key, dues, moment, states, new_targets
 from sluice.store_jobs(
     targets => @targets, urls => @urls, methods => @methods,
     header_sets => @header_sets, content_types => @content_types, bodies => @bodies,
     delays => @delays, run_ats => @run_ats, priorities => @priorities,
     keys => @keys, idempotency_keys => @idempotency_keys, attempt_limits => @attempt_limits,
     parents => @parents, traceparents => @traceparents, on_successes => @on_successes,
-    on_deads => @on_deads, option_sets => @option_sets)
+    on_deads => @on_deads, option_sets => @option_sets, nonces => @nonces)
