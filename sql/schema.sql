@@ -919,7 +919,7 @@ CREATE FUNCTION sluice.queue_depth(
     SET plan_cache_mode TO 'force_generic_plan'
     SET jit TO 'off'
     SET lock_timeout TO '10ms'
-    AS $$
+    AS $_$
 declare
     most_pages constant integer := 200;
     most_rows  constant integer := 5000;
@@ -965,19 +965,22 @@ begin
     ), by_target as (
         select target, sum(weight) as jobs,
             sum(weight) filter (where owner is null and due_at <= now()) as due,
-            min(due_at) filter (where owner is null and due_at <= now()) as since,
+            -- A job that waits for its batch to fill is not late until max_wait is over. PostgreSQL can't read µs or ns.
+            min(due_at) filter (where owner is null) + coalesce((
+                select substring(t.settings #>> '{batch,max_wait}' from '^[0-9.hms]+$')::interval from sluice.targets t where t.name = seen.target
+            ), interval '0') as since,
             (select t.paused from sluice.targets t where t.name = seen.target) is true as is_paused
         from seen
         group by target
     )
     select coalesce(sum(jobs), 0), coalesce(sum(due), 0), coalesce(sum(due) filter (where is_paused), 0),
-        min(since) filter (where not is_paused),
-        (array_agg(target order by since) filter (where not is_paused and since is not null))[1]
+        min(since) filter (where not is_paused and since <= now()),
+        (array_agg(target order by since) filter (where not is_paused and since <= now()))[1]
     into unfinished, backlog, paused, oldest_due, oldest_target
     from by_target;
 exception when lock_not_available then
     exact := null;
-end $$;
+end $_$;
 
 CREATE FUNCTION sluice.quoted(value text) RETURNS text
     LANGUAGE sql STABLE
@@ -1230,7 +1233,7 @@ begin
             end if;
         end if;
         if i = 1 or targets[i] is distinct from targets[i - 1] or urls[i] is distinct from urls[i - 1]
-            or methods[i] is distinct from methods[i - 1] or header_sets[i] is distinct from header_sets[i - 1] then
+            or methods[i] is distinct from methods[i - 1] or (header_sets[i] <> '{}') is distinct from (header_sets[i - 1] <> '{}') then
             route := sluice.route(targets[i], urls[i], methods[i], (header_sets[i] <> '{}') is true);
             if route.fault is not null then
                 raise using errcode = route.code, message = route.fault, detail = 'job ' || i;
