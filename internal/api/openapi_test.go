@@ -81,7 +81,7 @@ func (c *contract) tourTargets() {
 	c.keeps(200, patch, "/v1/targets/full", `{"allow_overrides": null, "batch": {"max_jobs": 500, "max_wait": 2, "max_bytes": "4MiB"}}`)
 	c.keeps(200, patch, "/v1/targets/full", `{"batch": {"max_bytes": 2000}}`)
 	c.keeps(200, get, "/v1/targets/full", "")
-	c.keeps(200, patch, "/v1/targets/full", `{"batch": null}`)
+	c.keeps(200, patch, "/v1/targets/full", `{"batch": null, "allow_overrides": true}`)
 	c.keeps(200, post, "/v1/targets/full/pause", "")
 	c.keeps(200, get, "/v1/targets?status=paused", "")
 	c.keeps(200, post, "/v1/targets/full/resume", "")

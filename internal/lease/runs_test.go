@@ -95,7 +95,10 @@ func TestArrivalsCountTheirJobsAndABacklogFromBeforeIsTakenToBeLarge(t *testing.
 	q.enqueue(2, 0)
 	c, counted := q.claimer(), 0
 	c.Lease.read.Store(new(bookmark))
-	c.poller = NewPoller(c.Lease, func(a Arrival) { counted += a.Jobs })
+	c.poller = NewPoller(c.Lease, func(a Arrival) {
+		c.backlog.Add(a.Lane, a.Range)
+		counted += a.Jobs
+	})
 	expect := func(want int) {
 		t.Helper()
 		counted = 0
