@@ -114,7 +114,7 @@ func (d drain) checkSluice(ctx context.Context, r *rig, f figures) error {
 	for deadline := clock() + stallLimit; ; {
 		var finished, attempts, waiting int
 		err := r.db.QueryRow(ctx, `select (select count(*) from sluice.finished where state = 'succeeded'),
-			(select count(*) from sluice.attempts), (select count(*) from sluice.queue)`).Scan(&finished, &attempts, &waiting)
+			(select count(*) from sluice.all_attempts), (select count(*) from sluice.queue)`).Scan(&finished, &attempts, &waiting)
 		switch {
 		case err != nil:
 			return err

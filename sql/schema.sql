@@ -5,16 +5,6 @@ SET check_function_bodies = false;
 
 CREATE SCHEMA sluice;
 
-CREATE TYPE sluice.report AS (
-	job_id bigint,
-	state text,
-	attempts integer,
-	status smallint,
-	error text,
-	response bytea,
-	truncated boolean
-);
-
 CREATE FUNCTION sluice.admit(budget text) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -140,15 +130,11 @@ begin
         plain.url, upper(s.method collate "C"), plain.headers, s.content_type, s.options, coalesce(s.body, '')
     from sluice.schedules s, sluice.plain_url(s.url, s.headers) plain
     where s.name = schedule
-    returning id, nonce, created_at, on_dead into strict job;
+    returning id, nonce, on_dead into strict job;
 
-    insert into sluice.attempts (job_id, started_at, duration_us, number, interrupted, error)
-    values (job.id, job.created_at, 0, 1, false, cause);
     -- A callback for a missing target would make orphans of that target's earlier jobs, which may include this one.
-    perform sluice.finish_jobs(array[job.id], array['dead'], case
-        when (sluice.callback_fault('on_dead', job.on_dead)).fault is null
-        then array[(job.id, 'dead', 1, null, cause, null, null)::sluice.report]
-    end);
+    perform sluice.finish_jobs(array[job.id], array['dead'], array[(sluice.callback_fault('on_dead', job.on_dead)).fault is null],
+        array[1], array[cause]);
     return sluice.job_ref(job.id, job.nonce);
 exception when data_exception or integrity_constraint_violation or program_limit_exceeded or plpgsql_error then
     return null;
@@ -250,8 +236,9 @@ CREATE FUNCTION sluice.end_jobs(job_ids bigint[], end_state text, error text DEF
     AS $$
 declare
     ids     bigint[];
+    total   integer[];
     keyed   sluice.queue[];
-    reports sluice.report[];
+    numbers integer[];
 begin
     if coalesce(cardinality(job_ids), 0) = 0 then
         return;
@@ -260,13 +247,13 @@ begin
         delete from sluice.queue where job_id = any (job_ids)
         returning job_id, failures, key, queue as job
     )
-    select array_agg(job_id), array_agg(job) filter (where key <> ''),
-        array_agg((job_id, end_state, failures + 1, null, error, null, null)::sluice.report) filter (where end_state = 'dead')
-    into ids, keyed, reports
+    select array_agg(job_id), array_agg(job) filter (where key <> ''), array_agg(failures + 1) filter (where end_state = 'dead')
+    into ids, keyed, numbers
     from gone;
 
     perform sluice.announce(keyed, removed => true);
-    perform sluice.finish_jobs(ids, array_fill(end_state, array[coalesce(cardinality(ids), 0)]), reports);
+    total := array[coalesce(cardinality(ids), 0)];
+    perform sluice.finish_jobs(ids, array_fill(end_state, total), array_fill(end_state = 'dead', total), numbers, array_fill(error, total));
 end $$;
 
 CREATE FUNCTION sluice.enqueue(
@@ -335,23 +322,50 @@ begin
         array[max_attempts], array[parent], null, array[on_success], array[on_dead]));
 end $$;
 
-CREATE FUNCTION sluice.finish_jobs(job_ids bigint[], states text[], reports sluice.report[] DEFAULT NULL::sluice.report[]) RETURNS void
+CREATE FUNCTION sluice.finish_jobs(
+    job_ids bigint[],
+    states text[],
+    calls_back boolean[] DEFAULT NULL::boolean[],
+    numbers integer[] DEFAULT NULL::integer[],
+    errors text[] DEFAULT NULL::text[],
+    ages_us bigint[] DEFAULT NULL::bigint[],
+    durations_us bigint[] DEFAULT NULL::bigint[],
+    statuses smallint[] DEFAULT NULL::smallint[],
+    responses bytea[] DEFAULT NULL::bytea[],
+    truncations boolean[] DEFAULT NULL::boolean[],
+    urls text[] DEFAULT NULL::text[],
+    locations text[] DEFAULT NULL::text[]
+) RETURNS void
     LANGUAGE plpgsql
     AS $$
 begin
     -- Retention relies on finished_at being the time of the writing statement.
-    insert into sluice.finished (job_id, finished_at, state, target)
-    select job_id, statement_timestamp(), state, case when state <> 'succeeded' then (select target from sluice.jobs where id = job_id) end
-    from (select unnest(job_ids) as job_id, unnest(states) as state) ended;
+    insert into sluice.finished (job_id, finished_at, state, target,
+        started_at, duration_us, number, status, truncated, error, response, url, location)
+    select job_id, statement_timestamp(), state, case when state <> 'succeeded' then (select target from sluice.jobs where id = job_id) end,
+        case when number > 0 then statement_timestamp() - coalesce(age_us, 0) * interval '1 microsecond' end, duration_us, number,
+        nullif(status, 0::smallint), truncated or length(response) > 4096 is true,
+        nullif(error, ''), substring(response for 4096), nullif(url, ''), nullif(location, '')
+    from (
+        -- In FROM, unnest would copy each array into a store of its own.
+        select unnest(job_ids) as job_id, unnest(states) as state, unnest(numbers) as number, unnest(errors) as error,
+            unnest(ages_us) as age_us, unnest(durations_us) as duration_us, unnest(statuses) as status, unnest(responses) as response,
+            unnest(truncations) as truncated, unnest(urls) as url, unnest(locations) as location
+    ) ended
+    where state is not null;
 
     -- Most batches are plain successes, and need neither of these.
     if 'canceled' = any (states) then
         perform sluice.free_keys(array(select id from unnest(job_ids, states) ended (id, state) where state = 'canceled'));
     end if;
-    if reports is not null then
-        perform sluice.call_back(array_agg(job_id), array_agg(state), array_agg(attempts),
-            array_agg(status), array_agg(error), array_agg(response), array_agg(truncated))
-        from unnest(reports);
+    if true = any (calls_back) then
+        perform sluice.call_back(array_agg(job_id), array_agg(state), array_agg(number),
+            array_agg(nullif(status, 0::smallint)), array_agg(nullif(error, '')), array_agg(response), array_agg(truncated))
+        from (
+            select unnest(job_ids) as job_id, unnest(states) as state, unnest(calls_back) as wanted, unnest(numbers) as number,
+                unnest(statuses) as status, unnest(errors) as error, unnest(responses) as response, unnest(truncations) as truncated
+        ) ended
+        where wanted and state <> 'canceled';
     end if;
 end $$;
 
@@ -1404,21 +1418,6 @@ CREATE VIEW sluice.advisory_locks AS
            FROM pg_database
           WHERE (pg_database.datname = current_database()))));
 
-CREATE TABLE sluice.arrivals (
-    xid xid8 DEFAULT pg_current_xact_id() NOT NULL,
-    first_due timestamp with time zone NOT NULL,
-    first_job bigint NOT NULL,
-    last_due timestamp with time zone NOT NULL,
-    priority smallint NOT NULL,
-    target text NOT NULL COLLATE pg_catalog."C",
-    key text NOT NULL COLLATE pg_catalog."C",
-    tried boolean,
-    jobs integer
-)
-WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='10000', autovacuum_vacuum_cost_delay='0', vacuum_truncate=off);
-
-ALTER TABLE ONLY sluice.arrivals REPLICA IDENTITY FULL;
-
 CREATE TABLE sluice.attempts (
     job_id bigint NOT NULL,
     started_at timestamp with time zone NOT NULL,
@@ -1435,6 +1434,66 @@ CREATE TABLE sluice.attempts (
 WITH (autovacuum_vacuum_scale_factor='0.1', autovacuum_vacuum_cost_limit='1000', vacuum_truncate=off, toast.autovacuum_vacuum_scale_factor='0.1', toast.autovacuum_vacuum_cost_limit='1000', toast.vacuum_truncate=off);
 
 ALTER TABLE ONLY sluice.attempts REPLICA IDENTITY FULL;
+
+CREATE TABLE sluice.finished (
+    job_id bigint NOT NULL,
+    finished_at timestamp with time zone NOT NULL,
+    state text NOT NULL COLLATE pg_catalog."C",
+    target text COLLATE pg_catalog."C",
+    started_at timestamp with time zone,
+    duration_us bigint,
+    number integer,
+    status smallint,
+    truncated boolean,
+    error text,
+    response bytea,
+    url text,
+    location text
+)
+WITH (autovacuum_vacuum_scale_factor='0.1', autovacuum_vacuum_cost_limit='1000', vacuum_truncate=off, toast.autovacuum_vacuum_scale_factor='0.1', toast.autovacuum_vacuum_cost_limit='1000', toast.vacuum_truncate=off);
+
+CREATE VIEW sluice.all_attempts AS
+ SELECT attempts.job_id,
+    attempts.started_at,
+    attempts.duration_us,
+    attempts.number,
+    attempts.status,
+    attempts.interrupted,
+    attempts.error,
+    attempts.response,
+    attempts.url,
+    attempts.location,
+    attempts.truncated
+   FROM sluice.attempts
+UNION ALL
+ SELECT finished.job_id,
+    finished.started_at,
+    COALESCE(finished.duration_us, (0)::bigint) AS duration_us,
+    finished.number,
+    finished.status,
+    false AS interrupted,
+    finished.error,
+    finished.response,
+    finished.url,
+    finished.location,
+    finished.truncated
+   FROM sluice.finished
+  WHERE (finished.started_at IS NOT NULL);
+
+CREATE TABLE sluice.arrivals (
+    xid xid8 DEFAULT pg_current_xact_id() NOT NULL,
+    first_due timestamp with time zone NOT NULL,
+    first_job bigint NOT NULL,
+    last_due timestamp with time zone NOT NULL,
+    priority smallint NOT NULL,
+    target text NOT NULL COLLATE pg_catalog."C",
+    key text NOT NULL COLLATE pg_catalog."C",
+    tried boolean,
+    jobs integer
+)
+WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='10000', autovacuum_vacuum_cost_delay='0', vacuum_truncate=off);
+
+ALTER TABLE ONLY sluice.arrivals REPLICA IDENTITY FULL;
 
 CREATE TABLE sluice.budget_actions (
     budget text NOT NULL COLLATE pg_catalog."C",
@@ -1480,14 +1539,6 @@ ALTER TABLE sluice.budgets ALTER COLUMN revision ADD GENERATED ALWAYS AS IDENTIT
     NO MAXVALUE
     CACHE 1
 );
-
-CREATE TABLE sluice.finished (
-    job_id bigint NOT NULL,
-    finished_at timestamp with time zone NOT NULL,
-    state text NOT NULL COLLATE pg_catalog."C",
-    target text COLLATE pg_catalog."C"
-)
-WITH (autovacuum_vacuum_scale_factor='0.1', autovacuum_vacuum_cost_limit='1000', vacuum_truncate=off, toast.autovacuum_vacuum_scale_factor='0.1', toast.autovacuum_vacuum_cost_limit='1000', toast.vacuum_truncate=off);
 
 CREATE TABLE sluice.form_receipts (
     id bytea NOT NULL,
@@ -1912,7 +1963,7 @@ REVOKE ALL ON FUNCTION sluice.end_jobs(job_ids bigint[], end_state text, error t
 
 REVOKE ALL ON FUNCTION sluice.enqueue(target text, body anycompatible, url text, body_bytes bytea, content_type text, method text, headers jsonb, delay interval, run_at timestamp with time zone, priority bigint, key text, idempotency_key text, max_attempts bigint, parent text, on_success text, on_dead text) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION sluice.finish_jobs(job_ids bigint[], states text[], reports sluice.report[]) FROM PUBLIC;
+REVOKE ALL ON FUNCTION sluice.finish_jobs(job_ids bigint[], states text[], calls_back boolean[], numbers integer[], errors text[], ages_us bigint[], durations_us bigint[], statuses smallint[], responses bytea[], truncations boolean[], urls text[], locations text[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.forget_target() FROM PUBLIC;
 

@@ -107,7 +107,9 @@ func (m *mine) askWrongly(address string) {
 
 // breakTheDatabase has it quote rows: in an error's detail, and in its message.
 func (m *mine) breakTheDatabase(address string) {
-	execute(m.t, m.direct, "alter table sluice.attempts add constraint no_response check (response is null) not valid")
+	for _, table := range []string{"attempts", "finished"} {
+		execute(m.t, m.direct, "alter table sluice."+table+" add constraint no_response check (response is null) not valid")
+	}
 	m.follow(m.enqueue(secretJob(`"failure"`, "")))
 	m.dispatcher.WantLog("no_response")
 

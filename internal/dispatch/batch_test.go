@@ -266,7 +266,7 @@ func TestMaxBytesBoundsTheBodyAndALargerJobGoesAlone(t *testing.T) {
 					t.Errorf("%d jobs came in %d bytes", n, len(d.Body))
 				}
 			}
-			if sizes := sizesOf(t, r); len(sizes) > 10 || c.Count("select count(*) from sluice.attempts") != 20 {
+			if sizes := sizesOf(t, r); len(sizes) > 10 || c.Count("select count(*) from sluice.all_attempts") != 20 {
 				t.Errorf("the requests had %v jobs", sizes)
 			}
 		})

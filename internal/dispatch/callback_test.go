@@ -119,7 +119,7 @@ func TestACallbackGetsUpTo512KiBOfTheResponse(t *testing.T) {
 			t.Errorf("of %d bytes the callback has %d, truncated %v", size, len(r.Response), r.Truncated)
 		}
 	}
-	if n := c.Count("select max(octet_length(response)) from sluice.attempts"); n != 4096 {
+	if n := c.Count("select max(octet_length(response)) from sluice.all_attempts"); n != 4096 {
 		t.Errorf("an attempt keeps %d bytes", n)
 	}
 }

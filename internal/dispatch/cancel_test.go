@@ -93,7 +93,7 @@ func TestRetryRunsAJobNowAndAReplayGivesItFreshAttempts(t *testing.T) {
 	id := c.Enqueue(`{"target": "t", "delay": "1d", "body": 7}`)
 	for attempts := 1; attempts <= 3; attempts++ {
 		act(t, c, "retry", id)
-		c.AwaitCount(attempts, "select count(*) from sluice.attempts")
+		c.AwaitCount(attempts, "select count(*) from sluice.all_attempts")
 		if got, want := c.Job(id).State, []string{"scheduled", "dead", "scheduled"}[attempts-1]; got != want {
 			t.Fatalf("after %d attempts it is %s, want %s", attempts, got, want)
 		}

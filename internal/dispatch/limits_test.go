@@ -104,7 +104,7 @@ func TestAChangedConcurrencyTakesHoldAndOpenRequestsFinish(t *testing.T) {
 	r.Await(9)
 	c.AwaitCount(1, "select sum((h.value ->> 'slots')::int) from sluice.shares, jsonb_each(holders) h")
 	r.AwaitOpen(1)
-	if n := c.Count("select count(*) from sluice.attempts where interrupted"); n != 0 {
+	if n := c.Count("select count(*) from sluice.all_attempts where interrupted"); n != 0 {
 		t.Errorf("%d requests were cut", n)
 	}
 }
@@ -179,7 +179,7 @@ func TestATargetThatAnswersGetsItsConcurrencyBesideManyThatHangWithinTheFileLimi
 		_, peak := healthy.Open()
 		return peak == 24
 	})
-	if open, _ := hanging.Open(); open > 500 || c.Count("select count(*) from sluice.attempts where status is null") > 0 {
+	if open, _ := hanging.Open(); open > 500 || c.Count("select count(*) from sluice.all_attempts where status is null") > 0 {
 		t.Errorf("%d requests hang, or some could not be sent", open)
 	}
 }
@@ -208,7 +208,7 @@ func TestBodiesInMemoryAreBoundedInBytes(t *testing.T) {
 	awaitRound(t, c)
 	close(release)
 	c.AwaitDrained()
-	if expectPeak(t, r, 8); c.Count("select count(*) from sluice.attempts") != 41 {
+	if expectPeak(t, r, 8); c.Count("select count(*) from sluice.all_attempts") != 41 {
 		t.Error("waiting for memory used attempts")
 	}
 }
@@ -230,5 +230,5 @@ func TestJobsClaimedAheadGoBackWhenTheirTargetStalls(t *testing.T) {
 	pgtest.Eventually(t, "only the open requests' jobs to be running", func() bool {
 		return c.Count("select count(owner) from sluice.queue") == 2
 	})
-	c.AwaitCount(500, "select count(*) from sluice.attempts")
+	c.AwaitCount(500, "select count(*) from sluice.all_attempts")
 }

@@ -50,7 +50,7 @@ func TestAnOutageStopsDeliveriesUsesNoAttemptsAndEndsByAProbe(t *testing.T) {
 				t.Errorf("the probes were %v", probes)
 			}
 			expectRate(t, probes, 1, 1)
-			if counted := c.Count("select count(*) from sluice.attempts where not interrupted"); counted > 3*limits.TripAfter {
+			if counted := c.Count("select count(*) from sluice.all_attempts where not interrupted"); counted > 3*limits.TripAfter {
 				t.Errorf("%d attempts were counted", counted)
 			}
 
@@ -211,7 +211,7 @@ func TestARequestThatMayHaveRunTheHandlerAlwaysCounts(t *testing.T) {
 			c.Dispatcher()
 			c.AwaitCount(1, "select count(*) from sluice.shares where outage is not null")
 			c.AwaitDrained()
-			if n, excused := len(r.Deliveries()), c.Count("select count(*) from sluice.attempts where interrupted"); n != 20 || excused != 0 {
+			if n, excused := len(r.Deliveries()), c.Count("select count(*) from sluice.all_attempts where interrupted"); n != 20 || excused != 0 {
 				t.Errorf("20 jobs of one attempt were sent %d times, and %d attempts didn't count", n, excused)
 			}
 		})

@@ -120,7 +120,7 @@ func TestOnAnAutomaticTargetA429StopsOnlyItsURL(t *testing.T) {
 			}
 			c.Dispatcher()
 			c.Enqueue(to("/busy")(0))
-			c.AwaitCount(1, "select least(count(*), 1) from sluice.attempts")
+			c.AwaitCount(1, "select least(count(*), 1) from sluice.all_attempts")
 			if retryAfter != "" {
 				c.AwaitCount(1, "select count(*) from sluice.marks")
 				c.Dispatcher()
@@ -131,7 +131,7 @@ func TestOnAnAutomaticTargetA429StopsOnlyItsURL(t *testing.T) {
 			if refused := len(r.Deliveries()) - 300; refused > 150 || retryAfter != "" && refused != 1 {
 				t.Errorf("the busy URL got %d requests", refused)
 			}
-			if n := c.Count("select count(*) from sluice.attempts where status is null"); n != 0 {
+			if n := c.Count("select count(*) from sluice.all_attempts where status is null"); n != 0 {
 				t.Errorf("%d jobs have an attempt for having waited", n)
 			}
 		})

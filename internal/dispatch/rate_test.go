@@ -140,7 +140,7 @@ func TestARateCanBeSetLoweredAndRemovedWhileJobsFlow(t *testing.T) {
 	}
 	c.Call(200, "PATCH", "/v1/targets/t", `{"rate": null, "concurrency": 60}`)
 	c.AwaitDrained()
-	if n := c.Count("select count(*) from sluice.attempts"); n != 6000 {
+	if n := c.Count("select count(*) from sluice.all_attempts"); n != 6000 {
 		t.Errorf("%d attempts, want one for each job", n)
 	}
 }

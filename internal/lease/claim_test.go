@@ -118,7 +118,7 @@ func TestAClaimWhoseAnswerIsLostIsGivenBack(t *testing.T) {
 	if jobs := c.claim(10, 3); jobs[0].Attempt != 1 {
 		t.Errorf("the lost claim used an attempt: %+v", jobs[0])
 	}
-	q.expect(0, "select count(*) from sluice.attempts")
+	q.expect(0, "select count(*) from sluice.all_attempts")
 }
 
 func TestAClaimThatReachesTheDatabaseLateTakesNothing(t *testing.T) {

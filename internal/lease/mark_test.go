@@ -45,7 +45,7 @@ func TestOnlyJobsThatHaveWaitedOutAnOutageAreGivenUp(t *testing.T) {
 	} {
 		q.exec("update sluice.shares set outage = " + tc.outage)
 		check(t, c.GiveUp(t.Context(), "t", time.Hour, "why"))
-		q.expect(tc.dead, "select count(*) from sluice.finished join sluice.attempts using (job_id) where state = 'dead' and error = 'why'")
+		q.expect(tc.dead, "select count(*) from sluice.finished join sluice.all_attempts a using (job_id) where state = 'dead' and a.error = 'why'")
 		q.expect(4500-tc.dead, "select count(*) from sluice.queue")
 	}
 }

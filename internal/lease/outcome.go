@@ -92,7 +92,7 @@ func (l *Lease) write(ctx context.Context, outcomes []Outcome) error {
 		if o.Fate == Retry || o.Fate == Postponed {
 			b.WaitsUs[i] = pgtype.Int8{Int64: max(0, o.Wait-(age-a.Duration)).Microseconds(), Valid: true}
 		}
-		b.CallsBack[i], b.Truncations[i], b.Failed[i] = o.CallsBack, a.Truncated, o.Fate == Retry
+		b.CallsBack[i], b.Truncations[i], b.Failed[i] = o.CallsBack || o.Fate == Dead, a.Truncated, o.Fate == Retry
 	}
 
 	tx := l.begin(db.Mode{Timed: metrics.Outcome})

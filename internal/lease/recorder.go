@@ -27,7 +27,7 @@ const (
 type Recorder struct {
 	lease *Lease
 	hooks Hooks
-	// wake signals that there are outcomes, and hurry that one of them is waited for.
+	// wake signals that there are outcomes, and hurry that one of them is waited for, or that they fill a write.
 	wake, hurry chan struct{}
 
 	mu        sync.Mutex
@@ -59,6 +59,9 @@ func (r *Recorder) Add(outcomes ...Outcome) {
 	}
 	r.pending = append(r.pending, outcomes...)
 	r.unwritten += len(outcomes)
+	if len(r.pending) >= maxWrite {
+		signal(r.hurry)
+	}
 	for i := range outcomes {
 		if outcomes[i].Landed != nil {
 			signal(r.hurry)

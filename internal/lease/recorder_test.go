@@ -47,10 +47,10 @@ func TestEachFateIsRecorded(t *testing.T) {
 	}
 
 	q.expect(3, "select count(*) from sluice.finished where (job_id, state) in ((1, 'succeeded'), (2, 'dead'), (3, 'canceled'))")
-	q.expect(1, `select count(*) from sluice.attempts where job_id = 1 and status = 201 and response = '\x00ff' and error is null
+	q.expect(1, `select count(*) from sluice.all_attempts where job_id = 1 and status = 201 and response = '\x00ff' and error is null
 		and duration_us = 1e6 and now() - started_at between interval '1 hour' and interval '61 min'`)
-	q.expect(0, "select count(*) from sluice.attempts where job_id in (3, 6)")
-	q.expect(5, "select sum(job_id) from sluice.attempts where interrupted")
+	q.expect(0, "select count(*) from sluice.all_attempts where job_id in (3, 6)")
+	q.expect(5, "select sum(job_id) from sluice.all_attempts where interrupted")
 	q.expect(3, "select 21 - sum(job_id) from sluice.idempotency_keys")
 	q.expect(1, "select count(*) from sluice.queue where job_id = 4 and failures = 1 and due_at > now() + interval '59 min'")
 	c.poll()
@@ -73,7 +73,7 @@ func TestAnOutcomeOfAnEarlierClaimByTheSameOwnerChangesNothing(t *testing.T) {
 	q.expect(2, "select sum(job_id) from sluice.finished")
 	c.finish([]Job{first[0], second[0]}, Dead)
 	q.expect(1, "select count(*) from sluice.finished where state = 'dead'")
-	q.expect(3, "select count(*) from sluice.attempts")
+	q.expect(3, "select count(*) from sluice.all_attempts")
 }
 
 func TestAWriteWhoseAnswerIsLostIsRepeatedAndCountsOnce(t *testing.T) {
@@ -87,7 +87,7 @@ func TestAWriteWhoseAnswerIsLostIsRepeatedAndCountsOnce(t *testing.T) {
 			if _, wait := c.record(all); wait() == 0 {
 				t.Error("no write failed")
 			}
-			q.expect(3, "select count(*) from sluice.attempts")
+			q.expect(3, "select count(*) from sluice.all_attempts")
 			q.expect(0, "select count(*) from sluice.queue where failures <> 1")
 		})
 	}
@@ -103,7 +103,7 @@ func TestARejectedOutcomeStopsNoOther(t *testing.T) {
 	q.exec("alter table sluice.finished add constraint stubborn check (job_id <> 13)")
 	_, wait := c.record(all)
 	pgtest.Eventually(t, "all but one to land", func() bool { return q.count("select count(*) from sluice.finished") == 19 })
-	q.expect(1, "select count(*) from sluice.attempts where job_id = 5 and status = 200 and error like '%refused to store%'")
+	q.expect(1, "select count(*) from sluice.all_attempts where job_id = 5 and status = 200 and error like '%refused to store%'")
 
 	q.exec("alter table sluice.finished drop constraint stubborn")
 	wait()

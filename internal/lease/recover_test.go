@@ -28,7 +28,7 @@ func TestRecoveryHandsOnJobsAndSharesAndFencesTheOldOwner(t *testing.T) {
 	if n := q.recover(); n != 2 {
 		t.Fatalf("recovered %d jobs, want 2", n)
 	}
-	q.expect(2, "select count(*) from sluice.attempts where interrupted and number = 1 and error like '%lease lapsed'")
+	q.expect(2, "select count(*) from sluice.all_attempts where interrupted and number = 1 and error like '%lease lapsed'")
 	q.expect(1, `select count(*) from sluice.shares where holders = '{"7": {"slots": 1}}'`)
 	if changes := survivor.poll(); len(changes.Ledgers) != 1 {
 		t.Errorf("the survivor was not told of the freed share: %+v", changes)
@@ -48,7 +48,7 @@ func TestRecoveryHandsOnJobsAndSharesAndFencesTheOldOwner(t *testing.T) {
 		t.Errorf("renewing a lapsed lease: %v, want ErrLost", err)
 	}
 	q.expect(0, "select count(*) from sluice.finished")
-	q.expect(2, "select count(*) from sluice.attempts")
+	q.expect(2, "select count(*) from sluice.all_attempts")
 	q.expect(3, fmt.Sprint("select count(*) from sluice.queue where failures = 0 and owner = ", survivor.ID))
 }
 
@@ -142,12 +142,12 @@ func TestLapsesInARowPutAJobOffAndNeverEndIt(t *testing.T) {
 	}{{4, "10 s"}, {6, "40 s"}, {100, "1 hour"}} {
 		q.exec(fmt.Sprint("update sluice.queue set due_at = now(), lapses = ", step.before))
 		lapse(1)
-		q.expect(1, fmt.Sprintf(`select count(*) from sluice.queue q, (select max(started_at) from sluice.attempts) last (at)
+		q.expect(1, fmt.Sprintf(`select count(*) from sluice.queue q, (select max(started_at) from sluice.all_attempts) last (at)
 			where failures = 1 and due_at between last.at + interval '%s' / 2 and now() + interval '%[1]s'
 			and exists (select from sluice.arrivals where q.due_at between first_due and last_due)`, step.wait))
 	}
 	q.expect(0, "select count(*) from sluice.finished")
-	q.expect(3, "select count(*) from sluice.attempts where error like '%5 or more in a row%'")
+	q.expect(3, "select count(*) from sluice.all_attempts where error like '%5 or more in a row%'")
 }
 
 func TestALeaseThatCannotBeRenewedEndsBeforeOthersMayRecoverIt(t *testing.T) {

@@ -1,9 +1,12 @@
 package push
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"io"
 	"net"
+	"net/http"
 )
 
 const (
@@ -24,6 +27,10 @@ var (
 type attempt struct {
 	context.Context
 	dialer *dialer
+	// These are what is sent.
+	endpoint *endpoint
+	header   header
+	body     []byte
 
 	failedDials int
 	// connected is set while the latest try has or had a connection.
@@ -36,6 +43,38 @@ type attempt struct {
 	// status and location are the answer's, even one that net/http does not pass on.
 	status   int
 	location string
+}
+
+// request returns the attempt as net/http would send it.
+func (a *attempt) request(ctx context.Context) *http.Request {
+	req := a.endpoint.request.WithContext(ctx)
+	req.Header, req.ContentLength = a.header.standard(), int64(len(a.body))
+	// net/http takes an empty reader for a body of unknown length.
+	if len(a.body) > 0 {
+		req.Body = io.NopCloser(bytes.NewReader(a.body))
+	}
+	return req
+}
+
+// authorize takes over what a Request's Authorize adds or changes. To sign a URL may respell it.
+func (a *attempt) authorize(addCredentials func(*http.Request) error) error {
+	req := a.request(a)
+	req.URL = new(*req.URL) // The endpoint's is shared.
+	if err := addCredentials(req); err != nil {
+		return err
+	}
+	for name, values := range req.Header {
+		if at := a.header.find(name); at >= 0 {
+			name = a.header[at].name
+		}
+		a.header = a.header.with(field{name, values[0]})
+	}
+	signed, err := a.endpoint.at(req)
+	if err != nil {
+		return err
+	}
+	a.endpoint = signed
+	return a.header.check()
 }
 
 type attemptKey struct{}

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 )
@@ -24,7 +25,7 @@ var (
 	writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 32<<10) }}
 )
 
-// http1 carries one request at a time. net/http writes and parses the messages, and
+// http1 carries one request at a time. net/http parses the answers, and
 // http1 orders the steps so that a status that has arrived is never lost.
 type http1 struct {
 	entry  *conn
@@ -59,20 +60,20 @@ func (h *http1) close() {
 	}
 }
 
-func (h *http1) roundTrip(a *attempt, req *http.Request) (*http.Response, error) {
+func (h *http1) roundTrip(a *attempt) (*http.Response, error) {
 	body := &http1Body{conn: h, attempt: a, detach: context.AfterFunc(a.Context, h.close)}
 	h.written = 0
-	req, body.upload = watchUpload(req, smallBody)
-	if body.upload != nil {
-		go func() { body.upload.end(h.write(req)) }()
+	if len(a.body) > smallBody {
+		body.upload = newUpload(a.body)
+		go func() { body.upload.end(h.write(a, body.upload)) }()
 	} else {
-		body.writeErr = h.write(req)
+		body.writeErr = h.write(a, nil)
 	}
 
 	// A write also fails when the target has answered and hung up, so the answer is read all the same.
 	resp, err := (*http.Response)(nil), body.writeErr
 	if err == nil || h.written > 0 {
-		resp, err = h.read(a, req)
+		resp, err = h.read(a)
 	}
 	if err != nil {
 		body.detach()
@@ -90,13 +91,29 @@ func (h *http1) roundTrip(a *attempt, req *http.Request) (*http.Response, error)
 	return resp, nil
 }
 
-func (h *http1) write(req *http.Request) error {
+// write sends the body through large, if that is not nil. It does the work of http.Request.Write at a fraction of the cost.
+func (h *http1) write(a *attempt, large *upload) error {
 	w := writers.Get().(*bufio.Writer)
 	defer writers.Put(w)
 	w.Reset(h)
 	defer w.Reset(nil)
-	if err := req.Write(w); err != nil {
-		return err
+	head := append(w.AvailableBuffer(), a.endpoint.opening...)
+	for _, f := range a.header {
+		// An empty User-Agent asks for none, as it does over HTTP/2.
+		if f.value != "" || !strings.EqualFold(f.name, "User-Agent") {
+			head = append(append(append(append(head, f.name...), ": "...), f.value...), "\r\n"...)
+		}
+	}
+	// Many servers want the length of an empty body too, if the method usually has one.
+	if method := a.endpoint.request.Method; len(a.body) > 0 || method == http.MethodPost || method == http.MethodPut || method == http.MethodPatch {
+		head = append(strconv.AppendInt(append(head, "Content-Length: "...), int64(len(a.body)), 10), "\r\n"...)
+	}
+	// Flush returns the first error of these.
+	_, _ = w.Write(append(head, "\r\n"...))
+	if large != nil {
+		_, _ = w.ReadFrom(large)
+	} else {
+		_, _ = w.Write(a.body)
 	}
 	return w.Flush()
 }
@@ -109,7 +126,7 @@ func (h *http1) Write(p []byte) (int, error) {
 }
 
 // read returns the answer that follows any informational ones. If only its status line is sound, a gets the status.
-func (h *http1) read(a *attempt, req *http.Request) (*http.Response, error) {
+func (h *http1) read(a *attempt) (*http.Response, error) {
 	if h.readable != nil {
 		if err := <-h.readable; err != nil {
 			return nil, err
@@ -126,7 +143,7 @@ func (h *http1) read(a *attempt, req *http.Request) (*http.Response, error) {
 		copy(start[:], peeked)
 		var resp *http.Response
 		if err == nil {
-			resp, err = http.ReadResponse(h.reader, req)
+			resp, err = http.ReadResponse(h.reader, a.endpoint.request)
 		}
 		switch {
 		case err != nil:

@@ -63,15 +63,18 @@ func (h *http2Conn) multiplexes() bool { return true }
 func (h *http2Conn) reserve() bool     { return h.client.Reserve() == nil }
 func (h *http2Conn) close()            { h.client.Close() }
 
-func (h *http2Conn) roundTrip(a *attempt, req *http.Request) (*http.Response, error) {
+func (h *http2Conn) roundTrip(a *attempt) (*http.Response, error) {
 	var began atomic.Bool
 	trace := &httptrace.ClientTrace{WroteHeaders: func() { began.Store(true) }}
+	req := a.request(httptrace.WithClientTrace(a, trace))
 	// No body is too small to be held up, since all streams share the connection's window.
-	req, upload := watchUpload(req, 0)
-	if upload != nil {
+	var upload *upload
+	if len(a.body) > 0 {
+		upload = newUpload(a.body)
+		req.Body = io.NopCloser(upload)
 		trace.WroteRequest = func(info httptrace.WroteRequestInfo) { upload.end(info.Err) }
 	}
-	resp, err := h.client.RoundTrip(req.WithContext(httptrace.WithClientTrace(a, trace)))
+	resp, err := h.client.RoundTrip(req)
 	if err != nil {
 		h.entry.release(idleTimeout)
 		// RoundTrip waits for the stream's writer, unless the attempt has ended.

@@ -49,8 +49,8 @@ type protocol interface {
 	multiplexes() bool
 	// reserve reports whether it can take a request, which must then follow. It does not block.
 	reserve() bool
-	// roundTrip sends req and notes in a what became of it. It releases the connection if it fails, and otherwise the response's Close does.
-	roundTrip(a *attempt, req *http.Request) (*http.Response, error)
+	// roundTrip sends a and notes in it what became of it. It releases the connection if it fails, and otherwise the response's Close does.
+	roundTrip(a *attempt) (*http.Response, error)
 	close()
 }
 
@@ -71,7 +71,7 @@ func newPool(maxIdle int) *pool {
 	return &pool{http2: newHTTP2Transport(), offered: map[route][]*conn{}, maxIdle: cmp.Or(maxIdle, defaultMaxIdle)}
 }
 
-// RoundTrip takes only a request whose context is an attempt.
+// RoundTrip takes only a request whose context is an attempt, which has its headers and its body.
 func (p *pool) RoundTrip(req *http.Request) (*http.Response, error) {
 	a := attemptFrom(req.Context())
 	a.connected, a.unread = false, false
@@ -81,7 +81,7 @@ func (p *pool) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	a.connected = true
-	resp, err := c.roundTrip(a, req)
+	resp, err := c.roundTrip(a)
 	if err == nil && resp.StatusCode/100 == 3 {
 		// Without it http.Client follows no redirect. CheckRedirect would not
 		// do: the client drops an answer whose Location is malformed before it asks.

@@ -15,6 +15,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"hash/maphash"
 	"net/http"
 	"net/netip"
 	"time"
@@ -107,6 +108,7 @@ type Client struct {
 	userAgent                     string
 	allowing, publicOnly, inClear *dialer
 	pool                          *pool
+	endpoints                     endpoints
 	// retrying sends a request again, at once and briefly, while the target can't have read it.
 	retrying *retryablehttp.Client
 }
@@ -120,6 +122,7 @@ func NewClient(o Options) *Client {
 		publicOnly: newDialer(guard{publicOnly: true}),
 		inClear:    newDialer(guard{allow: o.Allow, inClear: true}),
 		pool:       p,
+		endpoints:  endpoints{seed: maphash.MakeSeed()},
 		retrying: &retryablehttp.Client{
 			// The pool has no CloseIdleConnections, which go-retryablehttp would call after every failure.
 			HTTPClient:   &http.Client{Transport: p},
@@ -148,16 +151,12 @@ func (c *Client) Do(ctx context.Context, r *Request) (res Result) {
 	defer cancel()
 	a := &attempt{Context: ctx}
 
-	req, err := newRequest(a, r, c.userAgent, start)
-	if err == nil {
-		a.dialer, err = c.dialerFor(r, req.URL.Scheme)
-	}
-	if err != nil {
+	if err := c.prepare(a, r, start); err != nil {
 		return Result{Error: reason(err), Unreached: true}
 	}
 	if r.Authorize != nil {
-		if err := r.Authorize(req.Request); err != nil {
-			res = Result{URL: req.URL.String(), Error: err.Error(), Unreached: true, OurFault: true}
+		if err := a.authorize(r.Authorize); err != nil {
+			res = Result{URL: a.endpoint.url, Error: err.Error(), Unreached: true, OurFault: true}
 			if ctx.Err() != nil {
 				res.TimedOut = errors.Is(context.Cause(ctx), errTimedOut)
 				res.Interrupted, res.Error = !res.TimedOut, "auth: the credentials did not come in time"
@@ -165,8 +164,20 @@ func (c *Client) Do(ctx context.Context, r *Request) (res Result) {
 			return res
 		}
 	}
-	respell(req.Header, r)
-	return c.exchange(a, req, r)
+	return c.exchange(a, r)
+}
+
+// prepare gives a what it sends, signed at the time now, and its dialer.
+func (c *Client) prepare(a *attempt, r *Request, now time.Time) (err error) {
+	if a.endpoint, err = c.endpoints.get(r.Method, r.URL); err != nil {
+		return err
+	}
+	a.header, a.body = newHeader(r, a.endpoint, c.userAgent, now), r.Body
+	if err := a.header.check(); err != nil {
+		return err
+	}
+	a.dialer, err = c.dialerFor(r, a.endpoint.request.URL.Scheme)
+	return err
 }
 
 func (c *Client) dialerFor(r *Request, scheme string) (*dialer, error) {
@@ -182,10 +193,10 @@ func (c *Client) dialerFor(r *Request, scheme string) (*dialer, error) {
 	}
 }
 
-// exchange sends req, which is r ready to go, and reads its answer.
-func (c *Client) exchange(a *attempt, req *retryablehttp.Request, r *Request) Result {
+// exchange sends what a has been given of r, and reads its answer.
+func (c *Client) exchange(a *attempt, r *Request) Result {
 	res, encoding := Result{}, ""
-	resp, err := c.retrying.Do(req)
+	resp, err := c.retrying.Do(&retryablehttp.Request{Request: a.endpoint.request.WithContext(a)})
 	if err == nil {
 		if r.batch != nil && resp.StatusCode/100 == 2 {
 			res, err = readBatchAnswer(resp, r)
@@ -197,12 +208,12 @@ func (c *Client) exchange(a *attempt, req *retryablehttp.Request, r *Request) Re
 	} else if a.status != 0 {
 		res = Result{Status: a.status, Truncated: true, Rejected: r.batch != nil}
 	}
-	res.URL, res.Location = req.URL.String(), a.location
+	res.URL, res.Location = a.endpoint.url, a.location
 	if err != nil {
 		explain(&res, a, err, r.Timeout)
 	}
 	if res.Response != nil || res.Location != "" || res.Error != "" {
-		scrub(&res, r, req.Header, encoding)
+		scrub(&res, r, a.header, encoding)
 	}
 	if len(r.batch) > 1 && len(res.Response) > batchExcerpt {
 		res.Response, res.Truncated = res.Response[:batchExcerpt], true

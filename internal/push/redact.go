@@ -6,7 +6,6 @@ import (
 	"compress/gzip"
 	"io"
 	"math"
-	"net/http"
 	"slices"
 	"strings"
 	"unicode"
@@ -141,7 +140,7 @@ func (r redactor) clearsCompressed(body []byte, encoding string) bool {
 }
 
 // scrub takes the credentials in the headers that were sent for req out of res, whose Response has this Content-Encoding.
-func scrub(res *Result, req *Request, sent http.Header, encoding string) {
+func scrub(res *Result, req *Request, sent header, encoding string) {
 	r := newRedactor(secretsOf(req, sent))
 	if len(r) == 0 {
 		return

@@ -183,7 +183,7 @@ func TestACompressedAnswerIsKeptOnlyIfItIsSeenToBeClean(t *testing.T) {
 }
 
 func TestARequestWithNoCredentialsIsNotSearched(t *testing.T) {
-	r, sent := post("/"), http.Header{"webhook-signature": {"v1,abcdefgh"}}
+	r, sent := post("/"), header{{"webhook-signature", "v1,abcdefgh"}}
 	res := Result{Response: []byte(`{"a": "\u00e9%20"}`)}
 	if n := testing.AllocsPerRun(10, func() { scrub(&res, r, sent, "") }); n != 0 {
 		t.Errorf("%v allocations", n)

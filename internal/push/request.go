@@ -1,15 +1,16 @@
 package push
 
 import (
-	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/go-retryablehttp"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/sluice/sluice/internal/base/weburl"
@@ -18,72 +19,121 @@ import (
 // errBadRequest stands in for net/http's errors, which quote the whole URL.
 var errBadRequest = errors.New("the URL or the method is not valid")
 
-// newRequest builds the HTTP request for r, signed at the time now. Users' headers
-// have their canonical names, by which one replaces another, until respell.
-func newRequest(ctx context.Context, r *Request, userAgent string, now time.Time) (*retryablehttp.Request, error) {
+// endpoint is what all requests with one method and URL have in common. It never changes.
+type endpoint struct {
+	method, typedURL string
+	// request has no headers and no body. Those travel in the attempt, where http.Client doesn't copy them.
+	request *http.Request
+	// url has no credentials, and basic is the Authorization header that they became.
+	url, basic string
+	// opening is the request line and the Host header of HTTP/1.1.
+	opening string
+}
+
+func newEndpoint(method, typedURL string) (*endpoint, error) {
 	// A URL that was stored through SQL is as it was typed.
-	address, basic, err := weburl.Normalize(r.URL)
+	address, basic, err := weburl.Normalize(typedURL)
 	if err != nil {
 		return nil, errBadRequest
 	}
 	address, _, _ = strings.Cut(address, "#")
-	req, err := retryablehttp.NewRequestWithContext(ctx, r.Method, address, nil)
-	// net/http takes an empty reader for a body of unknown length, and chunks it.
-	if err == nil && len(r.Body) > 0 {
-		err = req.SetBody(r.Body)
-	}
+	req, err := http.NewRequest(method, address, nil) //nolint:noctx // Each attempt gives its copy a context.
 	if err != nil || req.URL.Scheme != "http" && req.URL.Scheme != "https" || req.URL.Hostname() == "" {
 		return nil, errBadRequest
 	}
+	e := endpoint{method: method, typedURL: typedURL, basic: basic}
+	return e.at(req)
+}
 
-	const ownHeaders = 9
-	size := ownHeaders + len(r.JobHeaders) + len(r.TargetHeaders)
-	req.Header = make(http.Header, size)
-	// One array holds all values, where Header.Set would allocate for each.
-	values := make([]string, 0, size)
-	set := func(name, value string) {
-		values = append(values, value)
-		n := len(values)
-		req.Header[name] = values[n-1 : n : n]
+// at returns e with the method, URL and host of req.
+func (e endpoint) at(req *http.Request) (*endpoint, error) {
+	e.request, e.url = &http.Request{Method: req.Method, URL: req.URL, Host: req.Host, Header: http.Header{}}, req.URL.String()
+	var text strings.Builder
+	if err := e.request.Write(&text); err != nil {
+		return nil, errBadRequest
 	}
+	opening, _, _ := strings.Cut(text.String(), "\r\nUser-Agent: ")
+	e.opening = opening + "\r\n"
+	return &e, nil
+}
 
-	set("User-Agent", userAgent)
-	if r.ContentType != "" {
-		set("Content-Type", r.ContentType)
+// endpoints keeps those that were used lately, each in the one place that its URL's hash gives it.
+type endpoints struct {
+	seed   maphash.Seed
+	places [1024]atomic.Pointer[endpoint]
+}
+
+func (all *endpoints) get(method, typedURL string) (*endpoint, error) {
+	place := &all.places[maphash.String(all.seed, typedURL)%uint64(len(all.places))]
+	if e := place.Load(); e != nil && e.method == method && e.typedURL == typedURL {
+		return e, nil
 	}
-	if basic != "" {
-		set("Authorization", basic)
+	e, err := newEndpoint(method, typedURL)
+	place.Store(e)
+	return e, err
+}
+
+// field is one header. Its name is spelled as the user wrote it, for receivers that look names up by case.
+type field struct{ name, value string }
+
+// header has each name once, in whatever case.
+type header []field
+
+func (h header) find(name string) int {
+	return slices.IndexFunc(h, func(f field) bool { return strings.EqualFold(f.name, name) })
+}
+
+func (h header) with(f field) header {
+	if at := h.find(f.name); at >= 0 {
+		h[at] = f
+		return h
+	}
+	return append(h, f)
+}
+
+// standard returns h as net/http takes it.
+func (h header) standard() http.Header {
+	all := make(http.Header, len(h))
+	for _, f := range h {
+		all.Set(f.name, f.value)
+	}
+	return all
+}
+
+// newHeader returns the headers for r, signed at the time now.
+func newHeader(r *Request, e *endpoint, userAgent string, now time.Time) header {
+	const ownHeaders = 10
+	h := append(make(header, 0, ownHeaders+len(r.JobHeaders)+len(r.TargetHeaders)), field{"User-Agent", userAgent})
+	for _, f := range [...]field{{"Content-Type", r.ContentType}, {"Authorization", e.basic}, {"traceparent", r.Traceparent}} {
+		if f.value != "" {
+			h = append(h, f)
+		}
 	}
 	for _, headers := range [...]map[string]string{r.JobHeaders, r.TargetHeaders} {
 		for name, value := range headers {
-			name = http.CanonicalHeaderKey(name)
-			if !isReserved(name) {
+			if !isReserved(http.CanonicalHeaderKey(name)) {
 				// HTTP/1 drops the white space around a value, and HTTP/2 forbids it.
-				set(name, strings.Trim(value, " \t"))
+				h = h.with(field{name, strings.Trim(value, " \t")})
 			}
 		}
 	}
-	if r.Traceparent != "" && req.Header["Traceparent"] == nil {
-		set("traceparent", r.Traceparent)
-	}
 	timestamp := strconv.FormatInt(now.Unix(), 10)
-	set("webhook-id", r.JobID)
-	set("webhook-timestamp", timestamp)
-	set("webhook-signature", sign(r.Keys, r.JobID, timestamp, r.Body))
-	set("Sluice-Target", r.Target)
-	if r.batch == nil {
-		set("Sluice-Attempt", strconv.Itoa(r.Attempt))
-		set("Sluice-Max-Attempts", strconv.Itoa(r.MaxAttempts))
-	} else {
-		set("Sluice-Batch-Size", strconv.Itoa(len(r.batch)))
+	h = append(h, field{"webhook-id", r.JobID}, field{"webhook-timestamp", timestamp},
+		field{"webhook-signature", sign(r.Keys, r.JobID, timestamp, r.Body)}, field{"Sluice-Target", r.Target})
+	if r.batch != nil {
+		return append(h, field{"Sluice-Batch-Size", strconv.Itoa(len(r.batch))})
 	}
+	return append(h, field{"Sluice-Attempt", strconv.Itoa(r.Attempt)}, field{"Sluice-Max-Attempts", strconv.Itoa(r.MaxAttempts)})
+}
 
-	for name, values := range req.Header {
-		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(values[0]) {
-			return nil, &headerError{name}
+// check is all that keeps a value from ending its line, since http1 writes the headers as they are.
+func (h header) check() error {
+	for _, f := range h {
+		if !httpguts.ValidHeaderFieldName(f.name) || !httpguts.ValidHeaderFieldValue(f.value) {
+			return &headerError{http.CanonicalHeaderKey(f.name)}
 		}
 	}
-	return req, nil
+	return nil
 }
 
 // isReserved reports whether a header signs or frames the request. Users' input has no such header, and any that did is left out.
@@ -100,29 +150,3 @@ func isReserved(canonicalName string) bool {
 type headerError struct{ name string }
 
 func (e *headerError) Error() string { return fmt.Sprintf("the header %q is not valid", e.name) }
-
-// respell gives users' headers the names that they wrote, for receivers that look them up by case.
-func respell(header http.Header, r *Request) {
-	for name := range r.TargetHeaders {
-		rename(header, name)
-	}
-	for name := range r.JobHeaders {
-		// The target's spelling goes with the target's value.
-		if _, taken := r.TargetHeaders[http.CanonicalHeaderKey(name)]; !taken {
-			rename(header, name)
-		}
-	}
-}
-
-func rename(header http.Header, name string) {
-	canonical := http.CanonicalHeaderKey(name)
-	values := header[canonical]
-	if name == canonical || len(values) == 0 || isReserved(canonical) || canonical == "User-Agent" && values[0] == "" {
-		return
-	}
-	header[name] = values
-	delete(header, canonical)
-	if canonical == "User-Agent" {
-		header[canonical] = []string{""} // or net/http would add its own
-	}
-}

@@ -32,18 +32,18 @@ var (
 
 // secretsOf returns the credentials in the headers that were sent for r, and their parts.
 // Any header of a target may be one, which is why the API shows none. Others go by their names.
-func secretsOf(r *Request, sent http.Header) []string {
-	if len(r.TargetHeaders)+len(r.JobHeaders) == 0 && r.Authorize == nil && sent["Authorization"] == nil {
+func secretsOf(r *Request, sent header) []string {
+	if len(r.TargetHeaders)+len(r.JobHeaders) == 0 && r.Authorize == nil && sent.find("Authorization") < 0 {
 		return nil
 	}
 	var found secrets
-	for name, values := range sent {
-		_, ofTarget := r.TargetHeaders[name]
+	for _, f := range sent {
+		_, ofTarget := r.TargetHeaders[f.name]
 		switch {
-		case name != "webhook-signature" && namesCredential(name):
-			found.addHeader(name, values[0], minCredential)
-		case ofTarget && !isPlain(http.CanonicalHeaderKey(name)):
-			found.addHeader(name, values[0], minSecret)
+		case f.name != "webhook-signature" && namesCredential(f.name):
+			found.addHeader(f.name, f.value, minCredential)
+		case ofTarget && !isPlain(http.CanonicalHeaderKey(f.name)):
+			found.addHeader(f.name, f.value, minSecret)
 		}
 	}
 	return found

@@ -1,9 +1,9 @@
 package push
 
 import (
+	"bytes"
 	"context"
 	"io"
-	"net/http"
 	"sync/atomic"
 	"time"
 )
@@ -26,15 +26,8 @@ type upload struct {
 	err   error
 }
 
-// watchUpload returns a request whose body is an upload, or req and nil if the body has at most small bytes.
-func watchUpload(req *http.Request, small int64) (*http.Request, *upload) {
-	if req.ContentLength <= small {
-		return req, nil
-	}
-	u := &upload{body: req.Body, ended: make(chan struct{})}
-	watched := *req
-	watched.Body = io.NopCloser(u)
-	return &watched, u
+func newUpload(body []byte) *upload {
+	return &upload{body: bytes.NewReader(body), ended: make(chan struct{})}
 }
 
 func (u *upload) Read(p []byte) (int, error) {

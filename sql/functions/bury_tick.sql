@@ -14,15 +14,11 @@ begin
         plain.url, upper(s.method collate "C"), plain.headers, s.content_type, s.options, coalesce(s.body, '')
     from sluice.schedules s, sluice.plain_url(s.url, s.headers) plain
     where s.name = schedule
-    returning id, nonce, created_at, on_dead into strict job;
+    returning id, nonce, on_dead into strict job;
 
-    insert into sluice.attempts (job_id, started_at, duration_us, number, interrupted, error)
-    values (job.id, job.created_at, 0, 1, false, cause);
     -- A callback for a missing target would make orphans of that target's earlier jobs, which may include this one.
-    perform sluice.finish_jobs(array[job.id], array['dead'], case
-        when (sluice.callback_fault('on_dead', job.on_dead)).fault is null
-        then array[(job.id, 'dead', 1, null, cause, null, null)::sluice.report]
-    end);
+    perform sluice.finish_jobs(array[job.id], array['dead'], array[(sluice.callback_fault('on_dead', job.on_dead)).fault is null],
+        array[1], array[cause]);
     return sluice.job_ref(job.id, job.nonce);
 exception when data_exception or integrity_constraint_violation or program_limit_exceeded or plpgsql_error then
     return null;

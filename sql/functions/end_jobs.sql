@@ -1,11 +1,12 @@
--- Takes jobs out of the queue and ends them with no answer from their target: as canceled, or as dead with an error.
+-- Takes jobs out of the queue and ends them with no answer from their target: as canceled, or as dead with an error, which shows as an attempt.
 -- The caller has locked their rows of the queue.
 create or replace function sluice.end_jobs(job_ids bigint[], end_state text, error text default null) returns void
 language plpgsql as $$
 declare
     ids     bigint[];
+    total   integer[];
     keyed   sluice.queue[];
-    reports sluice.report[];
+    numbers integer[];
 begin
     if coalesce(cardinality(job_ids), 0) = 0 then
         return;
@@ -14,11 +15,11 @@ begin
         delete from sluice.queue where job_id = any (job_ids)
         returning job_id, failures, key, queue as job
     )
-    select array_agg(job_id), array_agg(job) filter (where key <> ''),
-        array_agg((job_id, end_state, failures + 1, null, error, null, null)::sluice.report) filter (where end_state = 'dead')
-    into ids, keyed, reports
+    select array_agg(job_id), array_agg(job) filter (where key <> ''), array_agg(failures + 1) filter (where end_state = 'dead')
+    into ids, keyed, numbers
     from gone;
 
     perform sluice.announce(keyed, removed => true);
-    perform sluice.finish_jobs(ids, array_fill(end_state, array[coalesce(cardinality(ids), 0)]), reports);
+    total := array[coalesce(cardinality(ids), 0)];
+    perform sluice.finish_jobs(ids, array_fill(end_state, total), array_fill(end_state = 'dead', total), numbers, array_fill(error, total));
 end $$;

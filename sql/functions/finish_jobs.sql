@@ -1,20 +1,41 @@
--- Ends jobs that have no row in the queue: job i gets state i. Every job ends here, so whatever must follow an ending belongs here.
--- reports has a row for each of them that may have a callback, and is null if none may.
-create or replace function sluice.finish_jobs(job_ids bigint[], states text[], reports sluice.report[] default null) returns void
+-- Ends jobs that have no row in the queue. Every job ends here, so whatever must follow an ending belongs here.
+--
+-- Job i is element i of every array, and one whose state is null is left alone. calls_back marks those that may have a callback.
+-- The arrays from numbers on describe the attempt that ended the job. With a number of 0 or null there was none.
+create or replace function sluice.finish_jobs(
+    job_ids bigint[], states text[], calls_back boolean[] default null,
+    numbers integer[] default null, errors text[] default null, ages_us bigint[] default null, durations_us bigint[] default null,
+    statuses smallint[] default null, responses bytea[] default null, truncations boolean[] default null,
+    urls text[] default null, locations text[] default null
+) returns void
 language plpgsql as $$
 begin
     -- Retention relies on finished_at being the time of the writing statement.
-    insert into sluice.finished (job_id, finished_at, state, target)
-    select job_id, statement_timestamp(), state, case when state <> 'succeeded' then (select target from sluice.jobs where id = job_id) end
-    from (select unnest(job_ids) as job_id, unnest(states) as state) ended;
+    insert into sluice.finished (job_id, finished_at, state, target,
+        started_at, duration_us, number, status, truncated, error, response, url, location)
+    select job_id, statement_timestamp(), state, case when state <> 'succeeded' then (select target from sluice.jobs where id = job_id) end,
+        case when number > 0 then statement_timestamp() - coalesce(age_us, 0) * interval '1 microsecond' end, duration_us, number,
+        nullif(status, 0::smallint), truncated or length(response) > 4096 is true,
+        nullif(error, ''), substring(response for 4096), nullif(url, ''), nullif(location, '')
+    from (
+        -- In FROM, unnest would copy each array into a store of its own.
+        select unnest(job_ids) as job_id, unnest(states) as state, unnest(numbers) as number, unnest(errors) as error,
+            unnest(ages_us) as age_us, unnest(durations_us) as duration_us, unnest(statuses) as status, unnest(responses) as response,
+            unnest(truncations) as truncated, unnest(urls) as url, unnest(locations) as location
+    ) ended
+    where state is not null;
 
     -- Most batches are plain successes, and need neither of these.
     if 'canceled' = any (states) then
         perform sluice.free_keys(array(select id from unnest(job_ids, states) ended (id, state) where state = 'canceled'));
     end if;
-    if reports is not null then
-        perform sluice.call_back(array_agg(job_id), array_agg(state), array_agg(attempts),
-            array_agg(status), array_agg(error), array_agg(response), array_agg(truncated))
-        from unnest(reports);
+    if true = any (calls_back) then
+        perform sluice.call_back(array_agg(job_id), array_agg(state), array_agg(number),
+            array_agg(nullif(status, 0::smallint)), array_agg(nullif(error, '')), array_agg(response), array_agg(truncated))
+        from (
+            select unnest(job_ids) as job_id, unnest(states) as state, unnest(calls_back) as wanted, unnest(numbers) as number,
+                unnest(statuses) as status, unnest(errors) as error, unnest(responses) as response, unnest(truncations) as truncated
+        ) ended
+        where wanted and state <> 'canceled';
     end if;
 end $$;

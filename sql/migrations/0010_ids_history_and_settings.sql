@@ -50,8 +50,25 @@ alter table sluice.attempts
     -- Whether the answer was longer than response, or broke off.
     add column truncated boolean;
 
--- What a callback is told of a job that has ended. The last four describe its last attempt, and may be null.
-create type sluice.report as (job_id bigint, state text, attempts integer, status smallint, error text, response bytea, truncated boolean);
+-- The attempt that ends a job is kept in its row here, which for most jobs saves a row and an index entry.
+-- started_at is null if there was none, or if a program that knows 9 migrations put it in sluice.attempts.
+alter table sluice.finished
+    add column started_at  timestamptz,
+    add column duration_us bigint,
+    add column number      integer,
+    add column status      smallint,
+    add column truncated   boolean,
+    add column error       text,
+    add column response    bytea,
+    add column url         text,
+    add column location    text;
+
+create view sluice.all_attempts as
+select job_id, started_at, duration_us, number, status, interrupted, error, response, url, location, truncated from sluice.attempts
+union all
+select job_id, started_at, coalesce(duration_us, 0), number, status, false, error, response, url, location, truncated
+from sluice.finished
+where started_at is not null;
 
 -- The owner knows that the job is canceled. It had sent the request before that, or never will.
 alter table sluice.queue add column cancel_heeded boolean not null default false;

@@ -21,7 +21,11 @@ with ended as materialized (
 ), gone as (
     delete from sluice.finished
     where job_id = any (array(select id from job where not needs_key and obstacle is null union all select job_id from keyed))
-    returning job_id
+    returning *
+), attempt as (
+    insert into sluice.attempts (job_id, started_at, duration_us, number, status, interrupted, error, response, url, location, truncated)
+    select job_id, started_at, coalesce(duration_us, 0), number, status, false, error, response, url, location, truncated
+    from gone where started_at is not null
 ), back as (
     update sluice.jobs
     set retried_at = statement_timestamp(),

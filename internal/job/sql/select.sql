@@ -11,9 +11,9 @@ select
         'url', url, 'location', location, 'response_truncated', truncated,
         'error', error, 'interrupted', interrupted, 'response_base64', case when $2 then encode(response, 'base64') end
      ) order by started_at), '[]')
-     from (select * from sluice.attempts where job_id = j.id order by started_at desc limit $3) a)
+     from (select * from sluice.all_attempts where job_id = j.id order by started_at desc limit $3) a)
 from sluice.jobs j
 left join lateral (select * from sluice.queue where job_id = j.id limit 1) q on true
-left join lateral (select * from sluice.finished where job_id = j.id limit 1) f on true
+left join lateral (select state, finished_at from sluice.finished where job_id = j.id limit 1) f on true
 where j.id = any ($1)
 order by j.id desc

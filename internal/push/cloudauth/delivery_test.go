@@ -283,7 +283,7 @@ func TestAJobOutlastsALackOfCredentials(t *testing.T) {
 		ids = append(ids, c.EnqueueMany(15, func(int) string { return `{"target": "` + name + `"}` })...)
 	}
 	c.AwaitCount(2, `select count(*) from (
-		select from sluice.attempts a join sluice.jobs j on j.id = a.job_id
+		select from sluice.all_attempts a join sluice.jobs j on j.id = a.job_id
 		group by j.target having max(a.started_at) - min(a.started_at) > interval '3 seconds') tried_for_long`)
 	if ended, sent := c.Count("select count(*) from sluice.finished"), len(c.receiver.Deliveries()); ended+sent != 0 {
 		t.Fatalf("with no credentials, %d jobs ended and %d were sent", ended, sent)

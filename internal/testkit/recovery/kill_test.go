@@ -46,7 +46,7 @@ func TestAKilledDispatchersJobsAreSentAgainWithinTheLeasePlusTwoSeconds(t *testi
 	var afterExpiry, afterRenewal time.Duration
 	check(t, c.DB.QueryRow(t.Context(), `
 		select min(started_at) - max(expires_at), max(started_at) - max(at)
-		from sluice.attempts, public.renewals
+		from sluice.all_attempts, public.renewals
 		where not interrupted and id = $1`, owner).Scan(&afterExpiry, &afterRenewal))
 	t.Logf("the first job went again %v after the lease expired, and the last %v after its last renewal", afterExpiry, afterRenewal)
 	if afterExpiry < 0 || afterRenewal > lease+2*time.Second {

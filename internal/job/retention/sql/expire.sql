@@ -8,9 +8,10 @@ with batch as materialized (
         -- Each job is repeated by its weight, so that LIMIT ends the scan. A running sum would read on.
         select *, generate_series(1, weight) as unit from (
             select f.ctid as finished, f.job_id, f.finished_at, j.ctid as job, k.ctid as key, a.ctids as attempts,
-                2 + coalesce(j.pieces, 0) + coalesce(a.pieces, 0) as weight
+                2 + f.pieces + coalesce(j.pieces, 0) + coalesce(a.pieces, 0) as weight
             from (
-                select ctid, job_id, finished_at from sluice.finished
+                select ctid, job_id, finished_at, coalesce(pg_column_size(response), 0) / 2000 as pieces
+                from sluice.finished
                 where (state = 'dead') = $1 and finished_at >= $2 and finished_at < $3
                 order by finished_at
                 for update skip locked
