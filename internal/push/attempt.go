@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 )
 
 const (
@@ -56,13 +57,14 @@ func (a *attempt) request(ctx context.Context) *http.Request {
 	return req
 }
 
-// authorize takes over what a Request's Authorize adds or changes. To sign a URL may respell it.
+// authorize takes over what a Request's Authorize adds, changes or removes. To sign a URL may respell it.
 func (a *attempt) authorize(addCredentials func(*http.Request) error) error {
 	req := a.request(a)
 	req.URL = new(*req.URL) // The endpoint's is shared.
 	if err := addCredentials(req); err != nil {
 		return err
 	}
+	a.header = slices.DeleteFunc(a.header, func(f field) bool { return req.Header.Values(f.name) == nil })
 	for name, values := range req.Header {
 		if at := a.header.find(name); at >= 0 {
 			name = a.header[at].name
