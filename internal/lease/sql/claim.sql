@@ -3,11 +3,14 @@
 -- The nested loops run lazily, so no row is locked beyond a request's room.
 with picked as materialized (
     select request.n, job.*
-    from unnest(@targets::text[], @keys::text[], @first_ranges::int[], @last_ranges::int[], @rooms::int[])
-        with ordinality request (target, key, first_range, last_range, room, n),
+    from (
+        -- In FROM, each of these would cost a store of its own.
+        select generate_series(1, cardinality(@targets::text[]))::bigint as n, unnest(@targets) as target, unnest(@keys::text[]) as key,
+            unnest(@first_ranges::int[]) as first_range, unnest(@last_ranges::int[]) as last_range, unnest(@rooms::int[]) as room
+    ) request,
     lateral (
         select q.*
-        from generate_series(request.first_range, request.last_range) r,
+        from lateral (select generate_series(request.first_range, request.last_range) as r) ranges,
         lateral (
             select ctid, job_id, failures, body_size, due_at
             from sluice.queue
@@ -30,5 +33,7 @@ with picked as materialized (
     where ctid = any (array(select ctid from picked))
     returning job_id
 )
--- IS TRUE makes this a hashed look-up. As a join, it could be planned as a nested loop.
-select n, job_id, failures, body_size, due_at from picked where (job_id in (select job_id from stamped)) is true
+-- A row that was changed after this statement began can be picked and not stamped. That is rare, so the search is seldom made.
+select n, job_id, failures, body_size, due_at
+from picked
+where (select count(*) from stamped) = (select count(*) from picked) or job_id = any (array(select job_id from stamped))

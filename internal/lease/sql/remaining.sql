@@ -1,8 +1,13 @@
 -- The first unowned row of each range that has one; the parameters are as in claim.sql.
 -- It takes no lock, so it also sees a row that another claimer holds now and may let go.
 select r, head.due_at, head.job_id
-from unnest(@targets::text[], @keys::text[], @first_ranges::int[], @last_ranges::int[]) request (target, key, first_range, last_range),
-generate_series(request.first_range, request.last_range) r,
+from (
+    select target, key, generate_series(first_range, last_range) as r
+    from (
+        select unnest(@targets::text[]) as target, unnest(@keys::text[]) as key,
+            unnest(@first_ranges::int[]) as first_range, unnest(@last_ranges::int[]) as last_range
+    ) requests
+) request,
 lateral (
     select due_at, job_id
     from sluice.queue
