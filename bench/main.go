@@ -34,7 +34,7 @@ var scenarios = []scenario{
 	{"batches", "Drain 300,000 jobs in batches", batchesScenario},
 	{"snapshot", "Drain 300,000 jobs under an old snapshot", snapshotScenario},
 	{"steady", "3,000 jobs/s for 5 minutes under an old snapshot", steadyScenario},
-	{"pages", "Pages read by each statement, after an hour at 800 jobs/s under an old snapshot", pagesScenario},
+	{"pages", "Pages read by each statement, after an hour's work under an old snapshot", pagesScenario},
 	{"reports", "800 jobs/s for 15 minutes beside three staggered 120 s queries", reportsScenario},
 	{"budget", "800 jobs/s for 10 minutes beside those queries, with no budget and with a budget of one", budgetScenario},
 	{"latency", "Transactions and delay at 800 jobs/s, and from idle", latencyScenario},

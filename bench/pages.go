@@ -51,9 +51,11 @@ func pagesScenario(ctx context.Context, b *bench) error {
 }
 
 // measurePages returns the pages for each call of each statement, in the second sixtieth of the stream and in the last but one.
+// It does an hour's work at five times the pace, in jobs and in renewals of the lease.
 func measurePages(ctx context.Context, r *rig) (first, last map[string]float64, err error) {
 	s := &stream{
-		engine: new(sluice), rate: 800, batch: 40, length: max(r.duration(time.Hour), 3*time.Second), snapshot: reader,
+		engine: &sluice{env: []string{"SLUICE_LEASE=2s"}}, rate: 5 * 800, batch: 40,
+		length: max(r.duration(time.Hour/5), 3*time.Second), snapshot: reader,
 		settings: map[string]string{"shared_preload_libraries": "pg_stat_statements"},
 	}
 	if err := s.prepare(ctx, r, 0); err != nil {
@@ -68,7 +70,7 @@ func measurePages(ctx context.Context, r *rig) (first, last map[string]float64, 
 		return err
 	})
 	group.Go(func() (err error) {
-		part := min(time.Minute, s.length/6)
+		part := min(time.Minute/5, s.length/6)
 		if first, err = r.pagesPerCall(ctx, part, part); err != nil {
 			return err
 		}
