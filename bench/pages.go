@@ -54,7 +54,7 @@ func pagesScenario(ctx context.Context, b *bench) error {
 // It does an hour's work at five times the pace, in jobs and in renewals of the lease.
 func measurePages(ctx context.Context, r *rig) (first, last map[string]float64, err error) {
 	s := &stream{
-		engine: &sluice{env: []string{"SLUICE_LEASE=2s"}}, rate: 5 * 800, batch: 40,
+		engine: &sluice{env: []string{"SLUICE_LEASE=3s"}}, rate: 5 * 800, batch: 40,
 		length: max(r.duration(time.Hour/5), 3*time.Second), snapshot: reader,
 		settings: map[string]string{"shared_preload_libraries": "pg_stat_statements"},
 	}

@@ -134,7 +134,7 @@ begin
 
     -- A callback for a missing target would make orphans of that target's earlier jobs, which may include this one.
     perform sluice.finish_jobs(array[job.id], array['dead'], array[(sluice.callback_fault('on_dead', job.on_dead)).fault is null],
-        array[1], array[cause]);
+        array[1], array[cause], ages_us => '{0}', durations_us => '{0}');
     return sluice.job_ref(job.id, job.nonce);
 exception when data_exception or integrity_constraint_violation or program_limit_exceeded or plpgsql_error then
     return null;
@@ -343,7 +343,7 @@ begin
     insert into sluice.finished (job_id, finished_at, state, target,
         started_at, duration_us, number, status, truncated, error, response, url, location)
     select job_id, statement_timestamp(), state, case when state <> 'succeeded' then (select target from sluice.jobs where id = job_id) end,
-        case when number > 0 then statement_timestamp() - coalesce(age_us, 0) * interval '1 microsecond' end, duration_us, number,
+        case when number > 0 then statement_timestamp() - age_us * interval '1 microsecond' end, duration_us, number,
         nullif(status, 0::smallint), truncated or length(response) > 4096 is true,
         nullif(error, ''), substring(response for 4096), nullif(url, ''), nullif(location, '')
     from (
@@ -1468,7 +1468,7 @@ CREATE VIEW sluice.all_attempts AS
 UNION ALL
  SELECT finished.job_id,
     finished.started_at,
-    COALESCE(finished.duration_us, (0)::bigint) AS duration_us,
+    finished.duration_us,
     finished.number,
     finished.status,
     false AS interrupted,

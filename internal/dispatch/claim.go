@@ -123,7 +123,9 @@ func (p *claimPlan) reserve(most int) {
 	case p.grant.Requests > 0 && p.stored.MixesKeys():
 		p.requests = p.jobs.Requests(p.name, p.at, p.grant.Requests*p.grant.JobsEach, terms)
 	case p.grant.Requests > 0:
-		terms.Batch = p.grant.JobsEach
+		if p.stored.BatchesByKey() && p.grant.Role == limits.Ordinary {
+			terms.Batch = p.state.JobsPerRequest
+		}
 		p.requests = p.jobs.Requests(p.name, p.at, p.grant.Requests, terms)
 	case most > 0:
 		p.requests = p.jobs.Lookups(p.name, p.at)

@@ -86,6 +86,13 @@ func (b *Backlog) Count(a Arrival) {
 	}
 }
 
+// keepDeadline is called before keys take their turns, which would otherwise make their jobs wait all over again.
+func (b *Backlog) keepDeadline() {
+	if first, ok := b.firstTurn(); ok {
+		b.pile = b.pile.waitingFrom(first)
+	}
+}
+
 // Gathered is the most jobs to claim from a backlog that is Due.
 func (b *Backlog) Gathered(now dbtime.Time) int {
 	first, _ := b.firstTurn()

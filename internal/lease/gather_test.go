@@ -2,6 +2,7 @@ package lease
 
 import (
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -23,10 +24,10 @@ type gatherer struct {
 
 // eachGathering runs a test for batches that mix keys, that have one key, and that have one ordered key.
 func eachGathering(t *testing.T, test func(*testing.T, *gatherer)) {
-	for name, terms := range map[string]Terms{"mixed": {}, "by key": {Batch: 10}, "ordered": {Batch: 10, Ordered: true}} {
+	for name, terms := range map[string]Terms{"mixed": {}, "by key": {Batch: batchOf(10)}, "ordered": {Batch: batchOf(10), Ordered: true}} {
 		t.Run(name, func(t *testing.T) {
 			g := &gatherer{t: t, terms: terms, rows: map[string][]Position{}}
-			g.Gather(Gathering{Jobs: 10, Wait: time.Hour, ByKey: terms.Batch > 0})
+			g.Gather(Gathering{Jobs: 10, Wait: time.Hour, ByKey: terms.Batch != nil})
 			test(t, g)
 		})
 	}
@@ -132,7 +133,7 @@ func TestKeysGatherTogetherOnlyIfTheyShareBatches(t *testing.T) {
 	eachGathering(t, func(_ *testing.T, g *gatherer) {
 		g.arrive("a", 5, 0)
 		g.arrive("b", 5, 10)
-		if g.terms.Batch == 0 {
+		if g.terms.Batch == nil {
 			g.expect(10, 10)
 			return
 		}
@@ -146,7 +147,26 @@ func TestGatheredJobsGoOnceTheyNeedNotWait(t *testing.T) {
 	eachGathering(t, func(_ *testing.T, g *gatherer) {
 		g.arrive("k", 3, 0)
 		g.expect(1, 0)
-		g.Gather(Gathering{Jobs: 10, ByKey: g.terms.Batch > 0})
+		g.Gather(Gathering{Jobs: 10, ByKey: g.terms.Batch != nil})
 		g.expect(1, 3)
 	})
+}
+
+func batchOf(jobs int) func(string) int { return func(string) int { return jobs } }
+
+func TestLookupsDoNotRestartTheWait(t *testing.T) {
+	g := &gatherer{t: t, rows: map[string][]Position{}}
+	g.Gather(Gathering{Jobs: 1000, Wait: time.Hour})
+	for i := range lookupBatch {
+		g.arrive(strconv.Itoa(i), 1, 0)
+	}
+	// There is no slot at the deadline, so the dispatcher only looks.
+	requests := g.Lookups("t", minute(60))
+	for _, request := range requests {
+		g.serve(request, minute(60))
+		request.giveBack()
+	}
+	if next, _ := g.Next(); len(requests) != lookupBatch || next.After(minute(60)) {
+		t.Errorf("after %d look-ups, the next turn is %v after the jobs came", len(requests), next.Sub(minute(0)))
+	}
 }

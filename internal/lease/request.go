@@ -22,8 +22,8 @@ type Terms struct {
 	Ordered bool
 	// Sample takes one job at random from each key that is not ordered, in place of its first ones.
 	Sample bool
-	// Batch, if not 0, is how many of a key's jobs to claim for each one that there is room for.
-	Batch int
+	// Batch, if set, returns how many of a key's jobs to claim for each one that there is room for.
+	Batch func(key string) int
 }
 
 func (t Terms) room(key string) (jobs int, wait time.Duration) {
@@ -72,15 +72,16 @@ type takenRange struct {
 // touched by that claim's result.
 func (b *Backlog) Requests(target string, now dbtime.Time, room int, terms Terms) []*ClaimRequest {
 	b.newcomers, b.unchecked = 0, 0
-	if first, ok := b.firstTurn(); ok {
-		b.pile = b.pile.waitingFrom(first)
-	}
+	b.keepDeadline()
 	requests := b.take(target, now, room, terms, now)
 	for i, request := range requests {
 		left := len(requests) - i
 		request.Room = min(request.Room, (room+left-1)/left)
 		room -= request.Room
-		request.Room = min(request.Room*max(1, terms.Batch), request.gathered)
+		if terms.Batch != nil {
+			request.Room *= terms.Batch(request.Key)
+		}
+		request.Room = min(request.Room, request.gathered)
 		request.sampled = terms.Sample && !request.ordered
 		if request.sampled {
 			request.Room = 0
@@ -101,6 +102,7 @@ func (b *Backlog) Lookups(target string, now dbtime.Time) []*ClaimRequest {
 		return nil
 	}
 	b.unchecked -= lookupBatch
+	b.keepDeadline()
 	return b.look(target, now, now)
 }
 

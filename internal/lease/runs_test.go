@@ -10,7 +10,7 @@ import (
 func (c *claimer) claimRuns(most int, want ...int64) (jobs []Job) {
 	c.t.Helper()
 	c.backlog.WakeAll()
-	requests := c.backlog.Requests("t", c.poller.Now().Add(time.Hour), 10, Terms{Ordered: true, Batch: most})
+	requests := c.backlog.Requests("t", c.poller.Now().Add(time.Hour), 10, Terms{Ordered: true, Batch: batchOf(most)})
 	check(c.t, c.Claim(c.t.Context(), requests))
 	slices.SortFunc(requests, func(a, b *ClaimRequest) int { return int(a.low - b.low) })
 	for _, request := range requests {

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -40,7 +41,9 @@ func (e Element) JSON() []byte {
 	out = strconv.AppendInt(append(out, `,"attempt":`...), int64(e.Attempt), 10)
 	text(`,"key":`, e.Key)
 	text(`,"traceparent":`, e.Traceparent)
-	embedded := isJSON(e.ContentType) && jsontext.Value(e.Body).IsValid(jsontext.AllowDuplicateNames(true))
+	// JSON.stringify escapes half a surrogate pair, as of an emoji that was cut. That is JSON too, and only the last option allows it.
+	embedded := isJSON(e.ContentType) && utf8.Valid(e.Body) &&
+		jsontext.Value(e.Body).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	switch {
 	case embedded:
 		out = append(append(out, `,"body":`...), e.Body...)

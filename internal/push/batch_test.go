@@ -16,6 +16,7 @@ func TestAnElementEmbedsJSONByteForByteAndEncodesTheRest(t *testing.T) {
 	const odd = "{\"b\":1, \"a\":2,\n\"a\":\"<&>\\u00e9\",\"id\":3889108265204450031} "
 	for _, tc := range []struct{ contentType, body, want string }{
 		{"application/json", odd, `,"body":` + odd},
+		{"application/json", `"cut \ud83d"`, `,"body":"cut \ud83d"`},
 		{"application/json", "null", `,"body":null`},
 		{"Application/JSON; charset=utf-8", "1", `,"body":1,"content_type":"Application/JSON; charset=utf-8"`},
 		{"application/cloudevents+json", "[]", `,"body":[],"content_type":"application/cloudevents+json"`},

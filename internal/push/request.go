@@ -37,7 +37,7 @@ func newEndpoint(method, typedURL string) (*endpoint, error) {
 		return nil, errBadRequest
 	}
 	address, _, _ = strings.Cut(address, "#")
-	req, err := http.NewRequest(method, address, nil) //nolint:noctx // Each attempt gives its copy a context.
+	req, err := http.NewRequest(method, address, nil)
 	if err != nil || req.URL.Scheme != "http" && req.URL.Scheme != "https" || req.URL.Hostname() == "" {
 		return nil, errBadRequest
 	}

@@ -18,7 +18,7 @@ begin
 
     -- A callback for a missing target would make orphans of that target's earlier jobs, which may include this one.
     perform sluice.finish_jobs(array[job.id], array['dead'], array[(sluice.callback_fault('on_dead', job.on_dead)).fault is null],
-        array[1], array[cause]);
+        array[1], array[cause], ages_us => '{0}', durations_us => '{0}');
     return sluice.job_ref(job.id, job.nonce);
 exception when data_exception or integrity_constraint_violation or program_limit_exceeded or plpgsql_error then
     return null;

@@ -1,4 +1,4 @@
--- Takes jobs out of the queue and ends them with no answer from their target: as canceled, or as dead with an error, which shows as an attempt.
+-- Takes jobs out of the queue and ends them with no answer from their target: as canceled, or as dead with an error for their callbacks.
 -- The caller has locked their rows of the queue.
 create or replace function sluice.end_jobs(job_ids bigint[], end_state text, error text default null) returns void
 language plpgsql as $$

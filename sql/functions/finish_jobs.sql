@@ -1,7 +1,7 @@
 -- Ends jobs that have no row in the queue. Every job ends here, so whatever must follow an ending belongs here.
 --
 -- Job i is element i of every array, and one whose state is null is left alone. calls_back marks those that may have a callback.
--- The arrays from numbers on describe the attempt that ended the job. With a number of 0 or null there was none.
+-- The arrays from numbers on describe the attempt that ended the job. It is stored if it has a number above 0, and an age.
 create or replace function sluice.finish_jobs(
     job_ids bigint[], states text[], calls_back boolean[] default null,
     numbers integer[] default null, errors text[] default null, ages_us bigint[] default null, durations_us bigint[] default null,
@@ -14,7 +14,7 @@ begin
     insert into sluice.finished (job_id, finished_at, state, target,
         started_at, duration_us, number, status, truncated, error, response, url, location)
     select job_id, statement_timestamp(), state, case when state <> 'succeeded' then (select target from sluice.jobs where id = job_id) end,
-        case when number > 0 then statement_timestamp() - coalesce(age_us, 0) * interval '1 microsecond' end, duration_us, number,
+        case when number > 0 then statement_timestamp() - age_us * interval '1 microsecond' end, duration_us, number,
         nullif(status, 0::smallint), truncated or length(response) > 4096 is true,
         nullif(error, ''), substring(response for 4096), nullif(url, ''), nullif(location, '')
     from (

@@ -51,7 +51,7 @@ alter table sluice.attempts
     add column truncated boolean;
 
 -- The attempt that ends a job is kept in its row here, which for most jobs saves a row and an index entry.
--- started_at is null if there was none, or if a program that knows 9 migrations put it in sluice.attempts.
+-- started_at is null if there was none, or if it is in sluice.attempts.
 alter table sluice.finished
     add column started_at  timestamptz,
     add column duration_us bigint,
@@ -66,7 +66,7 @@ alter table sluice.finished
 create view sluice.all_attempts as
 select job_id, started_at, duration_us, number, status, interrupted, error, response, url, location, truncated from sluice.attempts
 union all
-select job_id, started_at, coalesce(duration_us, 0), number, status, false, error, response, url, location, truncated
+select job_id, started_at, duration_us, number, status, false, error, response, url, location, truncated
 from sluice.finished
 where started_at is not null;
 

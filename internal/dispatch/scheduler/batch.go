@@ -17,6 +17,10 @@ const (
 	elementOverhead = 81
 	// jobOverhead is about the memory that a job takes besides those.
 	jobOverhead = 512
+	// maxFills bounds the keys whose fill is remembered.
+	maxFills = 1024
+	// A claim for keys that had few jobs each takes up to this many times its usual most, if all now have full batches.
+	mostOverclaimed = 16
 )
 
 // bytes is the length of the job's element in a batch. It is a guess until the job has been loaded.
@@ -100,6 +104,13 @@ func (t *Target) newBatches(now time.Time, key string, batches [][]Job) (request
 	return requests
 }
 
+func jobsIn(requests []*Request) (jobs int) {
+	for _, r := range requests {
+		jobs += len(r.Jobs)
+	}
+	return jobs
+}
+
 // limitsKey is the key whose limits and holds apply to a job of the given one.
 func (t *Target) limitsKey(key string) string {
 	if t.stored.MixesKeys() {
@@ -111,14 +122,14 @@ func (t *Target) limitsKey(key string) string {
 // recut takes from batches the jobs that turn out not to fit now that they are loaded, and makes other requests of them.
 // It notes how many jobs like these fill a request.
 func (t *Target) recut(now time.Time, loaded []*Request) {
-	t.fill = 0
-	left := map[string][]Job{}
+	fills, left := map[string]int{}, map[string][]Job{}
 	for _, r := range loaded {
 		if n := len(cut(t.stored, r.Jobs)[0]); n < len(r.Jobs) {
 			left[r.key], r.Jobs = append(left[r.key], r.Jobs[n:]...), slices.Clone(r.Jobs[:n])
 		}
-		t.fill = max(t.fill, fillOf(t.stored, r.Jobs))
+		fills[r.key] = max(fills[r.key], fillOf(t.stored, r.Jobs))
 	}
+	t.noteFills(fills)
 	for key, jobs := range left {
 		// A slow rate's tokens were stored before the load, for the requests that there were then.
 		for _, extra := range t.admit(now, 0, t.newBatches(now, key, cut(t.stored, jobs)), !t.keys.Slow()) {
@@ -137,8 +148,42 @@ func fillOf(t *target.Target, batch []Job) int {
 	return min(batch[0].batchLimit(t), max(1, int(t.Batch.MaxBytes-1)*len(batch)/bytes))
 }
 
-// jobsPerRequest is how many jobs to claim for each request.
-func (t *Target) jobsPerRequest() int { return cmp.Or(t.fill, t.stored.Batch.MaxJobs, 1) }
+func (t *Target) noteFills(fills map[string]int) {
+	if t.fills == nil || len(t.fills) > maxFills {
+		t.fills = map[string]int{}
+	}
+	for key, fill := range fills {
+		t.fills[key] = fill
+		if fill >= t.stored.Batch.MaxJobs {
+			delete(t.fills, key)
+		}
+	}
+}
+
+// jobsPerRequest is how many jobs to claim for each of a key's requests.
+// Under a slow rate that is always a full batch, since a wasted token costs more than giving jobs back.
+func (t *Target) jobsPerRequest(key string) int {
+	if fill := t.fills[key]; fill > 0 && !t.keys.Slow() {
+		return fill
+	}
+	return max(1, t.stored.Batch.MaxJobs)
+}
+
+// JobsPerRequest is how many jobs to claim for each ordinary request of a key.
+func (t *Target) JobsPerRequest(key string) int {
+	t.lock()
+	defer t.unlock()
+	return t.jobsPerRequest(key)
+}
+
+// requestsFor is how many requests to claim for, in order to get about this many jobs.
+func (t *Target) requestsFor(jobs int) int {
+	if !t.stored.BatchesByKey() {
+		return max(1, jobs/t.jobsPerRequest(limits.WholeTarget))
+	}
+	full := t.stored.Batch.MaxJobs
+	return max(1, jobs/max(cmp.Or(t.claimedEach, full), full/mostOverclaimed))
+}
 
 // resultFor returns what the result of a batch means for one of its jobs. afterFailure says that an earlier job of its ordered key failed.
 func resultFor(j *Job, result push.Result, afterFailure bool) push.Result {

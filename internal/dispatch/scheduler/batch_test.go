@@ -183,6 +183,72 @@ func TestALoneRetryDoesNotShrinkALaterBatch(t *testing.T) {
 	})
 }
 
+func TestALoneRetryWastesNoTokenOfASlowRate(t *testing.T) {
+	inRig(t, func(_ *testing.T, r *rig) {
+		r.enqueue(1, row{target: "t", failures: 5, answer: answer{after: 500 * time.Millisecond}})
+		r.putBatched(100, func(s *target.Target) { s.Rate = target.Rate{Limit: 1, Per: input.Duration(10 * time.Second)} })
+		pass(200 * time.Millisecond)
+		r.enqueue(300, row{target: "t"})
+		pass(25 * time.Second)
+		r.expectSizes(nil, "at the end", 1, 100, 100)
+	})
+}
+
+func TestOneKeysLargeJobsDoNotShrinkAnothersBatches(t *testing.T) {
+	inRig(t, func(_ *testing.T, r *rig) {
+		r.putBatched(100, func(s *target.Target) { s.Batch.MaxBytes, s.PerKey.Ordered = 16*input.KiB, true })
+		r.enqueue(200, row{target: "t", key: "large", size: 10 << 10, answer: answer{after: 70 * time.Millisecond}})
+		pass(time.Second)
+		small := r.enqueue(1000, row{target: "t", key: "small", answer: answer{after: time.Second}})
+		pass(5500 * time.Millisecond)
+		r.expect(small, "after six requests", 600, 500)
+	})
+}
+
+func TestBatchesKeepToTheRampAfterAnOutage(t *testing.T) {
+	inRig(t, func(t *testing.T, r *rig) {
+		state := r.putBatched(100, nil)
+		jobs := r.enqueue(1000, row{target: "t", answer: answer{status: 503}})
+		pass(20 * time.Second)
+		down := func() bool {
+			state.lock()
+			defer state.unlock()
+			return state.breaker.Down()
+		}
+		if !down() {
+			t.Fatal("the breaker did not open")
+		}
+		r.mu.Lock()
+		for _, job := range jobs {
+			job.answer = answer{after: 2 * time.Second}
+		}
+		r.mu.Unlock()
+		for down() {
+			pass(10 * time.Millisecond)
+		}
+		pass(200 * time.Millisecond)
+		for step := range 4 {
+			if open := r.openNow("t"); open != 1<<step {
+				t.Errorf("%d requests are open in step %d, want %d", open, step, 1<<step)
+			}
+			pass(500 * time.Millisecond)
+		}
+	})
+}
+
+func TestKeysWithFewJobsAreClaimedManyAtATime(t *testing.T) {
+	inRig(t, func(t *testing.T, r *rig) {
+		state := r.putBatched(100, inOrder)
+		r.enqueue(1, row{target: "t", key: "k"})
+		pass(time.Second)
+		state.lock()
+		defer state.unlock()
+		if keys := state.requestsFor(1000); keys < 100 {
+			t.Errorf("a claim of 1,000 jobs is for %d keys", keys)
+		}
+	})
+}
+
 func TestJobsThatGoAloneAreNotClaimedOverAndOver(t *testing.T) {
 	inRig(t, func(t *testing.T, r *rig) {
 		r.putBatched(100, inOrder)

@@ -27,7 +27,7 @@ type Supply struct {
 
 // Grant is the scheduler's answer to a Supply. Follow it with Admit.
 type Grant struct {
-	// Requests is how many to claim for, with up to JobsEach jobs for each.
+	// Requests is how many to claim for, with JobsEach jobs for each, or JobsPerRequest where a batch has one key.
 	Requests, JobsEach int
 	Role               limits.Role
 	// AskAgainIn, if not 0, is how long until a limit that was in the way is eased.
@@ -95,13 +95,13 @@ func (t *Target) reserve(now time.Time, supply Supply) Grant {
 			return grant
 		}
 	}
-	most := max(1, supply.Most/t.jobsPerRequest())
+	most := t.requestsFor(supply.Most)
 	grant.Requests = t.slots.Reserve(now, min(room, most, t.breakerRoom(now, &grant)))
 	if t.breaker.Down() {
 		grant.Role = limits.Probe
 		return grant
 	}
-	grant.JobsEach = t.jobsPerRequest()
+	grant.JobsEach = t.jobsPerRequest(limits.WholeTarget)
 
 	// A key that has just come should not wait until a few others have used up what was claimed ahead.
 	waiting, keys := t.queue.Len()
@@ -135,7 +135,10 @@ func (t *Target) Admit(grant Grant, claimed []*lease.ClaimRequest) (admitted []*
 	if t.stored.Batch.On() && grant.Role == limits.Ordinary {
 		batches := t.batchesOf(now, claimed)
 		if ranDry := len(batches) == 0 && (grant.Requests > 0 || !grant.offered); ranDry && t.keys.Claimed() == 0 {
-			t.fill = 0 // The last job may have been a lone retry, which says nothing of those that come next.
+			t.fills = nil // The last job may have been a lone retry, which says nothing of those that come next.
+		}
+		if jobs := jobsIn(batches); jobs > 0 {
+			t.claimedEach = max(1, jobs/min(len(batches), max(1, grant.Requests)))
 		}
 		return t.admit(now, grant.Requests, batches, true)
 	}
@@ -156,11 +159,15 @@ func (t *Target) Admit(grant Grant, claimed []*lease.ClaimRequest) (admitted []*
 // Jobs may need more batches than they were claimed for.
 func (t *Target) admit(now time.Time, reserved int, requests []*Request, fits bool) (admitted []*Request) {
 	admitted = requests[:0]
+	most := len(requests)
+	if most > reserved {
+		most = reserved + min(most, t.breakerRoom(now, &Grant{}))
+	}
 	for _, r := range requests {
 		t.roles[r.Role]++
 		keyHasRoom := !t.stored.Batch.On() || !t.keys.Full(r.key)
 		if keyHasRoom {
-			fits = fits && t.slots.Admit(now, r.size)
+			fits = fits && len(admitted) < most && t.slots.Admit(now, r.size)
 		}
 		if keyHasRoom && fits {
 			t.queue.Add(r.key, r)

@@ -220,6 +220,9 @@ func choose(t *Target, stored *target.Target, grant Grant, due []*row) (chosen [
 		}
 		if spare[key] == 0 && room > 0 && keyRoom[key] > 0 {
 			room, keyRoom[key], spare[key] = room-1, keyRoom[key]-1, grant.JobsEach
+			if stored.BatchesByKey() && grant.Role == limits.Ordinary {
+				spare[key] = t.JobsPerRequest(key)
+			}
 		}
 		if spare[key] > 0 {
 			spare[key]--

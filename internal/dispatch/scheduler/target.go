@@ -31,8 +31,10 @@ type Target struct {
 	slots *limits.Slots
 	keys  limits.KeyLimits
 	queue *limits.StartQueue[*Request]
-	// fill is how many jobs like the last ones would fill a batch, or 0 if there were none lately.
-	fill int
+	// fills has, by key, how many jobs like its last ones would fill a batch, where that is below max_jobs.
+	fills map[string]int
+	// claimedEach is how many jobs the last claim found for each request.
+	claimedEach int
 	// lastSweep is when the queue was last searched for jobs that have waited too long.
 	lastSweep time.Time
 	// starter goes off at startsAt, unless that is zero, to start a job that waits for a rate.
@@ -94,7 +96,7 @@ func (t *Target) Follow(stored *target.Target) (cleared bool) {
 	}
 	batchesDiffer := stored.Batch != old.Batch || stored.Batch.On() && stored.LastOrphan != old.LastOrphan
 	if stored.Rate != old.Rate || stored.PerKey != old.PerKey || batchesDiffer || t.shared() && !wasShared {
-		t.fill = 0
+		t.fills, t.claimedEach = nil, 0
 		t.allowed = 0 // Until its share has been settled under the new limits.
 		t.applyLimit(now)
 		t.giveBack(now, t.queue.Remove(now, every))

@@ -24,7 +24,7 @@ with ended as materialized (
     returning *
 ), attempt as (
     insert into sluice.attempts (job_id, started_at, duration_us, number, status, interrupted, error, response, url, location, truncated)
-    select job_id, started_at, coalesce(duration_us, 0), number, status, false, error, response, url, location, truncated
+    select job_id, started_at, duration_us, number, status, false, error, response, url, location, truncated
     from gone where started_at is not null
 ), back as (
     update sluice.jobs

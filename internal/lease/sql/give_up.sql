@@ -10,11 +10,14 @@ with batch as materialized (
     limit 2000
 ), expired as materialized (
     -- IS TRUE keeps the planner off the claim index.
-    select job_id from sluice.queue
+    select job_id, failures from sluice.queue
     where (owner is null) is true and ctid = any (array(
         select ctid from batch
         where (select coalesce(retried_at, run_at, created_at) from sluice.jobs where id = batch.job_id) <= now() - $2::interval))
     for update skip locked
+), attempt as (
+    insert into sluice.attempts (job_id, started_at, duration_us, number, interrupted, error)
+    select job_id, statement_timestamp(), 0, failures + 1, false, $3 from expired
 )
 select last.*, sluice.end_jobs(array(select job_id from expired), 'dead', $3)
 from (select key, priority, due_at, job_id from batch order by key desc, priority desc, due_at desc, job_id desc limit 1) last
