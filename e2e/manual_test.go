@@ -118,7 +118,7 @@ func TestTheREADMEsCommands(t *testing.T) {
 				t.Errorf("the application got %+v", got)
 			}
 		case "go test":
-			if !strings.Contains(read(t, ".ci/run"), `/bin" `+block) {
+			if !strings.Contains(read(t, ".ci/run"), "step "+block) {
 				t.Errorf("CI doesn't run %s", block)
 			}
 		case "go install": // TestGoInstallFromAGitURL runs it.

@@ -94,7 +94,7 @@ func TestArrivalsCountTheirJobsAndABacklogFromBeforeIsTakenToBeLarge(t *testing.
 	q := newQueue(t)
 	q.enqueue(2, 0)
 	c, counted := q.claimer(), 0
-	c.Lease.read.Store(new(bookmark))
+	c.read.Store(new(bookmark))
 	c.poller = NewPoller(c.Lease, func(a Arrival) {
 		c.backlog.Add(a.Lane, a.Range)
 		counted += a.Jobs

@@ -105,7 +105,7 @@ func TestABadJobEndsAloneAndTheRestSucceed(t *testing.T) {
 		"the last attempt":      {500, 3, 0, []int{64, 16, 1}},
 		"the job's own maximum": {500, 25, 2, []int{64, 1}},
 	} {
-		for order, change := range map[string]func(*target.Target){"": func(*target.Target) {}, " in order": inOrder} {
+		for order, change := range map[string]func(*target.Target){"": func(*target.Target) {}, ", in order": inOrder} {
 			t.Run(name+order, func(t *testing.T) {
 				inRig(t, func(t *testing.T, r *rig) {
 					r.putBatched(64, func(s *target.Target) {

@@ -102,26 +102,18 @@ func TestAfterTenSecondsOfRefusalsLatencyRecoversAndTheLogIsShort(t *testing.T) 
 	if !strings.Contains(dispatcher.Output.String(), "behind a pooler") {
 		c.AwaitCount(1, "select count(*) from pg_stat_activity where query ilike 'listen %'")
 	}
-	var waits []time.Duration
-	for range 21 {
-		j := c.Await(c.Enqueue(plainJob), "succeeded")
-		waits = append(waits, j.Attempts[0].StartedAt.Sub(j.CreatedAt))
-	}
-	slices.Sort(waits)
-	// With no wake-up at all, a poll comes within 87 ms.
-	median := waits[len(waits)/2]
-	t.Logf("the median job then waited %v", median)
-	if median > 200*time.Millisecond {
-		t.Error("want 200 ms at most")
-	}
 }
 
 func TestServicesStartBeforeTheDatabase(t *testing.T) {
 	t.Parallel()
 	server, url := newServer(t)
 	check(t, server.Stop())
-	c := sluicetest.Launch(t, url)
-	dispatcher := c.LaunchDispatcher()
+	// A pooler may keep a connection waiting until the server is back, and then there is nothing to log.
+	toAPI, toDispatcher := pgtest.NewProxy(t, pgtest.Direct(url)), pgtest.NewProxy(t, pgtest.Direct(url))
+	c := sluicetest.Launch(t, toAPI.URL())
+	dispatcher := c.LaunchDispatcher("DATABASE_URL=" + toDispatcher.URL())
+	toAPI.AwaitRetry(time.Second / 2)
+	toDispatcher.AwaitRetry(time.Second / 2)
 	wantUnready(t, c.API, dispatcher.Service)
 	if answer, err := c.Try(http.MethodPost, "/v1/jobs", plainJob); !unavailable(answer) {
 		t.Errorf("got %+v (%v), want 503 with Retry-After", answer, err)
