@@ -9,8 +9,8 @@ import (
 	"github.com/sluice/sluice/internal/db"
 )
 
-// waves name the figures of measureWaves.
-var waves = []string{"first", "again", "again", "again"}
+// The first of the waves meets targets that the dispatcher doesn't know.
+const waves = 4
 
 func sparseScenario(ctx context.Context, b *bench) error {
 	const one, many = "One target", "10,000 targets"
@@ -28,11 +28,11 @@ func sparseScenario(ctx context.Context, b *bench) error {
 // wavesTrial commits waves of jobs to a dispatcher that is idle, and times each from its commit to its last arrival.
 func wavesTrial(name string, targets, jobs int) trial {
 	return trial{name, "", func(ctx context.Context, r *rig) (figures, error) {
-		if err := r.fillAndStart(ctx, &sluice{targets: targets}, 0, len(waves)*jobs, 0); err != nil {
+		if err := r.fillAndStart(ctx, &sluice{targets: targets}, 0, waves*jobs, 0); err != nil {
 			return nil, err
 		}
-		rates := map[string][]float64{}
-		for i, wave := range waves {
+		rates := make([]float64, waves)
+		for i := range rates {
 			if err := db.Sleep(ctx, r.duration(2*time.Second)); err != nil {
 				return nil, err
 			}
@@ -44,9 +44,9 @@ func wavesTrial(name string, targets, jobs int) trial {
 				return nil, err
 			}
 			_, last := span(r.target.arrivals)
-			rates[wave] = append(rates[wave], float64(jobs)/(last-committed).Seconds())
+			rates[i] = float64(jobs) / (last - committed).Seconds()
 		}
-		return figures{"first": rates["first"][0], "again": quantile(rates["again"], 0.5)}, nil
+		return figures{"first": rates[0], "again": quantile(rates[1:], 0.5)}, nil
 	}}
 }
 

@@ -54,18 +54,24 @@ func (t *tally) countClaim(requests []*lease.ClaimRequest, took time.Duration) {
 // countAttempts notes what followed a request, here and in the metrics.
 func (t *tally) countAttempts(request *scheduler.Request, outcomes []lease.Outcome) {
 	started := t.toDatabaseTime(outcomes[0].Attempt.Started)
+	delays := 0.0
+	for i := range outcomes {
+		delay := max(0, started.Sub(request.Jobs[i].Due)).Seconds()
+		metrics.QueueDelay.Observe(delay)
+		metrics.Delivery.Observe(outcomes[i].Attempt.Duration.Seconds())
+		delays += delay
+	}
+
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.stats.Delay += delays
 	use := t.of(request.Target.Name)
 	for i := range outcomes {
-		t.countAttempt(use, max(0, started.Sub(request.Jobs[i].Due)).Seconds(), &outcomes[i])
+		t.countAttempt(use, &outcomes[i])
 	}
 }
 
-func (t *tally) countAttempt(use *lease.TargetUse, delay float64, o *lease.Outcome) {
-	metrics.QueueDelay.Observe(delay)
-	metrics.Delivery.Observe(o.Attempt.Duration.Seconds())
-	t.stats.Delay += delay
+func (t *tally) countAttempt(use *lease.TargetUse, o *lease.Outcome) {
 	if o.Fate == lease.Succeeded {
 		use.Succeeded++
 	} else {

@@ -1,10 +1,8 @@
 package push
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"io"
 	"net"
 	"net/http"
 	"slices"
@@ -46,14 +44,10 @@ type attempt struct {
 	location string
 }
 
-// request returns the attempt as net/http would send it.
+// request returns the attempt as net/http would send it, but for its body.
 func (a *attempt) request(ctx context.Context) *http.Request {
 	req := a.endpoint.request.WithContext(ctx)
 	req.Header, req.ContentLength = a.header.standard(), int64(len(a.body))
-	// net/http takes an empty reader for a body of unknown length.
-	if len(a.body) > 0 {
-		req.Body = io.NopCloser(bytes.NewReader(a.body))
-	}
 	return req
 }
 
@@ -67,9 +61,10 @@ func (a *attempt) authorize(addCredentials func(*http.Request) error) error {
 	a.header = slices.DeleteFunc(a.header, func(f field) bool { return req.Header.Values(f.name) == nil })
 	for name, values := range req.Header {
 		if at := a.header.find(name); at >= 0 {
-			name = a.header[at].name
+			a.header[at].value = values[0]
+		} else {
+			a.header = append(a.header, field{name, values[0]})
 		}
-		a.header = a.header.with(field{name, values[0]})
 	}
 	signed, err := a.endpoint.at(req)
 	if err != nil {
