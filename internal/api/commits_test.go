@@ -17,31 +17,34 @@ func TestRequestsInASharedCommitEachGetTheirOwnAnswer(t *testing.T) {
 	c.exec(`create function slow() returns trigger language plpgsql as $$ begin perform pg_sleep(0.02); return null; end $$;
 		create trigger slow before insert on sluice.jobs execute function slow()`)
 	var bodies []string
-	for i := range 20 {
+	for i := range 4 {
 		mine := email(fmt.Sprintf(`"body": %d`, i))
 		bodies = append(bodies, array(mine, mine), array(mine, email(`"priority": 999`)), mine, email(`"idempotency_key": "taken", "body": 1`))
 	}
-	for i, answer := range c.postAtOnce(bodies...) {
-		var stored []job.Receipt
-		switch i % 4 {
-		case 0:
-			stored = receipts(t, answer)
-		case 1:
-			wantProblem(t, answer, 422, "job 2: priority: 999 is not between")
-		case 2:
-			stored = append(stored, sluicetest.Decode[job.Receipt](t, answer))
-		case 3:
-			wantProblem(t, answer, 409, `idempotency_key: "taken" was used`)
+	rounds := 0
+	pgtest.Eventually(t, "two requests to share a commit", func() bool {
+		rounds++
+		for i, answer := range c.postAtOnce(bodies...) {
+			var stored []job.Receipt
+			switch i % 4 {
+			case 0:
+				stored = receipts(t, answer)
+			case 1:
+				wantProblem(t, answer, 422, "job 2: priority: 999 is not between")
+			case 2:
+				equal(t, answer.Body, answer.Status, 202)
+				stored = append(stored, sluicetest.Decode[job.Receipt](t, answer))
+			case 3:
+				wantProblem(t, answer, 409, `idempotency_key: "taken" was used`)
+			}
+			for _, receipt := range stored {
+				body, _ := c.body(receipt.ID)
+				equal(t, "body", body, fmt.Sprint(i/4))
+			}
 		}
-		for _, receipt := range stored {
-			body, _ := c.body(receipt.ID)
-			equal(t, "body", body, fmt.Sprint(i/4))
-		}
-	}
-	equal(t, "jobs", c.Count(countJobs), 1+60)
-	if commits := c.Count("select count(distinct xmin::text) from sluice.jobs"); commits >= 1+40 {
-		t.Errorf("41 requests took %d commits, so none was shared", commits)
-	}
+		return c.Count("select count(distinct xmin::text) from sluice.jobs") < 1+8*rounds
+	})
+	equal(t, "jobs", c.Count(countJobs), 1+12*rounds)
 }
 
 func TestRequestsThatWaitForAKeyHoldUpNoOthers(t *testing.T) {

@@ -184,8 +184,7 @@ func (e *Enqueuer) gather(first *member) []*member {
 	return group
 }
 
-// commit stores a group and answers its members. A member that is refused is sent
-// off to get its own answer, and the rest try again without it.
+// commit stores a group and answers its members. If one is refused, the rest try again without it.
 func (e *Enqueuer) commit(ctx context.Context, group []*member) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
@@ -197,8 +196,13 @@ func (e *Enqueuer) commit(ctx context.Context, group []*member) {
 		receipts, err := insert(ctx, e.pool, jobs, briefLockTimeout)
 		r, refused := errors.AsType[*refusal](err)
 		if refused && len(group) > 1 {
-			at := holder(group, r.position)
-			group[at].done <- errAlone
+			var at int
+			at, r.position = holder(group, r.position)
+			// Its idempotency key may be taken by another member, whose job is not stored yet.
+			if problem.KindOf(r) == problem.Conflict {
+				err = errAlone
+			}
+			group[at].done <- err
 			group = slices.Delete(group, at, at+1)
 			continue
 		}
@@ -216,11 +220,11 @@ func (e *Enqueuer) commit(ctx context.Context, group []*member) {
 	}
 }
 
-// holder returns the index of the member that has the job at this position in the group.
-func holder(group []*member, position int) (at int) {
+// holder returns the index of the member that has the job at this position in the group, and the job's position in that member.
+func holder(group []*member, position int) (at, within int) {
 	for position > len(group[at].jobs) {
 		position -= len(group[at].jobs)
 		at++
 	}
-	return at
+	return at, position
 }
