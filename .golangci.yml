@@ -43,6 +43,8 @@ linters:
             - github.com/sluice/sluice/internal/base/
             - github.com/sluice/sluice/internal/db$
             - github.com/sluice/sluice/internal/config$
+            - github.com/sluice/sluice/internal/access$
+            - github.com/sluice/sluice/internal/wire
         lease:
           list-mode: lax
           files: ["**/internal/lease/**", "!$test"]
@@ -88,6 +90,7 @@ linters:
             - github.com/sluice/sluice/internal/base/
             - github.com/sluice/sluice/internal/db$
             - github.com/sluice/sluice/internal/wire
+            - github.com/sluice/sluice/internal/catalog$
             - github.com/sluice/sluice/internal/catalog/target
             - github.com/sluice/sluice/internal/dispatch/
             - github.com/sluice/sluice/internal/lease

@@ -1,13 +1,14 @@
 # One image holds all three programs; the command chooses one.
 #
 #   docker build --platform linux/amd64 --build-arg VERSION=1.0.0 -t sluice:1.0.0 .
-#   docker run -e DATABASE_URL -e SLUICE_ADMIN_TOKENS -p 8080:8080 sluice:1.0.0 enqueue-api
-#   docker run -e DATABASE_URL sluice:1.0.0 dispatcher
+#   docker run -e DATABASE_URL -e SLUICE_ENCRYPTION_KEYS -e SLUICE_ADMIN_TOKENS -p 8080:8080 sluice:1.0.0 enqueue-api
+#   docker run -e DATABASE_URL -e SLUICE_ENCRYPTION_KEYS sluice:1.0.0 dispatcher
 #   docker run -e DATABASE_URL sluice:1.0.0 sluice doctor
 
 # The builder needs Go, a shell, ln and CA certificates. Under BuildKit it compiles for any --platform without emulation.
 ARG BUILDER=golang:1.26
 FROM --platform=${BUILDPLATFORM} ${BUILDER} AS build
+WORKDIR /keys
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
@@ -25,6 +26,8 @@ FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/ /usr/local/bin/
 COPY LICENSE /
+# A volume that is mounted here gets this owner, so `sluice key --file` can write to it.
+COPY --from=build --chown=65532:65532 /keys /keys
 ENV PATH=/usr/local/bin
 USER 65532:65532
 EXPOSE 8080 8081

@@ -17,8 +17,8 @@ func TestPagesClaimOnlyWhatTheyKnow(t *testing.T) {
 	c.Call(http.StatusOK, http.MethodPost, "/v1/targets/paused/pause", "")
 
 	b.run("a silent dispatcher's figures stop counting", func(_ *testing.T, b *tab) {
-		c.Execute(`insert into sluice.dispatchers (id, expires_at, started_at, version)
-			values (1, now() + interval '1 h', now() - interval '1 h', 'v1');
+		c.Execute(`insert into sluice.dispatchers (id, expires_at, started_at, version, knows)
+			values (1, now() + interval '1 h', now() - interval '1 h', 'v1', 99);
 			insert into sluice.pulses (at, dispatcher, span, claims, claimed, succeeded, retried, died, interrupted,
 				mean_delay_us, open, max_open, host, version)
 			values (now() - interval '14 s', 1, '5 s', 1, 100, 100, 0, 0, 0, 1000, 3, 64, 'worker-7', 'v1')`)

@@ -249,7 +249,7 @@ func TestButtons(t *testing.T) {
 		evaluate[string](b, fmt.Sprintf(`document.querySelector("#act [name=form_token]").value = %q`, earlier))
 		b.press("Sign out")
 		b.open("/")
-		b.shows("main", "Admin token")
+		b.shows("main", "Token")
 		if c.Count("select count(*) from sluice.sign_outs") != 1 {
 			t.Error("the sign-out was not stored")
 		}

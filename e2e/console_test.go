@@ -32,7 +32,7 @@ func TestSigningInAndOut(t *testing.T) {
 	}
 	b.press("Sign out")
 	b.open("/")
-	b.shows("main", "Admin token")
+	b.shows("main", "Token")
 }
 
 func TestAFormOnAnotherSiteDoesNothing(t *testing.T) {

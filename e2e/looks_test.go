@@ -42,6 +42,8 @@ func crowded(t *testing.T) (*sluicetest.Cluster, string) {
 	c.Call(http.StatusCreated, http.MethodPut, "/v1/schedules/anniversary",
 		`{"cron": "@yearly", "timezone": "America/Argentina/Buenos_Aires", "job": {"target": "`+long+`"}}`)
 	c.Call(http.StatusCreated, http.MethodPut, "/v1/budgets/reports", `{"match": {"tags": {"action": "<img id=made>"}}, "max_duration": "1s"}`)
+	c.Token(long, "read", long[:150]+"*")
+	c.Token("billing", "enqueue,read,operate,manage,secrets", "billing.*,auto:https:billing.example.com")
 
 	report, err := c.DB.Acquire(t.Context())
 	if err == nil {
@@ -113,6 +115,12 @@ func TestEveryPageFitsEachScreenAndShowsUsersTextAsText(t *testing.T) {
 		{"long-target", "/console/targets/" + strings.Repeat("w", 200), "main", "Newest jobs"},
 		{"database", "/console/database", "#holders", markup},
 		{"budget", "/console/budgets/reports", "main", "action=<img id=made>"},
+		{"by-failures", "/console/targets?sort=failures", "main", "100%"},
+		{"erase", "/console/erase?target=email", "main", "Erase 1 finished job?"},
+		{"tokens", "/console/tokens", "main", "billing.*"},
+		{"token", "/console/tokens/" + strings.Repeat("w", 200), "main", "Rotate"},
+		{"new-token", "/console/new-token", "main", "Names"},
+		{"audit", "/console/audit", "main", "admin token"},
 		{"error", "/console/jobs/%3Cb%20id=made%3E", "main", "<b id=made>"},
 	}
 	for _, screen := range []struct {

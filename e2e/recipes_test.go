@@ -29,6 +29,7 @@ var recipes = map[string]func(*reader){
 	"docs/guides/long-queries.md":    followLongQueries,
 	"docs/guides/monitoring.md":      followMonitoring,
 	"docs/guides/receiving.md":       followReceiving,
+	"docs/guides/teams.md":           followTeams,
 	"docs/guides/transactions.md":    followTransactions,
 	"docs/guides/upgrading.md":       followUpgrading,
 	"docs/guides/webhooks.md":        followWebhooks,
@@ -36,7 +37,9 @@ var recipes = map[string]func(*reader){
 	"docs/reference/budgets.md":      followBudgets,
 	"docs/reference/cli.md":          followCLI,
 	"docs/reference/jobs.md":         followJobs,
+	"docs/reference/secrets.md":      followSecrets,
 	"docs/reference/settings.md":     followSettings,
+	"docs/reference/tokens.md":       followTokens,
 }
 
 const (

@@ -1,5 +1,5 @@
 # Prometheus alert rules for one installation of Sluice. docs/guides/monitoring.md says how to load them.
-# Every service publishes the database's gauges, so the rules take the maximum over them.
+# Every service publishes the database's gauges, and every API the targets', so the rules take the maximum over them.
 groups:
   - name: sluice
     rules:
@@ -45,6 +45,24 @@ groups:
         annotations:
           summary: The breaker is open for {{ $value }} of the targets.
           description: Their jobs wait, and use no attempts. `GET /v1/targets?status=down` lists them, with the reasons.
+
+      - alert: SluiceTargetFailing
+        expr: max by (target) (sluice_target_state{state=~"failing|down"}) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Every recent attempt at {{ $labels.target }} has failed.
+          description: '`sluice jobs list --target {{ $labels.target }}` shows the answers.'
+
+      - alert: SluiceTargetBehind
+        expr: |
+          max by (target) (sluice_target_oldest_ready_seconds) > 900
+          unless on (target) sluice_target_state{state=~"paused|down"}
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A job of {{ $labels.target }} has been due for {{ $value | humanizeDuration }}.
+          description: '`sluice jobs show` says what a ready job waits for.'
 
       - alert: SluiceJobsDie
         expr: sum(increase(sluice_attempts_total{outcome="dead"}[15m])) > 0

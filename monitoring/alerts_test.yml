@@ -178,3 +178,36 @@ tests:
             exp_annotations:
               summary: The database has used half of its transaction ids without freezing.
               description: PostgreSQL refuses writes at about 2.1 billion. Run `sluice doctor`.
+
+  - name: one target fails and then goes down, beside one that recovers
+    interval: 1m
+    input_series:
+      - {series: 'sluice_target_state{target="a", state="failing"}', values: 1x6 stale}
+      - {series: 'sluice_target_state{target="a", state="down"}', values: _x7 1x10}
+      - {series: 'sluice_target_state{target="b", state="failing"}', values: 1x6 stale}
+      - {series: 'sluice_target_state{target="b", state="active"}', values: _x7 1x10}
+    alert_rule_test:
+      - {alertname: SluiceTargetFailing, eval_time: 9m, exp_alerts: []}
+      - alertname: SluiceTargetFailing
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, target: a}
+            exp_annotations:
+              summary: Every recent attempt at a has failed.
+              description: '`sluice jobs list --target a` shows the answers.'
+
+  - name: two targets fall behind, and one of them is paused
+    interval: 1m
+    input_series:
+      - {series: 'sluice_target_oldest_ready_seconds{target="a"}', values: 0+60x30}
+      - {series: 'sluice_target_oldest_ready_seconds{target="b"}', values: 0+60x30}
+      - {series: 'sluice_target_state{target="b", state="paused"}', values: 1x30}
+    alert_rule_test:
+      - {alertname: SluiceTargetBehind, eval_time: 18m, exp_alerts: []}
+      - alertname: SluiceTargetBehind
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, target: a}
+            exp_annotations:
+              summary: A job of a has been due for 25m 0s.
+              description: '`sluice jobs show` says what a ready job waits for.'

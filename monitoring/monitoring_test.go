@@ -2,6 +2,7 @@
 package monitoring_test
 
 import (
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -34,7 +35,7 @@ func read(t *testing.T, path string) string {
 
 var (
 	sample     = regexp.MustCompile(`(?m)^(sluice_\S+) (\S+)$`)
-	metricName = regexp.MustCompile(`\bsluice_[a-z_]+`)
+	metricName = regexp.MustCompile(`\bsluice_[a-z0-9_]+`)
 	seriesOf   = regexp.MustCompile(`_(bucket|sum|count)$`)
 )
 
@@ -87,7 +88,10 @@ func TestTheServicesPublishWhatTheRulesTheDashboardAndTheManualName(t *testing.T
 	everywhere := map[string]float64{"sluice_backlog_jobs": 2, "sluice_unfinished_jobs": 4, "sluice_dispatchers": 1, "sluice_job_ids_total": 7}
 	var seen []string
 	for url, want := range map[string]map[string]float64{
-		c.URL: {`sluice_jobs_enqueued_total{result="stored"}`: 5, `sluice_jobs_enqueued_total{result="duplicate"}`: 1},
+		c.URL: {
+			`sluice_jobs_enqueued_total{result="stored"}`: 5, `sluice_jobs_enqueued_total{result="duplicate"}`: 1,
+			`sluice_target_jobs{state="running",target="tenant-7"}`: 1, `sluice_target_attempts_last_hour{outcome="failed",target="tenant-7"}`: 3,
+		},
 		d.URL(): {
 			`sluice_attempts_total{outcome="succeeded"}`: 1, `sluice_attempts_total{outcome="failed"}`: 2,
 			`sluice_attempts_total{outcome="dead"}`:  1,
@@ -105,8 +109,8 @@ func TestTheServicesPublishWhatTheRulesTheDashboardAndTheManualName(t *testing.T
 		seen = slices.AppendSeq(seen, maps.Keys(got))
 	}
 	all := strings.Join(seen, " ")
-	if strings.Contains(all, "tenant-7") {
-		t.Error("a target's name is a label")
+	if strings.Contains(fmt.Sprint(scrape(t, d.URL())), "tenant-7") {
+		t.Error("a dispatcher, whose metrics take no token, names a target")
 	}
 
 	published := names(all)

@@ -46,6 +46,17 @@ begin
         hint = 'Roll back, and try again later.';
 end $$;
 
+CREATE FUNCTION sluice.admit_dispatcher() RETURNS trigger
+    LANGUAGE plpgsql
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+begin
+    if new.knows < (select oldest_dispatcher from sluice.settings where only_row for share) then
+        raise using errcode = '55000', message = 'this dispatcher is too old for what the database holds, such as sealed secrets; upgrade it';
+    end if;
+    return new;
+end $$;
+
 CREATE TABLE sluice.queue (
     job_id bigint NOT NULL,
     due_at timestamp with time zone NOT NULL,
@@ -96,6 +107,17 @@ exception when undefined_object then
     -- The server was built without ICU.
     return null;
 end $_$;
+
+CREATE FUNCTION sluice.audit_jobs(entry jsonb, jobs bigint) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+begin
+    if jobs > 0 then
+        insert into sluice.audit as a (run, count, actor, via, action, kind, name, fields, state)
+        select run, jobs, actor, via, action, kind, name, fields, state from jsonb_populate_record(null::sluice.audit, entry)
+        on conflict (run) where run is not null do update set count = a.count + excluded.count;
+    end if;
+end $$;
 
 CREATE FUNCTION sluice.aurora_readers() RETURNS TABLE(name text, feedback xid)
     LANGUAGE plpgsql ROWS 1
@@ -160,12 +182,12 @@ begin
             unnest(errors) as error, unnest(responses) as response, unnest(truncations) as truncated
     ), called as materialized (
         select nextval('sluice.job_ids') as id, clock_timestamp() as created_at, callback.name as target, job.key, job.ref as parent,
-            job.traceparent, convert_to(row_to_json(report)::text, 'UTF8') as body,
+            job.traceparent, job.tracestate, convert_to(row_to_json(report)::text, 'UTF8') as body,
             -- The job meant a target that has been deleted. A new one of that name may be somebody else's.
             (ended.job_id <= (select t.last_orphan from sluice.targets t where t.name = callback.name)) is true as orphan
         from ended, lateral (
             select sluice.job_ref(j.id, j.nonce, (select k.key from sluice.id_key k where k.only_row)) as ref,
-                j.target, j.key, j.idempotency_key, j.traceparent,
+                j.target, j.key, j.idempotency_key, j.traceparent, j.tracestate,
                 case ended.state when 'succeeded' then j.on_success else j.on_dead end as own
             from sluice.jobs j
             where j.id = ended.job_id
@@ -184,8 +206,9 @@ begin
         where callback.name <> ''
     ), stored as (
         -- on_success and on_dead are empty, so a callback has none of its own.
-        insert into sluice.jobs (id, created_at, nonce, priority, target, key, parent, on_success, on_dead, traceparent, content_type, body)
-        select id, created_at, sluice.new_nonce(), 0, target, key, parent, '', '', traceparent, 'application/json', body from called
+        insert into sluice.jobs (id, created_at, nonce, priority, target, key, parent, on_success, on_dead,
+            traceparent, tracestate, content_type, body)
+        select id, created_at, sluice.new_nonce(), 0, target, key, parent, '', '', traceparent, tracestate, 'application/json', body from called
     ), queued as (
         insert into sluice.queue (job_id, due_at, body_size, priority, target, key)
         select id, created_at, octet_length(body), 0, target, key from called where not orphan
@@ -223,7 +246,9 @@ CREATE TABLE sluice.dispatchers (
     read_below xid8,
     epoch text,
     started_at timestamp with time zone DEFAULT now() NOT NULL,
-    version text NOT NULL
+    version text NOT NULL,
+    knows integer DEFAULT 9 NOT NULL,
+    key_ids text[] DEFAULT '{}'::text[] NOT NULL
 )
 WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='200', vacuum_truncate=off);
 
@@ -322,6 +347,49 @@ begin
         array[max_attempts], array[parent], null, array[on_success], array[on_dead]));
 end $$;
 
+CREATE FUNCTION sluice.erase_jobs(job_ids bigint[], dry_run boolean, entry jsonb, OUT erased integer, OUT skipped integer) RETURNS record
+    LANGUAGE plpgsql
+    AS $$
+declare
+    ended     bigint[];
+    callbacks bigint[];
+    parents   bigint[];
+    waiting   bigint[];
+    settled   bigint[];
+    doomed    bigint[];
+    spared    bigint[];
+begin
+    -- A job belongs to whoever locks its row in finished: a replay and retention begin there too.
+    ended := array(select job_id from sluice.finished where job_id = any (job_ids) order by job_id for update);
+
+    -- Only sluice.call_back makes a job whose on_success is empty.
+    select array_agg(child.id), array_agg(job.id) into callbacks, parents
+    from (
+        select id, sluice.job_ref(id, nonce, (select key from sluice.id_key where only_row)) as ref from sluice.jobs where id = any (ended)
+    ) job, lateral (select id from sluice.jobs where parent = job.ref and on_success = '' offset 0) child;
+    -- IS TRUE keeps the planner off the claim index.
+    waiting := array(select job_id from sluice.queue where job_id = any (callbacks) and (owner is null) is true order by job_id for update);
+    settled := waiting || array(select job_id from sluice.finished where job_id = any (callbacks) order by job_id for update);
+
+    spared := array(select parent from unnest(callbacks, parents) c (id, parent) where id not in (select unnest(settled)));
+    doomed := array(
+        select unnest(ended) except select unnest(spared)
+        union
+        select id from unnest(callbacks, parents) c (id, parent) where parent not in (select unnest(spared)));
+    select count(*) filter (where gone), count(*) filter (where not gone) into erased, skipped
+    from (select id in (select unnest(doomed)) as gone from sluice.jobs where id = any (job_ids)) asked;
+    if dry_run then
+        return;
+    end if;
+
+    perform sluice.end_jobs(array(select unnest(waiting) intersect select unnest(doomed)), 'canceled');
+    perform sluice.free_keys(doomed);
+    delete from sluice.finished where job_id = any (doomed);
+    delete from sluice.attempts where job_id = any (doomed);
+    delete from sluice.jobs where id = any (doomed);
+    perform sluice.audit_jobs(entry, erased);
+end $$;
+
 CREATE FUNCTION sluice.finish_jobs(
     job_ids bigint[],
     states text[],
@@ -376,6 +444,8 @@ begin
     new.spelling := null;
     new.url_login := false;
     new.spent_secrets := null;
+    new.sealed := null;
+    delete from sluice.target_tallies where target = new.name;
     return new;
 end $$;
 
@@ -747,6 +817,22 @@ CREATE FUNCTION sluice.leases(since_epoch text, since timestamp with time zone) 
           OFFSET 0) d;
 END;
 
+CREATE FUNCTION sluice.live_dispatchers() RETURNS SETOF sluice.dispatchers
+    LANGUAGE sql STABLE
+    BEGIN ATOMIC
+ SELECT dispatchers.id,
+     dispatchers.expires_at,
+     dispatchers.first_claim,
+     dispatchers.read_below,
+     dispatchers.epoch,
+     dispatchers.started_at,
+     dispatchers.version,
+     dispatchers.knows,
+     dispatchers.key_ids
+    FROM sluice.dispatchers
+   WHERE ((dispatchers.expires_at AT TIME ZONE 'UTC'::text) > (now() AT TIME ZONE 'UTC'::text));
+END;
+
 CREATE FUNCTION sluice.new_nonce() RETURNS uuid
     LANGUAGE sql
     RETURN (encode(set_bit(set_bit(uuid_send(gen_random_uuid()), (54)::bigint, 0), (55)::bigint, 1), 'hex'::text))::uuid;
@@ -1000,6 +1086,22 @@ CREATE FUNCTION sluice.quoted(value text) RETURNS text
     LANGUAGE sql STABLE
     RETURN (to_json(CASE WHEN (length(value) > 64) THEN ("left"(value, 64) || '...'::text) ELSE value END))::text;
 
+CREATE FUNCTION sluice.require_dispatchers(migrations integer) RETURNS boolean
+    LANGUAGE plpgsql
+    AS $$
+begin
+    if (select oldest_dispatcher from sluice.settings where only_row) >= migrations then
+        return true;
+    end if;
+    -- sluice.admit_dispatcher locks this row too, so the next statement sees every lease that it has let in.
+    perform from sluice.settings where only_row for no key update;
+    if exists (select from sluice.live_dispatchers() where knows < migrations) then
+        return false;
+    end if;
+    update sluice.settings set oldest_dispatcher = greatest(oldest_dispatcher, migrations) where only_row;
+    return true;
+end $$;
+
 CREATE FUNCTION sluice.route(
     target text,
     url text,
@@ -1187,6 +1289,9 @@ CREATE FUNCTION sluice.store_jobs(
     on_deads text[] DEFAULT NULL::text[],
     option_sets jsonb[] DEFAULT NULL::jsonb[],
     INOUT nonces uuid[] DEFAULT NULL::uuid[],
+    tracestates text[] DEFAULT NULL::text[],
+    enqueuers text[] DEFAULT NULL::text[],
+    checked_targets text[] DEFAULT NULL::text[],
     OUT ids bigint[],
     OUT id_key bytea,
     OUT dues timestamp with time zone[],
@@ -1209,6 +1314,7 @@ declare
     any_callbacks constant boolean := num_nonnulls(on_successes, on_deads) > 0;
     make_nonces constant boolean := nonces is null;
     fault       text;
+    misread     integer;
     address     record;
     callback    record;
     route       record;
@@ -1275,6 +1381,15 @@ begin
         dues[i] := greatest(moment, run_ats[i], moment + delays[i]);
     end loop;
 
+    -- The API works out the target of a bare url by itself, and must have come to the same one.
+    if checked_targets is not null then
+        select min(n) into misread from unnest(checked_targets, names) with ordinality j (checked, name, n) where checked <> name;
+        if misread is not null then
+            raise using errcode = '22023', detail = 'job ' || misread,
+                message = 'url: its host can''t be checked against the token''s names; write the host plainly';
+        end if;
+    end if;
+
     -- A second round is needed only if a key that was taken is freed.
     loop
         if cardinality(array_remove(idempotency_keys, null)) > 0 then
@@ -1295,17 +1410,19 @@ begin
         -- unnest in the select list streams. In FROM it would copy every body, to disk past work_mem.
         with stored as (
             insert into sluice.jobs (id, created_at, run_at, nonce, max_attempts, priority, target, key,
-                idempotency_key, parent, on_success, on_dead, url, method, headers, traceparent, content_type, options, body)
+                idempotency_key, parent, on_success, on_dead, url, method, headers, traceparent, tracestate, enqueued_by,
+                content_type, options, body)
             select id, moment, nullif(due_at, moment), nonce, max_attempts, coalesce(priority, 0), target, coalesce(key, ''),
                 idempotency_key, parent, lower(on_success collate "C"), lower(on_dead collate "C"),
-                url, method, headers, traceparent, content_type, options, coalesce(body, '')
+                url, method, headers, traceparent, tracestate, enqueued_by, content_type, options, coalesce(body, '')
             from (
                 select unnest(fresh) as is_fresh, unnest(ids) as id, unnest(dues) as due_at, unnest(nonces) as nonce,
                     unnest(attempt_limits) as max_attempts, unnest(priorities) as priority, unnest(names) as target,
                     unnest(keys) as key, unnest(idempotency_keys) as idempotency_key, unnest(parents) as parent,
                     unnest(on_successes) as on_success, unnest(on_deads) as on_dead, unnest(option_sets) as options,
                     unnest(urls) as url, unnest(methods) as method, unnest(header_sets) as headers,
-                    unnest(traceparents) as traceparent, unnest(content_types) as content_type, unnest(bodies) as body
+                    unnest(traceparents) as traceparent, unnest(tracestates) as tracestate, unnest(enqueuers) as enqueued_by,
+                    unnest(content_types) as content_type, unnest(bodies) as body
             ) job
             where is_fresh
             returning id, coalesce(run_at, created_at) as due_at, octet_length(body) as body_size, priority, target, key
@@ -1362,6 +1479,41 @@ exception when lock_not_available then
     return null;
 end $$;
 
+CREATE FUNCTION sluice.target_of(target text, url text) RETURNS text
+    LANGUAGE sql STABLE
+    RETURN COALESCE(lower((target COLLATE "C")), ('auto:'::text || sluice.origin((sluice.plain_url(url, NULL::jsonb)).url)));
+
+CREATE TABLE sluice.target_tallies (
+    period timestamp with time zone NOT NULL,
+    dispatcher bigint NOT NULL,
+    incarnation bigint NOT NULL,
+    succeeded bigint DEFAULT 0 NOT NULL,
+    failed bigint DEFAULT 0 NOT NULL,
+    last_success timestamp with time zone,
+    streak bigint NOT NULL,
+    first_failure timestamp with time zone,
+    last_failure timestamp with time zone,
+    target text NOT NULL COLLATE pg_catalog."C",
+    durations jsonb DEFAULT '{}'::jsonb NOT NULL
+)
+WITH (fillfactor='70', vacuum_truncate=off);
+
+CREATE FUNCTION sluice.target_streak(target text, incarnation bigint, before timestamp with time zone) RETURNS TABLE(last_success timestamp with time zone, streak bigint, first_failure timestamp with time zone, last_failure timestamp with time zone)
+    LANGUAGE sql STABLE
+    BEGIN ATOMIC
+ SELECT max(tallies.success) AS max,
+     (COALESCE(sum(tallies.streak) FILTER (WHERE tallies.later), (0)::numeric))::bigint AS "coalesce",
+     min(GREATEST(tallies.first_failure, tallies.success)) FILTER (WHERE tallies.later) AS min,
+     max(tallies.last_failure) FILTER (WHERE tallies.later) AS max
+    FROM ( SELECT t.streak,
+             t.first_failure,
+             t.last_failure,
+             max(t.last_success) OVER () AS success,
+             (t.last_failure > COALESCE(max(t.last_success) OVER (), '-infinity'::timestamp with time zone)) AS later
+            FROM sluice.target_tallies t
+           WHERE ((t.target = target_streak.target) AND (t.incarnation = target_streak.incarnation) AND (t.period < target_streak.before))) tallies;
+END;
+
 CREATE FUNCTION sluice.tick(names text[], versions bigint[], nexts timestamp with time zone[], faults text[]) RETURNS integer
     LANGUAGE sql
     RETURN (SELECT count(*) AS count FROM sluice.run_ticks(tick.names, tick.versions, tick.nexts, tick.faults) run_ticks(place, refusal, dead_job));
@@ -1379,6 +1531,63 @@ begin
         when url ~ '^([^/?#]*:)?//[^/?#]*@' then 'url: has a user name or password; send an Authorization header instead'
     end;
 end $$;
+
+CREATE FUNCTION sluice.waiting_for(job sluice.queue) RETURNS text
+    LANGUAGE plpgsql
+    AS $_$
+declare
+    t             record;
+    behind_key    boolean := false;
+    open_requests bigint;
+begin
+    if job.due_at > clock_timestamp() then
+        return 'time';
+    end if;
+    select paused, settings, split_part(sealed, ':', 1) as key_id into t from sluice.targets where name = job.target;
+    if t.paused then
+        return 'pause';
+    elsif (select outage is not null from sluice.shares where target = job.target order by version desc limit 1) then
+        return 'outage';
+    elsif exists (
+        select from sluice.marks
+        where target = job.target and kind in ('target hold', 'key hold') and until > now() and (kind = 'target hold' or key = job.key)
+    ) then
+        return 'hold';
+    elsif t.settings is null or not exists (select from sluice.live_dispatchers() where t.key_id is null or t.key_id = any (key_ids)) then
+        return 'dispatcher';
+    end if;
+
+    if job.key <> '' and t.settings ? 'per_key' then
+        -- Backwards, so that the search starts among the live entries.
+        behind_key := (
+            select job_id + 0 from sluice.queue
+            where target = job.target and key = job.key and key <> '' and job_id + 0 < job.job_id
+            order by job_id + 0 desc limit 1
+        ) is not null;
+    end if;
+    if behind_key and (t.settings #>> '{per_key,ordered}')::boolean then
+        return 'key';
+    end if;
+    -- PostgreSQL can't read µs or ns.
+    if job.due_at + substring(t.settings #>> '{batch,max_wait}' from '^[0-9.hms]+$')::interval > now() then
+        return 'time';
+    end if;
+    if not t.settings ?| '{rate,per_key}' then
+        return case when job.due_at > now() - interval '1 second' then 'dispatcher' else 'slot' end;
+    end if;
+
+    select sum((targets #>> array[job.target, 'open'])::bigint) into open_requests
+    from (
+        select distinct on (dispatcher) targets from sluice.target_use
+        where at > now() - interval '10 seconds' order by dispatcher, at desc
+    ) reports;
+    return case
+        when open_requests >= nullif(t.settings ->> 'concurrency', 'unlimited')::bigint then 'slot'
+        when behind_key and t.settings #> '{per_key,concurrency}' is not null then 'key'
+        when t.settings ? 'rate' or job.key <> '' and t.settings #> '{per_key,rate}' is not null then 'rate'
+        else 'slot'
+    end;
+end $_$;
 
 CREATE FUNCTION sluice.wake_at_commit() RETURNS void
     LANGUAGE plpgsql
@@ -1495,6 +1704,30 @@ WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='10000', a
 
 ALTER TABLE ONLY sluice.arrivals REPLICA IDENTITY FULL;
 
+CREATE TABLE sluice.audit (
+    at timestamp with time zone DEFAULT clock_timestamp() NOT NULL,
+    id bigint NOT NULL,
+    run uuid,
+    count bigint,
+    actor text NOT NULL COLLATE pg_catalog."C",
+    via text,
+    action text NOT NULL,
+    kind text NOT NULL,
+    name text NOT NULL COLLATE pg_catalog."C",
+    fields text[] NOT NULL,
+    state text
+)
+WITH (vacuum_truncate=off);
+
+ALTER TABLE sluice.audit ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME sluice.audit_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
 CREATE TABLE sluice.budget_actions (
     budget text NOT NULL COLLATE pg_catalog."C",
     number bigint NOT NULL,
@@ -1539,6 +1772,13 @@ ALTER TABLE sluice.budgets ALTER COLUMN revision ADD GENERATED ALWAYS AS IDENTIT
     NO MAXVALUE
     CACHE 1
 );
+
+CREATE TABLE sluice.censuses (
+    slot timestamp with time zone NOT NULL,
+    at timestamp with time zone,
+    targets jsonb
+)
+WITH (vacuum_truncate=off);
 
 CREATE TABLE sluice.form_receipts (
     id bytea NOT NULL,
@@ -1592,7 +1832,9 @@ CREATE TABLE sluice.jobs (
     content_type text,
     body bytea NOT NULL,
     history jsonb,
-    options jsonb
+    options jsonb,
+    enqueued_by text COLLATE pg_catalog."C",
+    tracestate text
 )
 WITH (autovacuum_vacuum_scale_factor='0.1', autovacuum_vacuum_cost_limit='1000', vacuum_truncate=off, toast.autovacuum_vacuum_scale_factor='0.1', toast.autovacuum_vacuum_cost_limit='1000', toast.vacuum_truncate=off);
 
@@ -1657,6 +1899,8 @@ CREATE TABLE sluice.settings (
     was_longer boolean DEFAULT false NOT NULL,
     dead_was_longer boolean DEFAULT false NOT NULL,
     stated_max_body bigint,
+    audit_retention interval DEFAULT '8760:00:00'::interval NOT NULL,
+    oldest_dispatcher integer DEFAULT 0 NOT NULL,
     CONSTRAINT settings_only_row_check CHECK (only_row)
 );
 
@@ -1741,6 +1985,25 @@ CREATE TABLE sluice.schedules (
     spelling text
 );
 
+CREATE TABLE sluice.sealed_headers (
+    id bigint NOT NULL,
+    first_job bigint NOT NULL,
+    last_job bigint,
+    retired_at timestamp with time zone,
+    target text NOT NULL COLLATE pg_catalog."C",
+    schedule text NOT NULL COLLATE pg_catalog."C",
+    sealed text NOT NULL
+);
+
+ALTER TABLE sluice.sealed_headers ALTER COLUMN id ADD GENERATED ALWAYS AS IDENTITY (
+    SEQUENCE NAME sluice.sealed_headers_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
 CREATE TABLE sluice.shares (
     version bigint DEFAULT 0 NOT NULL,
     xid xid8 DEFAULT pg_current_xact_id() NOT NULL,
@@ -1777,7 +2040,9 @@ CREATE TABLE sluice.targets (
     retired_at timestamp with time zone,
     spelling text,
     url_login boolean DEFAULT false NOT NULL,
-    spent_secrets text[]
+    spent_secrets text[],
+    sealed text,
+    CONSTRAINT sealed_or_plain CHECK (((sealed IS NULL) OR (secret = ''::text)))
 );
 
 CREATE TABLE sluice.timers (
@@ -1803,6 +2068,27 @@ ALTER TABLE sluice.timers ALTER COLUMN version ADD GENERATED ALWAYS AS IDENTITY 
     CACHE 1
 );
 
+CREATE TABLE sluice.token_uses (
+    token text NOT NULL COLLATE pg_catalog."C",
+    at timestamp with time zone NOT NULL
+);
+
+CREATE TABLE sluice.tokens (
+    name text NOT NULL COLLATE pg_catalog."C",
+    spelling text,
+    owner text COLLATE pg_catalog."C",
+    hash bytea,
+    old_hash bytea,
+    old_until timestamp with time zone,
+    can text[] DEFAULT '{}'::text[] NOT NULL,
+    names text[] DEFAULT '{}'::text[] NOT NULL,
+    expires_at timestamp with time zone,
+    created_at timestamp with time zone DEFAULT now() NOT NULL
+);
+
+ALTER TABLE ONLY sluice.audit
+    ADD CONSTRAINT audit_pkey PRIMARY KEY (at, id);
+
 ALTER TABLE ONLY sluice.budget_actions
     ADD CONSTRAINT budget_actions_pkey PRIMARY KEY (budget, number);
 
@@ -1811,6 +2097,9 @@ ALTER TABLE ONLY sluice.budget_misses
 
 ALTER TABLE ONLY sluice.budgets
     ADD CONSTRAINT budgets_pkey PRIMARY KEY (name);
+
+ALTER TABLE ONLY sluice.censuses
+    ADD CONSTRAINT censuses_pkey PRIMARY KEY (slot);
 
 ALTER TABLE ONLY sluice.dispatchers
     ADD CONSTRAINT dispatchers_pkey PRIMARY KEY (id, expires_at);
@@ -1857,6 +2146,9 @@ ALTER TABLE ONLY sluice.samples
 ALTER TABLE ONLY sluice.schedules
     ADD CONSTRAINT schedules_pkey PRIMARY KEY (name);
 
+ALTER TABLE ONLY sluice.sealed_headers
+    ADD CONSTRAINT sealed_headers_pkey PRIMARY KEY (id);
+
 ALTER TABLE ONLY sluice.settings
     ADD CONSTRAINT settings_pkey PRIMARY KEY (only_row);
 
@@ -1865,6 +2157,9 @@ ALTER TABLE ONLY sluice.shares
 
 ALTER TABLE ONLY sluice.sign_outs
     ADD CONSTRAINT sign_outs_pkey PRIMARY KEY (session);
+
+ALTER TABLE ONLY sluice.target_tallies
+    ADD CONSTRAINT target_tallies_pkey PRIMARY KEY (target, incarnation, period, dispatcher);
 
 ALTER TABLE ONLY sluice.target_use
     ADD CONSTRAINT target_use_pkey PRIMARY KEY (at, dispatcher);
@@ -1875,9 +2170,21 @@ ALTER TABLE ONLY sluice.targets
 ALTER TABLE ONLY sluice.timers
     ADD CONSTRAINT timers_pkey PRIMARY KEY (schedule, version);
 
+ALTER TABLE ONLY sluice.token_uses
+    ADD CONSTRAINT token_uses_pkey PRIMARY KEY (token);
+
+ALTER TABLE ONLY sluice.tokens
+    ADD CONSTRAINT tokens_pkey PRIMARY KEY (name);
+
 CREATE INDEX arrivals_by_xid ON sluice.arrivals USING btree (xid);
 
 CREATE INDEX attempts_by_job ON sluice.attempts USING btree (job_id, started_at);
+
+CREATE INDEX audit_by_actor ON sluice.audit USING btree (actor, at, id);
+
+CREATE INDEX audit_by_name ON sluice.audit USING btree (name, at, id);
+
+CREATE UNIQUE INDEX audit_by_run ON sluice.audit USING btree (run) WHERE (run IS NOT NULL);
 
 CREATE INDEX budget_actions_by_transaction ON sluice.budget_actions USING btree (began, pid);
 
@@ -1925,6 +2232,10 @@ CREATE INDEX shares_down ON sluice.shares USING btree ((true)) WHERE ((outage ->
 
 CREATE INDEX sign_outs_by_end ON sluice.sign_outs USING btree (ends_at);
 
+CREATE INDEX target_tallies_by_period ON sluice.target_tallies USING btree ((period AT TIME ZONE 'UTC'::text));
+
+CREATE INDEX targets_by_key_id ON sluice.targets USING btree (split_part(COALESCE(sealed, ''::text), ':'::text, 1) COLLATE "C", name) WHERE ((secret <> ''::text) OR (sealed IS NOT NULL));
+
 CREATE INDEX targets_by_owner ON sluice.targets USING btree (owner) WHERE (owner IS NOT NULL);
 
 CREATE INDEX targets_changes ON sluice.targets USING btree (xid);
@@ -1932,6 +2243,8 @@ CREATE INDEX targets_changes ON sluice.targets USING btree (xid);
 CREATE INDEX targets_retired ON sluice.targets USING btree (deleted, retired_at) WHERE (retired_at IS NOT NULL);
 
 CREATE INDEX timers_due ON sluice.timers USING btree (due_at, ((schedule || ''::text))) WHERE (due_at IS NOT NULL);
+
+CREATE TRIGGER admit BEFORE INSERT ON sluice.dispatchers FOR EACH ROW EXECUTE FUNCTION sluice.admit_dispatcher();
 
 CREATE TRIGGER forget BEFORE UPDATE ON sluice.targets FOR EACH ROW WHEN ((new.deleted AND (new.retired_at IS NULL))) EXECUTE FUNCTION sluice.forget_target();
 
@@ -1943,11 +2256,18 @@ ALTER TABLE ONLY sluice.budget_actions
 ALTER TABLE ONLY sluice.budget_misses
     ADD CONSTRAINT budget_misses_budget_fkey FOREIGN KEY (budget) REFERENCES sluice.budgets(name) ON DELETE CASCADE;
 
+ALTER TABLE ONLY sluice.token_uses
+    ADD CONSTRAINT token_uses_token_fkey FOREIGN KEY (token) REFERENCES sluice.tokens(name) ON DELETE CASCADE;
+
 REVOKE ALL ON FUNCTION sluice.admit(budget text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.admit_dispatcher() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.announce(jobs sluice.queue[], tried boolean, removed boolean) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.ascii_host(host text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.audit_jobs(entry jsonb, jobs bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.aurora_readers() FROM PUBLIC;
 
@@ -1962,6 +2282,8 @@ REVOKE ALL ON FUNCTION sluice.cancels_pending(job_ids bigint[]) FROM PUBLIC;
 REVOKE ALL ON FUNCTION sluice.end_jobs(job_ids bigint[], end_state text, error text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.enqueue(target text, body anycompatible, url text, body_bytes bytea, content_type text, method text, headers jsonb, delay interval, run_at timestamp with time zone, priority bigint, key text, idempotency_key text, max_attempts bigint, parent text, on_success text, on_dead text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.erase_jobs(job_ids bigint[], dry_run boolean, entry jsonb, OUT erased integer, OUT skipped integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.finish_jobs(job_ids bigint[], states text[], calls_back boolean[], numbers integer[], errors text[], ages_us bigint[], durations_us bigint[], statuses smallint[], responses bytea[], truncations boolean[], urls text[], locations text[]) FROM PUBLIC;
 
@@ -1989,6 +2311,8 @@ REVOKE ALL ON FUNCTION sluice.keep_max_body() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.leases(since_epoch text, since timestamp with time zone) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION sluice.live_dispatchers() FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION sluice.new_nonce() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.options_fault(url text, method text, headers jsonb, content_type text, delay interval, run_at timestamp with time zone, priority bigint, key text, idempotency_key text, max_attempts bigint, parent text) FROM PUBLIC;
@@ -2003,6 +2327,8 @@ REVOKE ALL ON FUNCTION sluice.queue_depth(settled boolean, OUT unfinished bigint
 
 REVOKE ALL ON FUNCTION sluice.quoted(value text) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION sluice.require_dispatchers(migrations integer) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION sluice.route(target text, url text, method text, OUT name text, OUT missing boolean, OUT fault text, OUT code text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.route(target text, url text, method text, has_headers boolean, OUT name text, OUT missing boolean, OUT fault text, OUT code text) FROM PUBLIC;
@@ -2013,13 +2339,19 @@ REVOKE ALL ON FUNCTION sluice.run_ticks(names text[], versions bigint[], nexts t
 
 REVOKE ALL ON FUNCTION sluice.silent_at(p sluice.pulses) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION sluice.store_jobs(targets text[], urls text[], methods text[], header_sets jsonb[], content_types text[], bodies bytea[], delays interval[], run_ats timestamp with time zone[], priorities bigint[], keys text[], idempotency_keys text[], attempt_limits bigint[], parents text[], traceparents text[], on_successes text[], on_deads text[], option_sets jsonb[], INOUT nonces uuid[], OUT ids bigint[], OUT id_key bytea, OUT dues timestamp with time zone[], OUT moment timestamp with time zone, OUT states text[], OUT new_targets text[]) FROM PUBLIC;
+REVOKE ALL ON FUNCTION sluice.store_jobs(targets text[], urls text[], methods text[], header_sets jsonb[], content_types text[], bodies bytea[], delays interval[], run_ats timestamp with time zone[], priorities bigint[], keys text[], idempotency_keys text[], attempt_limits bigint[], parents text[], traceparents text[], on_successes text[], on_deads text[], option_sets jsonb[], INOUT nonces uuid[], tracestates text[], enqueuers text[], checked_targets text[], OUT ids bigint[], OUT id_key bytea, OUT dues timestamp with time zone[], OUT moment timestamp with time zone, OUT states text[], OUT new_targets text[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.table_size(relation oid) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.target_of(target text, url text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.target_streak(target text, incarnation bigint, before timestamp with time zone) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.tick(names text[], versions bigint[], nexts timestamp with time zone[], faults text[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.url_fault(url text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.waiting_for(job sluice.queue) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.wake_at_commit() FROM PUBLIC;
 

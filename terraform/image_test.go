@@ -63,3 +63,18 @@ func TestTheImageIsSmallAndBare(t *testing.T) {
 		t.Errorf("its version is %q", version)
 	}
 }
+
+// This is what compose.yaml does.
+func TestTheImageKeepsAKeyInAVolume(t *testing.T) {
+	var keys []string
+	for range 2 {
+		command(t, "podman", "run", "--rm", "--network", "host", "--volume", "keys:/keys", image, "sluice", "key", "--file", "/keys/sluice")
+		key, err := os.ReadFile(command(t, "podman", "volume", "inspect", "--format", "{{.Mountpoint}}", "keys") + "/sluice")
+		check(t, err)
+		keys = append(keys, string(key))
+	}
+	command(t, "podman", "volume", "rm", "keys")
+	if len(keys[0]) != 45 || keys[1] != keys[0] {
+		t.Errorf("want the same key twice, got %q", keys)
+	}
+}

@@ -1,12 +1,13 @@
 // Package access knows who is calling, what they may do, and what they have done.
 //
-// A door makes a [Caller] from a token, a console session or SLUICE_CONFIG, and passes it to each store call that changes
-// something. The store does its work inside a [Change], which checks the caller, takes the lock and writes the audit line.
+// A door makes a [Caller] from a token, a console session or SLUICE_CONFIG, and passes it to each store call. The store
+// checks it, and makes any change inside a [Change], which takes the lock and writes the audit log.
 package access
 
 import (
-	"crypto/sha256"
 	"log/slog"
+	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/internal/base/problem"
 )
@@ -14,34 +15,77 @@ import (
 // Permission is a set of things that a caller may do.
 type Permission int
 
-// The permissions.
+// The permissions. A stored token may have the first five.
 const (
-	// Monitor reads health and metrics.
-	Monitor Permission = 1 << iota
-	// Enqueue makes jobs, and reads or cancels one by its id.
-	Enqueue
+	// Enqueue makes jobs, and reads the state of one or cancels it by its id.
+	Enqueue Permission = 1 << iota
+	// Read reads jobs, settings and figures.
+	Read
 	// Operate cancels, retries, pauses and resumes.
 	Operate
-	// Manage makes, changes and deletes what a document can declare.
+	// Manage makes, changes and deletes targets and schedules, and erases jobs.
 	Manage
 	// Secrets reads and rotates signing secrets.
 	Secrets
+	// Monitor reads the health and the metrics of the whole installation.
+	Monitor
 	// Administer is for all that no other permission covers.
 	Administer
 
 	everything = Administer<<1 - 1
 )
 
+// Grantable names the permissions that a stored token may have, in the order of their bits.
+var Grantable = []string{"enqueue", "read", "operate", "manage", "secrets"}
+
+// Granting returns the permissions with these names. It passes over a name that a later release has added.
+func Granting(names ...string) (p Permission) {
+	for i, name := range Grantable {
+		if slices.Contains(names, name) {
+			p |= 1 << i
+		}
+	}
+	return p
+}
+
+// Names returns those of the permissions that a stored token may have.
+func (p Permission) Names() (names []string) {
+	for i, name := range Grantable {
+		if p&(1<<i) != 0 {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // Caller is whoever asks for something. The zero value is a stranger, who may do nothing.
 type Caller struct {
-	// actor names the caller in the audit log.
-	actor string
-	can   Permission
+	// actor and via name the caller and its door in the audit log.
+	actor, via string
+	can        Permission
+	// scope is nil unless the caller has a stored token.
+	scope Scope
 	log   *slog.Logger
 }
 
-// Admin returns a caller who may do everything, and whose changes are logged under the name actor.
-func Admin(actor string, log *slog.Logger) Caller { return Caller{actor, everything, log} }
+// Unscoped returns a caller who reaches every name. actor must have a space or a capital, which no stored token's name has.
+func Unscoped(actor string, can Permission, log *slog.Logger) Caller {
+	return Caller{actor: actor, can: can, log: log}
+}
+
+// Admin returns an Unscoped caller who may do everything.
+func Admin(actor string, log *slog.Logger) Caller { return Unscoped(actor, everything, log) }
+
+// Scoped returns the holder of a stored token.
+func Scoped(token string, can Permission, scope Scope, log *slog.Logger) Caller {
+	return Caller{actor: token, can: can, scope: append(Scope{}, scope...), log: log}
+}
+
+// Via returns the caller as it comes through the named door.
+func (c Caller) Via(door string) Caller {
+	c.via = door
+	return c
+}
 
 // Known reports whether the caller may do anything at all.
 func (c Caller) Known() bool { return c.can != 0 }
@@ -49,34 +93,44 @@ func (c Caller) Known() bool { return c.can != 0 }
 // Can reports whether the caller has any of these permissions.
 func (c Caller) Can(oneOf Permission) bool { return c.can&oneOf != 0 }
 
-// Check refuses a caller who has none of these permissions for the named thing. An empty name stands for many things.
+// Scope returns the names that the caller reaches.
+func (c Caller) Scope() Scope { return c.scope }
+
+// Token returns the name of the caller's stored token, or "".
+func (c Caller) Token() string {
+	if c.scope == nil {
+		return ""
+	}
+	return c.actor
+}
+
+// Check refuses a caller who has none of these permissions for the named thing, whether or not that exists.
+// An empty name stands for many things, of which the store must leave out those beyond the caller's Scope.
 func (c Caller) Check(oneOf Permission, name string) error {
 	switch {
-	case c.Can(oneOf):
+	case !c.Can(oneOf):
+		return c.lacks(oneOf)
+	case name != "" && !c.scope.Has(name):
+		return problem.Forbidden.Errorf("%s is not among this token's names", problem.Quote(name))
+	}
+	return nil
+}
+
+// CheckReference refuses a field that names something beyond the caller's scope. An empty name names nothing.
+func (c Caller) CheckReference(field, name string) error {
+	if name == "" || c.scope.Has(name) {
 		return nil
-	case name == "":
-		return problem.Forbidden.Errorf("this token may not make this change")
 	}
-	return problem.Forbidden.Errorf("this token may not make this change to %s", problem.Quote(name))
+	return problem.Forbidden.Errorf("%s: %s is not among this token's names", field, problem.Quote(name))
 }
 
-// Tokens has the caller for each token that the settings list.
-// It goes by their hashes, so the time that a look-up takes tells nothing about a token.
-type Tokens map[[sha256.Size]byte]Caller
-
-// NewTokens returns Tokens whose callers write their changes to log.
-func NewTokens(admin, enqueue, metrics []string, log *slog.Logger) Tokens {
-	t := Tokens{}
-	add := func(tokens []string, caller Caller) {
-		for _, token := range tokens {
-			t[sha256.Sum256([]byte(token))] = caller
-		}
+func (c Caller) lacks(oneOf Permission) error {
+	var ways []string
+	if oneOf&Monitor != 0 {
+		ways = append(ways, "a metrics token")
 	}
-	add(metrics, Caller{"metrics token", Monitor, log})
-	add(enqueue, Caller{"enqueue token", Enqueue, log})
-	add(admin, Admin("admin token", log))
-	return t
+	if names := oneOf.Names(); names != nil {
+		ways = append(ways, "a token that can "+strings.Join(names, " or "))
+	}
+	return problem.Forbidden.Errorf("this needs %s", strings.Join(append(ways, "an admin token"), ", or "))
 }
-
-// Caller returns the holder of a token, or a stranger.
-func (t Tokens) Caller(token string) Caller { return t[sha256.Sum256([]byte(token))] }

@@ -21,7 +21,7 @@ type Change struct {
 	// Name is the target or other thing that the change is about, or empty if it is about many.
 	Name string
 	Lock Lock
-	// Message replaces that of the audit lines.
+	// Message replaces that of the log lines.
 	Message string
 }
 
@@ -37,13 +37,6 @@ const (
 	AloneInTurn
 )
 
-// Entry is one line of the audit log. It never holds a value, which may be a secret.
-type Entry struct {
-	Action, Kind, Name string
-	// Fields names the settings that were changed.
-	Fields []string
-}
-
 // Tx is the transaction of a Change.
 type Tx struct {
 	pgx.Tx
@@ -52,7 +45,7 @@ type Tx struct {
 }
 
 // Record adds an entry to the audit log, if the transaction commits.
-func (tx *Tx) Record(e Entry) { tx.entries = append(tx.entries, e) }
+func (tx *Tx) Record(e Entry) { tx.entries = append(tx.entries, tx.By.signed(e)) }
 
 // Commit runs work in one transaction under the lock, and commits unless work fails.
 func (c Change) Commit(ctx context.Context, pool *pgxpool.Pool, work func(*Tx) error) error {
@@ -65,34 +58,36 @@ func (c Change) Commit(ctx context.Context, pool *pgxpool.Pool, work func(*Tx) e
 		if err := c.Lock.take(ctx, tx); err != nil {
 			return err
 		}
-		return work(tx)
+		if err := work(tx); err != nil || len(tx.entries) == 0 {
+			return err
+		}
+		_, err := tx.Exec(ctx, recordSQL, tx.entries)
+		return err
 	})
 	if err != nil {
 		return err
 	}
 	for _, e := range tx.entries {
-		c.audit(e)
+		c.By.logEntry(c.message(), e)
 	}
 	return nil
 }
 
 // InSteps is for a change to jobs, which takes no lock and sends short transactions of its own.
-// work returns how many jobs it has changed. Those stay changed if it fails, so they are audited then too.
-func (c Change) InSteps(e Entry, work func() (count int, err error), details ...any) error {
+// work returns how many jobs it has changed. Those stay changed if it fails, so they are logged then too.
+func (c Change) InSteps(e Entry, work func(*Run) (count int, err error)) error {
 	if err := c.By.Check(c.Needs, c.Name); err != nil {
 		return err
 	}
-	count, err := work()
+	run := newRun(c.By.signed(e))
+	count, err := work(run)
 	if count > 0 {
-		c.audit(e, append(details, "count", count, "whole", err == nil)...)
+		c.By.logEntry(c.message(), run.Entry, "target", c.Name, "count", count, "whole", err == nil)
 	}
 	return err
 }
 
-func (c Change) audit(e Entry, details ...any) {
-	line := []any{"actor", c.By.actor, "action", e.Action, "kind", e.Kind, "name", e.Name, "fields", e.Fields}
-	c.By.log.Info(cmp.Or(c.Message, "made a change"), append(line, details...)...)
-}
+func (c Change) message() string { return cmp.Or(c.Message, "made a change") }
 
 func (l Lock) take(ctx context.Context, tx pgx.Tx) error {
 	const alone = "select pg_advisory_xact_lock($1)"

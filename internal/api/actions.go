@@ -24,8 +24,11 @@ func (s *Server) actOnJob(action job.Action) echo.HandlerFunc {
 		if err := readOptions[struct{}](s, c, nil, nil); err != nil {
 			return err
 		}
-		if err := action.One(c.Request().Context(), s.Pool, s.callerOf(c), id); err != nil {
+		if err := action.One(c.Request().Context(), s.Pool, callerOf(c), id); err != nil {
 			return err
+		}
+		if action == job.Erase {
+			return c.NoContent(http.StatusNoContent)
 		}
 		return s.getJob(c, id)
 	})
@@ -50,7 +53,7 @@ func (s *Server) actOnJobs(action job.Action) echo.HandlerFunc {
 		if err := http.NewResponseController(c.Response()).SetWriteDeadline(time.Time{}); err != nil {
 			return err
 		}
-		tally, err := action.All(c.Request().Context(), s.Pool, s.callerOf(c), &request.Filter, request.dryRun)
+		tally, err := action.All(c.Request().Context(), s.Pool, callerOf(c), &request.Filter, request.dryRun)
 		switch {
 		case err == nil:
 			return reply(c, http.StatusOK, tally)
@@ -59,7 +62,7 @@ func (s *Server) actOnJobs(action job.Action) echo.HandlerFunc {
 		}
 		s.Trouble.Report("POST "+c.Path(), err)
 		again := "again"
-		if !tally.Began.IsZero() && !request.FinishedUntil.Valid {
+		if action == job.Retry && !tally.Began.IsZero() && !request.FinishedUntil.Valid {
 			again += ", with finished_until " + tally.Began.Format(time.RFC3339Nano) + ","
 		}
 		return problem.Busy.Errorf("%s, after at least %d jobs were done; send the request %s for the rest",

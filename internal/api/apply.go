@@ -7,6 +7,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/catalog/apply"
@@ -24,7 +25,7 @@ func (s *Server) applyRoutes() {
 		Summary: "Make targets, schedules and budgets match a document", Query: applyFields.Params(), Body: apply.Schema,
 		Answers: wire.OK("What was done, by kind and then by name.", wire.Of[applyAnswer]().Named("Changes")),
 		Errors:  []int{http.StatusConflict},
-	}, admin, s.apply)
+	}, access.Manage, s.apply)
 }
 
 type applyAnswer struct {
@@ -59,7 +60,7 @@ func (s *Server) apply(c echo.Context) error {
 		}
 		ctx, cancel := context.WithTimeout(c.Request().Context(), applyTimeout)
 		defer cancel()
-		answer.Changes, err = document.Apply(ctx, s.Pool, s.callerOf(c), options)
+		answer.Changes, err = document.Apply(ctx, s.store, callerOf(c), options)
 		return err
 	})
 	if err != nil {

@@ -9,45 +9,56 @@ import (
 	"github.com/sluice/sluice/internal/access"
 )
 
-// role is what a route asks of its caller. An admin has every role.
-type role struct {
-	needs access.Permission
-	// tokens are the kinds that have the role, for OpenAPI, and wanted names them in a refusal.
-	tokens []string
-	wanted string
+// callerKey names the caller in a request's context.
+const callerKey = "caller"
+
+// callerOf returns whom require has let through.
+func callerOf(c echo.Context) access.Caller {
+	caller, _ := c.Get(callerKey).(access.Caller)
+	return caller
 }
 
-var (
-	monitor  = role{access.Monitor, []string{"admin", "metrics"}, "a metrics or admin token"}
-	enqueuer = role{access.Enqueue, []string{"admin", "enqueue"}, "an enqueue or admin token"}
-	admin    = role{access.Administer, []string{"admin"}, "an admin token"}
-)
-
-// callerOf returns the holder of the request's token, or a stranger.
-func (s *Server) callerOf(c echo.Context) access.Caller {
+// identify returns the holder of the request's token, or a stranger.
+func (s *Server) identify(r *http.Request) (access.Caller, error) {
 	if s.NoTokens {
-		return access.Admin("anyone", s.Log)
+		return access.Admin("no token", s.Log), nil
 	}
-	scheme, token, _ := strings.Cut(c.Request().Header.Get(echo.HeaderAuthorization), " ")
+	scheme, token, _ := strings.Cut(r.Header.Get(echo.HeaderAuthorization), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return access.Caller{}
+		return access.Caller{}, nil
 	}
-	return s.tokens.Caller(strings.TrimSpace(token))
+	return s.tokens.Caller(r.Context(), strings.TrimSpace(token))
 }
 
-// require turns away a caller without the role, before the request's body is read.
-func (s *Server) require(allowed role) echo.MiddlewareFunc {
+// require turns away a caller with none of these permissions, before the request's body is read. The stores check the names.
+func (s *Server) require(oneOf access.Permission) echo.MiddlewareFunc {
 	return func(next echo.HandlerFunc) echo.HandlerFunc {
 		return func(c echo.Context) error {
-			caller := s.callerOf(c)
-			switch {
-			case caller.Can(allowed.needs):
-				return next(c)
-			case caller.Known():
-				return echo.NewHTTPError(http.StatusForbidden, "this route needs "+allowed.wanted)
+			caller, err := s.identify(c.Request())
+			if err != nil {
+				return err
 			}
-			c.Response().Header().Set(echo.HeaderWWWAuthenticate, "Bearer")
-			return echo.NewHTTPError(http.StatusUnauthorized, "send a valid token, in the header Authorization: Bearer <token>")
+			if !caller.Known() {
+				c.Response().Header().Set(echo.HeaderWWWAuthenticate, "Bearer")
+				return echo.NewHTTPError(http.StatusUnauthorized, "send a valid token, in the header Authorization: Bearer <token>")
+			}
+			if err := caller.Check(oneOf, ""); err != nil {
+				return err
+			}
+			c.Set(callerKey, caller.Via("api"))
+			return next(c)
 		}
 	}
+}
+
+// listedTokens returns the kinds of token in the settings that have one of these permissions.
+func listedTokens(oneOf access.Permission) []string {
+	kinds := []string{"admin"}
+	if oneOf&access.Enqueue != 0 {
+		kinds = append(kinds, "enqueue")
+	}
+	if oneOf&access.Monitor != 0 {
+		kinds = append(kinds, "metrics")
+	}
+	return kinds
 }

@@ -15,7 +15,7 @@ func TestEachRouteTakesOnlyItsKindsOfToken(t *testing.T) {
 	c := start(t)
 	id := c.Enqueue(`{"target": "email"}`)
 	const admin, enqueue, metrics = sluicetest.AdminToken, sluicetest.EnqueueToken, sluicetest.MetricsToken
-	needs := map[string]string{admin: "an admin", enqueue: "an enqueue or admin", metrics: "a metrics or admin"}
+	needs := map[string]string{admin: "a token that can ", enqueue: "a token that can enqueue", metrics: "a metrics token"}
 	for _, route := range []struct {
 		method, path, body, least string
 		status                    int
@@ -48,7 +48,7 @@ func TestEachRouteTakesOnlyItsKindsOfToken(t *testing.T) {
 			if token == admin || token == route.least {
 				c.Call(route.status, route.method, route.path, route.body, "Authorization", "bearer  "+token)
 			} else {
-				c.refuses(403, "this route needs "+needs[route.least]+" token", route.method, route.path, route.body, "Authorization", "Bearer "+token)
+				c.refuses(403, "this needs "+needs[route.least], route.method, route.path, route.body, "Authorization", "Bearer "+token)
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/dbwatch/governor"
 	"github.com/sluice/sluice/internal/wire"
@@ -17,7 +18,7 @@ func (s *Server) budgetRoutes() {
 	route := kindServer{s, governor.Kind}.routeFor(http.MethodGet, "/actions", "", "List what was done for a budget, newest first")
 	route.ID, route.Query = "listBudgetActions", budgetActionsFields.Params()
 	route.Answers = wire.OK("A page.", wire.Page(wire.Of[governor.Action]().Named("BudgetAction")).Named("BudgetActionList"))
-	s.handle(route, admin, s.listBudgetActions)
+	s.handle(route, access.Administer, s.listBudgetActions)
 }
 
 type budgetActionsPage struct {

@@ -57,7 +57,7 @@ func TestACancelAnswersOnlyOnceTheOwnerHasHeededIt(t *testing.T) {
 	t.Parallel()
 	c := start(t)
 	id := c.Enqueue(`{"target": "email"}`)
-	c.Execute(`insert into sluice.dispatchers (id, expires_at, version) values (7, now() + interval '1 hour', 'silent');
+	c.Execute(`insert into sluice.dispatchers (id, expires_at, version, knows) values (7, now() + interval '1 hour', 'silent', 99);
 		update sluice.queue set owner = 7, claim = 1, claimed_at = now()`)
 	pool := sluicetest.Connect(t, c.DB.Config().ConnString())
 	unfinished := &job.Filter{States: []string{job.Scheduled, job.Ready, job.Running}}

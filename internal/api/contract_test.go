@@ -77,7 +77,8 @@ var tokenOf = map[string]string{"admin": sluicetest.AdminToken, "enqueue": sluic
 var strictly = &openapi3filter.Options{
 	IncludeResponseStatus: true, RejectWhenRequestBodyNotSpecified: true, SkipSettingDefaults: true,
 	AuthenticationFunc: func(_ context.Context, in *openapi3filter.AuthenticationInput) error {
-		if in.RequestValidationInput.Request.Header.Get("Authorization") != "Bearer "+tokenOf[in.SecuritySchemeName] {
+		given := strings.TrimPrefix(in.RequestValidationInput.Request.Header.Get("Authorization"), "Bearer ")
+		if stored := in.SecuritySchemeName == "stored"; stored && !strings.HasPrefix(given, "sluice_") || !stored && given != tokenOf[in.SecuritySchemeName] {
 			return errors.New("another token")
 		}
 		return nil

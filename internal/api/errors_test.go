@@ -90,7 +90,7 @@ func TestTextThatTheDatabaseCannotEncodeIsRefused(t *testing.T) {
 	c := startOn(t, databaseURL)
 	const detail = "a field has a character that the database's encoding lacks"
 	c.refuses(422, detail, post, "/v1/jobs", email(`"key": "😀"`))
-	c.refuses(422, detail, patch, "/v1/targets/email", `{"headers": {"A": "😀"}}`)
+	c.refuses(422, detail, patch, "/v1/targets/email", `{"auth": {"type": "google_oidc", "audience": "😀"}}`)
 	id := c.Enqueue(email(`"key": "é", "body": "😀"`))
 	body, _ := c.body(id)
 	equal(t, "key and body", *c.Job(id).Key+body, `é"😀"`)

@@ -25,11 +25,11 @@ func TestAnIdleSluiceOnADefaultServerIsHealthy(t *testing.T) {
 	for _, f := range report.Findings {
 		checks = append(checks, f.Check)
 	}
-	const want = "database horizon dead_tuples table_size autovacuum transaction_id_age timeouts visibility dispatchers backlog oldest_due claim_time breakers schedules budgets settings"
+	const want = "database horizon dead_tuples table_size autovacuum transaction_id_age timeouts visibility dispatchers backlog oldest_due claim_time breakers schedules budgets settings secrets"
 	if report.Status != health.OK || strings.Join(checks, " ") != want {
 		t.Errorf("got %+v", report)
 	}
-	c.refuses(http.StatusForbidden, "this route needs a metrics", get, "/v1/health", "", "Authorization", "Bearer "+sluicetest.EnqueueToken)
+	c.refuses(http.StatusForbidden, "this needs a metrics", get, "/v1/health", "", "Authorization", "Bearer "+sluicetest.EnqueueToken)
 	c.refuses(http.StatusUnauthorized, "send a valid token", get, "/v1/health", "", "Authorization", "")
 }
 

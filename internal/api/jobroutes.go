@@ -2,7 +2,9 @@ package api
 
 import (
 	"net/http"
+	"slices"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/wire"
 )
@@ -11,15 +13,22 @@ var (
 	newJobSchema  = job.Fields.Object().About("null stands for a field's default, but for body.").Named("NewJob")
 	receiptSchema = wire.Of[job.Receipt]().Named("Receipt")
 	jobSchema     = wire.Of[job.Job]().AtLeast(wire.Of[job.Summary]()).
-			About("An enqueue token sees only the id, the state and the times.").Named("Job")
+			About("A token that may not read sees only the id, the state and the times.").Named("Job")
 	filterSchema = bulkFields.Object().About("cancel refuses the finished states, and retry refuses running, unless that comes with " +
 		"unfinished. Once a cancel of unfinished has answered, no matching job starts.").Named("JobFilter")
 
 	enqueueHeaders = []wire.Property{
 		{Name: "Idempotency-Key", Is: wire.Text.About("In place of idempotency_key, for a single job.")},
 		{Name: "traceparent", Is: wire.Text.About("Stored with each job, and sent on delivery.")},
+		{Name: "tracestate", Is: wire.Text.About("Travels with traceparent, up to 512 bytes of it.")},
 	}
 )
+
+func erasureSchema() wire.Schema {
+	fields := slices.Clone(bulkFields)
+	fields.Find("state").Required = false
+	return fields.Object().About("It needs one of the filter's fields. Unfinished jobs that match are skipped.").Named("ErasureFilter")
+}
 
 func (s *Server) jobRoutes() {
 	const get, post, tag = http.MethodGet, http.MethodPost, "Jobs"
@@ -34,37 +43,42 @@ func (s *Server) jobRoutes() {
 			Status: http.StatusAccepted, Doc: "They are stored: a receipt for one job, or items for a batch.",
 			Body: wire.OneOf(receiptSchema, wire.Of[receiptList]().Named("Receipts")),
 		}},
-	}, enqueuer, s.postJobs)
+	}, access.Enqueue, s.postJobs)
 	s.handle(wire.Route{
 		Method: post, Path: "/v1/targets/:name/jobs", ID: "enqueueRaw", Tag: tag, Summary: "Enqueue the request's own body",
 		Doc:   "The job gets the bytes, the Content-Type and the Content-Encoding unchanged.",
 		Query: job.QueryFields.Params(), Headers: enqueueHeaders, Body: wire.Bytes, BodyOptional: true, Errors: conflict,
 		Answers: []wire.Answer{{Status: http.StatusAccepted, Doc: "It is stored.", Body: receiptSchema}},
-	}, enqueuer, s.postRawJob)
+	}, access.Enqueue, s.postRawJob)
 
 	page := wire.Page(wire.Of[job.Listed]().Named("ListedJob")).About("A page may be short or empty while next is set.").Named("JobList")
 	s.handle(wire.Route{
 		Method: get, Path: "/v1/jobs", ID: "listJobs", Tag: tag, Summary: "List jobs, newest first",
 		Query: jobPageFields.Params(), Answers: wire.OK("A page.", page),
-	}, admin, s.listJobs)
+	}, access.Read, s.listJobs)
 	s.handle(wire.Route{
 		Method: get, Path: "/v1/jobs/:id", ID: "getJob", Tag: tag, Summary: "Read a job and its attempts",
 		Answers: wire.OK("The job.", jobSchema),
-	}, enqueuer, s.withJob(s.getJob))
+	}, access.Enqueue|access.Read, s.withJob(s.getJob))
 	s.handle(wire.Route{
 		Method: get, Path: "/v1/jobs/:id/body", ID: "getJobBody", Tag: tag, Summary: "Download a job's body",
 		Answers: wire.OK("The bytes, with the job's content type.", wire.Bytes),
-	}, admin, s.withJob(s.getJobBody))
+	}, access.Read, s.withJob(s.getJobBody))
+	s.handle(wire.Route{
+		Method: http.MethodDelete, Path: "/v1/jobs/:id", ID: "deleteJob", Tag: tag, Summary: "Erase a finished job",
+		Doc:     "Its body, its responses and its callbacks go with it.",
+		Answers: []wire.Answer{{Status: http.StatusNoContent, Doc: "It was erased."}}, Errors: conflict,
+	}, access.Manage, s.actOnJob(job.Erase))
 
 	changed := wire.OK("The job, as it now is.", jobSchema)
 	s.handle(wire.Route{
 		Method: post, Path: "/v1/jobs/:id/cancel", ID: "cancelJob", Tag: tag, Summary: "Start no further attempt",
 		Doc: "For a running job it answers once the dispatcher has confirmed that.", Answers: changed, Errors: conflict,
-	}, enqueuer, s.actOnJob(job.Cancel))
+	}, access.Enqueue|access.Operate, s.actOnJob(job.Cancel))
 	s.handle(wire.Route{
 		Method: post, Path: "/v1/jobs/:id/retry", ID: "retryJob", Tag: tag, Summary: "Run a waiting job now, or a finished one again",
 		Answers: changed, Errors: conflict,
-	}, admin, s.actOnJob(job.Retry))
+	}, access.Operate, s.actOnJob(job.Retry))
 
 	bulk := func(verb, summary string) wire.Route {
 		return wire.Route{
@@ -73,6 +87,9 @@ func (s *Server) jobRoutes() {
 			Body: filterSchema, BodyInQuery: true, Answers: wire.OK("All is done.", wire.Of[job.Tally]().Named("Tally")),
 		}
 	}
-	s.handle(bulk("cancel", "Cancel all jobs that match"), admin, s.actOnJobs(job.Cancel))
-	s.handle(bulk("retry", "Retry all jobs that match"), admin, s.actOnJobs(job.Retry))
+	s.handle(bulk("cancel", "Cancel all jobs that match"), access.Operate, s.actOnJobs(job.Cancel))
+	s.handle(bulk("retry", "Retry all jobs that match"), access.Operate, s.actOnJobs(job.Retry))
+	erasure := bulk("delete", "Erase all finished jobs that match")
+	erasure.Body = erasureSchema()
+	s.handle(erasure, access.Manage, s.actOnJobs(job.Erase))
 }

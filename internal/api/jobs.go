@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/metrics"
 	"github.com/sluice/sluice/internal/base/problem"
@@ -21,9 +21,6 @@ import (
 
 // receiptsTimeout lets a client read the receipts of a full batch, 1.5 MB, at wire.SlowestUpload.
 const receiptsTimeout = 2 * maxLag
-
-// traceparent is the form that W3C Trace Context gives. It tells us to ignore a header that doesn't have it.
-var traceparent = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
 
 // receiptList is the answer for a batch.
 type receiptList struct {
@@ -88,12 +85,7 @@ func (s *Server) enqueue(c echo.Context, request *job.Request) ([]job.Receipt, e
 			return nil, err
 		}
 	}
-	if trace := header.Get("Traceparent"); traceparent.MatchString(trace) {
-		for i := range request.Jobs {
-			request.Jobs[i].Traceparent = job.Text(trace)
-		}
-	}
-	return s.enqueuer.Enqueue(c.Request().Context(), request)
+	return s.storeTraced(c.Request(), callerOf(c), request)
 }
 
 // accept answers for stored jobs.
@@ -138,14 +130,12 @@ func (s *Server) makeTargets(c echo.Context, receipts []job.Receipt) {
 
 // withJob gives a handler the id in the path, where an admin may give a short one.
 func (s *Server) withJob(handler func(c echo.Context, id string) error) echo.HandlerFunc {
-	return func(c echo.Context) (err error) {
-		id := param(c, "id")
-		if s.callerOf(c).Can(admin.needs) {
-			ctx, cancel := dbContext(c)
-			defer cancel()
-			if id, err = job.Resolve(ctx, s.Pool, id); err != nil {
-				return err
-			}
+	return func(c echo.Context) error {
+		ctx, cancel := dbContext(c)
+		defer cancel()
+		id, err := job.Resolve(ctx, s.Pool, callerOf(c), param(c, "id"))
+		if err != nil {
+			return err
 		}
 		return handler(c, id)
 	}
@@ -154,14 +144,14 @@ func (s *Server) withJob(handler func(c echo.Context, id string) error) echo.Han
 func (s *Server) getJob(c echo.Context, id string) error {
 	ctx, cancel := dbContext(c)
 	defer cancel()
-	if !s.callerOf(c).Can(admin.needs) {
-		j, err := job.Brief(ctx, s.Pool, id)
+	if !callerOf(c).Can(access.Read) {
+		j, err := job.Brief(ctx, s.Pool, callerOf(c), id)
 		if err != nil {
 			return err
 		}
 		return reply(c, http.StatusOK, j.Summary)
 	}
-	j, err := job.Get(ctx, s.Pool, id)
+	j, err := job.Get(ctx, s.Pool, callerOf(c), id)
 	if err != nil {
 		return err
 	}
@@ -171,7 +161,7 @@ func (s *Server) getJob(c echo.Context, id string) error {
 func (s *Server) getJobBody(c echo.Context, id string) error {
 	ctx, cancel := dbContext(c)
 	defer cancel()
-	body, contentType, err := job.Body(ctx, s.Pool, id)
+	body, contentType, err := job.Body(ctx, s.Pool, callerOf(c), id)
 	if err != nil {
 		return err
 	}
@@ -185,12 +175,12 @@ func (s *Server) getJobBody(c echo.Context, id string) error {
 type jobPage struct {
 	job.Filter
 	limit  int
-	cursor job.Cursor
+	cursor string
 }
 
 var jobPageFields = wire.Within(job.FilterFields, func(p *jobPage) *job.Filter { return &p.Filter }).With(pageFields(
 	func(p *jobPage) *int { return &p.limit },
-	wire.Into(job.ReadCursor, func(p *jobPage) *job.Cursor { return &p.cursor }),
+	wire.Into(input.Value.Text, func(p *jobPage) *string { return &p.cursor }),
 )...)
 
 func (s *Server) listJobs(c echo.Context) error {
@@ -200,13 +190,9 @@ func (s *Server) listJobs(c echo.Context) error {
 	}
 	ctx, cancel := dbContext(c)
 	defer cancel()
-	jobs, next, err := job.List(ctx, s.Pool, &p.Filter, p.cursor, p.limit)
+	jobs, next, err := job.List(ctx, s.Pool, callerOf(c), &p.Filter, p.cursor, p.limit)
 	if err != nil {
 		return err
 	}
-	page := list[job.Listed]{Items: jobs}
-	if next != 0 {
-		page.Next = new(next.String())
-	}
-	return reply(c, http.StatusOK, page)
+	return reply(c, http.StatusOK, pageOf(jobs, next))
 }

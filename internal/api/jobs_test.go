@@ -97,13 +97,13 @@ func TestJobShowsItsOptions(t *testing.T) {
 	parent := c.Enqueue(email(`"url": null, "method": null, "headers": null, "delay": null, "run_at": null, "priority": null,
 		"key": null, "idempotency_key": null, "max_attempts": null, "parent": null, "on_success": null, "on_dead": null`))
 	contains(t, c.Call(200, get, "/v1/jobs/"+parent, "").Body,
-		`"finished_at":null,"short_id":"1-`+parent[44:]+`","target":"email","body_size":0,"priority":0,"attempts":[],"history":[]}`)
+		`"finished_at":null,"short_id":"1-`+parent[44:]+`","target":"email","body_size":0,"priority":0,"waiting_for":"dispatcher","attempts":[],"history":[]}`)
 
 	id := c.Enqueue(email(`"body": [1], "headers": {"X-Token": "hush"}, "priority": -100, "key": "é&", "idempotency_key": "i",
 		"max_attempts": 3.0, "parent": "` + parent + `"`))
 	contains(t, c.Call(200, get, "/v1/jobs/"+id, "").Body, `{"id":"`+id+`","state":"ready"`,
 		`"target":"email","headers":{"X-Token":"***"},"content_type":"application/json","body_size":3,"priority":-100,`+
-			`"key":"é&","idempotency_key":"i","max_attempts":3,"parent":"`+parent+`","attempts":[],"history":[]}`)
+			`"key":"é&","idempotency_key":"i","max_attempts":3,"parent":"`+parent+`","waiting_for":"dispatcher","attempts":[],"history":[]}`)
 }
 
 func TestJobIsFoundOnlyByItsWholeID(t *testing.T) {

@@ -11,10 +11,12 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/catalog/kinds"
+	"github.com/sluice/sluice/internal/catalog/token"
 	"github.com/sluice/sluice/internal/wire"
 )
 
@@ -25,11 +27,12 @@ type kindServer struct {
 }
 
 func (s *Server) kindRoutes() {
-	for _, kind := range kinds.All {
+	for _, kind := range kinds.Served {
 		kindServer{s, kind}.addRoutes()
 	}
 	s.targetRoutes()
 	s.budgetRoutes()
+	s.tokenRoutes()
 }
 
 func (s kindServer) addRoutes() {
@@ -38,22 +41,24 @@ func (s kindServer) addRoutes() {
 		Method: http.MethodGet, Path: "/v1/" + k.Plural(), ID: "list" + title(k.Plural()), Tag: title(k.Plural()),
 		Summary: "List " + k.Plural() + " by name", Query: s.pageFields().Params(),
 		Answers: wire.OK("A page.", wire.Page(k.Shown).Named(k.Shown.Name+"List")),
-	}, admin, s.list)
+	}, k.Needs(access.Read), s.list)
 
-	s.handle(s.routeFor(http.MethodGet, "", "get", "Read a "+k.Noun), admin, s.serve(s.get, showThing))
+	s.handle(s.routeFor(http.MethodGet, "", "get", "Read a "+k.Noun), k.Needs(access.Read), s.serve(s.get, showThing))
 
 	put := s.routeFor(http.MethodPut, "", "put", "Create or replace a "+k.Noun)
 	put.Body, put.Headers = k.Settings, append(put.Headers, wire.IfNoneMatch)
 	put.Answers[0].Doc = "It was replaced."
 	put.Answers = append(put.Answers, wire.Answer{Status: http.StatusCreated, Doc: "It was created.", Body: k.Shown, ETag: true})
-	s.handle(put, admin, s.serve(s.put, showThing))
+	s.handle(put, k.Needs(access.Manage), s.serve(s.put, showThing))
 
 	deletion := s.routeFor(http.MethodDelete, "", "delete", k.Deleting)
 	deletion.Query, deletion.Answers = s.deleteFields().Params(), []wire.Answer{{Status: http.StatusNoContent, Doc: "It was deleted."}}
-	s.handle(deletion, admin, s.serve(s.delete, showThing))
+	s.handle(deletion, k.Needs(access.Manage), s.serve(s.delete, showThing))
 
 	for _, verb := range k.Verbs {
-		s.handle(s.routeFor(http.MethodPost, "/"+verb.Name, verb.Name, verb.Summary), admin, s.serve(s.do(verb), showThing))
+		route := s.routeFor(http.MethodPost, "/"+verb.Name, verb.Name, verb.Summary)
+		route.Answers = append(route.Answers, wire.Answer{Status: http.StatusNoContent, Doc: "It is done, for a token that may not see the " + k.Noun + "."})
+		s.handle(route, k.Needs(verb.Needs), s.serve(s.do(verb), showThing))
 	}
 }
 
@@ -107,7 +112,7 @@ func (s kindServer) list(c echo.Context) error {
 	}
 	ctx, cancel := dbContext(c)
 	defer cancel()
-	things, more, err := s.kind.Store.List(ctx, s.Pool, page)
+	things, more, err := s.kind.List(ctx, s.store, callerOf(c), page)
 	if err != nil {
 		return err
 	}
@@ -128,12 +133,12 @@ func (s kindServer) list(c echo.Context) error {
 type work func(context.Context, catalog.Request) (catalog.Thing, int, error)
 
 func (s kindServer) get(ctx context.Context, r catalog.Request) (catalog.Thing, int, error) {
-	thing, err := s.kind.Store.Get(ctx, s.Pool, r.Name)
+	thing, err := s.kind.Get(ctx, s.store, r.By, r.Name)
 	return thing, http.StatusOK, err
 }
 
 func (s kindServer) put(ctx context.Context, r catalog.Request) (catalog.Thing, int, error) {
-	thing, created, err := s.kind.Put(ctx, s.Pool, r)
+	thing, created, err := s.kind.Put(ctx, s.store, r)
 	if created {
 		return thing, http.StatusCreated, err
 	}
@@ -142,7 +147,10 @@ func (s kindServer) put(ctx context.Context, r catalog.Request) (catalog.Thing, 
 
 func (s kindServer) do(verb catalog.Verb) work {
 	return func(ctx context.Context, r catalog.Request) (catalog.Thing, int, error) {
-		thing, err := s.kind.Do(ctx, s.Pool, verb, r)
+		thing, err := s.kind.Do(ctx, s.store, verb, r)
+		if verb.Needs == access.Operate && !r.By.Can(access.Read|access.Manage) {
+			return nil, http.StatusNoContent, err
+		}
 		return thing, http.StatusOK, err
 	}
 }
@@ -160,14 +168,14 @@ func (s kindServer) delete(ctx context.Context, r catalog.Request) (catalog.Thin
 	if err := s.deleteFields().Read(&force, r.Fields); err != nil {
 		return nil, 0, err
 	}
-	return nil, http.StatusNoContent, s.kind.Delete(ctx, s.Pool, r, force)
+	return nil, http.StatusNoContent, s.kind.Delete(ctx, s.store, r, force)
 }
 
 // serve returns a handler that reads a request about the thing in its path, does the work, and shows the result.
 func (s kindServer) serve(do work, show func(echo.Context, int, catalog.Thing) error) echo.HandlerFunc {
 	return func(c echo.Context) (err error) {
 		r := catalog.Request{
-			By: s.callerOf(c), Spelling: param(c, "name"), MaxBody: s.MaxBody(),
+			By: callerOf(c), Spelling: param(c, "name"), MaxBody: s.MaxBody(),
 			IfMatch: tagsIn(c, "If-Match"), IfNoneMatch: tagsIn(c, "If-None-Match"),
 		}
 		if r.Name, err = s.kind.ParseName(r.Spelling); err != nil {
@@ -199,6 +207,10 @@ func (s kindServer) serve(do work, show func(echo.Context, int, catalog.Thing) e
 		}
 		if err != nil {
 			return err
+		}
+		if s.kind == token.Kind && method != http.MethodGet {
+			c.Response().Header().Set(echo.HeaderCacheControl, "no-store")
+			_ = s.tokens.Refresh(c.Request().Context()) // Without it the change takes hold a moment later, as at the other APIs.
 		}
 		return show(c, status, thing)
 	}

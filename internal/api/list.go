@@ -26,3 +26,11 @@ func pageFields[T any](limit func(*T) *int, readCursor func(*T, input.Value) err
 		{Name: "cursor", Is: wire.Text, Doc: "The next of the page before.", Read: readCursor},
 	}
 }
+
+// pageOf takes an empty next for the last page.
+func pageOf[T any](items []T, next string) list[T] {
+	if next == "" {
+		return list[T]{Items: items}
+	}
+	return list[T]{items, &next}
+}

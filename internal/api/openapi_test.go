@@ -5,10 +5,13 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/catalog/token"
 	"github.com/sluice/sluice/internal/console"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/testkit/sluicetest"
@@ -19,6 +22,13 @@ var pathParameter = regexp.MustCompile(`:(\w+)`)
 func TestOpenAPIHasEveryRouteWithItsTokens(t *testing.T) {
 	t.Parallel()
 	c := newContract(t, start(t))
+	tokens := map[string][]string{}
+	for _, kind := range []string{"none", "enqueue", "metrics"} {
+		tokens[kind] = []string{"Authorization", "Bearer " + tokenOf[kind]}
+	}
+	for _, action := range access.Grantable {
+		tokens["can "+action] = c.Token(action, action, "*")
+	}
 	for _, route := range api.New(api.Config{Pool: c.DB}).Routes() {
 		if route.Path == "/" || strings.HasPrefix(route.Path, console.Prefix) {
 			continue
@@ -32,12 +42,12 @@ func TestOpenAPIHasEveryRouteWithItsTokens(t *testing.T) {
 		if own := item.GetOperation(route.Method).Security; own != nil {
 			security = *own
 		}
-		for _, kind := range []string{"none", "enqueue", "metrics"} {
-			answer, err := c.Try(route.Method, pathParameter.ReplaceAllString(route.Path, "absent"), "", "Authorization", "Bearer "+tokenOf[kind])
+		for kind, token := range tokens {
+			answer, err := c.Try(route.Method, pathParameter.ReplaceAllString(route.Path, "absent"), "", token...)
 			listed := len(security) == 0
 			for _, way := range security {
 				_, named := way[kind]
-				listed = listed || named
+				listed = listed || named || slices.Contains(way["stored"], strings.TrimPrefix(kind, "can ")) && strings.HasPrefix(kind, "can ")
 			}
 			if let := answer.Status != http.StatusUnauthorized && answer.Status != http.StatusForbidden; let != listed || err != nil {
 				t.Errorf("%s %s with the token %s: got %d (%v), and the file allows it: %v", route.Method, route.Path, kind, answer.Status, err, listed)
@@ -53,6 +63,7 @@ func TestRealTrafficKeepsToOpenAPI(t *testing.T) {
 	c.tourJobs()
 	c.tourSchedulesAndBudgets()
 	c.tourDeliveries()
+	c.tourTeams()
 	for _, path := range []string{"/v1/health", "/metrics", "/healthz", "/readyz", "/openapi.json"} {
 		c.keeps(200, get, path, "")
 	}
@@ -102,14 +113,14 @@ func (c *contract) tourTargets() {
 
 func (c *contract) tourJobs() {
 	const trace = "00-0123456789abcdef0123456789abcdef-0123456789abcdef-01"
-	first := sluicetest.Decode[job.Receipt](c.t, c.keeps(202, post, "/v1/jobs", email(`"body": null, "key": null`), "Idempotency-Key", "a", "traceparent", trace)).ID
+	first := sluicetest.Decode[job.Receipt](c.t, c.keeps(202, post, "/v1/jobs", email(`"body": null, "key": null`), "Idempotency-Key", "a", "traceparent", trace, "tracestate", "a=b")).ID
 	batch := receipts(c.t, c.keeps(202, post, "/v1/jobs", `[{"target": "full", "url": "/other", "method": "POST", "body_text": "x", "content_type": "text/csv",
 		"headers": {"X-B": "c"}, "delay": 60, "priority": 5, "key": "k", "idempotency_key": "b", "max_attempts": 2, "parent": "`+first+`",
 		"on_success": "email", "on_dead": "email"}, {"target": "email", "body_base64": "AAE=", "run_at": "2030-01-31T09:00:00Z"}]`))
 	c.keeps(202, post, "/v1/jobs", email(`"body": 1`)+"\n", "Content-Type", "application/x-ndjson")
 	raw := sluicetest.Decode[job.Receipt](c.t, c.keeps(202, post, "/v1/targets/full/jobs?url=/x&method=PUT&delay=1h&priority=-1&key=k&idempotency_key=c&max_attempts=1"+
 		"&on_success=email&on_dead=email&parent="+first, "\x89PNG", "Content-Type", "image/png")).ID
-	c.keeps(202, post, "/v1/targets/email/jobs?run_at=2030-01-31T09:00:00Z", "", "Idempotency-Key", "d", "traceparent", trace)
+	c.keeps(202, post, "/v1/targets/email/jobs?run_at=2030-01-31T09:00:00Z", "", "Idempotency-Key", "d", "traceparent", trace, "tracestate", "a=b")
 
 	c.keeps(200, get, "/v1/jobs/"+batch[0].ID, "")
 	c.keeps(200, get, "/v1/jobs/"+first, "", "Authorization", "Bearer "+sluicetest.EnqueueToken)
@@ -199,4 +210,34 @@ func (c *contract) tourDeliveries() {
 	c.delivered("callback", told.Await(1)[0])
 	c.keeps(200, get, "/v1/jobs/"+id, "")
 	c.keeps(200, get, "/v1/jobs?target=slow", "")
+}
+
+func (c *contract) tourTeams() {
+	const settings = `{"can": ["enqueue", "operate"], "names": ["email", "a"], "expires_at": "2100-01-01T00:00:00Z"}`
+	c.keeps(201, put, "/v1/tokens/Ab", settings, "If-None-Match", "*")
+	c.keeps(201, put, "/v1/tokens/other", settings)
+	made := sluicetest.Decode[token.Token](c.t, c.keeps(200, post, "/v1/tokens/Ab/rotate", `{"overlap": "1h"}`, "If-Match", "*"))
+	c.keeps(200, put, "/v1/tokens/Ab", c.keeps(200, get, "/v1/tokens/ab", "").Body, "If-Match", "*")
+	page := sluicetest.Decode[struct{ Next string }](c.t, c.keeps(200, get, "/v1/tokens?limit=1", ""))
+	c.keeps(200, get, "/v1/tokens?cursor="+page.Next, "")
+
+	c.keeps(204, post, "/v1/targets/email/pause", "", bearer(made)...)
+	id := sluicetest.Decode[job.Receipt](c.t, c.keeps(202, post, "/v1/jobs", email(`"key": "ada"`), bearer(made)...)).ID
+	c.keeps(200, get, "/v1/jobs/"+id, "")
+	c.keeps(200, get, "/v1/jobs?key=ada", "")
+	c.keeps(200, post, "/v1/jobs/delete", `{"state": "ready", "target": "email", "key": "ada", "idempotency_key": null, "parent": null,
+		"since": null, "until": null, "finished_since": null, "finished_until": null, "dry_run": true}`)
+	c.keeps(200, post, "/v1/jobs/"+id+"/cancel", "")
+	c.keeps(204, del, "/v1/jobs/"+id, "")
+	for _, path := range []string{"targets/email/resume", "schedules/a/resume", "schedules/a/pause"} {
+		c.keeps(204, post, "/v1/"+path, "", bearer(made)...)
+	}
+	c.keeps(204, del, "/v1/tokens/Ab", "", "If-Match", "*")
+
+	pair := sluicetest.NewCertificate(c.t, "client")
+	c.keeps(200, patch, "/v1/targets/email", fmt.Sprintf(`{"tls": {"ca": %q, "cert": %[1]q, "key": %q}}`, pair.Cert, pair.Key))
+	c.exec(`insert into sluice.finished (job_id, finished_at, state, target) select -n, now(), 'dead', 'email' from generate_series(1, 100001) n`)
+	c.keeps(200, get, "/v1/targets/email/stats", "")
+	page = sluicetest.Decode[struct{ Next string }](c.t, c.keeps(200, get, "/v1/audit?actor=admin+token&name=email&since=2020-01-01T00:00:00Z&limit=1", ""))
+	c.keeps(200, get, "/v1/audit?cursor="+page.Next, "")
 }

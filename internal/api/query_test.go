@@ -10,6 +10,7 @@ import (
 func TestEveryRouteRefusesAnUnknownQueryParameter(t *testing.T) {
 	t.Parallel()
 	c := start(t)
+	c.Token("email", "read", "*")
 	for _, route := range api.New(api.Config{Pool: c.DB}).Routes() {
 		if strings.HasPrefix(route.Path, "/v1/") {
 			c.refuses(422, "wait: is ", route.Method, pathParameter.ReplaceAllString(route.Path, "email")+"?wait=5", "")

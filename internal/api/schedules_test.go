@@ -21,7 +21,7 @@ func scheduled(cron, job string) string { return fmt.Sprintf(`{"cron": %q, "job"
 
 func TestAScheduleCanBeReadAndPutBack(t *testing.T) {
 	t.Parallel()
-	c := start(t)
+	c := start(t, sluicetest.NoKey)
 	const body = "{ \"b\": 1.50,\n\t\"b\": \"<\\u00e9é\\ud800>\", \"job\":null }"
 	made := c.Call(201, put, "/v1/schedules/nightly", `{"cron": " 0  2 * * *\n", "timezone": "Asia/Tokyo", "job": `+
 		email(`"key": null, "headers": {"X-Token": "hush"}, "body": `+body)+`}`)

@@ -28,7 +28,7 @@ func (c cluster) secret(name string) string {
 // signsWith checks which secrets will sign email's deliveries some time from now.
 func (c cluster) signsWith(after time.Duration, want ...string) {
 	c.t.Helper()
-	stored, err := target.NewStore(c.DB).Get(c.t.Context(), "email")
+	stored, err := target.NewStore(sluicetest.Catalog(c.t, c.DB)).Get(c.t.Context(), "email")
 	if err != nil {
 		c.t.Fatal(err)
 	}

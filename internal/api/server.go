@@ -7,21 +7,26 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/labstack/echo/v4"
 	"github.com/labstack/echo/v4/middleware"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/membudget"
 	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/base/seal"
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/catalog/target"
+	"github.com/sluice/sluice/internal/catalog/token"
 	"github.com/sluice/sluice/internal/console"
 	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/dbwatch/health"
+	"github.com/sluice/sluice/internal/dispatch/activity"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/wire"
 )
@@ -37,6 +42,9 @@ var openAPI []byte
 // Config is what a Server needs.
 type Config struct {
 	Pool *pgxpool.Pool
+	Keys seal.Keys
+	// Tracer is nil if tracing is off.
+	Tracer trace.Tracer
 	// Ready reports whether the schema is in place.
 	Ready   func() bool
 	MaxBody func() int
@@ -55,7 +63,9 @@ type Server struct {
 	Config
 	echo     *echo.Echo
 	routes   []wire.Route
-	tokens   access.Tokens
+	tokens   *token.Directory
+	store    catalog.DB
+	activity *activity.Reader
 	targets  *target.Store
 	enqueuer *job.Enqueuer
 	monitor  *health.Monitor
@@ -65,11 +75,17 @@ type Server struct {
 
 // New returns a Server. Keep Run going for as long as it serves.
 func New(config Config) *Server {
+	store := catalog.DB{Pool: config.Pool, Keys: config.Keys}
 	s := &Server{
-		Config:   config,
-		echo:     echo.New(),
-		tokens:   access.NewTokens(config.AdminTokens, config.EnqueueTokens, config.MetricsTokens, config.Log),
-		targets:  target.NewStore(config.Pool),
+		Config: config,
+		echo:   echo.New(),
+		tokens: token.NewDirectory(token.Config{
+			Pool: config.Pool, Ready: config.Ready, Log: config.Log, Trouble: config.Trouble,
+			Admin: config.AdminTokens, Enqueue: config.EnqueueTokens, Metrics: config.MetricsTokens,
+		}),
+		store:    store,
+		activity: activity.NewReader(config.Pool),
+		targets:  target.NewStore(store),
 		enqueuer: job.NewEnqueuer(config.Pool),
 		monitor:  health.NewMonitor(config.Pool, config.Trouble, config.Health),
 		arriving: membudget.New(arrivingBytes),
@@ -83,25 +99,27 @@ func New(config Config) *Server {
 	s.jobRoutes()
 	s.kindRoutes()
 	s.applyRoutes()
+	s.auditRoutes()
 	s.handle(wire.Route{
 		Method: http.MethodGet, Path: "/v1/health", ID: "getHealth", Tag: "Operations", Summary: "Run the health checks", NoDatabase: true,
 		Answers: wire.OK("The findings, whatever their status.", wire.Of[health.Report]().Named("Health")),
-	}, monitor, s.getHealth)
-	s.echo.GET("/metrics", echo.WrapHandler(promhttp.Handler()), s.require(monitor))
+	}, access.Monitor, s.getHealth)
+	s.echo.GET("/metrics", s.getMetrics, s.require(access.Monitor|access.Read))
 	// The file needs no token: it is the same in every installation.
 	s.echo.GET("/openapi.json", func(c echo.Context) error { return c.JSONBlob(http.StatusOK, openAPI) })
 	console.Mount(s.echo, console.Config{
-		Pool: s.Pool, Enqueuer: s.enqueuer, Monitor: s.monitor, MaxBody: s.MaxBody, Version: s.Version, Log: s.Log,
+		Pool: s.Pool, Keys: s.Keys, Tokens: s.tokens, Activity: s.activity,
+		Enqueuer: s.enqueuer, Monitor: s.monitor, MaxBody: s.MaxBody, Version: s.Version, Log: s.Log,
 		AdminTokens: s.AdminTokens, NoTokens: s.NoTokens, WhenReady: s.whenReady, Describe: s.describe,
 	})
 	return s
 }
 
-// handle serves a route to admins and the given role, and lists it in openapi.json.
-func (s *Server) handle(route wire.Route, allowed role, handler echo.HandlerFunc) {
-	route.Tokens = allowed.tokens
+// handle serves a route to those with one of the permissions, and lists it in openapi.json.
+func (s *Server) handle(route wire.Route, oneOf access.Permission, handler echo.HandlerFunc) {
+	route.Tokens, route.Can = listedTokens(oneOf), oneOf.Names()
 	s.routes = append(s.routes, route)
-	checks := []echo.MiddlewareFunc{s.require(allowed)}
+	checks := []echo.MiddlewareFunc{s.require(oneOf)}
 	if route.Query == nil && !route.BodyInQuery {
 		checks = append(checks, refuseQuery)
 	}
@@ -143,8 +161,13 @@ func reply[T any](c echo.Context, status int, answer T) error {
 	return c.JSONBlob(status, append(text, '\n'))
 }
 
-// Run commits the enqueued jobs until ctx ends.
-func (s *Server) Run(ctx context.Context) { s.enqueuer.Run(ctx) }
+// Run commits the enqueued jobs, and follows the stored tokens, until ctx ends.
+func (s *Server) Run(ctx context.Context) {
+	var following sync.WaitGroup
+	defer following.Wait()
+	following.Go(func() { s.tokens.Run(ctx) })
+	s.enqueuer.Run(ctx)
+}
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.echo.ServeHTTP(w, r) }
 

@@ -21,14 +21,14 @@ const (
 
 // shown is the answer for an active target.
 func shown(name, url, settings string) string {
-	return fmt.Sprintf(`{"name":%q,"url":%q,%s,"status":{"state":"active","reason":null,"until":null}}`+"\n",
+	return fmt.Sprintf(`{"name":%q,"url":%q,%s,"status":{"state":"active","reason":null,"until":null,"failing_since":null,"last_success_at":null}}`+"\n",
 		name, url, strings.Replace(settings, "Bearer hush", "***", 1))
 }
 
 // storedHeaders returns what a dispatcher would send.
 func (c cluster) storedHeaders(name string) string {
 	c.t.Helper()
-	stored, err := target.NewStore(c.DB).Get(c.t.Context(), name)
+	stored, err := target.NewStore(sluicetest.Catalog(c.t, c.DB)).Get(c.t.Context(), name)
 	if err != nil {
 		c.t.Fatal(err)
 	}

@@ -19,7 +19,7 @@ func TestAPasswordInATargetsURL(t *testing.T) {
 	c := start(t)
 	const path, login = "/v1/targets/email", `{"url": "https://ada:hush%401@a.example/x"}`
 	stored := func() string {
-		found, err := target.NewStore(c.DB).Get(t.Context(), "email")
+		found, err := target.NewStore(sluicetest.Catalog(c.t, c.DB)).Get(t.Context(), "email")
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -29,7 +29,7 @@ func CLI(ctx context.Context, p Process) error {
 	}
 	dev.Flags().StringVar(&data, "data", ".sluice", "the `directory` for the private PostgreSQL's data")
 
-	return cli.Run(ctx, commandLine, dev, probeCommand(ctx, p), doctorCommand(ctx, p), &cobra.Command{
+	return cli.Run(ctx, commandLine, dev, probeCommand(ctx, p), doctorCommand(ctx, p), keyCommand(), unsealCommand(ctx, p), &cobra.Command{
 		Use:     "migrate",
 		Short:   "Create or upgrade the schema in the database at DATABASE_URL",
 		Example: "  DATABASE_URL=postgres://owner@localhost/app sluice migrate",

@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -60,10 +62,14 @@ func runDev(ctx context.Context, p Process, data string) (err error) {
 		defer func() { err = errors.Join(err, server.Stop()) }()
 		settings.DatabaseURL = server.URL("postgres")
 		storage = "its data in " + data
+		if settings.EncryptionKeys, err = withOwnKey(settings.EncryptionKeys, data); err != nil {
+			return err
+		}
 	}
 
 	n := newNode("sluice-dev", settings, log)
 	defer n.close()
+	defer n.trace(ctx)()
 	if private {
 		n.settlePeriods()
 	}
@@ -75,6 +81,22 @@ func runDev(ctx context.Context, p Process, data string) (err error) {
 	routes.HandleFunc("/dev/echo", echo)
 	address := fmt.Sprintf("http://localhost:%d", listener.Addr().(*net.TCPAddr).Port)
 	return n.run(ctx, listener, localOnly(routes), func() { fmt.Fprintf(p.Stdout, devGreeting, address, storage) })
+}
+
+// withOwnKey adds the key that is kept beside a private database. Another database gets none: its services could not open what that sealed.
+func withOwnKey(given config.Keys, data string) (config.Keys, error) {
+	path := filepath.Join(data, "encryption-key")
+	if err := ensureKeyFile(path); err != nil {
+		return nil, err
+	}
+	text, err := os.ReadFile(path)
+	if err == nil {
+		err = given.UnmarshalText(text)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return given, nil
 }
 
 // devLog is for a person at a terminal.

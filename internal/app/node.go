@@ -11,9 +11,15 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
+	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sluice/sluice/internal/access/audit"
 	"github.com/sluice/sluice/internal/api"
+	"github.com/sluice/sluice/internal/base/seal"
+	"github.com/sluice/sluice/internal/base/tracing"
+	"github.com/sluice/sluice/internal/catalog"
+	"github.com/sluice/sluice/internal/catalog/keyring"
 	"github.com/sluice/sluice/internal/catalog/schedule"
 	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/config"
@@ -36,6 +42,7 @@ type node struct {
 	name     string
 	settings *config.Settings
 	log      *slog.Logger
+	tracer   trace.Tracer
 	// trouble limits how often database errors are logged. All parts share it, since an outage fails them all at once.
 	trouble *db.ErrorLog
 	// The first of pools also serves the work that belongs to no one part, such as migrating.
@@ -77,7 +84,17 @@ func (n *node) close() {
 	}
 }
 
-func (n *node) health() health.Config { return health.Config{HorizonWarn: n.settings.HorizonWarn} }
+func (n *node) health() health.Config {
+	return health.Config{HorizonWarn: n.settings.HorizonWarn, KeyIDs: n.keys().IDs()}
+}
+
+func (n *node) keys() seal.Keys { return seal.Keys(n.settings.EncryptionKeys) }
+
+// trace starts tracing, if the settings ask for it. Call it before the parts are added, and what it returns when they have stopped.
+func (n *node) trace(ctx context.Context) (stop func()) {
+	n.tracer, stop = tracing.Start(ctx, n.settings.Tracing, n.name, Version(), n.log)
+	return stop
+}
 
 func (n *node) addAPI(noTokens bool) error {
 	s := n.settings
@@ -86,7 +103,7 @@ func (n *node) addAPI(noTokens bool) error {
 		return err
 	}
 	n.api = api.New(api.Config{
-		Pool: pool, Ready: n.ready.Load, MaxBody: func() int { return int(n.maxBody.Load()) },
+		Pool: pool, Keys: n.keys(), Tracer: n.tracer, Ready: n.ready.Load, MaxBody: func() int { return int(n.maxBody.Load()) },
 		Health: n.health(), Version: Version(), Log: n.log, Trouble: n.trouble,
 		AdminTokens: s.AdminTokens, EnqueueTokens: s.EnqueueTokens, MetricsTokens: s.MetricsTokens, NoTokens: noTokens,
 	})
@@ -108,7 +125,7 @@ func (n *node) addDispatcher() error {
 	dispatcher := dispatch.New(dispatch.Config{
 		Pool: pool, Renewals: renewals, Lease: s.Lease, ShutdownGrace: s.ShutdownGrace,
 		MaxInFlight: s.MaxInFlight, MaxBodyBytes: int(s.MaxInFlightBytes), AllowNetworks: s.AllowNetworks,
-		Version: Version(), Log: n.log, Trouble: n.trouble,
+		Proxy: s.Proxy.URL, Keys: n.keys(), Tracer: n.tracer, Version: Version(), Log: n.log, Trouble: n.trouble,
 	})
 	n.workers = append(n.workers, dispatcher.Run,
 		func(ctx context.Context) { schedule.RunTicks(ctx, pool, n.log, n.trouble) },
@@ -116,6 +133,8 @@ func (n *node) addDispatcher() error {
 		func(ctx context.Context) { vacuum.Run(ctx, pool, n.trouble) },
 		func(ctx context.Context) { target.RunRetirements(ctx, pool, n.log, n.trouble) },
 		func(ctx context.Context) { retention.Run(ctx, pool, n.trouble) },
+		func(ctx context.Context) { audit.Prune(ctx, pool, n.trouble) },
+		func(ctx context.Context) { keyring.Run(ctx, catalog.DB{Pool: pool, Keys: n.keys()}, n.log, n.trouble) },
 	)
 	return nil
 }

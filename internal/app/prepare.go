@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/catalog/apply"
 	"github.com/sluice/sluice/internal/config/installation"
 	"github.com/sluice/sluice/internal/db"
@@ -53,7 +54,7 @@ func (n *node) applyConfig(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return document.ApplyOnce(ctx, n.pools[0], int(*cmp.Or(s.MaxBody, &stored.MaxBody)), n.log)
+	return document.ApplyOnce(ctx, catalog.DB{Pool: n.pools[0], Keys: n.keys()}, int(*cmp.Or(s.MaxBody, &stored.MaxBody)), n.log)
 }
 
 func (n *node) storeSettings(ctx context.Context) error {

@@ -38,6 +38,7 @@ func runService(ctx context.Context, p Process, name string, port int, build fun
 	}
 	n := newNode(name, settings, log)
 	defer n.close()
+	defer n.trace(ctx)()
 	handler, err := build(n)
 	if err != nil {
 		return err

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sluice/sluice/internal/access"
@@ -35,6 +34,8 @@ type Kind struct {
 	ParseName func(string) (string, error)
 	// States are those by which a list can be filtered, if any.
 	States []string
+	// Admin marks a kind that no stored token may see or change.
+	Admin bool
 	// Verbs each get a route and a command.
 	Verbs []Verb
 	// Deleting says what a deletion does. Force, unless it is empty, says what its option "force" does.
@@ -46,6 +47,14 @@ type Kind struct {
 
 // Plural is the kind's name in paths, documents and commands.
 func (k *Kind) Plural() string { return k.Noun + "s" }
+
+// Needs returns the permission that stands for p with this kind.
+func (k *Kind) Needs(p access.Permission) access.Permission {
+	if k.Admin {
+		return access.Administer
+	}
+	return p
+}
 
 // LargestText is Largest for a message.
 func (k *Kind) LargestText() string {
@@ -72,7 +81,7 @@ type Verb struct {
 	// ReadsFields is set if Do reads the request's fields. Other verbs refuse any.
 	ReadsFields bool
 	// Do gets the thing, locked, and the request's fields.
-	Do func(ctx context.Context, tx pgx.Tx, thing Thing, fields []input.Value) error
+	Do func(ctx context.Context, tx Tx, thing Thing, fields []input.Value) error
 }
 
 // Thing is one stored thing of any kind.
@@ -97,23 +106,25 @@ type Head struct {
 type Page struct {
 	After, State string
 	Limit        int
+	// Scope is set by [Kind.List].
+	Scope access.Scope
 }
 
 // Store keeps the things of one kind. [Table] is the Store for plain rows.
 // A transaction must be rolled back if a method fails, and a missing thing is a [NotFound].
 type Store interface {
-	Get(ctx context.Context, pool *pgxpool.Pool, name string) (Thing, error)
-	List(ctx context.Context, pool *pgxpool.Pool, page Page) (things []Thing, more bool, err error)
+	Get(ctx context.Context, d DB, name string) (Thing, error)
+	List(ctx context.Context, d DB, page Page) (things []Thing, more bool, err error)
 	// Lock reads a thing that no one else can then change.
-	Lock(ctx context.Context, tx pgx.Tx, name string) (Thing, error)
+	Lock(ctx context.Context, tx Tx, name string) (Thing, error)
 	// Put creates or replaces things. For each it takes the lock, calls [Put.Admit], and saves.
-	Put(ctx context.Context, tx pgx.Tx, puts []*Put) error
+	Put(ctx context.Context, tx Tx, puts []*Put) error
 	// Delete removes a thing that is locked.
-	Delete(ctx context.Context, tx pgx.Tx, name string, force bool) error
+	Delete(ctx context.Context, tx Tx, name string, force bool) error
 	// Undeclared returns the sorted names of what Drop would drop.
-	Undeclared(ctx context.Context, tx pgx.Tx, owner string, keep []string) ([]string, error)
-	// Drop removes all that owner has, but for the names in keep, which is not nil.
-	Drop(ctx context.Context, tx pgx.Tx, owner string, keep []string) ([]Change, error)
+	Undeclared(ctx context.Context, tx Tx, owner string, keep []string) ([]string, error)
+	// Drop removes all that owner has in the caller's scope, but for the names in keep, which is not nil.
+	Drop(ctx context.Context, tx Tx, owner string, keep []string) ([]Change, error)
 }
 
 // NotFound is the error for a thing that doesn't exist.

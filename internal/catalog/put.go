@@ -50,10 +50,20 @@ type Put struct {
 	// The Store sets Repaired if it has replaced settings that it could not read.
 	Differing []string
 	Repaired  bool
+	// Reveal, if the Store sets it, adds to the answer what is shown only once.
+	Reveal func(Thing)
 }
 
 // Declare creates or replaces things in a transaction that is under way, and audits those that it changes.
-func (k *Kind) Declare(ctx context.Context, tx *access.Tx, puts []*Put) ([]Change, error) {
+func (k *Kind) Declare(ctx context.Context, tx Tx, puts []*Put) ([]Change, error) {
+	// All are checked first, so that no other error tells of a thing beyond the caller's scope.
+	for _, p := range puts {
+		if err := tx.By.Check(k.Needs(access.Manage), p.Name); err != nil && p.Path != "" {
+			return nil, problem.Forbidden.Errorf("%s: %v", p.Path, err)
+		} else if err != nil {
+			return nil, err
+		}
+	}
 	if err := k.Store.Put(ctx, tx, puts); err != nil {
 		return nil, err
 	}
@@ -66,30 +76,36 @@ func (k *Kind) Declare(ctx context.Context, tx *access.Tx, puts []*Put) ([]Chang
 			changes[i].Action, changes[i].Fields = Update, slices.Sorted(slices.Values(p.Differing))
 		}
 	}
-	return changes, k.record(tx, changes)
+	k.record(tx, changes)
+	return changes, nil
 }
 
-// Drop removes all that owner has, but for the names in keep, and audits that.
-func (k *Kind) Drop(ctx context.Context, tx *access.Tx, owner string, keep []string) ([]Change, error) {
-	changes, err := k.Store.Drop(ctx, tx, owner, keep)
-	if err != nil {
-		return nil, err
+// Undeclared returns the sorted names of what Drop would drop.
+func (k *Kind) Undeclared(ctx context.Context, tx Tx, owner string, keep []string) ([]string, error) {
+	if !tx.By.Can(k.Needs(access.Manage)) {
+		return nil, nil
 	}
-	return changes, k.record(tx, changes)
+	return k.Store.Undeclared(ctx, tx, owner, keep)
 }
 
-// record completes changes and audits them. It checks each name only now, since those that are dropped are known no sooner.
-func (k *Kind) record(tx *access.Tx, changes []Change) error {
+// Drop removes all that owner has and the caller may manage, but for the names in keep, and audits that.
+func (k *Kind) Drop(ctx context.Context, tx Tx, owner string, keep []string) ([]Change, error) {
+	if !tx.By.Can(k.Needs(access.Manage)) {
+		return nil, nil
+	}
+	changes, err := k.Store.Drop(ctx, tx, owner, keep)
+	k.record(tx, changes)
+	return changes, err
+}
+
+// record completes changes and audits them.
+func (k *Kind) record(tx Tx, changes []Change) {
 	for i, c := range changes {
-		if err := tx.By.Check(access.Manage, c.Name); err != nil {
-			return err
-		}
 		changes[i].Kind, changes[i].Fields = k.Noun, append([]string{}, c.Fields...)
 		if c.Alters() {
-			tx.Record(access.Entry{Action: string(c.Action), Kind: k.Noun, Name: c.Name, Fields: changes[i].Fields})
+			tx.Record(access.Entry{Action: string(c.Action), Kind: k.Noun, Name: c.Name, Fields: c.Fields})
 		}
 	}
-	return nil
 }
 
 // Admit decides whether p may replace the thing that is stored, which is locked.

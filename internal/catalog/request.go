@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
@@ -29,26 +27,46 @@ type Request struct {
 	MaxBody int
 }
 
+// Get reads a thing.
+func (k *Kind) Get(ctx context.Context, d DB, by access.Caller, name string) (Thing, error) {
+	if err := by.Check(k.Needs(access.Read), name); err != nil {
+		return nil, err
+	}
+	return k.Store.Get(ctx, d, name)
+}
+
+// List reads a page of the things in the caller's scope.
+func (k *Kind) List(ctx context.Context, d DB, by access.Caller, page Page) (things []Thing, more bool, err error) {
+	if err := by.Check(k.Needs(access.Read), ""); err != nil {
+		return nil, false, err
+	}
+	page.Scope = by.Scope()
+	return k.Store.List(ctx, d, page)
+}
+
 // Put creates or replaces a thing. A replaced one keeps its owner.
-func (k *Kind) Put(ctx context.Context, pool *pgxpool.Pool, r Request) (after Thing, created bool, err error) {
+func (k *Kind) Put(ctx context.Context, d DB, r Request) (after Thing, created bool, err error) {
 	put := &Put{Request: r}
-	err = access.Change{By: r.By, Needs: access.Manage, Name: r.Name}.Commit(ctx, pool, func(tx *access.Tx) (err error) {
+	err = d.Commit(ctx, access.Change{By: r.By, Needs: k.Needs(access.Manage), Name: r.Name}, func(tx Tx) (err error) {
 		if _, err := k.Declare(ctx, tx, []*Put{put}); err != nil {
 			return err
 		}
 		after, err = k.Store.Lock(ctx, tx, r.Name)
 		return err
 	})
+	if err == nil && put.Reveal != nil {
+		put.Reveal(after)
+	}
 	return after, put.Created, err
 }
 
 // Do changes a thing that exists, and returns it as it then is.
-func (k *Kind) Do(ctx context.Context, pool *pgxpool.Pool, verb Verb, r Request) (after Thing, err error) {
+func (k *Kind) Do(ctx context.Context, d DB, verb Verb, r Request) (after Thing, err error) {
 	// An option such as dry_run must not be ignored.
 	if !verb.ReadsFields && len(r.Fields) > 0 {
 		return nil, input.Unknown(r.Fields[0], nil)
 	}
-	err = k.change(ctx, pool, verb.Name, verb.Needs, r, func(tx *access.Tx, before Thing) (err error) {
+	err = k.change(ctx, d, verb.Name, verb.Needs, r, func(tx Tx, before Thing) (err error) {
 		if err := verb.Do(ctx, tx, before, r.Fields); err != nil {
 			return err
 		}
@@ -59,21 +77,21 @@ func (k *Kind) Do(ctx context.Context, pool *pgxpool.Pool, verb Verb, r Request)
 }
 
 // Delete removes a thing. ctx doesn't bound the kind's AfterDelete, which goes on if the caller leaves.
-func (k *Kind) Delete(ctx context.Context, pool *pgxpool.Pool, r Request, force bool) error {
-	err := k.change(ctx, pool, string(Delete), access.Manage, r, func(tx *access.Tx, _ Thing) error {
+func (k *Kind) Delete(ctx context.Context, d DB, r Request, force bool) error {
+	err := k.change(ctx, d, string(Delete), access.Manage, r, func(tx Tx, _ Thing) error {
 		return k.Store.Delete(ctx, tx, r.Name, force)
 	})
 	if err != nil || k.AfterDelete == nil {
 		return err
 	}
-	return k.AfterDelete(context.WithoutCancel(ctx), pool, r.Name)
+	return k.AfterDelete(context.WithoutCancel(ctx), d.Pool, r.Name)
 }
 
 // change locks the thing, checks what r assumes of it, and runs work.
 func (k *Kind) change(
-	ctx context.Context, pool *pgxpool.Pool, action string, needs access.Permission, r Request, work func(*access.Tx, Thing) error,
+	ctx context.Context, d DB, action string, needs access.Permission, r Request, work func(Tx, Thing) error,
 ) error {
-	return access.Change{By: r.By, Needs: needs, Name: r.Name}.Commit(ctx, pool, func(tx *access.Tx) error {
+	return d.Commit(ctx, access.Change{By: r.By, Needs: k.Needs(needs), Name: r.Name}, func(tx Tx) error {
 		thing, err := k.Store.Lock(ctx, tx, r.Name)
 		if err != nil {
 			return err

@@ -46,7 +46,7 @@ func TestWrongToken(t *testing.T) {
 	for token, want := range map[string]string{
 		"":                       "needs a token; set SLUICE_TOKEN",
 		"not-a-token-of-the-api": "doesn't know this token; check SLUICE_TOKEN",
-		sluicetest.MetricsToken:  "not allowed: this route needs an",
+		sluicetest.MetricsToken:  "not allowed: this needs a",
 	} {
 		sh.token = token
 		wantOfEveryCall(t, sh, cli.Refused, cli.Refused, want)
@@ -195,7 +195,7 @@ func TestCompletion(t *testing.T) {
 		"schedules put nightly ":              "email\nhook\n",
 		"jobs retry --state dead --target em": "email\n",
 		"jobs list --state ":                  "scheduled\nready\nrunning\nsucceeded\ndead\ncanceled\nunfinished\n",
-		"targets list --status ":              "active\npaused\nheld\ndown\n",
+		"targets list --status ":              "active\nfailing\npaused\nheld\ndown\n",
 	} {
 		equal(t, sh.ok(strings.Split("__complete "+line, " ")...), want+":4\n")
 	}

@@ -23,10 +23,10 @@ const exampleID = "job_5d83b1e06c47f92a9f1c4e7b0d6a8c3e8b5f2a7d1e9c6b40"
 func (a *app) jobs() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "jobs",
-		Short:   "Find, read, cancel and retry jobs",
+		Short:   "Find, read, cancel, retry and erase jobs",
 		Example: "  sluice jobs list --state dead\n  sluice jobs retry --state dead --target email --finished-since 2h",
 	}
-	cmd.AddCommand(a.listJobs(), a.showJob(), a.jobBody(), a.cancelJobs(), a.retryJobs())
+	cmd.AddCommand(a.listJobs(), a.showJob(), a.jobBody(), a.cancelJobs(), a.retryJobs(), a.deleteJobs())
 	return cmd
 }
 
@@ -46,23 +46,29 @@ func (a *app) listJobs() *cobra.Command {
 	return cmd
 }
 
-// filterFlags gives cmd the flags that pick jobs. Those on the command line are added to the query that it returns.
+// filterFlags gives cmd the flags that pick jobs.
 func (a *app) filterFlags(cmd *cobra.Command) url.Values {
+	query := queryFlags(cmd, job.FilterFields)
+	completeFlag(cmd, "state", choices(job.FilterStates...))
+	completeFlag(cmd, "target", a.names("targets"))
+	return query
+}
+
+// queryFlags gives cmd a flag for each field. Those on the command line are added to the query that it returns.
+func queryFlags[T any](cmd *cobra.Command, fields wire.Fields[T]) url.Values {
 	query := url.Values{}
-	for _, field := range job.FilterFields {
+	for _, field := range fields {
 		newOption(cmd, flagName(field.Name), "", field.Flag, func(text string) (string, error) {
 			value, err := parseFilter(field, text)
 			query.Set(field.Name, value)
 			return value, err
 		})
 	}
-	completeFlag(cmd, "state", choices(job.FilterStates...))
-	completeFlag(cmd, "target", a.names("targets"))
 	return query
 }
 
 // parseFilter returns a filter's value as the API reads it. A time may be given as a duration before now.
-func parseFilter(field wire.Field[job.Filter], text string) (string, error) {
+func parseFilter[T any](field wire.Field[T], text string) (string, error) {
 	switch {
 	case field.Name == "state":
 		named, err := job.ParseStates(text)

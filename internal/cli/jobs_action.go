@@ -25,7 +25,7 @@ type action struct {
 
 const pickHelp = `
 
-Give ids, or filters, of which --state is required. With filters it takes as long as the work, and an
+Give ids, or filters%s. With filters it takes as long as the work, and an
 interrupt stops it part of the way.`
 
 func (a *app) cancelJobs() *cobra.Command {
@@ -41,11 +41,23 @@ func (a *app) retryJobs() *cobra.Command {
 		"  sluice jobs retry --state dead --target email --finished-since 2h\n  sluice jobs retry --state dead --dry-run")
 }
 
+func (a *app) deleteJobs() *cobra.Command {
+	return action{a, "delete", "Erased"}.command("Erase finished jobs",
+		"Erases finished jobs with their bodies, responses and callbacks. This can't be undone. Unfinished ones are skipped.",
+		"  sluice jobs delete --key user-7\n  sluice jobs delete --key user-7 --target email --dry-run")
+}
+
+func (act action) erases() bool { return act.verb == "delete" }
+
 func (act action) command(short, long, example string) *cobra.Command {
+	required, wanted := ", of which --state is required", "filters that include --state"
+	if act.erases() {
+		required, wanted = "", "filters such as --key"
+	}
 	cmd := &cobra.Command{
 		Use:     act.verb + " [ID...]",
 		Short:   short,
-		Long:    long + pickHelp,
+		Long:    long + fmt.Sprintf(pickHelp, required),
 		Example: fmt.Sprintf("%s\n  sluice jobs %s %s", example, act.verb, exampleID),
 		Args:    arguments(0, -1),
 	}
@@ -57,8 +69,8 @@ func (act action) command(short, long, example string) *cobra.Command {
 			return usagef("filters and --dry-run can't be given with ids")
 		case len(ids) > 0:
 			return act.byID(cmd.Context(), ids)
-		case !filters.Has("state"):
-			return usagef("give the ids of the jobs to %s, or filters that include --state", act.verb)
+		case len(filters) == 0, !filters.Has("state") && !act.erases():
+			return usagef("give the ids of the jobs to %s, or %s", act.verb, wanted)
 		default:
 			return act.byFilter(cmd.Context(), filters, *dryRun)
 		}
@@ -72,7 +84,11 @@ func (act action) byID(ctx context.Context, ids []string) error {
 	done := 0
 	for i, id := range ids {
 		var j job.Summary
-		answer, err := act.call(ctx, post(path("jobs", id, act.verb), client.Into(&j, "state")))
+		request := post(path("jobs", id, act.verb), client.Into(&j, "state"))
+		if act.erases() {
+			j.State, request = "erased", client.Request{Method: http.MethodDelete, Path: path("jobs", id), Expect: client.NoContent}
+		}
+		answer, err := act.call(ctx, request)
 		if err == nil {
 			done++
 			err = afterChange(act.print(answer, id+act.outcome(j.State)))

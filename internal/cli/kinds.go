@@ -18,6 +18,7 @@ import (
 	"github.com/sluice/sluice/internal/catalog/kinds"
 	"github.com/sluice/sluice/internal/catalog/schedule"
 	"github.com/sluice/sluice/internal/catalog/target"
+	"github.com/sluice/sluice/internal/catalog/token"
 	"github.com/sluice/sluice/internal/cli/client"
 	"github.com/sluice/sluice/internal/dbwatch/governor"
 )
@@ -33,11 +34,12 @@ var ownCommands = map[*catalog.Kind]func(kind) []*cobra.Command{
 	target.Kind:   targetCommands,
 	schedule.Kind: scheduleCommands,
 	governor.Kind: budgetCommands,
+	token.Kind:    tokenCommands,
 }
 
 // kindCommands returns a group of commands for each kind.
 func (a *app) kindCommands() (groups []*cobra.Command) {
-	for _, each := range kinds.All {
+	for _, each := range kinds.Served {
 		groups = append(groups, kind{a, each}.group())
 	}
 	return groups
@@ -155,7 +157,9 @@ func (k kind) ifMatchFlag(cmd *cobra.Command) http.Header {
 
 func (k kind) verbCommand(verb catalog.Verb) *cobra.Command {
 	return k.command(verb.Name, verb.Summary, func(ctx context.Context, name string) error {
-		return k.change(ctx, post(k.path(name, verb.Name), client.Field("name")), fmt.Sprintf("%s the %s %s.", verb.Past, k.Noun, name))
+		// A token that may not read gets an empty answer.
+		done := func(answer client.Answer) bool { return client.NoContent(answer) || client.Field("name")(answer) }
+		return k.change(ctx, post(k.path(name, verb.Name), done), fmt.Sprintf("%s the %s %s.", verb.Past, k.Noun, name))
 	})
 }
 
@@ -188,7 +192,11 @@ func (k kind) saveCommand(verb, method, short, how string, settings *object, bui
 		if create {
 			request.Header.Set("If-None-Match", "*")
 		}
-		return k.change(cmd.Context(), request, fmt.Sprintf("Saved the %s %s.", k.Noun, args[0]))
+		change := k.change
+		if k.Kind == token.Kind {
+			change = k.changeToken
+		}
+		return change(cmd.Context(), request, fmt.Sprintf("Saved the %s %s.", k.Noun, args[0]))
 	}
 	return cmd
 }

@@ -20,6 +20,8 @@ import (
 type listing struct {
 	path  string
 	query url.Values
+	// things is what is listed, if the path doesn't end with that.
+	things string
 	// limit is the most items to read, or 0 for all.
 	limit int
 }
@@ -101,7 +103,7 @@ func list[T any](ctx context.Context, a *app, l listing, header []string, row fu
 	case more:
 		a.err.note("Stopped at %d; there may be more. Use --limit or --all.", found)
 	case found == 0 && !a.json:
-		a.err.note("No %s found.", l.path[strings.LastIndex(l.path, "/")+1:])
+		a.err.note("No %s found.", cmp.Or(l.things, l.path[strings.LastIndex(l.path, "/")+1:]))
 	}
 	return err
 }

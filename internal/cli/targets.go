@@ -20,9 +20,10 @@ func targetCommands(k kind) []*cobra.Command {
 	set := k.assignCommand("set", http.MethodPatch, "Change some of a target's settings")
 	set.Example = `  sluice targets set email rate.limit=100 rate.per=1m retry.max_attempts=10
   sluice targets set email headers.X-Team=billing rate=null
-  sluice targets set events batch.max_jobs=500 batch.max_wait=2s batch.max_bytes=4MiB`
+  sluice targets set events batch.max_jobs=500 batch.max_wait=2s batch.max_bytes=4MiB
+  sluice targets set ledger tls.ca="$(cat ca.pem)"`
 	header := []string{"NAME", "STATUS", "CONCURRENCY", "RATE", "URL", "REASON"}
-	return []*cobra.Command{listCommand(k, header, targetRow), put, set, showSecret(k), rotateSecret(k)}
+	return []*cobra.Command{listCommand(k, header, targetRow), put, set, showSecret(k), rotateSecret(k), showStats(k)}
 }
 
 type listedTarget struct {
@@ -45,6 +46,19 @@ func targetRow(t listedTarget) []string {
 		t.Status.State += ", retiring"
 	}
 	return []string{t.Name, t.Status.State, concurrency, rate, clip(t.URL, 80), clip(orZero(t.Status.Reason), 80)}
+}
+
+func showStats(k kind) *cobra.Command {
+	return k.command("stats", "Show a target's backlog, and its attempts of the last hour", func(ctx context.Context, name string) error {
+		answer, err := k.call(ctx, get(k.path(name, "stats"), client.Field("last_hour")))
+		switch {
+		case err != nil:
+			return err
+		case k.json:
+			return k.out.json(answer)
+		}
+		return k.out.table(fieldRows("", answer))
+	})
 }
 
 type secretAnswer struct{ Secret string }

@@ -15,6 +15,7 @@ import (
 	"github.com/caarlos0/env/v11"
 
 	"github.com/sluice/sluice/internal/base/input"
+	"github.com/sluice/sluice/internal/base/tracing"
 	"github.com/sluice/sluice/internal/db"
 )
 
@@ -33,6 +34,9 @@ type Settings struct {
 	EnqueueTokens Tokens `env:"SLUICE_ENQUEUE_TOKENS"`
 	MetricsTokens Tokens `env:"SLUICE_METRICS_TOKENS"`
 
+	EncryptionKeys Keys `env:"SLUICE_ENCRYPTION_KEYS"`
+
+	Proxy            Proxy         `env:"SLUICE_PROXY"`
 	AllowNetworks    Networks      `env:"SLUICE_ALLOW_NETWORKS"`
 	MaxInFlight      int           `env:"SLUICE_MAX_IN_FLIGHT" envDefault:"5000"`
 	MaxInFlightBytes input.Size    `env:"SLUICE_MAX_IN_FLIGHT_BYTES" envDefault:"128MiB"`
@@ -40,11 +44,14 @@ type Settings struct {
 	ShutdownGrace    time.Duration `env:"SLUICE_SHUTDOWN_GRACE" envDefault:"8s"`
 
 	// These are stored in the database for all processes. Each is nil if unset, and then the stored value applies.
-	Retention     *time.Duration `env:"SLUICE_RETENTION"`
-	DeadRetention *time.Duration `env:"SLUICE_DEAD_RETENTION"`
-	MaxBody       *input.Size    `env:"SLUICE_MAX_BODY"`
+	Retention      *time.Duration `env:"SLUICE_RETENTION"`
+	DeadRetention  *time.Duration `env:"SLUICE_DEAD_RETENTION"`
+	AuditRetention *time.Duration `env:"SLUICE_AUDIT_RETENTION"`
+	MaxBody        *input.Size    `env:"SLUICE_MAX_BODY"`
 
 	HorizonWarn time.Duration `env:"SLUICE_HORIZON_WARN" envDefault:"5m"`
+
+	Tracing tracing.Settings
 
 	// Config is a document to apply at the start, unless a later ConfigRevision has been.
 	Config         string `env:"SLUICE_CONFIG"`
@@ -60,7 +67,10 @@ type Settings struct {
 const longestRetention = 36500 * input.Day
 
 // secrets may also be given as a file, in NAME_FILE.
-var secrets = []string{"DATABASE_URL", "SLUICE_ADMIN_TOKENS", "SLUICE_ENQUEUE_TOKENS", "SLUICE_METRICS_TOKENS", "SLUICE_CONFIG"}
+var secrets = []string{
+	"DATABASE_URL", "SLUICE_ADMIN_TOKENS", "SLUICE_ENQUEUE_TOKENS", "SLUICE_METRICS_TOKENS", "SLUICE_CONFIG",
+	"SLUICE_ENCRYPTION_KEYS", "SLUICE_PROXY",
+}
 
 // Load reads settings from environ, which is in the form of os.Environ. An empty variable counts as unset.
 // defaults are in the same form, and replace the usual ones.
@@ -146,6 +156,7 @@ func (s *Settings) check() error {
 		durationBetween("SLUICE_HORIZON_WARN", &s.HorizonWarn, time.Second, input.Day),
 		durationBetween("SLUICE_RETENTION", s.Retention, time.Second, longestRetention),
 		durationBetween("SLUICE_DEAD_RETENTION", s.DeadRetention, time.Second, longestRetention),
+		durationBetween("SLUICE_AUDIT_RETENTION", s.AuditRetention, time.Second, longestRetention),
 	}
 	if s.ConfigRevision < 0 {
 		problems = append(problems, errors.New("SLUICE_CONFIG_REVISION: must not be negative"))
@@ -194,7 +205,7 @@ func durationBetween(name string, value *time.Duration, low, high time.Duration)
 func warnings(vars map[string]string) (warnings []string, err error) {
 	known := slices.Clone(clientVariables)
 	for field := range reflect.TypeFor[Settings]().Fields() {
-		if name := field.Tag.Get("env"); name != "-" {
+		if name := field.Tag.Get("env"); name != "-" && name != "" {
 			known = append(known, name)
 		}
 	}
@@ -207,8 +218,8 @@ func warnings(vars map[string]string) (warnings []string, err error) {
 		}
 		warning := fmt.Sprintf("%s is not a setting; did you mean %s?", name, nearest(name, known))
 		// Platforms add variables of their own, so most only warn.
-		// A misspelled retention period is an error, as the default would delete jobs.
-		if strings.Contains(strings.ToUpper(name), "RETEN") {
+		// Without a period that is misspelled, the default would delete jobs. Without the keys, secrets would be in the clear.
+		if upper := strings.ToUpper(name); strings.Contains(upper, "RETEN") || strings.Contains(upper, "ENCRYPT") {
 			return nil, errors.New(warning)
 		}
 		warnings = append(warnings, warning)

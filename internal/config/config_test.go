@@ -222,7 +222,7 @@ func TestEverySettingIsDocumented(t *testing.T) {
 		if value, ok := field.Tag.Lookup("envDefault"); ok {
 			row += " `" + value + "` |"
 		}
-		if field.Tag.Get("env") != "-" && !strings.Contains(string(page), row) {
+		if name := field.Tag.Get("env"); name != "-" && name != "" && !strings.Contains(string(page), row) {
 			t.Errorf("docs/reference/settings.md lacks the row %s", row)
 		}
 	}

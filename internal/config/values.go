@@ -1,10 +1,14 @@
 package config
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"net/url"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,6 +18,7 @@ import (
 
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/base/seal"
 )
 
 // parsers replace env's own for the built-in types, to read Sluice's durations and to fail in plain words.
@@ -110,5 +115,48 @@ func (n *Networks) UnmarshalText(list []byte) error {
 		}
 		*n = append(*n, prefix.Masked())
 	}
+	return nil
+}
+
+// Keys is a list of encryption keys.
+type Keys seal.Keys
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (k *Keys) UnmarshalText(list []byte) error {
+	// Docker's --env-file keeps quotes. No key has one, or a space.
+	items := strings.FieldsFunc(string(list), func(r rune) bool { return strings.ContainsRune(`,"'`, r) || unicode.IsSpace(r) })
+	if len(items) == 0 {
+		return errors.New("has no key; make one with `sluice key`")
+	}
+	for i, item := range items {
+		key, err := seal.ParseKey(item)
+		if err != nil {
+			return fmt.Errorf("key %d %w; make one with `sluice key` or `openssl rand -base64 32`", i+1, err)
+		}
+		if !slices.Contains(seal.Keys(*k).IDs(), seal.Keys{key}.IDs()[0]) {
+			*k = append(*k, key)
+		}
+	}
+	return nil
+}
+
+// Proxy is the address of one, or nil.
+type Proxy struct{ URL *url.URL }
+
+// UnmarshalText implements encoding.TextUnmarshaler. No error quotes the text, which may hold a password.
+func (p *Proxy) UnmarshalText(text []byte) error {
+	address, err := url.Parse(strings.Trim(string(text), `"'`))
+	switch {
+	case err != nil, address.RawQuery+address.Fragment+strings.Trim(address.Path, "/") != "" && address.Host != "":
+		return errors.New("is not a URL such as http://user:password@proxy:3128; percent-encode any / ? # % or space in the password")
+	case address.Scheme == "socks5h":
+		return errors.New("write socks5://: Sluice looks names up itself, to check their addresses")
+	case !slices.Contains([]string{"http", "https", "socks5"}, address.Scheme) || address.Hostname() == "":
+		return errors.New("must begin with http://, https:// or socks5:// and a host")
+	}
+	if _, err := strconv.ParseUint(cmp.Or(address.Port(), "1"), 10, 16); err != nil || address.Port() == "0" {
+		return errors.New("its port is not between 1 and 65535")
+	}
+	p.URL = address
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/access/receipt"
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/catalog"
@@ -33,6 +34,8 @@ type action struct {
 	// again shows the form as it was sent, in a frame that has the cause. It must read nothing: the database may be
 	// away, or the sender a stranger. A form that is only a button needs none.
 	again func(echo.Context, frame, error) error
+	// needs has the permissions of which the sender must have one. It is set as the route is added.
+	needs access.Permission
 	// long marks an action that pageTimeout doesn't bound.
 	long bool
 }
@@ -45,13 +48,17 @@ func (s *console) button(kind *catalog.Kind, verb catalog.Verb, home func(name s
 		if err != nil {
 			return outcome{}, err
 		}
-		_, err = kind.Do(c.Request().Context(), s.Pool, verb, catalog.Request{By: s.callerIn(c), Name: name, Spelling: param(c, "name")})
-		return outcome{cmp.Or(posted(c, "back"), home(name)), fmt.Sprintf(notice, name)}, err
+		_, err = kind.Do(c.Request().Context(), s.store, verb, catalog.Request{By: s.callerIn(c), Name: name, Spelling: param(c, "name")})
+		return outcome{page: cmp.Or(posted(c, "back"), home(name)), notice: fmt.Sprintf(notice, name)}, err
 	}}
 }
 
 // outcome is the page that follows an action, and the notice on it, which names what was acted on.
-type outcome struct{ page, notice string }
+type outcome struct {
+	page, notice string
+	// show, unless it is nil, answers with what must not be stored. Only the same form, sent again, then leads to page.
+	show echo.HandlerFunc
+}
 
 func (s *console) perform(a action) echo.HandlerFunc {
 	if a.again == nil {
@@ -59,6 +66,9 @@ func (s *console) perform(a action) echo.HandlerFunc {
 	}
 	admitted := func(c echo.Context) error {
 		if err := s.admitForm(c); err != nil {
+			return err
+		}
+		if err := s.callerIn(c).Check(a.needs, ""); err != nil {
 			return err
 		}
 		return s.once(c, a)
@@ -140,6 +150,9 @@ func (s *console) carryOut(ctx context.Context, c echo.Context, a action, id []b
 	}
 	if err != nil {
 		return err
+	}
+	if o.show != nil {
+		return o.show(c)
 	}
 	return leadTo(c, o.page, id)
 }

@@ -36,12 +36,12 @@ func TestUseIsSummedOverTheLiveDispatchers(t *testing.T) {
 	t.Parallel()
 	v := visit(t)
 	v.Target("t", hook, `"concurrency": 20, "rate": {"limit": 900, "per": "1m"}`)
-	v.Execute(`insert into sluice.dispatchers (id, expires_at, version)
-		values (1, now() + interval '1 h', 'a'), (2, now() + interval '1 h', 'b'), (3, now() - interval '1 s', 'lapsed');
+	v.Execute(`insert into sluice.dispatchers (id, expires_at, version, knows)
+		values (1, now() + interval '1 h', 'a', 99), (2, now() + interval '1 h', 'b', 99), (3, now() - interval '1 s', 'lapsed', 99);
 		insert into sluice.pulses select now() - age * interval '1 s', id, '5 s', null, 0, 0, null, 20, 5, 0, 0, 1000 * id, 3, 2000
 		from generate_series(1, 3) id, unnest('{1, 6}'::int[]) age;
 		insert into sluice.target_use select at, dispatcher, '{"t": {"open": 3, "succeeded": 20, "failed": 5}}' from sluice.pulses`)
-	says(t, v.get(http.StatusOK, "/console/targets"), "6 of 20 600 of 900 per 1m 2/s")
+	says(t, v.get(http.StatusOK, "/console/targets"), "6 of 20 600 of 900 per 1m")
 	v.Call(http.StatusOK, http.MethodPatch, "/v1/targets/t", `{"rate": {"per": "1h"}}`)
 	says(t, v.get(http.StatusOK, "/console/targets"), "10/s limit 900 per 1h")
 	says(t, v.get(http.StatusOK, "/"), "Throughput 8 /s succeeding, and 2/s failing", "Queue delay 1.5ms",

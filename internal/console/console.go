@@ -19,8 +19,12 @@ import (
 	"github.com/labstack/echo/v4/middleware"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/base/seal"
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/catalog/schedule"
 	"github.com/sluice/sluice/internal/catalog/target"
+	"github.com/sluice/sluice/internal/catalog/token"
 	"github.com/sluice/sluice/internal/dbwatch/health"
 	"github.com/sluice/sluice/internal/dispatch/activity"
 	"github.com/sluice/sluice/internal/job"
@@ -44,6 +48,9 @@ const (
 // Config is what the console needs of the API that it is part of.
 type Config struct {
 	Pool     *pgxpool.Pool
+	Keys     seal.Keys
+	Tokens   *token.Directory
+	Activity *activity.Reader
 	Enqueuer *job.Enqueuer
 	Monitor  *health.Monitor
 	MaxBody  func() int
@@ -63,11 +70,11 @@ type Config struct {
 type console struct {
 	Config
 	targets  *target.Store
-	activity *activity.Reader
+	store    catalog.DB
 	sessions sessions
 	guesses  guesses
 	reading  *semaphore.Weighted
-	// replaying lets one replay, or one count for a replay, run at a time.
+	// replaying lets one replay or erasure, or one count for either, run at a time.
 	replaying *semaphore.Weighted
 }
 
@@ -75,18 +82,26 @@ type console struct {
 func Mount(e *echo.Echo, config Config) {
 	// Pages leave two connections of a small pool free: one for a replay, and one for enqueues.
 	readers := max(1, min(2, config.Pool.Config().MaxConns-2))
+	store := catalog.DB{Pool: config.Pool, Keys: config.Keys}
 	s := &console{
-		Config: config, targets: target.NewStore(config.Pool), activity: activity.NewReader(config.Pool),
+		Config: config, store: store, targets: target.NewStore(store),
 		sessions: config.AdminTokens, reading: semaphore.NewWeighted(int64(readers)), replaying: semaphore.NewWeighted(1),
 	}
 	route := func(method, path string, handler echo.HandlerFunc, more ...echo.MiddlewareFunc) {
 		e.Add(method, path, handler, append([]echo.MiddlewareFunc{step(protect), s.showErrors, step(readForm)}, more...)...)
 	}
 	hasSession, signedIn, notice := step(s.hasSession), step(s.stillSignedIn), step(s.readNotice)
-	show := func(path string, handler echo.HandlerFunc) {
-		route(http.MethodGet, Prefix+path, handler, hasSession, s.WhenReady, bounded, s.inTurn, signedIn, notice)
+	allowed := func(oneOf access.Permission) echo.MiddlewareFunc {
+		return step(func(c echo.Context) error { return s.callerIn(c).Check(oneOf, "") })
 	}
-	act := func(path string, a action) { route(http.MethodPost, Prefix+path, s.perform(a)) }
+	show := func(path string, oneOf access.Permission, handler echo.HandlerFunc) {
+		route(http.MethodGet, Prefix+path, handler, hasSession, s.WhenReady, bounded, s.inTurn, signedIn, allowed(oneOf), notice)
+	}
+	act := func(path string, oneOf access.Permission, a action) {
+		a.needs = oneOf
+		route(http.MethodPost, Prefix+path, s.perform(a))
+	}
+	const read, operate, manage, admin = access.Read, access.Operate, access.Manage, access.Administer
 
 	e.Use(s.showWrongAddresses)
 	route(http.MethodGet, Prefix, func(c echo.Context) error { return c.Redirect(http.StatusSeeOther, "/") })
@@ -95,35 +110,47 @@ func Mount(e *echo.Echo, config Config) {
 	route(http.MethodPost, signInPath, s.signIn)
 	route(http.MethodPost, signOutPath, s.signOut)
 
-	route(http.MethodGet, "/", s.showOverview, hasSession, bounded, s.inTurn, s.showOutage, s.WhenReady, signedIn, notice)
-	show("/database", s.showDatabase)
-	show("/budgets/:name", s.showBudget)
+	route(http.MethodGet, "/", s.showOverview, hasSession, toOwnPart, bounded, s.inTurn, s.showOutage, s.WhenReady, signedIn, notice)
+	show("/database", admin, s.showDatabase)
+	show("/budgets/:name", admin, s.showBudget)
 
-	show("/targets", s.showTargets)
-	show("/new-target", s.showNewTarget)
-	act("/new-target", action{do: s.createTarget, again: s.showSettingsAgain})
-	show("/targets/:name", s.showTarget)
-	act("/targets/:name/pause", s.button(target.Kind, target.Pause, targetPath,
+	show("/targets", read, s.showTargets)
+	show("/new-target", manage, s.showNewTarget)
+	act("/new-target", manage, action{do: s.createTarget, again: s.showSettingsAgain})
+	show("/targets/:name", read, s.showTarget)
+	act("/targets/:name/pause", operate, s.button(target.Kind, target.Pause, targetPath,
 		"The target %s is paused. It still accepts jobs, which wait."))
-	act("/targets/:name/resume", s.button(target.Kind, target.Resume, targetPath, "Deliveries to %s go ahead."))
-	act("/targets/:name/try", s.button(target.Kind, target.Clear, targetPath, "The breaker and any holds of %s were cleared."))
-	act("/targets/:name/test", action{do: s.sendTestJob, again: s.showTestJobAgain})
-	show("/targets/:name/edit", s.showEditTarget)
-	act("/targets/:name/edit", action{do: s.editTarget, again: s.showSettingsAgain})
+	act("/targets/:name/resume", operate, s.button(target.Kind, target.Resume, targetPath, "Deliveries to %s go ahead."))
+	act("/targets/:name/try", operate, s.button(target.Kind, target.Clear, targetPath, "The breaker and any holds of %s were cleared."))
+	act("/targets/:name/test", access.Enqueue, action{do: s.sendTestJob, again: s.showTestJobAgain})
+	show("/targets/:name/edit", manage, s.showEditTarget)
+	act("/targets/:name/edit", manage, action{do: s.editTarget, again: s.showSettingsAgain})
 
-	show("/jobs", s.showJobs)
-	show("/jobs/:id", s.showJob)
-	show("/jobs/:id/body", s.downloadBody)
-	act("/jobs/:id/cancel", s.jobButton(job.Cancel, "No further attempt of job %s will start."))
-	act("/jobs/:id/retry", s.jobButton(job.Retry, "Job %s is due now."))
+	show("/jobs", read, s.showJobs)
+	show("/jobs/:id", read, s.showJob)
+	show("/jobs/:id/body", read, s.downloadBody)
+	act("/jobs/:id/cancel", operate|access.Enqueue, s.jobButton(job.Cancel, "No further attempt of job %s will start."))
+	act("/jobs/:id/retry", operate, s.jobButton(job.Retry, "Job %s is due now."))
+	act("/jobs/:id/erase", manage, s.jobButton(job.Erase, "Job %s was erased."))
 	// These take as long as there are jobs.
 	route(http.MethodGet, Prefix+"/replay", s.confirmReplay, hasSession, s.WhenReady, signedIn)
-	act("/replay", action{do: s.replay, again: s.showReplayAgain, long: true})
+	act("/replay", operate, action{do: s.replay, again: s.showReplayAgain, long: true})
+	route(http.MethodGet, Prefix+"/erase", s.confirmErasure, hasSession, s.WhenReady, signedIn)
+	act("/erase", manage, action{do: s.erase, again: s.showErasureAgain, long: true})
 
-	show("/schedules", s.showSchedules)
+	show("/schedules", read, s.showSchedules)
 	schedules := func(string) string { return Prefix + "/schedules" }
-	act("/schedules/:name/pause", s.button(schedule.Kind, schedule.Pause, schedules, "The schedule %s is paused."))
-	act("/schedules/:name/resume", s.button(schedule.Kind, schedule.Resume, schedules, "The schedule %s runs again from now."))
+	act("/schedules/:name/pause", operate, s.button(schedule.Kind, schedule.Pause, schedules, "The schedule %s is paused."))
+	act("/schedules/:name/resume", operate, s.button(schedule.Kind, schedule.Resume, schedules, "The schedule %s runs again from now."))
+
+	show("/audit", admin, s.showAudit)
+	show("/tokens", admin, s.showTokens)
+	show("/new-token", admin, s.showTokenForm)
+	act("/new-token", admin, action{do: s.saveToken, again: s.showTokenFormAgain})
+	show("/tokens/:name", admin, s.showTokenForm)
+	act("/tokens/:name/edit", admin, action{do: s.saveToken, again: s.showTokenFormAgain})
+	act("/tokens/:name/rotate", admin, action{do: s.rotateToken})
+	act("/tokens/:name/delete", admin, action{do: s.deleteToken})
 }
 
 // step is a middleware that goes on unless do fails.

@@ -47,7 +47,7 @@ func (s *console) showDatabase(c echo.Context) error {
 		return cmp.Or(cmp.Compare(v.DeadTuples[b.Name], v.DeadTuples[a.Name]), cmp.Compare(v.TableBytes[b.Name], v.TableBytes[a.Name]))
 	})[:min(len(v.Tables), tablesShown)]
 
-	steps, err := s.activity.Trend(ctx, activity.Subject{Period: p, Database: true})
+	steps, err := s.Activity.Trend(ctx, activity.Subject{Period: p, Database: true})
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"context"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -54,14 +53,16 @@ func (s *console) showSettingsAgain(c echo.Context, f frame, _ error) error {
 }
 
 func (s *console) createTarget(c echo.Context) (outcome, error) {
-	ctx, v := c.Request().Context(), settingsIn(c)
+	v := settingsIn(c)
 	name, err := target.ParseName(v.Name.Value)
 	if err != nil {
 		_, v.Name.Fault = splitFault(err)
 	}
 	// The other fields' faults are found first, so they would hide this one.
-	if _, err := s.targets.Get(ctx, name); err == nil {
+	if _, err := s.target(c, name); err == nil {
 		v.Name.Fault = nameTaken
+	} else if problem.KindOf(err) == problem.Forbidden {
+		return outcome{}, err
 	}
 	_, err = s.save(c, v, &target.Target{Name: name}, func(t *target.Target) error {
 		if t.Deleted {
@@ -70,7 +71,7 @@ func (s *console) createTarget(c echo.Context) (outcome, error) {
 		v.Name.Fault = nameTaken
 		return v.invalid()
 	})
-	return outcome{targetPath(name), "The target " + name + " was created."}, err
+	return outcome{page: targetPath(name), notice: "The target " + name + " was created."}, err
 }
 
 const nameTaken = "is that of another target; choose a new one"
@@ -112,7 +113,7 @@ func (s *console) editTarget(c echo.Context) (outcome, error) {
 		return outcome{}, err
 	}
 	said := cmp.Or(strings.Join(changes(&before, after), " "), "Nothing in it changed.")
-	return outcome{targetPath(after.Name), "The target " + after.Name + " was saved. " + said}, nil
+	return outcome{page: targetPath(after.Name), notice: "The target " + after.Name + " was saved. " + said}, nil
 }
 
 // save puts all that the form shows in place of the stored settings, unless check fails under the target's lock.
@@ -122,7 +123,7 @@ func (s *console) save(c echo.Context, v *settings, stored *target.Target, check
 		return nil, err
 	}
 	if v.faults() > 0 {
-		return nil, s.refuse(ctx, v)
+		return nil, s.refuse(c, v)
 	}
 	values := v.values()
 	values["headers"] = headersJSON(v.Headers...)
@@ -135,25 +136,25 @@ func (s *console) save(c echo.Context, v *settings, stored *target.Target, check
 	if v.New {
 		r.Spelling = v.Name.Value
 	}
-	saved, _, err := target.Kind.Put(ctx, s.Pool, r)
+	saved, _, err := target.Kind.Put(ctx, s.store, r)
 	if err == nil {
 		return saved.(*target.Target), nil
 	}
 	if err := v.blame(err); err != nil {
 		return nil, err
 	}
-	return nil, s.refuse(ctx, v)
+	return nil, s.refuse(c, v)
 }
 
 // refuse returns the error of a form with faults. It first marks callbacks to absent targets,
 // which the API finds only as it saves, so that they show with the other faults.
-func (s *console) refuse(ctx context.Context, v *settings) error {
+func (s *console) refuse(c echo.Context, v *settings) error {
 	for _, f := range v.Form.fields() {
 		name, err := target.ParseName(f.Value)
 		if !f.Target() || err != nil || f.Fault != "" || f.Value == f.Was || strings.EqualFold(name, v.Name.Value) {
 			continue
 		}
-		if _, err := s.targets.Get(ctx, name); problem.KindOf(err) == problem.NotFound {
+		if _, err := s.target(c, name); problem.KindOf(err) == problem.NotFound || problem.KindOf(err) == problem.Forbidden {
 			f.Fault = err.Error()
 		}
 	}

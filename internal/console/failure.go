@@ -24,6 +24,7 @@ type section struct{ Name, Path string }
 
 var sections = []section{
 	{"Targets", Prefix + "/targets"}, {"Jobs", Prefix + "/jobs"}, {"Schedules", Prefix + "/schedules"}, {"Database", Prefix + "/database"},
+	{"Tokens", tokensPath}, {"Audit", Prefix + "/audit"},
 }
 
 // complain puts an error's status and its cause in a frame.
@@ -58,9 +59,9 @@ func (s *console) showErrors(next echo.HandlerFunc) echo.HandlerFunc {
 }
 
 // showButtonAgain offers an action's button once more, unless the action itself was refused.
-func (s *console) showButtonAgain(c echo.Context, f frame, _ error) error {
+func (s *console) showButtonAgain(c echo.Context, f frame, err error) error {
 	var v failure
-	if f.Status == http.StatusForbidden || f.Status >= http.StatusInternalServerError {
+	if f.Status == http.StatusForbidden && problem.KindOf(err) == 0 || f.Status >= http.StatusInternalServerError {
 		v.Again = c.Request().URL.RequestURI()
 	}
 	return s.showFailure(c, f, v)

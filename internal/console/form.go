@@ -18,6 +18,8 @@ const (
 	flag
 	// targetName is the name of another target.
 	targetName
+	// pemText is the text of a PEM file.
+	pemText
 )
 
 // field is one control of a form. Path is the API's name for its value, with which the API's errors begin.
@@ -39,6 +41,9 @@ type field struct {
 
 // Flag reports whether the field is a check box.
 func (f field) Flag() bool { return f.kind == flag }
+
+// PEM reports whether the field takes a file's text.
+func (f field) PEM() bool { return f.kind == pemText }
 
 // Target reports whether the field names a target.
 func (f field) Target() bool { return f.kind == targetName }

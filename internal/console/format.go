@@ -24,8 +24,10 @@ var functions = template.FuncMap{
 	"relative":     func(at time.Time) string { return relative(time.Until(at)) },
 	"exact":        func(at time.Time) string { return at.UTC().Format("2006-01-02 15:04:05.000 UTC") },
 	"targetPath":   targetPath, "jobPath": jobPath,
-	"words":  func(name string) string { return strings.ReplaceAll(name, "_", " ") },
-	"advice": adviceOf, "sentence": sentence,
+	"words":   func(name string) string { return strings.ReplaceAll(name, "_", " ") },
+	"join":    func(words []string) string { return strings.Join(words, ", ") },
+	"percent": func(share float64) string { return figure(100*share) + "%" },
+	"advice":  adviceOf, "sentence": sentence,
 }
 
 // figure writes a rate or an axis's value with about three digits.

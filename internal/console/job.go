@@ -27,6 +27,26 @@ type jobView struct {
 	MoreChildren bool
 }
 
+// waits completes "It waits for".
+var waits = map[string]string{
+	"time":       "its time, or for its batch to fill",
+	"pause":      "its target to be resumed",
+	"outage":     "its target to come back from an outage",
+	"hold":       "the end of a wait that its target asked for",
+	"rate":       "its turn under a rate limit",
+	"slot":       "a free slot: as many requests are open as the limits allow",
+	"key":        "earlier jobs of its key",
+	"dispatcher": "a dispatcher to take it",
+}
+
+// Waits says why the job has not started, or is empty if it doesn't wait.
+func (v jobView) Waits() string {
+	if v.WaitingFor == nil {
+		return ""
+	}
+	return waits[*v.WaitingFor]
+}
+
 // event is a line of a job's timeline. Tone is a state, for its colour.
 type event struct {
 	At          time.Time
@@ -40,36 +60,36 @@ type event struct {
 }
 
 func (s *console) showJob(c echo.Context) error {
-	ctx := c.Request().Context()
-	id, err := job.Resolve(ctx, s.Pool, param(c, "id"))
+	ctx, by := c.Request().Context(), s.callerIn(c)
+	id, err := job.Resolve(ctx, s.Pool, by, param(c, "id"))
 	if err != nil {
 		return err
 	}
-	j, err := job.Latest(ctx, s.Pool, id, attemptsShown+1)
+	j, err := job.Latest(ctx, s.Pool, by, id, attemptsShown+1)
 	if err != nil {
 		return err
 	}
 	v := jobView{Details: j.Details, Timeline: judged(timeline(j)), Earlier: len(j.Attempts) > attemptsShown}
 	if j.Parent != nil {
 		v.ParentID = *j.Parent
-		if parent, err := job.Brief(ctx, s.Pool, *j.Parent); err == nil {
-			v.ParentID = parent.ShortID
+		if parent, err := job.Brief(ctx, s.Pool, by, *j.Parent); err == nil {
+			v.ParentID = parent.Label()
 		}
 	}
 	if !refreshing(c) {
-		body, _, err := job.Body(ctx, s.Pool, j.ID)
+		body, _, err := job.Body(ctx, s.Pool, by, j.ID)
 		if err != nil {
 			return err
 		}
 		v.Body = excerptOf(body)
 	}
-	children, next, err := job.List(ctx, s.Pool, &job.Filter{Parent: pgtype.Text{String: j.ID, Valid: true}}, 0, recentJobs)
+	children, next, err := job.List(ctx, s.Pool, by, &job.Filter{Parent: pgtype.Text{String: j.ID, Valid: true}}, "", recentJobs)
 	if err != nil {
 		return err
 	}
-	v.Children, v.MoreChildren = children, next != 0
+	v.Children, v.MoreChildren = children, next != ""
 	live := j.FinishedAt == nil || slices.ContainsFunc(children, func(child job.Listed) bool { return child.FinishedAt == nil })
-	return render(s, c, "job", frame{Title: "Job " + j.ShortID, Section: "Jobs", Live: live}, v)
+	return render(s, c, "job", frame{Title: "Job " + j.Label(), Section: "Jobs", Live: live}, v)
 }
 
 var (
@@ -147,7 +167,7 @@ func judged(events []event) []event {
 // downloadBody never gives the body's own type, which could be that of a page or a script.
 func (s *console) downloadBody(c echo.Context) error {
 	id := param(c, "id")
-	body, _, err := job.Body(c.Request().Context(), s.Pool, id)
+	body, _, err := job.Body(c.Request().Context(), s.Pool, s.callerIn(c), id)
 	if err != nil {
 		return err
 	}
@@ -159,14 +179,18 @@ func (s *console) downloadBody(c echo.Context) error {
 // A retry goes by the state that the page showed. Otherwise "Run now" would replay a job that has just succeeded.
 func (s *console) jobButton(change job.Action, notice string) action {
 	return action{do: func(c echo.Context) (outcome, error) {
-		ctx, states := c.Request().Context(), job.States
+		ctx, by, states := c.Request().Context(), s.callerIn(c), job.States
 		if change == job.Retry {
 			states = []string{c.QueryParam("shown")}
 		}
-		j, err := job.Brief(ctx, s.Pool, param(c, "id"))
+		j, err := job.Brief(ctx, s.Pool, by, param(c, "id"))
 		if err != nil {
 			return outcome{}, err
 		}
-		return outcome{jobPath(j.ID), fmt.Sprintf(notice, j.ShortID)}, change.One(ctx, s.Pool, s.callerIn(c), j.ID, states...)
+		o := outcome{page: jobPath(j.ID), notice: fmt.Sprintf(notice, j.Label())}
+		if change == job.Erase {
+			o.page = Prefix + "/jobs"
+		}
+		return o, change.One(ctx, s.Pool, by, j.ID, states...)
 	}}
 }

@@ -2,16 +2,16 @@ package console
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/labstack/echo/v4"
 
-	"github.com/sluice/sluice/internal/base/input"
-	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/config/installation"
 	"github.com/sluice/sluice/internal/job"
+	"github.com/sluice/sluice/internal/wire"
 )
 
 type jobsView struct {
@@ -36,7 +36,7 @@ func (s *console) showJobs(c echo.Context) error {
 	}
 	f := frame{Title: "Jobs", Section: "Jobs"}
 	if v.ID != "" {
-		id, err := job.Resolve(c.Request().Context(), s.Pool, v.ID)
+		id, err := job.Resolve(c.Request().Context(), s.Pool, s.callerIn(c), v.ID)
 		if err == nil {
 			return c.Redirect(http.StatusSeeOther, jobPath(id))
 		}
@@ -49,7 +49,7 @@ func (s *console) showJobs(c echo.Context) error {
 
 func (s *console) findJobs(c echo.Context, v *jobsView) error {
 	ctx := c.Request().Context()
-	exact, err := s.resolve(ctx, v.Search)
+	exact, err := s.resolve(c, v.Search)
 	if err != nil {
 		return err
 	}
@@ -57,14 +57,10 @@ func (s *console) findJobs(c echo.Context, v *jobsView) error {
 	if err != nil {
 		return err
 	}
-	cursor, err := job.ReadCursor(input.Bare("cursor", c.QueryParam("cursor")))
-	if err != nil {
-		return problem.Invalid.Errorf("this address is not that of a page of the list; press Filter for the first")
-	}
 	var next string
-	v.Jobs, cursor, err = job.List(ctx, s.Pool, filter, cursor, pageSize)
-	if cursor != 0 {
-		next = cursor.String()
+	v.Jobs, next, err = job.List(ctx, s.Pool, s.callerIn(c), filter, c.QueryParam("cursor"), pageSize)
+	if errors.Is(err, wire.ErrCursor) {
+		return errBadPage
 	}
 	v.Paging = pagingBy(c, "cursor", next)
 	if err == nil && len(v.Jobs) == 0 {

@@ -77,7 +77,7 @@ func TestOneReplayIsCountedAtATime(t *testing.T) {
 			for !refused.Load() && t.Context().Err() == nil {
 				answer, err := v.Try(http.MethodGet, "/console/replay", "", v.headers()...)
 				if err == nil && answer.Status == http.StatusServiceUnavailable &&
-					strings.Contains(answer.Body, "Another replay is being counted") {
+					strings.Contains(answer.Body, "Another replay or erasure is being counted") {
 					refused.Store(true)
 				}
 			}

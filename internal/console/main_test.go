@@ -36,8 +36,13 @@ func visit(t *testing.T) *visitor {
 
 func signIn(t *testing.T, c *sluicetest.Cluster) *visitor {
 	t.Helper()
+	return signInAs(t, c, sluicetest.AdminToken)
+}
+
+func signInAs(t *testing.T, c *sluicetest.Cluster, token string) *visitor {
+	t.Helper()
 	v := &visitor{Cluster: c, t: t}
-	v.cookie, _, _ = strings.Cut(v.post(http.StatusSeeOther, "/console/sign-in", "token", sluicetest.AdminToken).Header.Get("Set-Cookie"), ";")
+	v.cookie, _, _ = strings.Cut(v.post(http.StatusSeeOther, "/console/sign-in", "token", token).Header.Get("Set-Cookie"), ";")
 	v.token = formToken.FindStringSubmatch(v.get(http.StatusOK, "/console/jobs").Body)[1]
 	return v
 }

@@ -2,6 +2,7 @@ package console
 
 import (
 	"errors"
+	"net/http"
 
 	"github.com/labstack/echo/v4"
 
@@ -40,11 +41,11 @@ func (s *console) showOverview(c echo.Context) error {
 	if o.Figures == nil {
 		return render(s, c, "overview", overviewFrame, o)
 	}
-	steps, err := s.activity.Trend(ctx, activity.Subject{Period: p})
+	steps, err := s.Activity.Trend(ctx, activity.Subject{Period: p})
 	if err != nil {
 		return err
 	}
-	if o.Fleet, err = s.activity.Fleet(ctx, listedFor); err != nil {
+	if o.Fleet, err = s.Activity.Fleet(ctx, listedFor); err != nil {
 		return err
 	}
 	o.charts = charts{[]chart{
@@ -69,5 +70,15 @@ func (s *console) showOutage(next echo.HandlerFunc) echo.HandlerFunc {
 			return render(s, c, "overview", overviewFrame, overviewOf(state))
 		}
 		return err
+	}
+}
+
+// toOwnPart leads a stored token past the overview, which is of the whole installation.
+func toOwnPart(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if current, _ := sessionIn(c); current.stored != nil {
+			return c.Redirect(http.StatusSeeOther, Prefix+"/targets")
+		}
+		return next(c)
 	}
 }

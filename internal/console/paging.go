@@ -3,6 +3,7 @@ package console
 import (
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/catalog/target"
 )
 
@@ -35,3 +36,5 @@ func pageOf[T any](c echo.Context, things []T, limit int, name func(T) string) (
 	}
 	return things[:limit], pagingBy(c, "after", name(things[limit-1]))
 }
+
+var errBadPage = problem.Invalid.Errorf("this address is not that of a page of the list; press Filter for the first")

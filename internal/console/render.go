@@ -18,6 +18,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/base/problem"
 )
 
@@ -47,7 +48,7 @@ type frame struct {
 	// Status is 200 unless it is set. Complaint says what went wrong.
 	Status    int
 	Complaint string
-	// AskToken has a form that is shown again ask for an admin token, because its session has ended.
+	// AskToken has a form that is shown again ask for a token, because its session has ended.
 	AskToken bool
 }
 
@@ -62,13 +63,23 @@ type page[T any] struct {
 	Inside, NoTokens bool
 	// Answer marks a page that follows an action, and Failed one that is worth asking for again.
 	Answer, Failed bool
+	caller         access.Caller
 }
+
+// Can reports whether the reader has one of the named permissions, so that the page offers only what will work.
+func (p page[T]) Can(oneOf ...string) bool { return p.caller.Can(access.Granting(oneOf...)) }
+
+// Admin reports whether the reader sees the whole installation.
+func (p page[T]) Admin() bool { return p.caller.Can(access.Administer) }
+
+// Token is the name of the reader's stored token, or empty.
+func (p page[T]) Token() string { return p.caller.Token() }
 
 func render[T any](s *console, c echo.Context, name string, f frame, data T) error {
 	r := c.Request()
 	p := page[T]{frame: f, Data: data, Origin: c.Scheme() + "://" + r.Host, Once: rand.Text(), Version: s.Version, NoTokens: s.NoTokens}
 	current, _ := sessionIn(c)
-	p.FormToken, p.Inside = current.formToken, !s.stranger(c)
+	p.FormToken, p.Inside, p.caller = current.formToken, !s.stranger(c), s.callerIn(c)
 	p.Notice, _ = c.Get(noticeKey).(string)
 	p.Answer = p.Notice != "" || r.Method == http.MethodPost
 	if r.Method == http.MethodPost {

@@ -30,8 +30,8 @@ func deadIn(values url.Values) search {
 	return dead
 }
 
-// replayDead replays the dead jobs that a filter matches, or counts them.
-func (s *console) replayDead(c echo.Context, exact url.Values, dryRun bool) (job.Tally, error) {
+// inBulk acts on the jobs that a filter matches, or counts them.
+func (s *console) inBulk(c echo.Context, action job.Action, exact url.Values, dryRun bool) (job.Tally, error) {
 	ctx := c.Request().Context()
 	filter, err := filterOf(exact)
 	if err != nil {
@@ -40,20 +40,20 @@ func (s *console) replayDead(c echo.Context, exact url.Values, dryRun bool) (job
 	turn, cancel := context.WithTimeout(ctx, replayPatience)
 	defer cancel()
 	if err := s.replaying.Acquire(turn, 1); err != nil {
-		return job.Tally{}, problem.Busy.Errorf("another replay is being counted or carried out; try again when it is done")
+		return job.Tally{}, problem.Busy.Errorf("another replay or erasure is being counted or carried out; try again when it is done")
 	}
 	defer s.replaying.Release(1)
 	_ = http.NewResponseController(c.Response()).SetWriteDeadline(time.Time{}) // This fails only if the browser has left.
-	return job.Retry.All(ctx, s.Pool, s.callerIn(c), filter, dryRun)
+	return action.All(ctx, s.Pool, s.callerIn(c), filter, dryRun)
 }
 
 // confirmReplay is reached by a button of the filter's form, so it counts what the screen shows, applied or not.
 func (s *console) confirmReplay(c echo.Context) error {
 	asked := deadIn(c.QueryParams())
 	var tally job.Tally
-	exact, err := s.resolve(c.Request().Context(), asked)
+	exact, err := s.resolve(c, asked)
 	if err == nil {
-		tally, err = s.replayDead(c, exact, true)
+		tally, err = s.inBulk(c, job.Retry, exact, true)
 	}
 	if problem.KindOf(err) == problem.Invalid {
 		return c.Redirect(http.StatusSeeOther, asked.Page()) // The list marks the fault.
@@ -77,7 +77,7 @@ func (s *console) replay(c echo.Context) (outcome, error) {
 	if !exact.Has("finished_until") {
 		return outcome{}, problem.Invalid.Errorf("this replay has not been confirmed")
 	}
-	tally, err := s.replayDead(c, exact, false)
+	tally, err := s.inBulk(c, job.Retry, exact, false)
 	if err != nil && tally.Count > 0 {
 		// The same form takes up the rest, and no job twice.
 		_, cause := s.Describe(err, c)
@@ -91,7 +91,7 @@ func (s *console) replay(c echo.Context) (outcome, error) {
 	if tally.Skipped > 0 {
 		notice += fmt.Sprintf(" Skipped %s whose target was deleted.", human.Count(tally.Skipped, "job"))
 	}
-	return outcome{posted(c, "back"), notice}, err
+	return outcome{page: posted(c, "back"), notice: notice}, err
 }
 
 func (s *console) showReplayAgain(c echo.Context, f frame, _ error) error {

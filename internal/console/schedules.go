@@ -6,6 +6,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/catalog/schedule"
 )
 
@@ -28,19 +29,20 @@ func (s *console) showSchedules(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	found, more, err := schedule.List(c.Request().Context(), s.Pool, after, pageSize)
+	found, more, err := schedule.Kind.List(c.Request().Context(), s.store, s.callerIn(c), catalog.Page{After: after, Limit: pageSize})
 	if err != nil {
 		return err
 	}
 	var v schedulesView
-	for _, one := range found {
+	for _, thing := range found {
+		one := thing.(*schedule.Schedule)
 		var job struct{ Target, URL string }
 		_ = json.Unmarshal(one.Job, &job) // A body may nest deeper than this reads. The rest of the row is still of use.
 		v.Schedules = append(v.Schedules, scheduleView{one, job.Target, job.URL, one.Upcoming(runsShown), one.State(time.Now())})
 	}
 	var next string
 	if more {
-		next = found[len(found)-1].Name
+		next = found[len(found)-1].Head().Name
 	}
 	v.Paging = pagingBy(c, "after", next)
 	return render(s, c, "schedules", frame{Title: "Schedules", Section: "Schedules", Live: true}, v)

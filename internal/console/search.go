@@ -1,12 +1,13 @@
 package console
 
 import (
-	"context"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/labstack/echo/v4"
 
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
@@ -30,13 +31,13 @@ func searchIn(values url.Values) search {
 		{Fields: []*field{
 			{Path: "target", Label: "Target"},
 			{Path: "key", Label: "Key"},
+			{Path: "idempotency_key", Label: "Idempotency key"},
 			{Path: "since", Label: "Enqueued since", Example: "2h"},
 		}},
 		{Fields: []*field{
 			{Path: "until", Label: "Enqueued before", Example: "2030-01-31 09:00", Hint: when},
 			{Path: "finished_since", Label: "Finished since", Example: "2h"},
 			{Path: "finished_until", Label: "Finished before", Example: "30m"},
-			{Path: "idempotency_key", Label: "Idempotency key"},
 			{Path: "parent", Label: "Parent"},
 		}},
 	}.fill(values)}
@@ -100,7 +101,7 @@ var errBadFilter = problem.Invalid.Errorf("the filter can't be used; correct wha
 
 // resolve returns the search as the API's filter has it, with each time as a moment, so that it means the same later.
 // It marks each field that can't be read.
-func (s *console) resolve(ctx context.Context, typed search) (url.Values, error) {
+func (s *console) resolve(c echo.Context, typed search) (url.Values, error) {
 	exact, now := typed.Values(), time.Now()
 	for _, f := range typed.Form.fields() {
 		if f.Value == "" {
@@ -112,7 +113,7 @@ func (s *console) resolve(ctx context.Context, typed search) (url.Values, error)
 		case strings.HasSuffix(f.Path, "since"), strings.HasSuffix(f.Path, "until"):
 			value, err = readMoment(f, now)
 		case isKey(f):
-			value, err = s.readKey(ctx, f, exact.Get("target"))
+			value, err = s.readKey(c, f, exact.Get("target"))
 		}
 		if err == nil {
 			_, err = filterOf(url.Values{f.Path: {value}})
@@ -151,16 +152,23 @@ var (
 	zoneless = regexp.MustCompile(`^\d{4}-\d\d-\d\d([ Tt]\d\d:\d\d(:\d\d(\.\d+)?)?)?$`)
 )
 
-// readMoment takes a time as any page prints it. One with no zone is in UTC, as the pages' times are.
-func readMoment(f *field, now time.Time) (string, error) {
-	text := weekday.ReplaceAllString(strings.Join(strings.Fields(f.Value), " "), "")
+// inUTC takes a time as any page prints it, and returns it as the API reads it. One with no zone is in UTC, as the pages' times are.
+func inUTC(typed string) string {
+	text := weekday.ReplaceAllString(strings.Join(strings.Fields(typed), " "), "")
 	switch match := zoneless.FindStringSubmatch(text); {
-	case text == "now":
-		text = "0s"
 	case match != nil && match[1] == "":
-		text += "T00:00:00Z"
+		return text + "T00:00:00Z"
 	case match != nil:
-		text += "Z"
+		return text + "Z"
+	}
+	return text
+}
+
+// readMoment also takes how long ago.
+func readMoment(f *field, now time.Time) (string, error) {
+	text := inUTC(f.Value)
+	if text == "now" {
+		text = "0s"
 	}
 	at, err := input.ParsePast(text, now)
 	if err != nil {
@@ -171,7 +179,7 @@ func readMoment(f *field, now time.Time) (string, error) {
 }
 
 // readKey drops the spaces around a key, which come with a paste, unless a job's key really has them.
-func (s *console) readKey(ctx context.Context, f *field, target string) (string, error) {
+func (s *console) readKey(c echo.Context, f *field, target string) (string, error) {
 	trimmed := strings.TrimSpace(f.Value)
 	if trimmed == f.Value {
 		return trimmed, nil
@@ -184,7 +192,7 @@ func (s *console) readKey(ctx context.Context, f *field, target string) (string,
 	if err != nil {
 		return "", err
 	}
-	jobs, _, err := job.List(ctx, s.Pool, filter, 0, 1)
+	jobs, _, err := job.List(c.Request().Context(), s.Pool, s.callerIn(c), filter, "", 1)
 	if err == nil && len(jobs) == 0 {
 		f.Value = trimmed
 	}

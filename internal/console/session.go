@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/hex"
 	"net/http"
 	"slices"
 	"strconv"
@@ -16,21 +17,25 @@ import (
 
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/access/signout"
+	"github.com/sluice/sluice/internal/catalog/token"
 )
 
 const (
 	cookieName  = "sluice_session"
 	sessionLife = 12 * time.Hour
-	// sessionKey names the session in a request's context.
-	sessionKey = "session"
+	// These name the session, and the holder of its stored token, in a request's context.
+	sessionKey, holderKey = "session", "holder"
 )
 
 // sessions are the admin tokens. A session is "<end>.<nonce>.<signature>", signed with a key made from the token that
 // began it. So any API that has the token accepts the session, and taking a token away ends its sessions. Only a sign-out is
 // stored, which lets an operator sign in while the database is down, and gives a stranger no way to write to it.
+//
+// A stored token's session has that token's hash after its nonce, and is signed with the first admin token. Whoever can read the
+// database knows the hash, so that could not be the key.
 type sessions []string
 
-func keyOf(token string) []byte { return []byte(sign([]byte(token), "sluice console")) }
+func keyOf(admin string) []byte { return []byte(sign([]byte(admin), "sluice console")) }
 
 func sign(key []byte, text string) string {
 	mac := hmac.New(sha256.New, key)
@@ -38,14 +43,23 @@ func sign(key []byte, text string) string {
 	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
 }
 
-// begin returns the cookie of a new session, if token is an admin's.
-func (s sessions) begin(token string, now time.Time) (cookie string, ok bool) {
-	key := keyOf(token)
+// begin returns the cookie of a new session, if the given token is an admin's.
+func (s sessions) begin(given string, now time.Time) (cookie string, ok bool) {
+	key := keyOf(given)
 	if !slices.ContainsFunc(s, func(admin string) bool { return hmac.Equal(keyOf(admin), key) }) {
 		return "", false
 	}
-	claim := strconv.FormatInt(now.Add(sessionLife).Unix(), 10) + "." + rand.Text()
-	return claim + "." + sign(key, asCookie+claim), true
+	return newCookie(key, rand.Text(), now), true
+}
+
+// beginStored returns the cookie of a new session of a stored token.
+func (s sessions) beginStored(hash token.Hash, now time.Time) string {
+	return newCookie(keyOf(s[0]), rand.Text()+"-"+hex.EncodeToString(hash[:]), now)
+}
+
+func newCookie(key []byte, id string, now time.Time) string {
+	claim := strconv.FormatInt(now.Add(sessionLife).Unix(), 10) + "." + id
+	return claim + "." + sign(key, asCookie+claim)
 }
 
 // session is one whose cookie is in order. It may have been signed out of.
@@ -56,6 +70,8 @@ type session struct {
 	formToken string
 	// ticket ends the session, and opens nothing.
 	ticket string
+	// stored is nil for an admin.
+	stored *token.Hash
 }
 
 // The two things that can stand for a session. Each is signed apart, so neither passes for the other.
@@ -69,9 +85,14 @@ func (s sessions) check(as, text string, now time.Time) (session, bool) {
 		return session{}, false
 	}
 	claim := parts[0] + "." + parts[1]
-	for _, token := range s {
-		if key := keyOf(token); hmac.Equal([]byte(parts[2]), []byte(sign(key, as+claim))) {
-			return session{parts[1], time.Unix(end, 0), sign(key, "form "+claim), claim + "." + sign(key, asTicket+claim)}, true
+	for _, admin := range s {
+		if key := keyOf(admin); hmac.Equal([]byte(parts[2]), []byte(sign(key, as+claim))) {
+			nonce, hash, _ := strings.Cut(parts[1], "-")
+			found := session{id: nonce, ends: time.Unix(end, 0), formToken: sign(key, "form "+claim), ticket: claim + "." + sign(key, asTicket+claim)}
+			if raw, _ := hex.DecodeString(hash); hash != "" { // It is as we wrote it.
+				found.stored = (*token.Hash)(raw)
+			}
+			return found, true
 		}
 	}
 	return session{}, false
@@ -94,12 +115,17 @@ func (s *console) findSession(c echo.Context) {
 	}
 }
 
-// callerIn returns who a request is from. Only an admin token begins a session.
-func (s *console) callerIn(c echo.Context) access.Caller {
-	if s.stranger(c) {
-		return access.Caller{}
+// callerIn returns who a request is from. The holder of a stored token is a stranger until stillSignedIn has looked that up.
+func (s *console) callerIn(c echo.Context) (caller access.Caller) {
+	switch current, signedIn := sessionIn(c); {
+	case s.NoTokens:
+		caller = access.Admin("no token", s.Log)
+	case signedIn && current.stored == nil:
+		caller = access.Admin("admin token", s.Log)
+	case signedIn:
+		caller, _ = c.Get(holderKey).(access.Caller)
 	}
-	return access.Admin("console", s.Log)
+	return caller.Via("console")
 }
 
 // stranger reports whether a request needs a session and has none.
@@ -115,7 +141,7 @@ func sessionIn(c echo.Context) (session, bool) {
 
 var (
 	errSignedOut = echo.NewHTTPError(http.StatusForbidden,
-		"your session has ended, so nothing was done; give an admin token and send this again")
+		"your session has ended, so nothing was done; give your token and send this again")
 	errOtherForm = echo.NewHTTPError(http.StatusForbidden,
 		"this form is not from your present session, so nothing was done; check it and send it again")
 )
@@ -129,7 +155,7 @@ func (s *console) hasSession(c echo.Context) error {
 	return nil
 }
 
-// stillSignedIn fails unless the database says that the request's session has not been signed out of.
+// stillSignedIn fails unless the database says that the request's session has not been signed out of, and that its token holds.
 func (s *console) stillSignedIn(c echo.Context) error {
 	current, ok := sessionIn(c)
 	switch {
@@ -141,6 +167,12 @@ func (s *console) stillSignedIn(c echo.Context) error {
 	ctx, cancel := context.WithTimeout(c.Request().Context(), stepTimeout)
 	defer cancel()
 	over, err := signout.Recorded(ctx, s.Pool, current.id)
+	if err == nil && !over && current.stored != nil {
+		var holder access.Caller
+		holder, err = s.Tokens.Stored(ctx, *current.stored)
+		over = !holder.Can(access.Read)
+		c.Set(holderKey, holder)
+	}
 	if err != nil || !over {
 		return err
 	}
@@ -148,7 +180,7 @@ func (s *console) stillSignedIn(c echo.Context) error {
 	return errSignedOut
 }
 
-// admitForm lets a form through that has its session's own token, or an admin token with which to begin a session.
+// admitForm lets a form through that has its session's own token, or a token with which to begin a session.
 func (s *console) admitForm(c echo.Context) error {
 	switch {
 	case s.NoTokens:

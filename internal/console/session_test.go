@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/labstack/echo/v4"
+
+	"github.com/sluice/sluice/internal/catalog/token"
 )
 
 func TestASessionEndsAndCannotBeAltered(t *testing.T) {
@@ -34,7 +36,11 @@ func TestASessionEndsAndCannotBeAltered(t *testing.T) {
 
 func TestWrongTokensSlowEveryAttemptAndRefuseNone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := &console{Config: Config{Log: slog.New(slog.DiscardHandler)}, sessions: sessions{"right"}}
+		away := func(echo.HandlerFunc) echo.HandlerFunc {
+			return func(echo.Context) error { return echo.ErrServiceUnavailable }
+		}
+		config := Config{Log: slog.New(slog.DiscardHandler), Tokens: token.NewDirectory(token.Config{}), WhenReady: away}
+		s := &console{Config: config, sessions: sessions{"right"}}
 		try := func(token string, want time.Duration) {
 			t.Helper()
 			r := httptest.NewRequest(http.MethodPost, signInPath, nil)

@@ -2,13 +2,16 @@ package console
 
 import (
 	"cmp"
+	"crypto/x509"
 	"encoding/json"
+	"encoding/pem"
 	"fmt"
 	"maps"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sluice/sluice/internal/catalog/target"
 )
@@ -75,6 +78,11 @@ func newSettings() *settings {
 			{Path: "on_success", Label: "On success", Default: "no callback", Hint: outcome, kind: targetName},
 			{Path: "on_dead", Label: "On death", Default: "no callback", Hint: outcome, kind: targetName},
 		}},
+		{"TLS", []*field{
+			{Path: "tls.ca", Label: "Authorities", Default: "the system's authorities", Hint: "In PEM, for a private authority.", kind: pemText},
+			{Path: "tls.cert", Label: "Client certificate", Default: "no certificate", Hint: "In PEM, with any intermediates.", kind: pemText},
+			{Path: "tls.key", Label: "Client key", Default: "no key", Hint: "In PEM. *** keeps the stored one.", kind: pemText},
+		}},
 		{"Cloud identity", []*field{
 			{Path: "auth.type", Label: "Identity", Options: []string{target.GoogleOIDC, target.AWSSigV4}},
 			{Path: "auth.audience", Label: "Audience", Default: "from the URL", Hint: "For " + target.GoogleOIDC + ".", Lead: true},
@@ -96,7 +104,7 @@ const (
 func settingsOf(t *target.Target) *settings {
 	s := newSettings()
 	s.Name.Value, s.Owner, s.Retiring, s.Unreadable = cmp.Or(t.Spelling, t.Name), t.Owner, t.Retiring, t.Unreadable
-	all, _ := json.Marshal(t.Settings) // They were read from JSON.
+	all, _ := json.Marshal(t.Masked()) // They were read from JSON.
 	for _, f := range s.Form.fields() {
 		value := json.RawMessage(all)
 		for name := range strings.SplitSeq(f.Path, ".") {
@@ -104,7 +112,7 @@ func settingsOf(t *target.Target) *settings {
 			_ = json.Unmarshal(value, &object) // An object that is left out has no members.
 			value = object[name]
 		}
-		f.Value = f.text(value)
+		f.Value = strings.TrimSpace(f.text(value))
 		f.Was = f.Value
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.Headers)) {
@@ -118,7 +126,8 @@ func settingsOf(t *target.Target) *settings {
 func (s *settings) fill(values url.Values) {
 	s.HeadersWere, s.Unreadable = values.Get("was.headers"), values.Get("unreadable") != ""
 	for _, f := range s.Form.fill(values).fields() {
-		f.Value = strings.TrimSpace(f.Value)
+		// A browser sends line ends as CRLF.
+		f.Value, f.Was = strings.TrimSpace(strings.ReplaceAll(f.Value, "\r\n", "\n")), strings.ReplaceAll(f.Was, "\r\n", "\n")
 	}
 	names, texts := values["header.name"], values["header.value"]
 	for i := range min(len(names), len(texts)) {
@@ -155,8 +164,20 @@ func (f field) Shown() string {
 		return "on"
 	case f.Value == "" && strings.HasPrefix(f.Default, "no "):
 		return f.Default
+	case f.kind == pemText && f.Value != "":
+		return describePEM(f.Value)
 	}
 	return cmp.Or(f.Value, "not set")
+}
+
+// describePEM names the first certificate, and says when it expires. It shows nothing of a key.
+func describePEM(text string) string {
+	if block, _ := pem.Decode([]byte(text)); block != nil {
+		if c, err := x509.ParseCertificate(block.Bytes); err == nil {
+			return c.Subject.String() + ", until " + c.NotAfter.Format(time.DateOnly)
+		}
+	}
+	return "set"
 }
 
 var (

@@ -9,7 +9,9 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/access/signout"
+	"github.com/sluice/sluice/internal/catalog/token"
 	"github.com/sluice/sluice/internal/db"
 )
 
@@ -44,12 +46,24 @@ func (g *guesses) note(right bool, now time.Time) (before int) {
 	return before
 }
 
-var errWrongToken = echo.NewHTTPError(http.StatusForbidden, "that is not an admin token")
+var (
+	errWrongToken = echo.NewHTTPError(http.StatusForbidden, "that is not an admin token or a stored one")
+	errBlindToken = echo.NewHTTPError(http.StatusForbidden, "the console needs an admin token, or a token that can read")
+)
 
 // beginSession signs in with the token in the form.
 func (s *console) beginSession(c echo.Context) error {
-	now := time.Now()
-	cookie, right := s.sessions.begin(strings.TrimSpace(posted(c, "token")), now)
+	c.Set(sessionKey, nil)
+	now, given := time.Now(), strings.TrimSpace(posted(c, "token"))
+	cookie, right := s.sessions.begin(given, now)
+	var holder access.Caller
+	if !right {
+		var err error
+		if holder, err = s.Tokens.Caller(c.Request().Context(), given); err != nil {
+			return err
+		}
+		right = holder.Token() != ""
+	}
 	// The right token waits too. Otherwise a guesser could take any slow answer for a no, and need not wait for it.
 	wrong := s.guesses.note(right, now)
 	if wrong >= freeGuesses {
@@ -60,14 +74,36 @@ func (s *console) beginSession(c echo.Context) error {
 			right = false // The browser has left.
 		}
 	}
-	if !right {
-		c.Set(sessionKey, nil)
+	switch {
+	case !right:
 		return errWrongToken
+	case cookie == "" && !holder.Can(access.Read):
+		return errBlindToken
+	case cookie == "":
+		cookie = s.sessions.beginStored(token.HashOf(given), now)
 	}
 	begun, _ := s.sessions.check(asCookie, cookie, now)
 	c.Set(sessionKey, begun)
+	c.Set(holderKey, holder)
+	if err := s.auditSignIn(c); err != nil && begun.stored != nil {
+		c.Set(sessionKey, nil)
+		return err
+	}
 	setCookie(c, cookie, int(sessionLife.Seconds()))
 	return nil
+}
+
+// auditSignIn logs what it can't store. An admin may go on all the same, to see why the database is away.
+func (s *console) auditSignIn(c echo.Context) error {
+	ctx, cancel := context.WithTimeout(c.Request().Context(), stepTimeout)
+	defer cancel()
+	err := s.WhenReady(func(echo.Context) error {
+		return s.callerIn(c).Record(ctx, s.Pool, access.Entry{Action: "sign in", Kind: "session"})
+	})(c)
+	if err != nil {
+		s.Log.Warn("a sign-in is missing from the audit log", "from", c.Request().RemoteAddr, "error", db.WithoutValues(err))
+	}
+	return err
 }
 
 func (s *console) showSignIn(c echo.Context) error {
@@ -79,6 +115,9 @@ func (s *console) showSignIn(c echo.Context) error {
 
 func (s *console) signIn(c echo.Context) error {
 	back := ownPage(posted(c, "back")).String()
+	if s.NoTokens {
+		return c.Redirect(http.StatusSeeOther, back)
+	}
 	if err := s.beginSession(c); err != nil {
 		return render(s, c, "sign-in", s.complain(c, frame{Title: "Sign in"}, err), back)
 	}

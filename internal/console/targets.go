@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/sluice/sluice/internal/base/input"
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/dispatch/activity"
 	"github.com/sluice/sluice/internal/job"
@@ -24,7 +26,8 @@ const (
 // targetView is a target and its use.
 type targetView struct {
 	*target.Target
-	Use activity.Use
+	Use   activity.Use
+	Stats activity.Stats
 }
 
 // Metered reports whether the rate is high enough for a few seconds to tell how much of it is in use.
@@ -37,15 +40,32 @@ func (v targetView) Metered() bool {
 func (v targetView) RateUse() float64 { return v.Use.Rate() * time.Duration(v.Rate.Per).Seconds() }
 
 type targetsView struct {
-	Targets      []targetView
-	Start, State string
-	Paging       paging
-	States       []string
+	Targets            []targetView
+	Start, State, Sort string
+	Paging             paging
+	States             []string
+	// Unranked is set if targets that have none of the figure that the list is sorted by have been left out.
+	Unranked bool
+	address  *url.URL
+}
+
+// heading is that of a column that sorts the list.
+type heading struct {
+	Text, Link string
+	Sorted     bool
+}
+
+// Heading returns one for a ranking, or with "" for the order of the names.
+func (v targetsView) Heading(text, sort string) heading {
+	return heading{text, withQuery(v.address, "sort", sort, "after", "", "rank", "", noticeKey, ""), sort == v.Sort}
 }
 
 func (s *console) showTargets(c echo.Context) error {
 	ctx := c.Request().Context()
-	v := targetsView{Start: strings.ToLower(strings.TrimSpace(c.QueryParam("name"))), State: c.QueryParam("status"), States: target.States}
+	v := targetsView{
+		Start: strings.ToLower(strings.TrimSpace(c.QueryParam("name"))), State: c.QueryParam("status"), Sort: c.QueryParam("sort"),
+		States: target.States, address: c.Request().URL,
+	}
 	after, err := nameAfter(c)
 	if err == nil && v.State != "" {
 		_, err = target.Kind.ReadState(input.Bare("status", v.State))
@@ -53,23 +73,33 @@ func (s *console) showTargets(c echo.Context) error {
 	if err != nil {
 		return err
 	}
+	board, err := s.Activity.Board(ctx)
+	if err != nil {
+		return err
+	}
+	page := catalog.Page{After: max(after, justBefore(v.Start)), State: v.State, Limit: pageSize + 1, Scope: s.callerIn(c).Scope()}
 	var found []*target.Target
 	// No name has any other characters.
 	if !strings.ContainsFunc(v.Start, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		if found, err = s.targets.List(ctx, v.State, max(after, justBefore(v.Start)), pageSize+1); err != nil {
+		if found, err = s.targets.List(ctx, page); err != nil {
 			return err
 		}
 	}
 	found = slices.DeleteFunc(found, func(t *target.Target) bool { return !strings.HasPrefix(t.Name, v.Start) })
-	found, v.Paging = pageOf(c, found, pageSize, func(t *target.Target) string { return t.Name })
-	f, err := s.activity.Fleet(ctx, activity.UseSpan)
+	if v.Sort == "" {
+		found, v.Paging = pageOf(c, found, pageSize, func(t *target.Target) string { return t.Name })
+	} else if found, err = s.sortTargets(c, &v, board, page, found); err != nil {
+		return err
+	}
+	f, err := s.Activity.Fleet(ctx, activity.UseSpan)
 	if err != nil {
 		return err
 	}
 	for _, t := range found {
-		v.Targets = append(v.Targets, targetView{t, f.UseOf(t.Name)})
+		v.Targets = append(v.Targets, targetView{t, f.UseOf(t.Name), board.Targets[t.Name]})
 	}
-	return render(s, c, "targets", frame{Title: "Targets", Section: "Targets", Live: true}, v)
+	// A sorted list is not live: its rows, and their buttons, would move under the pointer.
+	return render(s, c, "targets", frame{Title: "Targets", Section: "Targets", Live: v.Sort == ""}, v)
 }
 
 // justBefore returns a text that sorts ahead of the names that begin with start, and after all earlier ones.
@@ -86,7 +116,15 @@ func (s *console) targetIn(c echo.Context) (*target.Target, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.targets.Get(c.Request().Context(), name)
+	return s.target(c, name)
+}
+
+func (s *console) target(c echo.Context, name string) (*target.Target, error) {
+	found, err := target.Kind.Get(c.Request().Context(), s.store, s.callerIn(c), name)
+	if err != nil {
+		return nil, err
+	}
+	return found.(*target.Target), nil
 }
 
 type targetPage struct {
@@ -105,16 +143,22 @@ func (s *console) showTarget(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	all, err := s.activity.Fleet(ctx, activity.UseSpan)
+	all, err := s.Activity.Fleet(ctx, activity.UseSpan)
 	if err != nil {
 		return err
 	}
-	v := targetPage{targetView: targetView{t, all.UseOf(t.Name)}, All: settingsOf(t), Test: testJob{Target: t.Name, Body: `{"test": true}`}}
+	stats, err := s.Activity.Stats(ctx, activity.MostCounted, t.Name)
+	if err != nil {
+		return err
+	}
+	v := targetPage{
+		targetView: targetView{t, all.UseOf(t.Name), stats[t.Name]}, All: settingsOf(t), Test: testJob{Target: t.Name, Body: `{"test": true}`},
+	}
 	// A refresh leaves the jobs as they are: under an old snapshot, a target with few could cost a pass over all that it has had.
 	if !refreshing(c) {
 		ctx, cancel := context.WithTimeout(ctx, recentTimeout)
 		defer cancel()
-		v.Jobs, _, err = job.List(ctx, s.Pool, &job.Filter{Target: pgtype.Text{String: t.Name, Valid: true}}, 0, recentJobs)
+		v.Jobs, _, err = job.List(ctx, s.Pool, s.callerIn(c), &job.Filter{Target: pgtype.Text{String: t.Name, Valid: true}}, "", recentJobs)
 		if err != nil {
 			_, v.Unlisted = s.Describe(err, c)
 		}

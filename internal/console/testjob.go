@@ -51,10 +51,10 @@ func (s *console) sendTestJob(c echo.Context) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	receipts, err := s.Enqueuer.Enqueue(c.Request().Context(), request)
+	receipts, err := s.Enqueuer.Enqueue(c.Request().Context(), s.callerIn(c), request)
 	if err != nil {
 		return outcome{}, err
 	}
 	metrics.Stored.Inc()
-	return outcome{jobPath(receipts[0].ID), "A test job for " + t.Target + " was enqueued."}, nil
+	return outcome{page: jobPath(receipts[0].ID), notice: "A test job for " + t.Target + " was enqueued."}, nil
 }

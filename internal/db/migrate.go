@@ -53,6 +53,9 @@ func versionOf(source fs.FS) schemaVersion {
 	return version
 }
 
+// KnownMigrations is how many migrations this program has.
+func KnownMigrations() int { return len(migrationFiles(sql.Migrations)) }
+
 // migrationFiles lists the migrations in order. The first has version 1.
 func migrationFiles(source fs.FS) []string {
 	files, _ := fs.Glob(source, "migrations/*.sql") // Only a malformed pattern fails.

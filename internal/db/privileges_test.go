@@ -152,7 +152,7 @@ func TestRecoveryMayEndOnlyItsOwnRolesSessions(t *testing.T) {
 			// A dispatcher has frozen inside a transaction, with that job claimed and its lease over.
 			const frozen = 1<<52 + 1
 			c.Execute(fmt.Sprintf(`
-				insert into sluice.dispatchers (id, expires_at, version) values (%d, now(), 'frozen');
+				insert into sluice.dispatchers (id, expires_at, version, knows) values (%d, now(), 'frozen', 99);
 				update sluice.queue set owner = %[1]d, claim = 1, claimed_at = now()`, frozen))
 			release := hold(t, in.as(role), fmt.Sprintf("select pg_advisory_xact_lock_shared(%d)", frozen))
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -53,4 +54,13 @@ func (q Query[Args]) Queue(tx batch, args *Args) *pgx.QueuedQuery {
 		values[i] = reflect.ValueOf(args).Elem().FieldByIndex(field).Interface()
 	}
 	return tx.Queue(q.sql, values...)
+}
+
+// InUTC converts those of the times that are not nil, which pgx gives in the process's zone.
+func InUTC(times ...*time.Time) {
+	for _, t := range times {
+		if t != nil {
+			*t = t.UTC()
+		}
+	}
 }

@@ -24,6 +24,7 @@ type claimer struct {
 	reporter     *reporter
 	fleet        *fleet
 	pollRequests pollRequests
+	surveys      surveyRequests
 	log          *slog.Logger
 	trouble      *db.ErrorLog
 
@@ -35,6 +36,8 @@ type claimer struct {
 	newLeaders, polledLeaders []*targetBacklog
 
 	pollSoon bool
+	// knowsAllLanes is set once the search that follows a start or a reset is over.
+	knowsAllLanes bool
 	// lastChange is the last poll that found work.
 	lastPoll, lastChange time.Time
 	// errands counts the writes that go on in the background.
@@ -53,6 +56,9 @@ func (c *claimer) run(ctx context.Context) {
 		case <-c.scheduler.Wake():
 		case <-c.pollRequests:
 			c.pollSoon = true
+		case answer := <-c.surveys:
+			c.survey(answer)
+			continue
 		case <-timer.C:
 		}
 		if c.scheduler.Drained() {

@@ -14,12 +14,16 @@ import (
 	"context"
 	"log/slog"
 	"net/netip"
+	"net/url"
 	"os"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/sluice/sluice/internal/base/metrics"
+	"github.com/sluice/sluice/internal/base/seal"
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/lease"
@@ -46,9 +50,13 @@ type Config struct {
 	MaxInFlight    int
 	MaxBodyBytes   int
 	AllowNetworks  []netip.Prefix
-	Version        string
-	Log            *slog.Logger
-	Trouble        *db.ErrorLog
+	Proxy          *url.URL
+	Keys           seal.Keys
+	// Tracer is nil if tracing is off.
+	Tracer  trace.Tracer
+	Version string
+	Log     *slog.Logger
+	Trouble *db.ErrorLog
 }
 
 // Dispatcher claims jobs and pushes them.
@@ -69,10 +77,12 @@ func New(config Config) *Dispatcher {
 			"open_files", files, "max_in_flight", size.Slots)
 	}
 	return &Dispatcher{
-		Config:   config,
-		size:     size,
-		targets:  target.NewStore(config.Pool),
-		client:   push.NewClient(push.Options{Allow: config.AllowNetworks, UserAgent: "Sluice/" + config.Version, MaxIdle: idle}),
+		Config:  config,
+		size:    size,
+		targets: target.NewStore(catalog.DB{Pool: config.Pool, Keys: config.Keys}),
+		client: push.NewClient(push.Options{
+			Allow: config.AllowNetworks, Proxy: config.Proxy, UserAgent: "Sluice/" + config.Version, MaxIdle: idle,
+		}),
 		identity: cloudauth.New(),
 	}
 }
@@ -93,7 +103,9 @@ func (d *Dispatcher) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		var l *lease.Lease
 		err := patience.Try(requests, func(ctx context.Context) (err error) {
-			l, err = lease.Acquire(ctx, lease.Config{Pool: d.Pool, Renewals: d.Renewals, Period: d.Lease, Host: host, Version: d.Version})
+			l, err = lease.Acquire(ctx, lease.Config{
+				Pool: d.Pool, Renewals: d.Renewals, Period: d.Lease, Host: host, Version: d.Version, KeyIDs: d.Keys.IDs(),
+			})
 			return err
 		})
 		if err != nil {

@@ -47,6 +47,7 @@ func (f *fleet) run(ctx context.Context) {
 	chores.Go(func() { f.recoverOthers(ctx) })
 	chores.Go(func() { f.prune(ctx) })
 	chores.Go(func() { f.listen(ctx) })
+	chores.Go(func() { lease.FoldTallies(ctx, f.pool, f.trouble) })
 	chores.Wait()
 }
 

@@ -170,7 +170,7 @@ func TestATargetThatAnswersGetsItsConcurrencyBesideManyThatHangWithinTheFileLimi
 	check(t, os.Symlink("/bin/sh", binary+"-shell"))
 	t.Cleanup(func() { check(t, os.Remove(binary+"-shell")) })
 	d := sluicetest.Exec(t, "dispatcher-shell", []string{"-c", `ulimit -n 700 && exec "$0"`, binary},
-		"DATABASE_URL="+c.DatabaseURL, "SLUICE_ALLOW_NETWORKS=127.0.0.0/8", "SLUICE_SHUTDOWN_GRACE=0")
+		"DATABASE_URL="+c.DatabaseURL, "SLUICE_ALLOW_NETWORKS=127.0.0.0/8", "SLUICE_SHUTDOWN_GRACE=0", "SLUICE_ENCRYPTION_KEYS="+sluicetest.Key)
 	c.AwaitCount(50, "select count(distinct target) from sluice.queue where owner is not null")
 	d.WantLog("the limit on open files")
 

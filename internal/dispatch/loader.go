@@ -75,7 +75,7 @@ func (s shipment) encode(payloads map[int64]*lease.Payload) {
 		for _, job := range request.Jobs {
 			if p := payloads[job.ID]; p != nil {
 				p.Body = push.Element{
-					ID: p.PublicID, Attempt: job.Attempt, Key: job.Key, ContentType: p.ContentType, Traceparent: p.Traceparent, Body: p.Body,
+					ID: p.PublicID, Attempt: job.Attempt, Key: job.Key, ContentType: p.ContentType, Trace: p.Trace, Body: p.Body,
 				}.JSON()
 			}
 		}

@@ -49,7 +49,7 @@ func (c *claimer) poll(ctx, background context.Context) error {
 		}
 	}
 	c.polledLeaders, c.newLeaders = append(c.polledLeaders, c.newLeaders...), nil
-	c.pollSoon, c.lastPoll = changes.Searching, time.Now()
+	c.pollSoon, c.knowsAllLanes, c.lastPoll = changes.Searching, !changes.Searching, time.Now()
 	if changes.Arrivals > 0 || len(c.staleLedgers) > 0 {
 		c.lastChange = c.lastPoll
 	}
@@ -133,7 +133,9 @@ func (c *claimer) refreshTargets(ctx context.Context, names []string) error {
 			// An automatic target that sluice.enqueue left for us to make.
 			b.stored, b.unresolved = &target.Target{Name: name, Deleted: true}, max(b.unresolved, 1)
 		}
-		if b.stored.Unreadable {
+		if b.stored.Unopened != nil {
+			c.log.Error("holding a target's jobs, because its secrets "+b.stored.Unopened.Error(), "target", name)
+		} else if b.stored.Unreadable {
 			c.log.Error("holding a target's jobs, because this version can't read its settings", "target", name)
 		}
 		if cleared := b.state.Follow(b.stored); cleared {

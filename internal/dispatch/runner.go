@@ -42,7 +42,7 @@ func (r *runner) wire(ctx context.Context) {
 	poller := lease.NewPoller(r.lease, func(a lease.Arrival) { r.claimer.arrive(a) })
 	counts := newTally(poller.Theirs)
 	r.senders = &senders{
-		client: r.client, identity: r.identity, recorder: r.recorder, tally: counts, log: r.Log,
+		client: r.client, identity: r.identity, recorder: r.recorder, tally: counts, log: r.Log, keys: r.Keys, tracer: r.Tracer,
 		databaseNow: poller.Now, responses: newResponseMemory(), idle: make(chan *scheduler.Request),
 	}
 	r.scheduler = scheduler.New(scheduler.Config{
@@ -56,7 +56,7 @@ func (r *runner) wire(ctx context.Context) {
 	r.loader = newLoader(r.lease, r.Trouble)
 	r.claimer = &claimer{
 		lease: r.lease, poller: poller, store: r.targets, log: r.Log, trouble: r.Trouble,
-		scheduler: r.scheduler, loader: r.loader, recorder: r.recorder, fleet: r.fleet, pollRequests: polls,
+		scheduler: r.scheduler, loader: r.loader, recorder: r.recorder, fleet: r.fleet, pollRequests: polls, surveys: make(surveyRequests),
 		reporter: &reporter{tally: counts, period: r.Lease, maxOpen: r.size.Slots, last: time.Now()},
 		backlogs: backlogSet{}, staleTargets: backlogSet{}, staleLedgers: backlogSet{}, staleLimits: backlogSet{},
 	}
@@ -80,6 +80,7 @@ func (r *runner) run(until stages) {
 		}
 	})
 	background.Go(func() { r.fleet.run(requests) })
+	background.Go(func() { census{r.lease, r.claimer.surveys, r.Trouble}.run(requests) })
 	recorded := make(chan error, 1)
 	go func() { recorded <- r.recorder.Run(until.writes) }()
 
@@ -103,6 +104,9 @@ func (r *runner) run(until stages) {
 	defer cancel()
 	if err := r.claimer.saveLastHolds(ctx); err != nil {
 		r.Trouble.Report("storing holds", err)
+	}
+	if err := r.claimer.saveLastTallies(ctx); err != nil {
+		r.Trouble.Report("storing stats", err)
 	}
 	if err := r.lease.Resign(ctx); err != nil {
 		r.Trouble.Report("giving up the lease", err)

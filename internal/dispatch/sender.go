@@ -1,14 +1,19 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
 	"sync"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/sluice/sluice/internal/base/dbtime"
 	"github.com/sluice/sluice/internal/base/metrics"
+	"github.com/sluice/sluice/internal/base/seal"
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/dispatch/scheduler"
 	"github.com/sluice/sluice/internal/lease"
 	"github.com/sluice/sluice/internal/limits"
@@ -28,6 +33,8 @@ type senders struct {
 	responses   *responseMemory
 	databaseNow func() dbtime.Time
 	log         *slog.Logger
+	keys        seal.Keys
+	tracer      trace.Tracer
 
 	idle    chan *scheduler.Request
 	working sync.WaitGroup
@@ -84,13 +91,13 @@ func (s *senders) send(ctx context.Context, request *scheduler.Request, buffer [
 	}
 	s.recorder.Add(outcomes...)
 	if !request.Void() {
-		s.tally.countAttempts(request, outcomes)
+		s.tally.countAttempts(request, &result, outcomes)
 		s.logAttempts(ctx, request, outcomes)
 	}
 	return next
 }
 
-func (s *senders) attempt(ctx context.Context, request *scheduler.Request, callbacks *callbacks) push.Result {
+func (s *senders) attempt(ctx context.Context, request *scheduler.Request, callbacks *callbacks) (result push.Result) {
 	t, job := request.Target, &request.Jobs[0]
 	p := job.Payload
 	if t.Batch.On() && job.Overrides() {
@@ -100,21 +107,32 @@ func (s *senders) attempt(ctx context.Context, request *scheduler.Request, callb
 	if err != nil {
 		return push.Result{Error: err.Error()}
 	}
+	identity, err := t.TLSConfig()
+	if err != nil {
+		return push.Result{Error: err.Error()}
+	}
+	headers, err := s.headersOf(p, t.Name)
+	if err != nil {
+		return push.Result{Error: "the headers of its schedule " + err.Error(), Unreached: true, OurFault: true}
+	}
 	r := &push.Request{
 		Target: t.Name, Method: method, URL: url, TargetHeaders: t.Headers,
-		Keys: t.Keys(s.databaseNow().Std()), Timeout: time.Duration(t.Timeout), PublicOnly: t.PublicOnly,
+		Keys: t.Keys(s.databaseNow().Std()), Timeout: time.Duration(t.Timeout), PublicOnly: t.PublicOnly, TLS: identity,
 	}
 	if t.Batch.On() {
 		r.SetBatch(takeElements(request.Jobs))
 	} else {
 		r.JobID, r.Attempt, r.MaxAttempts = p.PublicID, job.Attempt, job.MaxAttempts(t)
-		r.ContentType, r.Traceparent, r.JobHeaders, r.Body = p.ContentType, p.Traceparent, p.Headers, p.Body
+		r.ContentType, r.Trace, r.JobHeaders, r.Body = p.ContentType, p.Trace, headers, p.Body
 	}
 	if callbacks != nil {
 		r.Room = callbacks.room
 	}
 	s.authorize(r, t)
-	result := s.client.Do(ctx, r)
+	if s.tracer != nil {
+		defer endSpan(s.startSpan(request, r), &result)
+	}
+	result = s.client.Do(ctx, r)
 	if result.Interrupted {
 		result.Error = "interrupted: its dispatcher shut down"
 		if errors.Is(context.Cause(ctx), lease.ErrLost) {
@@ -122,6 +140,19 @@ func (s *senders) attempt(ctx context.Context, request *scheduler.Request, callb
 		}
 	}
 	return result
+}
+
+// headersOf returns a job's own headers, with the values that its schedule has sealed.
+func (s *senders) headersOf(p *lease.Payload, target string) (map[string]string, error) {
+	if p.Sealed == nil {
+		return p.Headers, nil
+	}
+	values, err := catalog.SealedHeaders{Schedule: p.Sealed.Schedule, Target: target, Sealed: p.Sealed.Sealed}.Open(s.keys)
+	headers := make(map[string]string, len(p.Headers))
+	for name, value := range p.Headers {
+		headers[name] = cmp.Or(value, values[name])
+	}
+	return headers, err
 }
 
 // takeElements takes the jobs' bodies from them, so that an open request keeps only its own copy.

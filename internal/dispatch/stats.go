@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/base/metrics"
 	"github.com/sluice/sluice/internal/dispatch/scheduler"
 	"github.com/sluice/sluice/internal/lease"
+	"github.com/sluice/sluice/internal/push"
 )
 
 const (
@@ -28,11 +30,17 @@ type tally struct {
 
 	mu       sync.Mutex
 	stats    lease.Stats
-	byTarget map[string]*lease.TargetUse
+	byTarget map[string]*targetTally
+}
+
+// targetTally is one target's use, for the console, and its part in the figures of the last hour.
+type targetTally struct {
+	use      lease.TargetUse
+	attempts lease.Tally
 }
 
 func newTally(toDatabaseTime func(time.Time) dbtime.Time) *tally {
-	return &tally{toDatabaseTime: toDatabaseTime, byTarget: map[string]*lease.TargetUse{}}
+	return &tally{toDatabaseTime: toDatabaseTime, byTarget: map[string]*targetTally{}}
 }
 
 // countClaim notes a claim that has committed.
@@ -52,7 +60,7 @@ func (t *tally) countClaim(requests []*lease.ClaimRequest, took time.Duration) {
 }
 
 // countAttempts notes what followed a request, here and in the metrics.
-func (t *tally) countAttempts(request *scheduler.Request, outcomes []lease.Outcome) {
+func (t *tally) countAttempts(request *scheduler.Request, result *push.Result, outcomes []lease.Outcome) {
 	started := t.toDatabaseTime(outcomes[0].Attempt.Started)
 	delays := 0.0
 	for i := range outcomes {
@@ -65,9 +73,18 @@ func (t *tally) countAttempts(request *scheduler.Request, outcomes []lease.Outco
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.stats.Delay += delays
-	use := t.of(request.Target.Name)
+	its := t.of(request.Target.Name)
+	before := its.use.Succeeded
 	for i := range outcomes {
-		t.countAttempt(use, &outcomes[i])
+		t.countAttempt(&its.use, &outcomes[i])
+	}
+	// What went wrong on our side says nothing of the target.
+	if !result.Interrupted && !result.OurFault {
+		if its.attempts.Incarnation != request.Target.LastOrphan {
+			its.attempts = lease.Tally{Target: request.Target.Name, Incarnation: request.Target.LastOrphan}
+		}
+		succeeded := its.use.Succeeded - before
+		its.attempts.Count(started.Add(result.Duration), result.Duration, int64(succeeded), int64(len(outcomes)-succeeded))
 	}
 }
 
@@ -93,13 +110,13 @@ func (t *tally) countAttempt(use *lease.TargetUse, o *lease.Outcome) {
 	}
 }
 
-func (t *tally) of(target string) *lease.TargetUse {
-	use := t.byTarget[target]
-	if use == nil {
-		use = &lease.TargetUse{Name: target}
-		t.byTarget[target] = use
+func (t *tally) of(target string) *targetTally {
+	its := t.byTarget[target]
+	if its == nil {
+		its = &targetTally{lease.TargetUse{Name: target}, lease.Tally{Target: target}}
+		t.byTarget[target] = its
 	}
-	return use
+	return its
 }
 
 func (t *tally) empty() bool {
@@ -108,20 +125,26 @@ func (t *tally) empty() bool {
 	return t.stats.Claimed == 0 && t.stats.Attempts() == 0
 }
 
-// take returns the counts, with the requests that are open by target, and starts again.
-func (t *tally) take(open map[string]int) lease.Stats {
+// take returns the counts, with the open requests and the running jobs by target, and starts again.
+func (t *tally) take(open, running map[string]int) (stats lease.Stats, attempts []*lease.Tally) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	stats := t.stats
+	stats = t.stats
 	for target, n := range open {
-		t.of(target).Open = n
+		t.of(target).use.Open = n
 		stats.Open += n
 	}
-	for _, use := range t.byTarget {
-		stats.Targets = append(stats.Targets, *use)
+	for target, n := range running {
+		t.of(target).use.Running = n
 	}
-	t.stats, t.byTarget = lease.Stats{}, map[string]*lease.TargetUse{}
-	return stats
+	for _, its := range t.byTarget {
+		stats.Targets = append(stats.Targets, its.use)
+		if its.attempts.Durations != nil {
+			attempts = append(attempts, &its.attempts)
+		}
+	}
+	t.stats, t.byTarget = lease.Stats{}, map[string]*targetTally{}
+	return stats, attempts
 }
 
 // reporter is the part of the claimer that stores the tally now and then.
@@ -142,33 +165,42 @@ func (r *reporter) due() bool {
 }
 
 // report starts to store the stats, if it is time for that.
-func (c *claimer) report(ctx, background context.Context) (err error) {
+func (c *claimer) report(ctx, background context.Context) error {
 	r := c.reporter
 	if !r.due() || !r.storing.TryLock() {
 		return nil
 	}
-	stats := r.take(c.scheduler.OpenRequests())
-	stats.Span, stats.MaxOpen = time.Since(r.last), r.maxOpen
-	r.last, r.wasBusy = time.Now(), len(stats.Targets) > 0
-
 	unpaused := map[string]*lease.Backlog{}
 	for name, b := range c.backlogs {
 		if !b.stored.Paused {
 			unpaused[name] = &b.jobs
 		}
 	}
-	stats.Oldest, err = c.lease.Oldest(ctx, unpaused, c.poller.Now().Add(-overdue))
+	oldest, err := c.lease.Oldest(ctx, unpaused, c.poller.Now().Add(-overdue))
 	if err != nil {
 		r.storing.Unlock()
 		return err
 	}
+	stats, attempts := r.take(c.scheduler.OpenRequests(), c.lease.Running())
+	stats.Span, stats.MaxOpen, stats.Oldest = time.Since(r.last), r.maxOpen, oldest
+	r.last, r.wasBusy = time.Now(), len(stats.Targets) > 0
 	c.errands.Go(func() {
 		defer r.storing.Unlock()
 		ctx, cancel := context.WithTimeout(background, dbTimeout)
 		defer cancel()
-		if err := c.lease.WriteStats(ctx, &stats); err != nil && background.Err() == nil {
+		err := cmp.Or(c.lease.WriteStats(ctx, &stats), c.lease.WriteTallies(ctx, c.poller.Now(), attempts))
+		if err != nil && background.Err() == nil {
 			c.trouble.Report("storing stats", err)
 		}
 	})
 	return nil
+}
+
+// saveLastTallies stores the attempts since the last report, once all else has stopped.
+func (c *claimer) saveLastTallies(ctx context.Context) error {
+	_, attempts := c.reporter.take(nil, nil)
+	if attempts == nil {
+		return nil // The database's time may not even be known.
+	}
+	return c.lease.WriteTallies(ctx, c.poller.Now(), attempts)
 }

@@ -23,36 +23,45 @@ const (
 // Tally is the result of an action on many jobs.
 type Tally struct {
 	Count   int `json:"count"`
-	Skipped int `json:"skipped,omitempty" doc:"Jobs that matched and could not be replayed."`
-	// Began is set for a replay. No job that it took can finish again before then.
+	Skipped int `json:"skipped,omitempty" doc:"Jobs that matched and could not be replayed, or could not be erased because they are unfinished."`
+	// Began is set for a replay and an erasure. No job that a replay took can finish again before then.
 	Began time.Time `json:"-"`
 }
 
 // All acts on the jobs that match f and were there when it began, in short transactions. A dry run only counts them.
 // If it fails or ctx ends, what it has done stays done, and the Tally says how much that is known to be.
 func (a Action) All(ctx context.Context, pool *pgxpool.Pool, by access.Caller, f *Filter, dryRun bool) (tally Tally, err error) {
-	change := access.Change{By: by, Needs: access.Operate, Name: f.Target.String, Message: "acted on jobs by filter"}
-	err = change.InSteps(access.Entry{Action: string(a), Kind: "jobs"}, func() (_ int, err error) {
-		tally, err = a.all(ctx, pool, f, dryRun)
-		if dryRun {
-			return 0, err
-		}
-		return tally.Count, err
-	}, "state", strings.Join(f.States, ","), "target", f.Target.String)
-	return tally, err
-}
-
-func (a Action) all(ctx context.Context, pool *pgxpool.Pool, f *Filter, dryRun bool) (tally Tally, err error) {
+	if err := by.Check(a.Needs(), f.Target.String); err != nil {
+		return tally, err
+	}
+	entry := access.Entry{Action: string(a), Kind: "jobs", Name: f.Target.String, Fields: f.given(), State: strings.Join(f.States, ",")}
 	if f, err = a.fit(f); err != nil {
 		return tally, err
 	}
+	if dryRun {
+		return a.all(ctx, pool, by, nil, f)
+	}
+	change := access.Change{By: by, Needs: a.Needs(), Name: f.Target.String, Message: "acted on jobs by filter"}
+	err = change.InSteps(entry, func(audit *access.Run) (_ int, err error) {
+		tally, err = a.all(ctx, pool, by, audit, f)
+		return tally.Count, err
+	})
+	if err == nil && tally.Count == 0 {
+		entry.Count = new(0)
+		err = step(ctx, func(ctx context.Context) error { return by.Record(ctx, pool, entry) })
+	}
+	return tally, err
+}
+
+// all only counts if there is no audit entry.
+func (a Action) all(ctx context.Context, pool *pgxpool.Pool, by access.Caller, audit *access.Run, f *Filter) (tally Tally, err error) {
 	// The direction keeps an ordered key in order: no job becomes free to start ahead of one that the action has yet to reach.
-	w := newWalk(pool, f, oldestFirst)
+	w := newWalk(pool, by, f, oldestFirst)
 	if a == Cancel {
 		w.direction = newestFirst
 	}
 	err = step(ctx, w.narrow)
-	if slices.ContainsFunc(f.States, Finished) {
+	if a == Erase || slices.ContainsFunc(f.States, Finished) {
 		tally.Began = w.narrowed.UTC()
 	}
 	var owned []int64
@@ -62,13 +71,13 @@ func (a Action) all(ctx context.Context, pool *pgxpool.Pool, f *Filter, dryRun b
 			ids, err = w.next(ctx, bulkBatch)
 			return err
 		})
-		if dryRun || len(ids) == 0 {
+		if audit == nil && a != Erase || len(ids) == 0 {
 			tally.Count += len(ids)
 			continue
 		}
 		err = step(ctx, func(ctx context.Context) error {
-			e, err := a.apply(ctx, pool, ids, f.States)
-			tally.Count, tally.Skipped = tally.Count+e.done, tally.Skipped+e.orphans+e.early+e.keyless
+			e, err := a.apply(ctx, pool, audit, ids, f.States)
+			tally.Count, tally.Skipped = tally.Count+e.done, tally.Skipped+e.orphans+e.early+e.keyless+e.unfinished
 			owned = append(owned, e.owned...)
 			return err
 		})
@@ -81,6 +90,12 @@ func (a Action) all(ctx context.Context, pool *pgxpool.Pool, f *Filter, dryRun b
 
 // fit returns the filter for the jobs that the action can take, or refuses one that names others.
 func (a Action) fit(f *Filter) (*Filter, error) {
+	if a == Erase && len(f.given()) == 0 {
+		return nil, problem.Invalid.Errorf("the filter is empty; give a key, a target or another field, so that no slip can erase every job")
+	}
+	if a == Erase {
+		return f, f.check()
+	}
 	if len(f.States) == 0 {
 		return nil, problem.Invalid.Errorf("state: is required, so that no slip can %s every job", a)
 	}

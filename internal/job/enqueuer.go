@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/db"
 )
@@ -98,7 +99,10 @@ func (e *Enqueuer) wakeDispatchers(ctx context.Context) {
 
 // Enqueue stores all of a request's jobs durably, or none. If the database was
 // unavailable, either may have happened.
-func (e *Enqueuer) Enqueue(ctx context.Context, request *Request) ([]Receipt, error) {
+func (e *Enqueuer) Enqueue(ctx context.Context, by access.Caller, request *Request) ([]Receipt, error) {
+	if err := request.admit(by); err != nil {
+		return nil, err
+	}
 	if len(request.Jobs) == 0 {
 		return []Receipt{}, nil
 	}

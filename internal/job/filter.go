@@ -30,7 +30,7 @@ var FilterStates = slices.Concat(States, []string{Unfinished})
 
 var stateSchema = wire.Enum(FilterStates...).About("unfinished stands for scheduled, ready and running.").Named("StateFilter")
 
-// FilterFields is all that a request may say of a filter. Only an action requires state; a list doesn't.
+// FilterFields is all that a request may say of a filter. Only a cancel and a retry require state.
 var FilterFields = wire.Fields[Filter]{
 	{Name: "state", Is: wire.AnyOf(stateSchema, wire.Schema{Type: []string{"array"}, Items: &stateSchema, MinItems: 1}), Required: true,
 		Doc:  "A state, several, or unfinished. In a query, several have commas between them.",
@@ -110,6 +110,20 @@ func readParent(v input.Value) (pgtype.Text, error) {
 		return text, v.Errorf("%s is not a job id", problem.Quote(text.String))
 	}
 	return Text(id), err
+}
+
+// given names the fields that are not null.
+func (f *Filter) given() (names []string) {
+	for name, set := range map[string]bool{
+		"state": f.States != nil, "target": f.Target.Valid, "key": f.Key.Valid, "idempotency_key": f.IdempotencyKey.Valid, "parent": f.Parent.Valid,
+		"since": f.Since.Valid, "until": f.Until.Valid, "finished_since": f.FinishedSince.Valid, "finished_until": f.FinishedUntil.Valid,
+	} {
+		if set {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // check refuses a filter that no job could ever match, since it is a mistake.

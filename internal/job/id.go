@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/base/jobid"
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/db"
@@ -30,14 +31,14 @@ func shortID(number int64, id string) string {
 }
 
 // Resolve returns the id that text stands for, which is a whole id or a short one, in any case and with any space around it.
-// It doesn't look a whole id up. Use it only for admins: trying short ids would tell others how many jobs there are.
-func Resolve(ctx context.Context, pool *pgxpool.Pool, text string) (id string, err error) {
+// It doesn't look a whole id up. Only an admin may give a short one: trying them would tell others how many jobs there are.
+func Resolve(ctx context.Context, pool *pgxpool.Pool, by access.Caller, text string) (id string, err error) {
 	id = tidyID(text)
 	if _, _, whole := jobid.Parse(id); whole {
 		return id, nil
 	}
 	short := shortForm.FindStringSubmatch(id)
-	if short == nil {
+	if short == nil || !by.Can(access.Administer) {
 		return "", notFound(text)
 	}
 	number, _ := strconv.ParseInt(short[1], 16, 64) // The pattern allows only what fits.
@@ -48,13 +49,16 @@ func Resolve(ctx context.Context, pool *pgxpool.Pool, text string) (id string, e
 
 func tidyID(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
 
-// locate returns the primary key of the job with this public id.
-func locate(ctx context.Context, pool *pgxpool.Pool, id string) (number int64, err error) {
+// locate returns the primary key of the job with this public id. A job beyond the caller's scope is one that doesn't exist.
+func locate(ctx context.Context, pool *pgxpool.Pool, by access.Caller, needs access.Permission, id string) (number int64, err error) {
+	if err := by.Check(needs, ""); err != nil {
+		return 0, err
+	}
 	masked, nonce, ok := jobid.Parse(id)
 	if !ok {
 		return 0, notFound(id)
 	}
-	err = db.Reading.QueryRow(ctx, pool, locateSQL, masked, nonce).Scan(&number)
+	err = db.Reading.QueryRow(ctx, pool, locateSQL, masked, nonce, by.Scope().Like()).Scan(&number)
 	return number, orNotFound(err, id)
 }
 

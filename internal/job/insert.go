@@ -29,6 +29,7 @@ var insertQuery = db.NewQuery[insertArgs](insertSQL)
 type insertArgs struct {
 	Targets, URLs, Methods, ContentTypes, Keys, IdempotencyKeys []pgtype.Text
 	Parents, Traceparents, OnSuccesses, OnDeads                 []pgtype.Text
+	Tracestates, Enqueuers, CheckedTargets                      []pgtype.Text
 	HeaderSets, Bodies                                          [][]byte
 	Priorities, AttemptLimits                                   []pgtype.Int8
 	Delays                                                      []pgtype.Interval
@@ -132,6 +133,9 @@ func insert(ctx context.Context, pool *pgxpool.Pool, jobs []Spec, lockTimeout ti
 		AttemptLimits:   column(jobs, func(s *Spec) (pgtype.Int8, bool) { return s.MaxAttempts, s.MaxAttempts.Valid }),
 		Parents:         text(func(s *Spec) pgtype.Text { return s.Parent }),
 		Traceparents:    text(func(s *Spec) pgtype.Text { return s.Traceparent }),
+		Tracestates:     text(func(s *Spec) pgtype.Text { return s.Tracestate }),
+		Enqueuers:       text(func(s *Spec) pgtype.Text { return s.enqueuedBy }),
+		CheckedTargets:  text(func(s *Spec) pgtype.Text { return s.checkedTarget }),
 		OnSuccesses:     text(func(s *Spec) pgtype.Text { return s.OnSuccess }),
 		OnDeads:         text(func(s *Spec) pgtype.Text { return s.OnDead }),
 		OptionSets:      column(jobs, func(s *Spec) (*wire.JobOptions, bool) { return &s.Options, wire.StoredOptions(&s.Options) != nil }),

@@ -2,15 +2,12 @@ package job
 
 import (
 	"context"
-	"encoding/base64"
-	"encoding/binary"
 	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/sluice/sluice/internal/base/input"
-	"github.com/sluice/sluice/internal/wire"
+	"github.com/sluice/sluice/internal/access"
 )
 
 // searchTime is how long a page is searched for, before what has been found is returned.
@@ -22,33 +19,24 @@ type Listed struct {
 	LastAttempt *Try `json:"last_attempt" ref:"Attempt" doc:"Without its response."`
 }
 
-// Cursor is where a list goes on: the highest id of its next page. 0 is its start, and its end.
-type Cursor int64
-
-func (c Cursor) String() string {
-	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint64(nil, uint64(c)))
-}
-
-// ReadCursor undoes Cursor.String. An empty value is the start.
-func ReadCursor(v input.Value) (Cursor, error) {
-	if len(v.Raw()) == 0 {
-		return 0, nil
+// List returns up to limit jobs that match and are in the caller's scope, newest first, from a cursor on. next is the following
+// page's cursor, or empty. If the jobs are few and no index leads to them, the page may be short, or empty, though there is a next.
+func List(ctx context.Context, pool *pgxpool.Pool, by access.Caller, f *Filter, cursor string, limit int) (jobs []Listed, next string, err error) {
+	if err := by.Check(access.Read, f.Target.String); err != nil {
+		return nil, "", err
 	}
-	raw, err := base64.RawURLEncoding.DecodeString(string(v.Raw()))
-	if err != nil || len(raw) != 8 || int64(binary.BigEndian.Uint64(raw)) <= 0 {
-		return 0, wire.ErrCursor
-	}
-	return Cursor(binary.BigEndian.Uint64(raw)), nil
-}
-
-// List returns up to limit jobs that match, newest first. If they are few and no index
-// leads to them, the page may be short, or empty, though next is not 0.
-func List(ctx context.Context, pool *pgxpool.Pool, f *Filter, from Cursor, limit int) (jobs []Listed, next Cursor, err error) {
-	ids, next, err := findPage(ctx, pool, f, from, limit, time.Now().Add(searchTime))
+	from, err := readCursor(ctx, pool, cursor)
 	if err != nil {
-		return nil, 0, err
+		return nil, "", err
 	}
-	found, err := read(ctx, pool, ids, brief)
+	ids, rest, err := newWalk(pool, by, f, newestFirst).page(ctx, from, limit, time.Now().Add(searchTime))
+	if err != nil {
+		return nil, "", err
+	}
+	if next, err = writeCursor(ctx, pool, rest); err != nil {
+		return nil, "", err
+	}
+	found, err := read(ctx, pool, by, ids, depth{attempts: 1, waiting: true})
 	jobs = make([]Listed, 0, len(found))
 	for _, j := range found {
 		if f.States != nil && !slices.Contains(f.States, j.State) {
@@ -63,15 +51,14 @@ func List(ctx context.Context, pool *pgxpool.Pool, f *Filter, from Cursor, limit
 	return jobs, next, err
 }
 
-func findPage(
-	ctx context.Context, pool *pgxpool.Pool, f *Filter, from Cursor, limit int, until time.Time,
-) (ids []int64, next Cursor, err error) {
+// page returns the ids from the given one down, or from the newest if that is 0. next is where the rest begin, or 0.
+func (w *walk) page(ctx context.Context, from int64, limit int, until time.Time) (ids []int64, next int64, err error) {
+	f := &w.filter
 	if err := f.check(); err != nil {
 		return nil, 0, err
 	}
-	w := newWalk(pool, f, newestFirst)
 	if from != 0 {
-		w.high = int64(from)
+		w.high = from
 	}
 	if f.Since.Valid || f.Until.Valid || f.FinishedSince.Valid {
 		if err := w.narrow(ctx); err != nil {
@@ -86,10 +73,10 @@ func findPage(
 		}
 		ids = append(ids, found...)
 		if len(ids) > limit {
-			return ids[:limit], Cursor(ids[limit-1] - 1), nil
+			return ids[:limit], ids[limit-1] - 1, nil
 		}
 		if !w.done() && time.Now().After(until) {
-			return ids, Cursor(w.high), nil
+			return ids, w.high, nil
 		}
 	}
 	return ids, 0, nil

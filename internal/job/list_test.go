@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"pgregory.net/rapid"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/testkit/pgtest"
 )
@@ -33,6 +34,8 @@ type history struct {
 }
 
 var epoch = time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
+
+var admin = access.Admin("a test", nil)
 
 const someParent = "job_000000000000000100000000000000000000000000000001"
 
@@ -106,13 +109,17 @@ func TestEveryFilterFindsExactlyItsJobs(t *testing.T) {
 		if f.check() != nil {
 			return
 		}
+		by, reached := admin, []string{"a", "b", "rare"}
+		if scope := rapid.SampledFrom([]access.Scope{nil, nil, {"a", "r*"}, {"ra", "b"}, {"*"}, {"_*"}}).Draw(r, "scope"); scope != nil {
+			by, reached = access.Scoped("team", access.Read, scope, nil), slices.DeleteFunc(reached, func(name string) bool { return !scope.Has(name) })
+		}
 		rows, _ := h.admin.Query(t.Context(), `
 			select id from public.model
 			where ($1::text[] is null or state = any ($1)) and ($2::text is null or target = $2) and ($3::text is null or key = $3)
 			  and ($4::text is null or parent = $4) and ($5::timestamptz is null or created_at >= $5)
 			  and ($6::timestamptz is null or created_at < $6) and ($7::timestamptz is null or finished_at >= $7)
-			  and ($8::timestamptz is null or finished_at < $8) and ($9::text is null or id <= 300 and id % 2 = 1)
-			order by id desc`, f.States, f.Target, f.Key, f.Parent, f.Since, f.Until, f.FinishedSince, f.FinishedUntil, f.IdempotencyKey) // CollectRows reports the error.
+			  and ($8::timestamptz is null or finished_at < $8) and ($9::text is null or id <= 300 and id % 2 = 1) and target = any ($10)
+			order by id desc`, f.States, f.Target, f.Key, f.Parent, f.Since, f.Until, f.FinishedSince, f.FinishedUntil, f.IdempotencyKey, reached) // CollectRows reports the error.
 		want, err := pgx.CollectRows(rows, pgx.RowTo[int64])
 		must(r, err)
 
@@ -120,9 +127,9 @@ func TestEveryFilterFindsExactlyItsJobs(t *testing.T) {
 		until := time.Now().Add(rapid.SampledFrom([]time.Duration{0, time.Hour}).Draw(r, "search time"))
 		limit := 1 + len(want)/rapid.IntRange(1, 4).Draw(r, "pages")
 		var got []int64
-		for cursor, more := Cursor(0), true; more; more = cursor != 0 {
+		for cursor, more := int64(0), true; more; more = cursor != 0 {
 			var ids []int64
-			ids, cursor, err = findPage(t.Context(), h.pool, f, cursor, limit, until)
+			ids, cursor, err = newWalk(h.pool, by, f, newestFirst).page(t.Context(), cursor, limit, until)
 			if must(r, err); len(ids) > limit {
 				r.Fatalf("a page of %d has %d jobs", limit, len(ids))
 			}
@@ -132,7 +139,7 @@ func TestEveryFilterFindsExactlyItsJobs(t *testing.T) {
 			r.Fatalf("listed %d jobs, want %d", len(got), len(want))
 		}
 		if f.States != nil && !slices.Contains(f.States, Running) {
-			tally, err := Retry.all(t.Context(), h.pool, f, true)
+			tally, err := Retry.all(t.Context(), h.pool, by, nil, f)
 			if must(r, err); tally.Count != len(want) {
 				r.Fatalf("a dry run counted %d, want %d", tally.Count, len(want))
 			}
@@ -159,6 +166,7 @@ func TestAPageReadsAboutAPageOfRowsWhateverTheStatistics(t *testing.T) {
 	for range 2 {
 		for name, f := range map[string]Filter{
 			"all":                      {},
+			"a quiet team's":           {},
 			"dead":                     {States: []string{Dead}},
 			"running":                  {States: []string{Running}},
 			"succeeded":                {States: []string{Succeeded}},
@@ -176,8 +184,12 @@ func TestAPageReadsAboutAPageOfRowsWhateverTheStatistics(t *testing.T) {
 			"old":                      {Until: moment(time.Minute)},
 			"the newest, and no more":  {Since: moment(59_991 * time.Second)},
 		} {
+			by := admin
+			if name == "a quiet team's" {
+				by = access.Scoped("team", access.Read, access.Scope{"r*"}, nil)
+			}
 			n := pgtest.Buffers(t, h.admin, h.pool, func() {
-				jobs, _, err := List(t.Context(), h.pool, &f, 0, 10)
+				jobs, _, err := List(t.Context(), h.pool, by, &f, "", 10)
 				if must(t, err); len(jobs) != 10 {
 					t.Errorf("%s: listed %d jobs, want 10", name, len(jobs))
 				}
@@ -209,7 +221,7 @@ func TestATimeIsFoundInOnePassOverDeletedJobs(t *testing.T) {
 
 	cost := func(f Filter) int {
 		return pgtest.Buffers(t, h.admin, h.pool, func() {
-			_, _, err := findPage(t.Context(), h.pool, &f, 0, 10, time.Now().Add(time.Hour))
+			_, _, err := newWalk(h.pool, admin, &f, newestFirst).page(t.Context(), 0, 10, time.Now().Add(time.Hour))
 			must(t, err)
 		})
 	}

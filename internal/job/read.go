@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/wire"
@@ -34,7 +35,7 @@ type Summary struct {
 type Details struct {
 	Summary
 	// ShortID shows how many jobs there have been, so it is for admins alone. [Resolve] reads it.
-	ShortID        string            `json:"short_id" doc:"What the console shows. It stands for the id, for an admin."`
+	ShortID        string            `json:"short_id,omitempty" doc:"Only for an admin: what the console shows, which stands for the id."`
 	Target         string            `json:"target"`
 	URL            *string           `json:"url,omitempty"`
 	Method         *string           `json:"method,omitempty"`
@@ -50,8 +51,13 @@ type Details struct {
 	OnDead         *string           `json:"on_dead,omitempty"`
 	RunAt          *time.Time        `json:"run_at,omitempty" doc:"Present if it was enqueued for later."`
 	RetriedAt      *time.Time        `json:"retried_at,omitempty" doc:"When it was last replayed, or made to run early."`
+	EnqueuedBy     *string           `json:"enqueued_by,omitempty" doc:"The name of the stored token that it came with."`
+	WaitingFor     *string           `json:"waiting_for,omitempty" enum:"time,pause,outage,hold,rate,slot,key,dispatcher" doc:"Present while it is scheduled or ready."`
 	wire.JobOptions
 }
+
+// Label is a short name for the job on a page.
+func (d Details) Label() string { return cmp.Or(d.ShortID, "…"+d.ID[len(d.ID)-shortTail:]) }
 
 // Job is a stored job without its body.
 type Job struct {
@@ -84,34 +90,33 @@ type Attempt struct {
 }
 
 // Get returns the job with this public id.
-func Get(ctx context.Context, pool *pgxpool.Pool, id string) (*Job, error) {
-	return Latest(ctx, pool, id, math.MaxInt32)
+func Get(ctx context.Context, pool *pgxpool.Pool, by access.Caller, id string) (*Job, error) {
+	return Latest(ctx, pool, by, id, math.MaxInt32)
 }
 
 // Latest is Get with only the last n attempts.
-func Latest(ctx context.Context, pool *pgxpool.Pool, id string, n int) (*Job, error) {
-	return get(ctx, pool, id, depth{n, true})
+func Latest(ctx context.Context, pool *pgxpool.Pool, by access.Caller, id string, n int) (*Job, error) {
+	return get(ctx, pool, by, access.Read, id, depth{attempts: n, responses: true, waiting: true})
 }
 
-// Brief is Get with only the last attempt, and neither its response nor the history.
-func Brief(ctx context.Context, pool *pgxpool.Pool, id string) (*Job, error) {
-	return get(ctx, pool, id, brief)
+// Brief is Get with only the last attempt, and without its response, the history or what it waits for.
+// Any caller who may act on the job gets it, so show those who may not read only its Summary.
+func Brief(ctx context.Context, pool *pgxpool.Pool, by access.Caller, id string) (*Job, error) {
+	return get(ctx, pool, by, access.Enqueue|access.Read|access.Operate|access.Manage, id, depth{attempts: 1})
 }
 
-// depth is how many of a job's last attempts to read, and whether with their responses and its history.
+// depth is how many of a job's last attempts to read, whether with their responses and its history, and whether with what it waits for.
 type depth struct {
-	attempts  int
-	responses bool
+	attempts           int
+	responses, waiting bool
 }
 
-var brief = depth{attempts: 1}
-
-func get(ctx context.Context, pool *pgxpool.Pool, id string, d depth) (*Job, error) {
-	number, err := locate(ctx, pool, id)
+func get(ctx context.Context, pool *pgxpool.Pool, by access.Caller, needs access.Permission, id string, d depth) (*Job, error) {
+	number, err := locate(ctx, pool, by, needs, id)
 	if err != nil {
 		return nil, err
 	}
-	jobs, err := read(ctx, pool, []int64{number}, d)
+	jobs, err := read(ctx, pool, by, []int64{number}, d)
 	if err != nil {
 		return nil, err
 	}
@@ -122,28 +127,34 @@ func get(ctx context.Context, pool *pgxpool.Pool, id string, d depth) (*Job, err
 }
 
 // read returns those of the jobs that exist, newest first.
-func read(ctx context.Context, pool *pgxpool.Pool, ids []int64, d depth) ([]*Job, error) {
-	return db.Select(ctx, pool, scan, selectSQL, ids, d.responses, d.attempts)
+func read(ctx context.Context, pool *pgxpool.Pool, by access.Caller, ids []int64, d depth) ([]*Job, error) {
+	jobs, err := db.Select(ctx, pool, scan, selectSQL, ids, d.responses, d.attempts, d.waiting)
+	if by.Can(access.Administer) {
+		for _, j := range jobs {
+			j.ShortID = shortID(j.number, j.ID)
+		}
+	}
+	return jobs, err
 }
 
 func scan(row pgx.CollectableRow) (*Job, error) {
 	j := new(Job)
 	err := row.Scan(&j.number, &j.ID, &j.Target, &j.State, &j.CancelRequested, &j.URL, &j.Method, &j.Headers, &j.ContentType, &j.BodySize,
-		&j.Priority, &j.Key, &j.IdempotencyKey, &j.MaxAttempts, &j.Parent, &j.OnSuccess, &j.OnDead, &j.JobOptions,
-		&j.RunAt, &j.RetriedAt, &j.CreatedAt, &j.NextAttemptAt, &j.FinishedAt, &j.History, &j.Attempts)
+		&j.Priority, &j.Key, &j.IdempotencyKey, &j.MaxAttempts, &j.Parent, &j.OnSuccess, &j.OnDead, &j.EnqueuedBy, &j.JobOptions,
+		&j.RunAt, &j.RetriedAt, &j.CreatedAt, &j.NextAttemptAt, &j.FinishedAt, &j.History, &j.WaitingFor, &j.Attempts)
 	if err != nil {
 		return nil, err
 	}
-	j.ShortID, j.Headers = shortID(j.number, j.ID), target.Mask(j.Headers)
-	inUTC(j.RunAt, j.RetriedAt, &j.CreatedAt, j.NextAttemptAt, j.FinishedAt)
+	j.Headers = target.Mask(j.Headers)
+	db.InUTC(j.RunAt, j.RetriedAt, &j.CreatedAt, j.NextAttemptAt, j.FinishedAt)
 	j.History = withRetry(append([]Event{}, j.History...), j.RetriedAt)
 	for i := range j.History {
 		e := &j.History[i]
-		inUTC(&e.At, e.DueAt, e.FinishedAt)
+		db.InUTC(&e.At, e.DueAt, e.FinishedAt)
 	}
 	for i := range j.Attempts {
 		a := &j.Attempts[i]
-		inUTC(&a.StartedAt)
+		db.InUTC(&a.StartedAt)
 		a.Response = strings.ToValidUTF8(string(a.ResponseBytes), "\uFFFD")
 		if utf8.Valid(a.ResponseBytes) {
 			a.ResponseBytes = nil
@@ -152,17 +163,9 @@ func scan(row pgx.CollectableRow) (*Job, error) {
 	return j, nil
 }
 
-func inUTC(times ...*time.Time) {
-	for _, t := range times {
-		if t != nil {
-			*t = t.UTC()
-		}
-	}
-}
-
 // Body returns a job's body and its content type.
-func Body(ctx context.Context, pool *pgxpool.Pool, id string) (body []byte, contentType string, err error) {
-	number, err := locate(ctx, pool, id)
+func Body(ctx context.Context, pool *pgxpool.Pool, by access.Caller, id string) (body []byte, contentType string, err error) {
+	number, err := locate(ctx, pool, by, access.Read, id)
 	if err != nil {
 		return nil, "", err
 	}

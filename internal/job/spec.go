@@ -22,12 +22,13 @@ import (
 
 // Spec is a job to be enqueued. A field that was not given is null.
 type Spec struct {
-	Target, URL, Method, ContentType         pgtype.Text
-	Key, IdempotencyKey, Parent, Traceparent pgtype.Text
-	OnSuccess, OnDead                        pgtype.Text
-	Priority, MaxAttempts                    pgtype.Int8
-	Delay                                    pgtype.Interval
-	RunAt                                    pgtype.Timestamptz
+	Target, URL, Method, ContentType pgtype.Text
+	Key, IdempotencyKey, Parent      pgtype.Text
+	Traceparent, Tracestate          pgtype.Text
+	OnSuccess, OnDead                pgtype.Text
+	Priority, MaxAttempts            pgtype.Int8
+	Delay                            pgtype.Interval
+	RunAt                            pgtype.Timestamptz
 	// Headers is a JSON object.
 	Headers []byte
 	Body    []byte
@@ -35,6 +36,8 @@ type Spec struct {
 
 	// bodyField is the field that gave Body, and bodyType the content type that it implies.
 	bodyField, bodyType string
+	// enqueuedBy is a stored token's name. For a bare url, checkedTarget is the name that the token was checked for.
+	enqueuedBy, checkedTarget pgtype.Text
 }
 
 // These are the most bytes that a field may have. SQL holds sluice.enqueue to the same.
@@ -49,7 +52,7 @@ func size(jobs []Spec) (total int) {
 	for i := range jobs {
 		s := &jobs[i]
 		total += len(s.Body) + len(s.Headers)
-		for _, text := range []pgtype.Text{s.Target, s.URL, s.Method, s.ContentType, s.Key, s.IdempotencyKey, s.Parent, s.OnSuccess, s.OnDead} {
+		for _, text := range []pgtype.Text{s.Target, s.URL, s.Method, s.ContentType, s.Key, s.IdempotencyKey, s.Parent, s.OnSuccess, s.OnDead, s.Tracestate} {
 			total += len(text.String)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/db"
 )
 
@@ -21,6 +22,8 @@ var (
 	matchSQL string
 	//go:embed sql/span.sql
 	spanSQL string
+	//go:embed sql/scope.sql
+	scopeSQL string
 )
 
 const (
@@ -28,12 +31,16 @@ const (
 	window = 5000
 	// idSkew is how much earlier a job may have been made than one with a lower id: a batch reads the clock before it draws its ids.
 	idSkew = 10 * time.Second
+	// fewTargets is the most whose jobs are merged from their own parts of an index, to pass over the other teams'.
+	fewTargets = 32
 )
 
 type matchArgs struct {
 	*Filter
 	Low, High    int64
 	Window, Most int
+	// Scope is null for every target. Targets are those of the scope, if they are few.
+	Scope, Targets []string
 }
 
 // source is an index that gives jobs in the order of their ids. The parameters are those of match.sql.
@@ -133,6 +140,7 @@ const oldestFirst, newestFirst direction = "asc", "desc"
 // walk goes through the jobs that match a filter, a window at a time.
 type walk struct {
 	pool      *pgxpool.Pool
+	by        access.Caller
 	filter    Filter
 	direction direction
 	// low and high are the first and last id still to be looked at.
@@ -141,10 +149,12 @@ type walk struct {
 	narrowed time.Time
 	// steps counts the windows. The paths take turns, and each leaves the other less to look at.
 	steps int
+	// targets has those of the caller's scope that have jobs, if they are few and the filter names none.
+	targets []string
 }
 
-func newWalk(pool *pgxpool.Pool, f *Filter, d direction) *walk {
-	return &walk{pool: pool, filter: *f, direction: d, low: 1, high: math.MaxInt64}
+func newWalk(pool *pgxpool.Pool, by access.Caller, f *Filter, d direction) *walk {
+	return &walk{pool: pool, by: by, filter: *f, direction: d, low: 1, high: math.MaxInt64}
 }
 
 func (w *walk) done() bool { return w.low > w.high }
@@ -167,22 +177,58 @@ func (w *walk) narrow(ctx context.Context) error {
 	return nil
 }
 
+// begin looks up what the filter and the caller's scope stand for.
+func (w *walk) begin(ctx context.Context) (err error) {
+	f, scope := &w.filter, w.by.Scope()
+	if f.Parent.Valid {
+		f.Parent.String, err = Resolve(ctx, w.pool, w.by, f.Parent.String)
+		return err
+	}
+	if scope == nil || f.Target.Valid || f.IdempotencyKey.Valid {
+		return nil
+	}
+	var all bool
+	if err := db.Reading.QueryRow(ctx, w.pool, scopeSQL, []string(scope), fewTargets+1).Scan(&w.targets, &all); err != nil {
+		return err
+	}
+	if !all {
+		w.targets = nil
+	} else if len(w.targets) == 0 {
+		w.low, w.high = 1, 0
+	}
+	return nil
+}
+
+// paths adds to the filter's own the jobs of the scope's targets.
+func (w *walk) paths() []path {
+	var own path
+	for i := range w.targets {
+		own = append(own, source{"jobs", "id + 0", fmt.Sprintf("target = (@targets::text[])[%d]", i+1), "true"})
+	}
+	if own == nil {
+		return w.filter.paths()
+	}
+	return append([]path{own}, slices.DeleteFunc(w.filter.paths(), func(p path) bool { return p[0] == allJobs })...)
+}
+
 // next returns the ids of up to most matches. There may be none, though the walk is not done.
 func (w *walk) next(ctx context.Context, most int) (ids []int64, err error) {
-	f := &w.filter
-	if f.Parent.Valid {
-		if f.Parent.String, err = Resolve(ctx, w.pool, f.Parent.String); err != nil {
+	if w.steps == 0 {
+		if err := w.begin(ctx); err != nil || w.done() {
 			return nil, err
 		}
 	}
-	paths := f.paths()
+	args := &matchArgs{Filter: &w.filter, Low: w.low, High: w.high, Window: window, Most: most, Targets: w.targets}
+	if scope := w.by.Scope(); scope != nil {
+		args.Scope = scope.Like()
+	}
+	paths := w.paths()
 	from := paths[w.steps%len(paths)].query(w.direction)
 	w.steps++
 	var last *int64
 	tx := db.Begin(db.Reading)
 	match := db.NewQuery[matchArgs](strings.Replace(matchSQL, "{{source}}", from, 1))
-	match.Queue(tx, &matchArgs{Filter: f, Low: w.low, High: w.high, Window: window, Most: most}).
-		QueryRow(func(row pgx.Row) error { return row.Scan(&ids, &last) })
+	match.Queue(tx, args).QueryRow(func(row pgx.Row) error { return row.Scan(&ids, &last) })
 	if err := tx.Commit(ctx, w.pool); err != nil {
 		return nil, err
 	}

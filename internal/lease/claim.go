@@ -65,7 +65,7 @@ func (l *Lease) Claim(ctx context.Context, requests []*ClaimRequest) error {
 	defer l.mu.Unlock()
 	for _, request := range requests {
 		for _, job := range request.Jobs {
-			l.claimed[job.Ref] = struct{}{}
+			l.claimed[job.Ref] = request.Target
 		}
 	}
 	return nil

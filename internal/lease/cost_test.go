@@ -14,6 +14,14 @@ func (q *queue) measured(c *claimer, work func()) int {
 	return pgtest.Buffers(q.t, q.admin, c.Pool, work)
 }
 
+func (q *queue) census(c *claimer) {
+	q.t.Helper()
+	q.exec("delete from sluice.censuses")
+	slot, _, err := c.BeginCensus(q.t.Context(), time.Hour)
+	check(q.t, err)
+	check(q.t, c.TakeCensus(q.t.Context(), *slot, Survey{}.Add("t", &c.backlog)))
+}
+
 // costs are the buffers that each step of one round with ten jobs reads.
 type costs struct{ poll, claim, payloads, outcome int }
 
@@ -52,6 +60,8 @@ func TestClaimCostsTheSameAfter100000FinishedJobsUnderAnOldSnapshot(t *testing.T
 	q.enqueue(100_100, 0)
 	first := q.roundCosts(c)
 	c.poll()
+	q.census(c)
+	q.expect(MostCounted+1, "select (targets #> '{t,ready}')::int from sluice.censuses")
 	for range 100 {
 		c.finish(c.claim(1000, 1000), Succeeded)
 	}
@@ -62,6 +72,13 @@ func TestClaimCostsTheSameAfter100000FinishedJobsUnderAnOldSnapshot(t *testing.T
 	if later.claim > first.claim*3/2 {
 		t.Errorf("the claim read %d buffers, against %d at first", later.claim, first.claim)
 	}
+
+	// A census reads the same ranges.
+	c.poll()
+	if n := q.measured(c, func() { q.census(c) }); n > later.claim {
+		t.Errorf("a census of 82 jobs read %d buffers, and a claim of ten %d", n, later.claim)
+	}
+	q.expect(82, "select coalesce((targets #> '{t,ready}')::int, 0) + coalesce((targets #> '{t,scheduled}')::int, 0) from sluice.censuses")
 
 	// The dead rows are there: a claim from the head of the lane pays for them.
 	textbook := q.measured(c, func() {

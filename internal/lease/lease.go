@@ -43,6 +43,8 @@ type Config struct {
 	Period         time.Duration
 	// Host is the machine's name and Version the program's, by which an operator knows the dispatcher.
 	Host, Version string
+	// KeyIDs are those of its encryption keys, in order.
+	KeyIDs []string
 }
 
 // Lease is one identity of a dispatcher. Claim and the Poller belong to one goroutine;
@@ -59,23 +61,26 @@ type Lease struct {
 	// may own rows that we don't know of.
 	lastClaim, doubt int64
 
-	// These are WriteStats's low-water marks.
-	prunedStats, prunedUse time.Time
+	// These are the low-water marks of WriteStats and TakeCensus.
+	prunedStats, prunedUse, prunedCensuses time.Time
+	tallies                                tallies
 
 	mu sync.Mutex
-	// claimed has the jobs that were claimed and whose outcome has not landed.
-	claimed map[Ref]struct{}
+	// claimed has the target of each job that was claimed and whose outcome has not landed.
+	claimed map[Ref]string
 }
 
 // Acquire registers a new identity. Call Keep to renew it.
 func Acquire(ctx context.Context, config Config) (*Lease, error) {
 	// Random, because a sequence can repeat itself after a failover.
-	l := &Lease{ID: 1<<52 + rand.Int64N(1<<52), Config: config, claimed: map[Ref]struct{}{}}
+	l := &Lease{ID: 1<<52 + rand.Int64N(1<<52), Config: config, claimed: map[Ref]string{}}
+	l.tallies.unsaved = map[*Tally]struct{}{}
 	l.read.Store(&bookmark{})
 	asked := time.Now()
 	tx := db.Begin(db.Mode{})
-	tx.Queue("insert into sluice.dispatchers (id, expires_at, version) values ($1, clock_timestamp() + $2::interval, $3)",
-		l.ID, l.Period, l.Version)
+	tx.Queue(`insert into sluice.dispatchers (id, expires_at, version, knows, key_ids)
+		values ($1, clock_timestamp() + $2::interval, $3, $4, coalesce($5::text[], '{}'))`,
+		l.ID, l.Period, l.Version, db.KnownMigrations(), l.KeyIDs)
 	if err := tx.Commit(ctx, l.Renewals); err != nil {
 		return nil, err
 	}

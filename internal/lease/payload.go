@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/internal/base/dbtime"
 	"github.com/sluice/sluice/internal/base/jobid"
+	"github.com/sluice/sluice/internal/base/tracing"
 	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/wire"
 )
@@ -15,18 +16,24 @@ import (
 // Payload is what a job sends. An option that the job didn't give is zero.
 type Payload struct {
 	// PublicID is the id that users see.
-	PublicID                 string
-	MaxAttempts              int32
-	URL, Method              string
-	Headers                  map[string]string
-	Traceparent, ContentType string
-	Body                     []byte
+	PublicID    string
+	MaxAttempts int32
+	URL, Method string
+	Headers     map[string]string
+	// Sealed, unless it is nil, has the values of those Headers that are empty.
+	Sealed      *SealedHeaders
+	Trace       tracing.Headers
+	ContentType string
+	Body        []byte
 	// FirstDue is when it began to wait.
 	FirstDue dbtime.Time
 	// OnSuccess and OnDead are null where the target's default holds, and empty for no callback.
 	OnSuccess, OnDead pgtype.Text
 	Options           wire.JobOptions
 }
+
+// SealedHeaders is a row of sluice.sealed_headers. Its fields are empty if that is missing.
+type SealedHeaders struct{ Schedule, Sealed string }
 
 // Payloads reads the payloads of claimed jobs. It is no part of the claim, because a
 // frozen client would hold that open while the server waited to send it the bodies.
@@ -50,25 +57,26 @@ func (l *Lease) Payloads(ctx context.Context, ids []int64) (map[int64]*Payload, 
 // payloadRow is a row of payloads.sql.
 type payloadRow struct {
 	Payload
-	id                       int64
-	nonce                    pgtype.UUID
-	idKey                    pgtype.DriverBytes
-	maxAttempts              pgtype.Int4
-	url, method, traceparent pgtype.Text
-	options                  *wire.JobOptions
+	id                                   int64
+	nonce                                pgtype.UUID
+	idKey                                pgtype.DriverBytes
+	maxAttempts                          pgtype.Int4
+	url, method, traceparent, tracestate pgtype.Text
+	options                              *wire.JobOptions
 }
 
 func (r *payloadRow) columns() []any {
 	return []any{
 		&r.id, &r.nonce, &r.idKey, &r.ContentType, &r.Body, &r.FirstDue,
-		&r.maxAttempts, &r.url, &r.method, &r.Headers, &r.traceparent, &r.OnSuccess, &r.OnDead, &r.options,
+		&r.maxAttempts, &r.url, &r.method, &r.Headers, &r.traceparent, &r.tracestate, &r.OnSuccess, &r.OnDead, &r.options, &r.Sealed,
 	}
 }
 
 func (r *payloadRow) payload() *Payload {
 	p := r.Payload
 	p.PublicID = jobid.Format(r.id, r.nonce.Bytes, r.idKey)
-	p.MaxAttempts, p.URL, p.Method, p.Traceparent = r.maxAttempts.Int32, r.url.String, r.method.String, r.traceparent.String
+	p.MaxAttempts, p.URL, p.Method = r.maxAttempts.Int32, r.url.String, r.method.String
+	p.Trace = tracing.Headers{Parent: r.traceparent.String, State: r.tracestate.String}
 	if r.options != nil {
 		p.Options = *r.options
 	}

@@ -59,6 +59,16 @@ var (
 	writeLedgersSQL string
 	//go:embed sql/write_marks.sql
 	writeMarksSQL string
+	//go:embed sql/write_tallies.sql
+	writeTalliesSQL string
+	//go:embed sql/fold_tallies.sql
+	foldTalliesSQL string
+	//go:embed sql/begin_census.sql
+	beginCensusSQL string
+	//go:embed sql/census.sql
+	censusSQL string
+	//go:embed sql/store_census.sql
+	storeCensusSQL string
 )
 
 // These statements have named parameters.
@@ -69,6 +79,7 @@ var (
 	claimRunsQuery   = db.NewQuery[headClaim](claimRunsSQL)
 	claimSampleQuery = db.NewQuery[sampleArgs](claimSampleSQL)
 	claimNewestQuery = db.NewQuery[newestArgs](claimNewestSQL)
+	censusQuery      = db.NewQuery[censusArgs](censusSQL)
 	finishQuery      = db.NewQuery[outcomeArgs](finishSQL)
 	requeueQuery     = db.NewQuery[outcomeArgs](requeueSQL)
 	writeStatsQuery  = db.NewQuery[statsArgs](writeStatsSQL)

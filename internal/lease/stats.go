@@ -32,9 +32,11 @@ type TargetUse struct {
 	Open      int    `json:"open"`
 	Succeeded int    `json:"succeeded"`
 	Failed    int    `json:"failed"`
+	// Running counts the jobs that the dispatcher owns.
+	Running int `json:"running,omitempty"`
 }
 
-// mostTargets is how many targets' use is stored: the busiest.
+// mostTargets is how many targets' use is stored: the busiest. Those that have running jobs are stored besides.
 const mostTargets = 1000
 
 // Attempts counts those of all kinds.
@@ -43,10 +45,23 @@ func (s *Stats) Attempts() int { return s.Succeeded + s.Retried + s.Died + s.Int
 func (s *Stats) busiest() map[string]TargetUse {
 	slices.SortFunc(s.Targets, func(a, b TargetUse) int { return b.Open + b.Succeeded + b.Failed - a.Open - a.Succeeded - a.Failed })
 	byName := map[string]TargetUse{}
-	for _, use := range s.Targets[:min(len(s.Targets), mostTargets)] {
-		byName[use.Name] = use
+	for i, use := range s.Targets {
+		if i < mostTargets || use.Running > 0 {
+			byName[use.Name] = use
+		}
 	}
 	return byName
+}
+
+// Running counts the lease's jobs by target.
+func (l *Lease) Running() map[string]int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	running := map[string]int{}
+	for _, target := range l.claimed {
+		running[target]++
+	}
+	return running
 }
 
 type statsArgs struct {

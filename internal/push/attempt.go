@@ -2,6 +2,7 @@ package push
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
@@ -26,6 +27,7 @@ var (
 type attempt struct {
 	context.Context
 	dialer *dialer
+	tls    *tls.Config
 	// These are what is sent.
 	endpoint *endpoint
 	header   header

@@ -16,6 +16,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sluice/sluice/internal/base/tracing"
 )
 
 // batchExcerpt is how much of an answer is kept when it is about several jobs, each of which stores a copy.
@@ -23,10 +25,11 @@ const batchExcerpt = 256
 
 // Element is one job of a batch.
 type Element struct {
-	ID                            string
-	Attempt                       int
-	Key, ContentType, Traceparent string
-	Body                          []byte
+	ID               string
+	Attempt          int
+	Key, ContentType string
+	Trace            tracing.Headers
+	Body             []byte
 }
 
 // JSON returns the element as it stands in the request. A body in JSON is there byte for byte, and any other in base64.
@@ -40,7 +43,8 @@ func (e Element) JSON() []byte {
 	text(`{"id":`, e.ID)
 	out = strconv.AppendInt(append(out, `,"attempt":`...), int64(e.Attempt), 10)
 	text(`,"key":`, e.Key)
-	text(`,"traceparent":`, e.Traceparent)
+	text(`,"traceparent":`, e.Trace.Parent)
+	text(`,"tracestate":`, e.Trace.State)
 	// JSON.stringify escapes half a surrogate pair, as of an emoji that was cut. That is JSON too, and only the last option allows it.
 	embedded := isJSON(e.ContentType) && utf8.Valid(e.Body) &&
 		jsontext.Value(e.Body).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/sluice/sluice/internal/base/tracing"
 )
 
 func TestAnElementEmbedsJSONByteForByteAndEncodesTheRest(t *testing.T) {
@@ -32,7 +34,7 @@ func TestAnElementEmbedsJSONByteForByteAndEncodesTheRest(t *testing.T) {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
-	got := Element{ID: "job_1", Attempt: 1, Key: "a\"\n", Traceparent: "00-1"}.JSON()
+	got := Element{ID: "job_1", Attempt: 1, Key: "a\"\n", Trace: tracing.Headers{Parent: "00-1"}}.JSON()
 	if want := `{"id":"job_1","attempt":1,"key":"a\"\n","traceparent":"00-1"}`; string(got) != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

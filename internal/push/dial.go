@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
+	"net/url"
 	"strings"
 	"syscall"
 	"time"
@@ -16,11 +17,13 @@ const connectTimeout = 30 * time.Second
 
 // dialer opens the connections that one guard permits.
 type dialer struct {
-	tcp net.Dialer
-	tls tls.Config
+	guard guard
+	proxy proxy
+	tcp   net.Dialer
+	tls   tls.Config
 }
 
-func newDialer(g guard) *dialer {
+func newDialer(g guard, through *url.URL) *dialer {
 	// Some TLS 1.2 servers have no key exchange but RSA's, which browsers still offer and Go does not.
 	// It comes last in the offer, and the handshake keeps a third party from forcing it.
 	suites := []uint16{
@@ -31,7 +34,9 @@ func newDialer(g guard) *dialer {
 		suites = append(suites, suite.ID)
 	}
 	return &dialer{
-		tcp: net.Dialer{Control: g.control},
+		guard: g,
+		proxy: proxy{through},
+		tcp:   net.Dialer{Control: g.control},
 		tls: tls.Config{
 			NextProtos:   []string{"h2", "http/1.1"},
 			CipherSuites: suites,
@@ -45,18 +50,29 @@ func newDialer(g guard) *dialer {
 func (r route) dial(ctx context.Context) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	plain, err := r.dialer.tcp.DialContext(ctx, "tcp", r.address())
+	plain, err := r.connect(ctx)
 	if err != nil || !r.secure {
 		return plain, err
 	}
 	config := r.dialer.tls.Clone()
 	config.ServerName = r.host
+	if r.tls != nil {
+		config.RootCAs, config.GetClientCertificate = r.tls.RootCAs, r.tls.GetClientCertificate
+	}
 	conn := tls.Client(plain, config)
 	if err := conn.HandshakeContext(ctx); err != nil {
 		plain.Close()
 		return nil, &handshakeError{err}
 	}
 	return conn, nil
+}
+
+func (r route) connect(ctx context.Context) (net.Conn, error) {
+	d := r.dialer
+	if d.proxy.URL != nil {
+		return d.proxy.dial(ctx, d.guard, r.host, r.port)
+	}
+	return d.tcp.DialContext(ctx, "tcp", r.address())
 }
 
 // isShortage reports whether err says that this machine has run out of something that a connection needs.

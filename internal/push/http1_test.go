@@ -178,7 +178,7 @@ func TestTheRequestOnTheWire(t *testing.T) {
 		say(conn, "HTTP/1.1 204 No Content\r\n\r\n")
 	})
 	r := post("http://me:pw@" + address + "/p/a%2Fb/café?city=Zürich&q={1}#top")
-	r.ContentType, r.Traceparent = "text/plain", "00-1"
+	r.ContentType, r.Trace.Parent = "text/plain", "00-1"
 	r.JobHeaders = map[string]string{"shopToken": "1", "x-both": "job", "x-plain": "job", "content-type": "job"}
 	r.TargetHeaders = map[string]string{"X-BOTH": "target", "X-Plain": "target", "user-agent": "mine"}
 	res := newClient(t).Do(t.Context(), r)

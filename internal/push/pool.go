@@ -36,7 +36,9 @@ type pool struct {
 // route is what requests must have in common to share a connection.
 // The dialer is part of it, because a guard sees a connection only as it is dialled.
 type route struct {
-	dialer     *dialer
+	dialer *dialer
+	// tls is a target's own, whose client certificate no other target may borrow.
+	tls        *tls.Config
 	secure     bool
 	host, port string
 }
@@ -96,7 +98,7 @@ func (p *pool) connect(a *attempt, req *http.Request) (*conn, error) {
 	if err := a.Err(); err != nil {
 		return nil, err
 	}
-	r := route{dialer: a.dialer, host: req.URL.Hostname(), port: cmp.Or(req.URL.Port(), "80")}
+	r := route{dialer: a.dialer, tls: a.tls, host: req.URL.Hostname(), port: cmp.Or(req.URL.Port(), "80")}
 	if req.URL.Scheme == "https" {
 		r.secure, r.port = true, cmp.Or(req.URL.Port(), "443")
 	}

@@ -14,13 +14,17 @@ package push
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"hash/maphash"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
+
+	"github.com/sluice/sluice/internal/base/tracing"
 )
 
 // Options configures a Client.
@@ -28,6 +32,8 @@ type Options struct {
 	// Allow lists networks that may be reached although they are not public.
 	Allow     []netip.Prefix
 	UserAgent string
+	// Proxy, unless it is nil, carries every connection. Its own address need not be public.
+	Proxy *url.URL
 	// MaxIdle is the most connections that are kept open with no request on them, over all hosts; 100 if zero.
 	MaxIdle int
 }
@@ -37,9 +43,10 @@ type Request struct {
 	JobID, Target        string
 	Attempt, MaxAttempts int
 	Method, URL          string
-	// ContentType and Traceparent are left out when empty.
-	ContentType, Traceparent string
-	// JobHeaders win over ContentType, Traceparent and the User-Agent, and
+	// ContentType and the headers of Trace are left out when empty.
+	ContentType string
+	Trace       tracing.Headers
+	// JobHeaders win over ContentType, Trace and the User-Agent, and
 	// TargetHeaders win over JobHeaders. Neither can replace a header that
 	// signs or describes the attempt. Names are compared without case, and sent as they are written.
 	JobHeaders, TargetHeaders map[string]string
@@ -52,6 +59,8 @@ type Request struct {
 	Timeout time.Duration
 	// PublicOnly ignores Options.Allow.
 	PublicOnly bool
+	// TLS, unless it is nil, has the RootCAs and the GetClientCertificate to use. Only requests with the same pointer share a connection.
+	TLS *tls.Config
 	// Authorize, if set, adds credentials to the finished request. If it fails, nothing is sent, and its error is shown as it is.
 	Authorize func(*http.Request) error
 	// Bearer says that Authorize adds a token that anyone who sees it can use. Without TLS, such a request goes only to Options.Allow.
@@ -95,7 +104,7 @@ type Result struct {
 	Interrupted bool
 	// Unreached means that there was no connection to send the request on.
 	Unreached bool
-	// OurFault means that nothing was sent, for a cause on this side: Authorize failed, or the
+	// OurFault means that nothing was sent, for a cause on this side: Authorize failed, the proxy can't be used, or the
 	// process had no file descriptor, local port or memory to spare. It implies Unreached.
 	OurFault bool
 	// Failed is true for the jobs that a 2xx answer to a batch names. Rejected means that a 2xx is no success, and Error says why.
@@ -118,9 +127,9 @@ func NewClient(o Options) *Client {
 	p := newPool(o.MaxIdle)
 	return &Client{
 		userAgent:  o.UserAgent,
-		allowing:   newDialer(guard{allow: o.Allow}),
-		publicOnly: newDialer(guard{publicOnly: true}),
-		inClear:    newDialer(guard{allow: o.Allow, inClear: true}),
+		allowing:   newDialer(guard{allow: o.Allow}, o.Proxy),
+		publicOnly: newDialer(guard{publicOnly: true}, o.Proxy),
+		inClear:    newDialer(guard{allow: o.Allow, inClear: true}, o.Proxy),
 		pool:       p,
 		endpoints:  endpoints{seed: maphash.MakeSeed()},
 		retrying: &retryablehttp.Client{
@@ -172,7 +181,7 @@ func (c *Client) prepare(a *attempt, r *Request, now time.Time) (err error) {
 	if a.endpoint, err = c.endpoints.get(r.Method, r.URL); err != nil {
 		return err
 	}
-	a.header, a.body = newHeader(r, a.endpoint, c.userAgent, now), r.Body
+	a.header, a.body, a.tls = newHeader(r, a.endpoint, c.userAgent, now), r.Body, r.TLS
 	if err := a.header.check(); err != nil {
 		return err
 	}
@@ -244,5 +253,5 @@ func explain(res *Result, a *attempt, err error, timeout time.Duration) {
 		res.Error = reason(err)
 	}
 	res.Unreached = !a.reached
-	res.OurFault = res.Unreached && isShortage(err)
+	res.OurFault = res.Unreached && (isShortage(err) || proxyIsUnusable(err))
 }

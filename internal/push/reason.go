@@ -41,6 +41,9 @@ func describe(err error) string {
 	if refused, ok := errors.AsType[*refusedError](err); ok {
 		return refused.Error()
 	}
+	if proxy, ok := errors.AsType[*proxyError](err); ok {
+		return proxy.Error()
+	}
 	if header, ok := errors.AsType[*headerError](err); ok {
 		return header.Error()
 	}

@@ -104,7 +104,7 @@ func (h header) standard() http.Header {
 func newHeader(r *Request, e *endpoint, userAgent string, now time.Time) header {
 	const ownHeaders = 10
 	h := append(make(header, 0, ownHeaders+len(r.JobHeaders)+len(r.TargetHeaders)), field{"User-Agent", userAgent})
-	for _, f := range [...]field{{"Content-Type", r.ContentType}, {"Authorization", e.basic}, {"traceparent", r.Traceparent}} {
+	for _, f := range [...]field{{"Content-Type", r.ContentType}, {"Authorization", e.basic}, {"traceparent", r.Trace.Parent}} {
 		if f.value != "" {
 			h = append(h, f)
 		}
@@ -116,6 +116,10 @@ func newHeader(r *Request, e *endpoint, userAgent string, now time.Time) header 
 				h = h.with(field{name, strings.Trim(value, " \t")})
 			}
 		}
+	}
+	// A tracestate belongs to its own traceparent, and not to one that has taken its place.
+	if r.Trace.State != "" && r.Trace.Parent != "" && h[h.find("traceparent")].value == r.Trace.Parent && h.find("tracestate") < 0 {
+		h = append(h, field{"tracestate", r.Trace.State})
 	}
 	timestamp := strconv.FormatInt(now.Unix(), 10)
 	h = append(h, field{"webhook-id", r.JobID}, field{"webhook-timestamp", timestamp},

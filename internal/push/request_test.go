@@ -63,7 +63,7 @@ func TestBodyArrivesByteForByteAndSigned(t *testing.T) {
 func TestHeaderPrecedence(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, c *Client, protocol string) {
 		r := post("/a%2Fb?x=1")
-		r.Method, r.Attempt, r.ContentType, r.Traceparent = http.MethodPut, 2, "text/plain", "own"
+		r.Method, r.Attempt, r.ContentType, r.Trace.Parent = http.MethodPut, 2, "text/plain", "own"
 		r.JobHeaders = map[string]string{"content-TYPE": "job", "x-both": "job", "x-job": "job", "WEBHOOK-ID": "job"}
 		r.TargetHeaders = map[string]string{"X-BOTH": "target", "user-agent": "target", "sluice-attempt": "9"}
 		req, _ := deliver(t, c, protocol, r)

@@ -26,7 +26,7 @@ var (
 	// plainHeaders describe a request, and their values are often in answers that echo nothing.
 	plainHeaders = []string{
 		"Accept", "Accept-Charset", "Accept-Encoding", "Accept-Language", "Cache-Control", "Content-Encoding",
-		"Content-Language", "Content-Type", "Origin", "Pragma", "Prefer", "Traceparent", "User-Agent", "X-Requested-With",
+		"Content-Language", "Content-Type", "Origin", "Pragma", "Prefer", "Traceparent", "Tracestate", "User-Agent", "X-Requested-With",
 	}
 )
 

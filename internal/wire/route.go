@@ -37,8 +37,9 @@ type Route struct {
 	// Errors are the statuses that don't follow from the rest, such as 409.
 	Errors []int
 
-	// Tokens are the kinds of token that may call it, or none if it is open. The server fills them in.
-	Tokens []string
+	// Tokens are the kinds of token in the settings that may call it, or none if it is open.
+	// Can has the actions of which a stored token needs one. The server fills both in.
+	Tokens, Can []string
 	// NoDatabase marks a route that answers while the database is away.
 	NoDatabase bool
 }

@@ -14,12 +14,12 @@ begin
             unnest(errors) as error, unnest(responses) as response, unnest(truncations) as truncated
     ), called as materialized (
         select nextval('sluice.job_ids') as id, clock_timestamp() as created_at, callback.name as target, job.key, job.ref as parent,
-            job.traceparent, convert_to(row_to_json(report)::text, 'UTF8') as body,
+            job.traceparent, job.tracestate, convert_to(row_to_json(report)::text, 'UTF8') as body,
             -- The job meant a target that has been deleted. A new one of that name may be somebody else's.
             (ended.job_id <= (select t.last_orphan from sluice.targets t where t.name = callback.name)) is true as orphan
         from ended, lateral (
             select sluice.job_ref(j.id, j.nonce, (select k.key from sluice.id_key k where k.only_row)) as ref,
-                j.target, j.key, j.idempotency_key, j.traceparent,
+                j.target, j.key, j.idempotency_key, j.traceparent, j.tracestate,
                 case ended.state when 'succeeded' then j.on_success else j.on_dead end as own
             from sluice.jobs j
             where j.id = ended.job_id
@@ -38,8 +38,9 @@ begin
         where callback.name <> ''
     ), stored as (
         -- on_success and on_dead are empty, so a callback has none of its own.
-        insert into sluice.jobs (id, created_at, nonce, priority, target, key, parent, on_success, on_dead, traceparent, content_type, body)
-        select id, created_at, sluice.new_nonce(), 0, target, key, parent, '', '', traceparent, 'application/json', body from called
+        insert into sluice.jobs (id, created_at, nonce, priority, target, key, parent, on_success, on_dead,
+            traceparent, tracestate, content_type, body)
+        select id, created_at, sluice.new_nonce(), 0, target, key, parent, '', '', traceparent, tracestate, 'application/json', body from called
     ), queued as (
         insert into sluice.queue (job_id, due_at, body_size, priority, target, key)
         select id, created_at, octet_length(body), 0, target, key from called where not orphan

@@ -1,10 +1,12 @@
--- Clears a deleted target's spelling and what it knew of its secrets, also when a program that lacks these columns deletes it.
+-- Clears a deleted target's spelling and all that is left of its secrets and its figures, also when a program that lacks these columns deletes it.
 create or replace function sluice.forget_target() returns trigger
 language plpgsql as $$
 begin
     new.spelling := null;
     new.url_login := false;
     new.spent_secrets := null;
+    new.sealed := null;
+    delete from sluice.target_tallies where target = new.name;
     return new;
 end $$;
 

@@ -8,6 +8,9 @@ create or replace function sluice.store_jobs(
     attempt_limits bigint[], parents text[], traceparents text[],
     on_successes text[] default null, on_deads text[] default null,
     option_sets jsonb[] default null, inout nonces uuid[] default null,
+    tracestates text[] default null,
+    -- The names of the stored tokens that the jobs came with, and the targets that those tokens were checked for.
+    enqueuers text[] default null, checked_targets text[] default null,
     -- A job's public id is made of its id, its nonce and id_key.
     out ids bigint[], out id_key bytea,
     -- A job that is due after the moment is scheduled.
@@ -32,6 +35,7 @@ declare
     any_callbacks constant boolean := num_nonnulls(on_successes, on_deads) > 0;
     make_nonces constant boolean := nonces is null;
     fault       text;
+    misread     integer;
     address     record;
     callback    record;
     route       record;
@@ -98,6 +102,15 @@ begin
         dues[i] := greatest(moment, run_ats[i], moment + delays[i]);
     end loop;
 
+    -- The API works out the target of a bare url by itself, and must have come to the same one.
+    if checked_targets is not null then
+        select min(n) into misread from unnest(checked_targets, names) with ordinality j (checked, name, n) where checked <> name;
+        if misread is not null then
+            raise using errcode = '22023', detail = 'job ' || misread,
+                message = 'url: its host can''t be checked against the token''s names; write the host plainly';
+        end if;
+    end if;
+
     -- A second round is needed only if a key that was taken is freed.
     loop
         if cardinality(array_remove(idempotency_keys, null)) > 0 then
@@ -118,17 +131,19 @@ begin
         -- unnest in the select list streams. In FROM it would copy every body, to disk past work_mem.
         with stored as (
             insert into sluice.jobs (id, created_at, run_at, nonce, max_attempts, priority, target, key,
-                idempotency_key, parent, on_success, on_dead, url, method, headers, traceparent, content_type, options, body)
+                idempotency_key, parent, on_success, on_dead, url, method, headers, traceparent, tracestate, enqueued_by,
+                content_type, options, body)
             select id, moment, nullif(due_at, moment), nonce, max_attempts, coalesce(priority, 0), target, coalesce(key, ''),
                 idempotency_key, parent, lower(on_success collate "C"), lower(on_dead collate "C"),
-                url, method, headers, traceparent, content_type, options, coalesce(body, '')
+                url, method, headers, traceparent, tracestate, enqueued_by, content_type, options, coalesce(body, '')
             from (
                 select unnest(fresh) as is_fresh, unnest(ids) as id, unnest(dues) as due_at, unnest(nonces) as nonce,
                     unnest(attempt_limits) as max_attempts, unnest(priorities) as priority, unnest(names) as target,
                     unnest(keys) as key, unnest(idempotency_keys) as idempotency_key, unnest(parents) as parent,
                     unnest(on_successes) as on_success, unnest(on_deads) as on_dead, unnest(option_sets) as options,
                     unnest(urls) as url, unnest(methods) as method, unnest(header_sets) as headers,
-                    unnest(traceparents) as traceparent, unnest(content_types) as content_type, unnest(bodies) as body
+                    unnest(traceparents) as traceparent, unnest(tracestates) as tracestate, unnest(enqueuers) as enqueued_by,
+                    unnest(content_types) as content_type, unnest(bodies) as body
             ) job
             where is_fresh
             returning id, coalesce(run_at, created_at) as due_at, octet_length(body) as body_size, priority, target, key

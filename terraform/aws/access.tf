@@ -1,5 +1,5 @@
 resource "aws_secretsmanager_secret" "this" {
-  for_each = toset(module.settings.secret_names.api)
+  for_each = toset(flatten(values(module.settings.secret_names)))
   # A deleted secret keeps its name for a month.
   name_prefix = "${var.name}/${each.key}-"
 }

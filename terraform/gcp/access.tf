@@ -18,7 +18,7 @@ resource "google_service_account" "this" {
 }
 
 resource "google_secret_manager_secret" "this" {
-  for_each  = toset(concat(module.settings.secret_names.api, local.ca_names))
+  for_each  = toset(concat(flatten(values(module.settings.secret_names)), local.ca_names))
   project   = var.project
   secret_id = "${var.name}-${lower(replace(trimprefix(each.key, "SLUICE_"), "_", "-"))}"
 

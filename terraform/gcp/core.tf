@@ -101,6 +101,20 @@ variable "allow_networks" {
   nullable    = false
 }
 
+variable "encryption_keys" {
+  description = "SLUICE_ENCRYPTION_KEYS, to change the key or to use a database that is sealed already. Null makes one."
+  type        = string
+  default     = null
+  sensitive   = true
+}
+
+variable "proxy" {
+  description = "SLUICE_PROXY: the URL of a proxy for all deliveries."
+  type        = string
+  default     = null
+  sensitive   = true
+}
+
 variable "environment" {
   description = "Other settings for both services, such as SLUICE_RETENTION. No secrets."
   type        = map(string)
@@ -117,6 +131,8 @@ module "settings" {
   shutdown_grace_seconds = var.shutdown_grace_seconds
   allow_networks         = var.allow_networks
   environment            = var.environment
+  encryption_keys        = var.encryption_keys
+  proxy                  = var.proxy
 }
 
 locals {
@@ -156,6 +172,12 @@ output "enqueue_token" {
 output "metrics_token" {
   description = "May read /metrics and /v1/health."
   value       = local.secrets.SLUICE_METRICS_TOKENS
+  sensitive   = true
+}
+
+output "encryption_keys" {
+  description = "Keep a copy: without it, a backup's secrets can't be opened."
+  value       = local.secrets.SLUICE_ENCRYPTION_KEYS
   sensitive   = true
 }
 

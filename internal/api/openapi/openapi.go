@@ -110,6 +110,10 @@ func (d *document) operation(r wire.Route) operation {
 		o.Security = append(o.Security, requirement{kind: {}})
 		d.Components.SecuritySchemes[kind] = scheme{"http", "bearer", "One of SLUICE_" + strings.ToUpper(kind) + "_TOKENS."}
 	}
+	for _, action := range r.Can {
+		o.Security = append(o.Security, requirement{"stored": {action}})
+		d.Components.SecuritySchemes["stored"] = scheme{"http", "bearer", "A stored token that can do this. It reaches only its own names."}
+	}
 	var parts []wire.Property
 	for _, match := range pathPart.FindAllStringSubmatch(r.Path, -1) {
 		parts = append(parts, wire.Property{Name: match[1], Is: wire.Text.About(pathDocs[match[1]]), Required: true})

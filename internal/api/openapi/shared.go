@@ -53,7 +53,7 @@ func as(media string, s wire.Schema) wire.Schema {
 var failures = map[int]struct{ name, doc string }{
 	http.StatusBadRequest:            {"Unreadable", "The body or the query string can't be read."},
 	http.StatusUnauthorized:          {"Unauthorized", "The token is missing or unknown."},
-	http.StatusForbidden:             {"Forbidden", "The token is of the wrong kind."},
+	http.StatusForbidden:             {"Forbidden", "The token may not do this, or a name is not among its own."},
 	http.StatusNotFound:              {"NotFound", "There is no such thing."},
 	http.StatusConflict:              {"Conflict", "The present state forbids this."},
 	http.StatusPreconditionFailed:    {"Stale", "If-Match or If-None-Match doesn't hold. Nothing was changed."},
@@ -67,7 +67,8 @@ var failures = map[int]struct{ name, doc string }{
 // otherRoutes are those outside /v1, whose handlers read no request.
 var otherRoutes = []wire.Route{
 	{Method: http.MethodGet, Path: "/metrics", ID: "getMetrics", Tag: "Operations", Summary: "Read the Prometheus metrics",
-		Tokens: []string{"admin", "metrics"}, Answers: wire.OK("The metrics.", as("text/plain", wire.Text))},
+		Tokens: []string{"admin", "metrics"}, Can: []string{"read"}, Doc: "A stored token gets only the series of its own targets.",
+		Answers: wire.OK("The metrics.", as("text/plain", wire.Text))},
 	{Method: http.MethodGet, Path: "/healthz", ID: "getLiveness", Tag: "Operations", Summary: "See that the process runs",
 		Answers: wire.OK("It does.", as("text/plain", wire.Text))},
 	{Method: http.MethodGet, Path: "/readyz", ID: "getReadiness", Tag: "Operations",

@@ -1,5 +1,5 @@
 // Package metrics declares what the services publish at /metrics.
-// No metric has a target or a key as a label: there may be a hundred thousand of those.
+// None of these has a target or a key as a label: there may be a hundred thousand of those. The API adds a bounded few by target.
 package metrics
 
 import (

@@ -10,8 +10,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/catalog"
@@ -39,11 +37,11 @@ type Options struct {
 var errDryRun = errors.New("a dry run is rolled back")
 
 // Apply makes the database match d, all or nothing. The changes come by kind, and then by name.
-func (d *Document) Apply(ctx context.Context, pool *pgxpool.Pool, by access.Caller, o Options) (changes []catalog.Change, err error) {
+func (d *Document) Apply(ctx context.Context, store catalog.DB, by access.Caller, o Options) (changes []catalog.Change, err error) {
 	if o.Owner, err = d.ownerWith(o.Owner); err != nil {
 		return nil, err
 	}
-	err = access.Change{By: by, Needs: access.Manage, Lock: access.AloneInTurn}.Commit(ctx, pool, func(tx *access.Tx) (err error) {
+	err = store.Commit(ctx, access.Change{By: by, Needs: access.Manage, Lock: access.AloneInTurn}, func(tx catalog.Tx) (err error) {
 		changes, err = d.apply(ctx, tx, o)
 		if err == nil && o.DryRun {
 			return errDryRun
@@ -60,7 +58,7 @@ func (d *Document) Apply(ctx context.Context, pool *pgxpool.Pool, by access.Call
 }
 
 // apply puts everything before it drops anything, and drops in reverse, so nothing ever names what is missing.
-func (d *Document) apply(ctx context.Context, tx *access.Tx, o Options) (_ []catalog.Change, err error) {
+func (d *Document) apply(ctx context.Context, tx catalog.Tx, o Options) (_ []catalog.Change, err error) {
 	byKind := make([][]catalog.Change, len(kinds.All))
 	for i, k := range kinds.All {
 		var puts []*catalog.Put

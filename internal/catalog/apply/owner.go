@@ -7,10 +7,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/catalog/kinds"
 )
 
@@ -38,7 +37,7 @@ func (d *Document) ownerWith(named string) (string, error) {
 }
 
 // mayDrop refuses a document of the default owner that would drop anything, unless that is asked for.
-func (d *Document) mayDrop(ctx context.Context, tx pgx.Tx, o Options) error {
+func (d *Document) mayDrop(ctx context.Context, tx catalog.Tx, o Options) error {
 	if o.Owner != defaultOwner || o.Prune {
 		return nil
 	}
@@ -51,7 +50,7 @@ func (d *Document) mayDrop(ctx context.Context, tx pgx.Tx, o Options) error {
 }
 
 // wouldDrop lists, for a message, what owner has and d's sections lack. It is empty if that is nothing.
-func (d *Document) wouldDrop(ctx context.Context, tx pgx.Tx, owner string) (string, error) {
+func (d *Document) wouldDrop(ctx context.Context, tx catalog.Tx, owner string) (string, error) {
 	const mostListed = 50
 	var things []string
 	for _, k := range kinds.All {
@@ -59,7 +58,7 @@ func (d *Document) wouldDrop(ctx context.Context, tx pgx.Tx, owner string) (stri
 		if !given {
 			continue
 		}
-		undeclared, err := k.Store.Undeclared(ctx, tx, owner, names(entries))
+		undeclared, err := k.Undeclared(ctx, tx, owner, names(entries))
 		if err != nil {
 			return "", err
 		}

@@ -167,7 +167,7 @@ func TestSecretsAreErasedOnceNoJobCanNeedThem(t *testing.T) {
 	keptAfter := func(hours int) (names string) {
 		c.Execute(fmt.Sprintf("update sluice.targets set retired_at = retired_at - interval '%d hours'", hours))
 		c.check(target.Erase(t.Context(), pool))
-		c.check(c.DB.QueryRow(t.Context(), `select string_agg(name, ' ' order by name) from sluice.targets t where t::text ~ 'hush|whsec_'`).Scan(&names))
+		c.check(c.DB.QueryRow(t.Context(), `select string_agg(name, ' ' order by name) from sluice.targets t where t::text ~ 'hush|whsec_' or sealed is not null`).Scan(&names))
 		return names
 	}
 	equal(t, "within a day", keptAfter(23), "called free late manual next")

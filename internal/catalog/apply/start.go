@@ -8,10 +8,9 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/base/yamljson"
+	"github.com/sluice/sluice/internal/catalog"
 )
 
 //go:embed sql/advance.sql
@@ -41,7 +40,7 @@ func ParseConfig(text string, revision int) (*Config, error) {
 
 // ApplyOnce applies c, unless it has been applied or a later revision has. So a restart undoes
 // neither a rollout that is under way, nor a change that an operator has made since.
-func (c *Config) ApplyOnce(ctx context.Context, pool *pgxpool.Pool, maxBody int, log *slog.Logger) error {
+func (c *Config) ApplyOnce(ctx context.Context, store catalog.DB, maxBody int, log *slog.Logger) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	var fresh bool
@@ -53,7 +52,7 @@ func (c *Config) ApplyOnce(ctx context.Context, pool *pgxpool.Pool, maxBody int,
 	change := access.Change{
 		By: access.Admin("SLUICE_CONFIG", log), Needs: access.Manage, Lock: access.AloneInTurn, Message: "applied SLUICE_CONFIG",
 	}
-	err := change.Commit(ctx, pool, func(tx *access.Tx) (err error) {
+	err := store.Commit(ctx, change, func(tx catalog.Tx) (err error) {
 		err = tx.QueryRow(ctx, advanceSQL, o.Owner, c.revision, c.digest[:]).Scan(&fresh, &found)
 		if err != nil || !fresh {
 			return err

@@ -2,11 +2,17 @@
 package kinds
 
 import (
+	"slices"
+
 	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/catalog/schedule"
 	"github.com/sluice/sluice/internal/catalog/target"
+	"github.com/sluice/sluice/internal/catalog/token"
 	"github.com/sluice/sluice/internal/dbwatch/governor"
 )
 
-// All has each kind after those that it can name.
+// All has each kind that a document can declare, after those that it can name.
 var All = []*catalog.Kind{target.Kind, schedule.Kind, governor.Kind}
+
+// Served also has those that no document can declare.
+var Served = append(slices.Clip(All), token.Kind)

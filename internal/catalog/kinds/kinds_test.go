@@ -27,8 +27,12 @@ func TestEveryChangeIsCheckedLockedAndAudited(t *testing.T) {
 	}
 	defer pool.Close()
 	var log bytes.Buffer
-	tokens := access.NewTokens([]string{"a"}, []string{"e"}, []string{"m"}, slog.New(slog.NewTextHandler(&log, nil)))
-	admin := tokens.Caller("a")
+	logger, store := slog.New(slog.NewTextHandler(&log, nil)), catalog.DB{Pool: pool}
+	admin := access.Admin("admin token", logger)
+	others := map[string]access.Caller{
+		"enqueue": access.Unscoped("enqueue token", access.Enqueue, logger), "metrics": access.Unscoped("metrics token", access.Monitor, logger),
+		"unknown": {}, "another team's": access.Scoped("team", access.Granting(access.Grantable...), access.Scope{"team.*"}, logger),
+	}
 
 	type change struct {
 		kind   *catalog.Kind
@@ -37,26 +41,26 @@ func TestEveryChangeIsCheckedLockedAndAudited(t *testing.T) {
 	}
 	// Later kinds name earlier ones, so they are deleted first.
 	var changes, deletions []change
-	for _, k := range kinds.All {
+	for _, k := range kinds.Served {
 		changes = append(changes, change{k, "create", func(r catalog.Request) (err error) {
 			if r.Fields, _, err = input.Object([]byte(k.Example)); err == nil {
-				_, _, err = k.Put(ctx, pool, r)
+				_, _, err = k.Put(ctx, store, r)
 			}
 			return err
 		}})
 		for _, verb := range k.Verbs {
 			changes = append(changes, change{k, verb.Name, func(r catalog.Request) error {
-				_, err := k.Do(ctx, pool, verb, r)
+				_, err := k.Do(ctx, store, verb, r)
 				return err
 			}})
 		}
-		deletions = append([]change{{k, "delete", func(r catalog.Request) error { return k.Delete(ctx, pool, r, false) }}}, deletions...)
+		deletions = append([]change{{k, "delete", func(r catalog.Request) error { return k.Delete(ctx, store, r, false) }}}, deletions...)
 	}
 	for _, c := range append(changes, deletions...) {
 		log.Reset()
 		as := func(by access.Caller) error { return c.do(catalog.Request{By: by, Name: c.kind.ExampleName}) }
-		for _, token := range []string{"e", "m", "unknown"} {
-			if err := as(tokens.Caller(token)); problem.KindOf(err) != problem.Forbidden {
+		for token, other := range others {
+			if err := as(other); problem.KindOf(err) != problem.Forbidden {
 				t.Errorf("%s %s with the token %q: got %v", c.action, c.kind.Noun, token, err)
 			}
 		}
@@ -77,5 +81,9 @@ func TestEveryChangeIsCheckedLockedAndAudited(t *testing.T) {
 		if got := log.String(); strings.Count(got, "\n") != 1 || !strings.Contains(got, want) {
 			t.Errorf("want one line with %s, got %s", want, got)
 		}
+	}
+	var stored int
+	if err := pool.QueryRow(ctx, "select count(*) from sluice.audit").Scan(&stored); err != nil || stored != len(changes)+len(deletions) {
+		t.Errorf("the audit log has %d entries (%v), want one for each of the %d changes", stored, err, len(changes)+len(deletions))
 	}
 }

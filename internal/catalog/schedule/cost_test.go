@@ -3,9 +3,9 @@ package schedule_test
 import (
 	"testing"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/catalog/schedule"
 	"github.com/sluice/sluice/internal/testkit/pgtest"
 )
@@ -58,11 +58,11 @@ func (m meter) round() (c costs) {
 	m.step()
 	c.idle = m.buffers(m.step)
 	c.list = m.buffers(func() {
-		_, _, err := schedule.List(m.t.Context(), m.pool, "", 1)
+		_, _, err := schedule.List(m.t.Context(), m.pool, catalog.Page{Limit: 1})
 		check(m.t, err)
 	})
 	c.edit = m.buffers(func() {
-		m.interact(func(tx pgx.Tx) {
+		m.interact(func(tx catalog.Tx) {
 			locked, err := schedule.Kind.Store.Lock(m.t.Context(), tx, "a")
 			check(m.t, err)
 			check(m.t, schedule.Pause.Do(m.t.Context(), tx, locked, nil))
@@ -89,7 +89,7 @@ const makeDue = `update sluice.schedules set xid = pg_current_xact_id() where na
 
 func (m meter) firstRound() costs {
 	m.t.Helper()
-	m.interact(func(tx pgx.Tx) { m.putIn(tx, "a", hourly, "") })
+	m.interact(func(tx catalog.Tx) { m.putIn(tx, "a", hourly, "") })
 	m.step()
 	m.Execute(makeDue)
 	return m.round()

@@ -24,6 +24,8 @@ type definition struct {
 	pause                bool
 	// login is the Authorization that the job's url stood for.
 	login string
+	// target is the name of the job's target, which may be automatic.
+	target string
 }
 
 // longestText bounds a cron expression, and with it the shorter fields.

@@ -35,14 +35,18 @@ type saveArgs struct {
 	Name, Cron, Timezone string
 	Shown                []byte
 	HeaderValues         map[string]string
+	SealedID             *int64
 	StoredOptions        *wire.JobOptions
 }
 
 // put creates or replaces a schedule. A replaced one stays paused if it was, and keeps its next run
 // unless its cron or timezone changes. A tick that is already due is always kept.
-func put(ctx context.Context, tx pgx.Tx, p *catalog.Put, before *Schedule) error {
+func put(ctx context.Context, tx catalog.Tx, p *catalog.Put, before *Schedule) error {
 	d, err := readDefinition(p.Name, p.Fields, p.MaxBody)
 	if err != nil {
+		return err
+	}
+	if err := d.checkScope(ctx, tx); err != nil {
 		return err
 	}
 	before = cmp.Or(before, &Schedule{})
@@ -80,38 +84,62 @@ type storedJob struct {
 	headers map[string]string
 	// urlLogin marks an Authorization header that was given as a user name and password in the url.
 	urlLogin bool
+	// sealedID is the row of sluice.sealed_headers that headers came from, if any. unopened says why they could not.
+	sealedID *int64
+	unopened error
+}
+
+// checkScope finds the job's target as its ticks will, and refuses a job that names anything beyond the caller's scope.
+// Even what an admin has set is checked: whoever may change the job could otherwise send that target anything.
+func (d *definition) checkScope(ctx context.Context, tx catalog.Tx) error {
+	err := tx.QueryRow(ctx, "select coalesce(sluice.target_of($1, $2), '')", d.job.Target, d.job.URL).Scan(&d.target)
+	if err != nil {
+		return err
+	}
+	if err := d.job.CheckScope(tx.By, d.target); err != nil {
+		return problem.Forbidden.Errorf("job.%v", err)
+	}
+	return nil
 }
 
 // save writes the schedule if it differs, and reports whether its job does, be it only in a header's value.
-func (d *definition) save(ctx context.Context, tx pgx.Tx, before *Schedule) (newJob bool, err error) {
-	stored := storedJob{urlLogin: showsLogin(before.Job)}
-	err = tx.QueryRow(ctx, "select coalesce(url, ''), headers from sluice.schedules where name = $1", d.name).
-		Scan(&stored.url, &stored.headers)
+func (d *definition) save(ctx context.Context, tx catalog.Tx, before *Schedule) (newJob bool, err error) {
+	stored, err := readStoredJob(ctx, tx, d.name)
 	if err != nil {
 		return false, err
 	}
+	stored.urlLogin = showsLogin(before.Job)
 	headers, err := d.headers(stored)
 	if err != nil {
-		return false, err
+		return false, cmp.Or(stored.unopened, err)
 	}
 	shown, err := d.shown(headers)
 	if err != nil {
 		return false, err
 	}
 	if headers, err = d.addLogin(headers, stored); err != nil {
-		return false, err
+		return false, cmp.Or(stored.unopened, err)
+	}
+	newJob = !bytes.Equal(before.Job, shown) || !maps.Equal(stored.headers, headers)
+	args := &saveArgs{
+		Spec: d.job, Name: d.name, Cron: d.cron, Timezone: d.timezone,
+		Shown: shown, HeaderValues: headers, SealedID: stored.sealedID, StoredOptions: wire.StoredOptions(&d.job.Options),
+	}
+	if newJob {
+		if args.SealedID, err = d.sealHeaders(ctx, tx, headers); err != nil {
+			return false, err
+		}
+	}
+	if args.SealedID != nil {
+		args.HeaderValues = catalog.WithValues(headers, "")
 	}
 	var batch pgx.Batch
-	saveQuery.Queue(&batch, &saveArgs{
-		Spec: d.job, Name: d.name, Cron: d.cron, Timezone: d.timezone,
-		Shown: shown, HeaderValues: headers, StoredOptions: wire.StoredOptions(&d.job.Options),
-	})
-	err = tx.SendBatch(ctx, &batch).Close()
-	return !bytes.Equal(before.Job, shown) || !maps.Equal(stored.headers, headers), err
+	saveQuery.Queue(&batch, args)
+	return newJob, tx.SendBatch(ctx, &batch).Close()
 }
 
 // tryJob checks a schedule's job by making it, as a tick would, and taking that back.
-func tryJob(ctx context.Context, tx pgx.Tx, name string) error {
+func tryJob(ctx context.Context, tx catalog.Tx, name string) error {
 	if _, err := tx.Exec(ctx, "savepoint trial"); err != nil {
 		return err
 	}
@@ -129,7 +157,7 @@ func tryJob(ctx context.Context, tx pgx.Tx, name string) error {
 
 // setTimer lets choose replace a schedule's next run, which is nil while it is paused.
 // The caller has set the schedule's xid, by which the dispatchers see the change.
-func setTimer(ctx context.Context, tx pgx.Tx, name string, clearError bool, choose func(next *time.Time, now time.Time) *time.Time) error {
+func setTimer(ctx context.Context, tx catalog.Tx, name string, clearError bool, choose func(next *time.Time, now time.Time) *time.Time) error {
 	var version int64
 	var next *time.Time
 	if err := tx.QueryRow(ctx, lockTimerSQL, name).Scan(&version, &next); err != nil {
@@ -149,7 +177,7 @@ func setTimer(ctx context.Context, tx pgx.Tx, name string, clearError bool, choo
 }
 
 // setPaused stops a schedule, or starts it again from now.
-func setPaused(ctx context.Context, tx pgx.Tx, s *Schedule, paused bool) error {
+func setPaused(ctx context.Context, tx catalog.Tx, s *Schedule, paused bool) error {
 	if s.Paused == paused {
 		return nil
 	}
@@ -171,7 +199,7 @@ func unreadable(err error) string {
 	return "this version of Sluice can't read the schedule; upgrade, or replace it with PUT: " + err.Error()
 }
 
-func deleteTimer(ctx context.Context, tx pgx.Tx, name string) error {
+func deleteTimer(ctx context.Context, tx catalog.Tx, name string) error {
 	var version int64
 	if err := tx.QueryRow(ctx, lockTimerSQL, name).Scan(&version, nil); err != nil {
 		return err

@@ -6,15 +6,14 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
-
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/catalog/schedule"
 )
 
 func TestPutSaysWhatChangedAndKeepsTheOwner(t *testing.T) {
 	s := newSite(t)
 	const first = `{"cron": "@daily", "job": {"target": "t", "headers": {"A": "1", "B": "2"}, "body": [1]}}`
-	s.interact(func(tx pgx.Tx) {
+	s.interact(func(tx catalog.Tx) {
 		if c := s.putIn(tx, "b", first, "file"); !c.Changed || c.Before != nil || c.After.Owner != "file" {
 			t.Errorf("a new schedule: %+v", c)
 		}
@@ -36,7 +35,7 @@ func TestPutSaysWhatChangedAndKeepsTheOwner(t *testing.T) {
 	s.Call(200, "PUT", "/v1/schedules/b", hourly)
 	s.put("a", hourly)
 	s.put("c", hourly)
-	s.interact(func(tx pgx.Tx) {
+	s.interact(func(tx catalog.Tx) {
 		if c := s.putIn(tx, "a", hourly, "file"); c.Changed || c.Before.Owner != "" {
 			t.Errorf("a new owner: %+v", c)
 		}

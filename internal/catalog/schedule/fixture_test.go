@@ -3,6 +3,7 @@ package schedule_test
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"slices"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/catalog/schedule"
@@ -44,7 +46,7 @@ type site struct {
 func newSite(t *testing.T) *site {
 	t.Helper()
 	t.Parallel()
-	s := &site{Cluster: sluicetest.New(t), t: t}
+	s := &site{Cluster: sluicetest.New(t, sluicetest.NoKey), t: t}
 	s.pool = s.open(s.DatabaseURL, 4)
 	s.Target("t", "https://app.example.com/", "")
 	s.Execute("insert into sluice.epoch default values on conflict do nothing")
@@ -83,7 +85,7 @@ type change struct {
 	Changed       bool
 }
 
-func (s *site) putIn(tx pgx.Tx, name, body, owner string) (c change) {
+func (s *site) putIn(tx catalog.Tx, name, body, owner string) (c change) {
 	s.t.Helper()
 	fields, _, err := input.Object([]byte(body))
 	check(s.t, err)
@@ -100,9 +102,10 @@ func (s *site) putIn(tx pgx.Tx, name, body, owner string) (c change) {
 	return c
 }
 
-func (s *site) interact(fn func(pgx.Tx)) {
+func (s *site) interact(fn func(catalog.Tx)) {
 	s.t.Helper()
-	check(s.t, db.Interact(s.t.Context(), s.pool, func(tx pgx.Tx) error { fn(tx); return nil }))
+	change := access.Change{By: access.Admin("a test", slog.New(slog.DiscardHandler)), Needs: access.Manage}
+	check(s.t, sluicetest.Catalog(s.t, s.pool).Commit(s.t.Context(), change, func(tx catalog.Tx) error { fn(tx); return nil }))
 }
 
 // begin runs statements in a transaction that it leaves open.

@@ -32,7 +32,7 @@ var Kind = &catalog.Kind{
 		SelectOne: getSQL,
 		Scan:      func(row pgx.CollectableRow) (*Schedule, error) { return scan(row) },
 		ReadPage:  List,
-		Reserve: func(ctx context.Context, tx pgx.Tx, name string) (pgconn.CommandTag, error) {
+		Reserve: func(ctx context.Context, tx catalog.Tx, name string) (pgconn.CommandTag, error) {
 			return tx.Exec(ctx, reserveSQL, name)
 		},
 		Save:         put,
@@ -51,8 +51,8 @@ var (
 	}
 )
 
-func pausing(paused bool) func(context.Context, pgx.Tx, catalog.Thing, []input.Value) error {
-	return func(ctx context.Context, tx pgx.Tx, thing catalog.Thing, _ []input.Value) error {
+func pausing(paused bool) func(context.Context, catalog.Tx, catalog.Thing, []input.Value) error {
+	return func(ctx context.Context, tx catalog.Tx, thing catalog.Thing, _ []input.Value) error {
 		return setPaused(ctx, tx, thing.(*Schedule), paused)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/db"
 )
 
@@ -30,11 +31,7 @@ func scan(row pgx.Row, further ...any) (*Schedule, error) {
 	if err := row.Scan(append(columns, further...)...); err != nil {
 		return nil, err
 	}
-	for _, t := range []*time.Time{s.NextRunAt, s.LastRunAt} {
-		if t != nil {
-			*t = t.UTC()
-		}
-	}
+	db.InUTC(s.NextRunAt, s.LastRunAt)
 	if since != nil && s.LastError != nil {
 		refused.Since, s.Refused = since.UTC(), &refused
 	}
@@ -45,9 +42,9 @@ func scan(row pgx.Row, further ...any) (*Schedule, error) {
 	return s, nil
 }
 
-// List returns up to limit schedules whose names come after the given one, and whether more follow.
-func List(ctx context.Context, pool *pgxpool.Pool, after string, limit int) (page []*Schedule, more bool, err error) {
+// List returns the schedules of a page, and whether more follow.
+func List(ctx context.Context, pool *pgxpool.Pool, page catalog.Page) (schedules []*Schedule, more bool, err error) {
 	scanFollowed := func(row pgx.CollectableRow) (*Schedule, error) { return scan(row, &more) }
-	page, err = db.Select(ctx, pool, scanFollowed, listSQL, after, limit, pageBytes)
-	return page, more, err
+	schedules, err = db.Select(ctx, pool, scanFollowed, listSQL, page.After, page.Limit, pageBytes, page.Scope.Like())
+	return schedules, more, err
 }

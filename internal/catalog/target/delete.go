@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/db"
 )
 
@@ -29,7 +30,7 @@ const cancelTimeout = 30 * time.Second
 // erase.sql then wipes those, and makes orphans of its jobs. A DELETE takes both steps at once, and a document a day apart.
 
 // Delete refuses, without force, while the target is in use.
-func (kindStore) Delete(ctx context.Context, tx pgx.Tx, name string, force bool) error {
+func (kindStore) Delete(ctx context.Context, tx catalog.Tx, name string, force bool) error {
 	if !force {
 		if err := checkIdle(ctx, tx, name); err != nil {
 			return err
@@ -43,7 +44,7 @@ func (kindStore) Delete(ctx context.Context, tx pgx.Tx, name string, force bool)
 }
 
 // checkIdle refuses a target that has unfinished jobs, or that another target or a schedule names.
-func checkIdle(ctx context.Context, tx pgx.Tx, name string) error {
+func checkIdle(ctx context.Context, tx catalog.Tx, name string) error {
 	var busy bool
 	var caller, schedule *string
 	var batch pgx.Batch
@@ -56,10 +57,10 @@ func checkIdle(ctx context.Context, tx pgx.Tx, name string) error {
 			problem.Quote(name))
 	case caller != nil:
 		return problem.Conflict.Errorf("target %s takes the callbacks of target %s; "+
-			"change that first, or add ?force=true to have them canceled", problem.Quote(name), problem.Quote(*caller))
+			"change that first, or add ?force=true to have them canceled", problem.Quote(name), nameFor(tx.By, *caller))
 	case schedule != nil:
 		return problem.Conflict.Errorf("target %s is named by schedule %s; change that first, or add ?force=true to have its ticks fail",
-			problem.Quote(name), problem.Quote(*schedule))
+			problem.Quote(name), nameFor(tx.By, *schedule))
 	}
 	return err
 }
@@ -70,7 +71,7 @@ func cancelOrphans(ctx context.Context, pool *pgxpool.Pool, name string) error {
 	loading, cancel := context.WithTimeout(ctx, cancelTimeout)
 	defer cancel()
 	// A row outlives its target, and keeps last_orphan even if the name has been taken again.
-	rows, err := NewStore(pool).Load(loading, []string{name})
+	rows, err := NewStore(catalog.DB{Pool: pool}).Load(loading, []string{name})
 	// These are a place among the target's entries in the claim index. Each batch moves it on.
 	key, priority, due, job := "", int16(math.MinInt16), time.Time{}, int64(0)
 	for err == nil {

@@ -21,16 +21,17 @@ var (
 	firstUseSQL string
 )
 
-func (kindStore) Undeclared(ctx context.Context, tx pgx.Tx, owner string, keep []string) ([]string, error) {
+func (kindStore) Undeclared(ctx context.Context, tx catalog.Tx, owner string, keep []string) ([]string, error) {
 	return catalog.Names(ctx, tx, `
 		select name from sluice.targets
-		where owner = $1 and (retired_at is null and name not in (select unnest($2::text[]))) is true`, owner, keep)
+		where owner = $1 and (retired_at is null and name not in (select unnest($2::text[])) and name like any ($3)) is true`,
+		owner, keep, tx.By.Scope().Like())
 }
 
 // Drop has the targets retire, and deletes at once those that have nothing left to do.
-func (kindStore) Drop(ctx context.Context, tx pgx.Tx, owner string, keep []string) (changes []catalog.Change, err error) {
+func (kindStore) Drop(ctx context.Context, tx catalog.Tx, owner string, keep []string) (changes []catalog.Change, err error) {
 	var dropped, earlier []string
-	err = tx.QueryRow(ctx, retireSQL, owner, keep).Scan(&dropped, &earlier)
+	err = tx.QueryRow(ctx, retireSQL, owner, keep, tx.By.Scope().Like()).Scan(&dropped, &earlier)
 	if err != nil || len(dropped)+len(earlier) == 0 {
 		return nil, err
 	}
@@ -59,7 +60,7 @@ func has(sorted []string, name string) bool {
 	return found
 }
 
-func checkUnused(ctx context.Context, tx pgx.Tx, owner string, dropped, earlier []string) error {
+func checkUnused(ctx context.Context, tx catalog.Tx, owner string, dropped, earlier []string) error {
 	var used, kind, name, field string
 	err := tx.QueryRow(ctx, usesSQL+firstUseSQL, dropped, earlier, owner).Scan(&used, &kind, &name, &field)
 	if errors.Is(err, pgx.ErrNoRows) {
@@ -69,5 +70,5 @@ func checkUnused(ctx context.Context, tx pgx.Tx, owner string, dropped, earlier 
 		return err
 	}
 	return problem.Conflict.Errorf("targets: %s can't be dropped while %s %s names it as its %s; keep it, or change that %[2]s",
-		problem.Quote(used), kind, problem.Quote(name), field)
+		problem.Quote(used), kind, nameFor(tx.By, name), field)
 }

@@ -2,6 +2,7 @@ package target
 
 import (
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,19 +21,13 @@ const (
 )
 
 // Mask returns headers with their values hidden.
-func Mask(headers map[string]string) map[string]string {
-	masked := make(map[string]string, len(headers))
-	for name := range headers {
-		masked[name] = Masked
-	}
-	return masked
-}
+func Mask(headers map[string]string) map[string]string { return catalog.WithValues(headers, Masked) }
 
 // edit is a target being changed by a PUT or a PATCH.
 type edit struct {
 	*Target
-	oldURL     string
-	oldHeaders map[string]string
+	oldURL, oldKey string
+	oldHeaders     map[string]string
 	// login is the Authorization that the given url stands for, and givenAuthorization is that header as it was given.
 	login              string
 	givenAuthorization *string
@@ -40,8 +35,15 @@ type edit struct {
 
 // replace makes t a target in service, with the settings in fields and the defaults for the rest.
 func (t *Target) replace(fields []input.Value) error {
-	e := edit{Target: t, oldURL: t.URL, oldHeaders: t.Headers}
-	t.Settings, t.Deleted, t.Retiring, t.Unreadable = defaults(), false, false, false
+	e := edit{Target: t, oldURL: t.URL, oldKey: t.TLS.Key, oldHeaders: t.Headers}
+	if t.Unopened != nil {
+		// A new secret would otherwise be made, and the stored one lost, though the key may be missing only here.
+		if !slices.ContainsFunc(fields, func(v input.Value) bool { return v.Key == "secret" && !v.Null() }) {
+			return t.unreadable()
+		}
+		e.oldHeaders = nil
+	}
+	t.Settings, t.Deleted, t.Retiring, t.Unreadable, t.Unopened = defaults(), false, false, false, nil
 	return e.apply(fields)
 }
 
@@ -50,7 +52,8 @@ func (t Target) Check(fields []input.Value) error { return t.replace(fields) }
 
 // merge changes only the settings in fields, as a JSON merge patch does.
 func (t *Target) merge(fields []input.Value) error {
-	e := edit{Target: t, oldURL: t.URL, oldHeaders: maps.Clone(t.Headers)}
+	e := edit{Target: t, oldURL: t.URL, oldKey: t.TLS.Key, oldHeaders: t.Headers}
+	t.Headers = maps.Clone(t.Headers)
 	return e.apply(fields)
 }
 
@@ -82,6 +85,9 @@ func (e *edit) apply(fields []input.Value) error {
 		e.Secret = newSecret()
 	}
 	if err := e.checkAuth(); err != nil {
+		return err
+	}
+	if err := e.settleTLS(); err != nil {
 		return err
 	}
 	if err := e.checkBatch(); err != nil {
@@ -152,6 +158,8 @@ var settingFields = wire.Fields[edit]{
 	{Name: "on_dead", Is: wire.Text, Doc: "The target that gets a callback when a job dies.",
 		Read: func(e *edit, v input.Value) error { return set(&e.OnDead, "", v, readCallback) }},
 	{Name: "auth", Is: Auth{}.Schema(), Read: func(e *edit, v input.Value) error { return e.Auth.merge(v) }},
+	{Name: "tls", Is: tlsFields.Object(), Doc: "A private authority, and a client certificate, in PEM.",
+		Read: func(e *edit, v input.Value) error { return mergeObject(&e.TLS, TLS{}, v, tlsFields) }},
 	{Name: "allow_overrides", Is: wire.Bool, Doc: "Jobs may set url and method.",
 		Read: func(e *edit, v input.Value) error { return set(&e.AllowOverrides, false, v, input.Value.Bool) }},
 	{Name: "public_only", Is: wire.Bool, Doc: "Ignore SLUICE_ALLOW_NETWORKS.",

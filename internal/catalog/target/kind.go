@@ -6,11 +6,9 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/base/input"
-	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/wire"
 )
@@ -54,8 +52,8 @@ var (
 	Rotate = catalog.Verb{Name: "rotate secret", Needs: access.Secrets, ReadsFields: true, Do: rotate}
 )
 
-func modify(change func(*Target)) func(context.Context, pgx.Tx, catalog.Thing, []input.Value) error {
-	return func(ctx context.Context, tx pgx.Tx, thing catalog.Thing, _ []input.Value) error {
+func modify(change func(*Target)) func(context.Context, catalog.Tx, catalog.Thing, []input.Value) error {
+	return func(ctx context.Context, tx catalog.Tx, thing catalog.Thing, _ []input.Value) error {
 		return rewrite(ctx, tx, thing.(*Target), func(t *Target) error {
 			change(t)
 			return nil
@@ -63,11 +61,11 @@ func modify(change func(*Target)) func(context.Context, pgx.Tx, catalog.Thing, [
 	}
 }
 
-func patch(ctx context.Context, tx pgx.Tx, thing catalog.Thing, fields []input.Value) error {
+func patch(ctx context.Context, tx catalog.Tx, thing catalog.Thing, fields []input.Value) error {
 	return rewrite(ctx, tx, thing.(*Target), func(t *Target) error { return t.merge(fields) })
 }
 
-func rotate(ctx context.Context, tx pgx.Tx, thing catalog.Thing, fields []input.Value) error {
+func rotate(ctx context.Context, tx catalog.Tx, thing catalog.Thing, fields []input.Value) error {
 	var now time.Time
 	if err := tx.QueryRow(ctx, "select clock_timestamp()").Scan(&now); err != nil {
 		return err
@@ -76,18 +74,23 @@ func rotate(ctx context.Context, tx pgx.Tx, thing catalog.Thing, fields []input.
 }
 
 // rewrite lets change alter a target that is locked, and saves it.
-func rewrite(ctx context.Context, tx pgx.Tx, t *Target, change func(*Target) error) error {
+func rewrite(ctx context.Context, tx catalog.Tx, t *Target, change func(*Target) error) error {
+	if t.Unreadable {
+		return t.unreadable()
+	}
 	before := *t
 	if err := change(t); err != nil {
 		return err
 	}
-	if t.Unreadable {
-		// To write it back would put defaults in place of what could not be read.
-		return problem.Conflict.Errorf("target %s has settings that this version of Sluice can't read; replace them with PUT",
-			problem.Quote(t.Name))
+	if err := permit(tx.By, &before, t); err != nil {
+		return err
+	}
+	keys, err := tx.Sealing(ctx)
+	if err != nil {
+		return err
 	}
 	var batch pgx.Batch
-	queueSave(&batch, &before, t)
+	queueSave(&batch, keys, &before, t)
 	queueCallbackChecks(&batch, &before, t, func(fault error) error { return fault })
 	return tx.SendBatch(ctx, &batch).Close()
 }
@@ -102,13 +105,21 @@ type view struct {
 	Status   Status `json:"status"`
 }
 
+// Masked returns the settings without their secrets.
+func (s Settings) Masked() Settings {
+	s.Headers = Mask(s.Headers)
+	if s.TLS.Cert != "" {
+		s.TLS.Key = Masked
+	}
+	return s
+}
+
 // JSON implements catalog.Thing.
 func (t *Target) JSON() ([]byte, error) {
-	v := view{Name: t.Name, Settings: t.Settings, Owner: t.Owner, Retiring: t.Retiring, Status: t.Status}
+	v := view{Name: t.Name, Settings: t.Masked(), Owner: t.Owner, Retiring: t.Retiring, Status: t.Status}
 	if t.Spelling != t.Name {
 		v.Spelling = t.Spelling
 	}
-	v.Headers = Mask(t.Headers)
 	return wire.Marshal(v)
 }
 
@@ -121,18 +132,20 @@ func (t *Target) Head() catalog.Head {
 // may name each other, and come by the thousand in a document.
 type kindStore struct{}
 
-func (kindStore) Get(ctx context.Context, pool *pgxpool.Pool, name string) (catalog.Thing, error) {
-	return NewStore(pool).Get(ctx, name)
+func (kindStore) Get(ctx context.Context, d catalog.DB, name string) (catalog.Thing, error) {
+	return NewStore(d).Get(ctx, name)
 }
 
-func (kindStore) List(ctx context.Context, pool *pgxpool.Pool, page catalog.Page) ([]catalog.Thing, bool, error) {
-	targets, err := NewStore(pool).List(ctx, page.State, page.After, page.Limit+1)
-	return catalog.Things(targets[:min(len(targets), page.Limit)]), len(targets) > page.Limit, err
+func (kindStore) List(ctx context.Context, d catalog.DB, page catalog.Page) ([]catalog.Thing, bool, error) {
+	limit := page.Limit
+	page.Limit++
+	targets, err := NewStore(d).List(ctx, page)
+	return catalog.Things(targets[:min(len(targets), limit)]), len(targets) > limit, err
 }
 
-func (kindStore) Lock(ctx context.Context, tx pgx.Tx, name string) (catalog.Thing, error) {
+func (kindStore) Lock(ctx context.Context, tx catalog.Tx, name string) (catalog.Thing, error) {
 	rows, _ := tx.Query(ctx, selectSQL+"where name = $1 for update of t", name) // CollectOneRow reports the error.
-	t, err := pgx.CollectOneRow(rows, scan)
+	t, err := pgx.CollectOneRow(rows, scanner(tx.Keys))
 	if errors.Is(err, pgx.ErrNoRows) || err == nil && t.Deleted {
 		return nil, catalog.NotFound(noun, name)
 	}
@@ -141,7 +154,7 @@ func (kindStore) Lock(ctx context.Context, tx pgx.Tx, name string) (catalog.Thin
 
 // Put saves all the targets before it checks their callbacks, so that they may name each other.
 // A replaced one keeps its secret, stays paused if it was, and no longer retires.
-func (kindStore) Put(ctx context.Context, tx pgx.Tx, puts []*catalog.Put) error {
+func (kindStore) Put(ctx context.Context, tx catalog.Tx, puts []*catalog.Put) error {
 	names := make([]string, len(puts))
 	for i, p := range puts {
 		names[i] = p.Name
@@ -150,15 +163,22 @@ func (kindStore) Put(ctx context.Context, tx pgx.Tx, puts []*catalog.Put) error 
 	if err != nil {
 		return err
 	}
+	keys, err := tx.Sealing(ctx)
+	if err != nil {
+		return err
+	}
 	var saves, checks pgx.Batch
 	for _, p := range puts {
 		before := locked[p.Name]
 		after, err := before.replacedBy(p)
+		if err == nil {
+			err = permit(tx.By, before, after)
+		}
 		if err != nil {
 			return p.Place(err)
 		}
 		if p.Created || p.Repaired || len(p.Differing) > 0 || after.Spelling != before.Spelling || after.urlLogin != before.urlLogin {
-			queueSave(&saves, before, after)
+			queueSave(&saves, keys, before, after)
 		}
 		if p.Path != "" {
 			before = &Target{} // A document must be whole, so even the callbacks that it leaves as they are get checked.

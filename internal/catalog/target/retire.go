@@ -40,7 +40,7 @@ func RunRetirements(ctx context.Context, pool *pgxpool.Pool, log *slog.Logger, t
 	defer erasing.Wait()
 	erasing.Go(func() { keepErasing(ctx, pool, trouble) })
 
-	s := Sweeper{Pool: pool, By: access.Admin("dispatcher", log)}
+	s := Sweeper{Pool: pool, By: access.Admin("a dispatcher", log)}
 	db.Repeat(ctx, trouble, "deleting retired targets", func(ctx context.Context) (time.Duration, error) {
 		began := time.Now()
 		err := s.Sweep(ctx)

@@ -1,6 +1,7 @@
 package target
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
@@ -8,8 +9,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/wire"
 )
 
@@ -122,4 +125,19 @@ func (t *Target) rotatedOut(secret string) bool {
 func digest(secret string) string {
 	sum := sha256.Sum256([]byte(secret))
 	return base64.RawStdEncoding.EncodeToString(sum[:12])
+}
+
+// ReadSecret returns a target's signing secret, once that has been audited.
+func ReadSecret(ctx context.Context, d catalog.DB, by access.Caller, name string) (*Target, error) {
+	if err := by.Check(access.Secrets, name); err != nil {
+		return nil, err
+	}
+	t, err := NewStore(d).Get(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if t.Unopened != nil {
+		return nil, t.unreadable()
+	}
+	return t, by.Record(ctx, d.Pool, access.Entry{Action: "read secret", Kind: noun, Name: name})
 }

@@ -6,17 +6,22 @@ import (
 	_ "embed"
 	"encoding/json"
 	"slices"
+	"sync"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/base/seal"
 	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/db"
 )
 
 var (
-	//go:embed sql/select.sql
-	selectSQL string
+	//go:embed sql/columns.sql
+	columnsSQL string
+	//go:embed sql/status.sql
+	statusSQL string
 	//go:embed sql/clear.sql
 	clearSQL string
 	//go:embed sql/reserve.sql
@@ -25,43 +30,72 @@ var (
 	saveSQL string
 )
 
-var saveQuery = db.NewQuery[saveArgs](saveSQL)
+var (
+	selectSQL = columnsSQL + statusSQL
+	saveQuery = db.NewQuery[saveArgs](saveSQL)
+)
 
 type saveArgs struct {
 	*Target
+	Settings     storedSettings
+	Sealed       *string
 	LoginFromURL bool
 	Spent        []string
 }
 
-// Store reads targets, for the dispatchers and the console. Users change them through [Kind]. Names have been through ParseName.
-type Store struct{ pool *pgxpool.Pool }
+// Store reads targets, and checks no caller. Users read and change them through [Kind]. Names have been through ParseName.
+type Store struct{ catalog.DB }
 
-// NewStore returns a Store on pool.
-func NewStore(pool *pgxpool.Pool) *Store { return &Store{pool} }
+// NewStore returns a Store.
+func NewStore(d catalog.DB) *Store { return &Store{d} }
 
-func scan(row pgx.CollectableRow) (*Target, error) {
-	t := &Target{Settings: defaults()}
-	var settings, oldSecrets []byte
-	err := row.Scan(&t.Name, &settings, &t.Secret, &oldSecrets, &t.Paused, &t.Deleted, &t.LastOrphan, &t.Clearings,
-		&t.Owner, &t.Retiring, &t.Spelling, &t.urlLogin, &t.spentSecrets, &t.Status.State, &t.Status.Reason, &t.Status.Until)
-	if err != nil {
-		return nil, err
+// scanner reads the rows of selectSQL, and opens their secrets with keys.
+func scanner(keys seal.Keys) pgx.RowToFunc[*Target] {
+	return func(row pgx.CollectableRow) (*Target, error) {
+		t := &Target{Settings: defaults()}
+		var settings, oldSecrets []byte
+		var sealed *string
+		s := &t.Status
+		err := row.Scan(&t.Name, &settings, &t.Secret, &oldSecrets, &sealed, &t.Paused, &t.Deleted, &t.LastOrphan, &t.Clearings, &t.Owner,
+			&t.Retiring, &t.Spelling, &t.urlLogin, &t.spentSecrets, &s.State, &s.Reason, &s.Until, &s.FailingSince, &s.LastSuccessAt)
+		if err != nil {
+			return nil, err
+		}
+		db.InUTC(s.Until, s.FailingSince, s.LastSuccessAt)
+		if t.Deleted {
+			// What a retired target's tombstone keeps is of no use until it is revived.
+			settings, oldSecrets, sealed, t.Secret, t.Paused = []byte("{}"), []byte("[]"), nil, "", false
+			t.urlLogin, t.spentSecrets = false, nil
+		}
+		t.decode(settings, oldSecrets, sealed, keys)
+		return t, nil
 	}
-	if t.Deleted {
-		// What a retired target's tombstone keeps is of no use until it is revived.
-		settings, oldSecrets, t.Secret, t.Paused = []byte("{}"), []byte("[]"), "", false
-		t.urlLogin, t.spentSecrets = false, nil
-	}
-	if t.Status.Until != nil {
-		*t.Status.Until = t.Status.Until.UTC()
-	}
-	t.Unreadable = !decodes(settings, &t.Settings) || !decodes(oldSecrets, &t.OldSecrets) ||
+}
+
+func (t *Target) decode(settings, oldSecrets []byte, sealed *string, keys seal.Keys) {
+	t.Unreadable = !decodes(settings, &storedSettings{Settings: &t.Settings}) || !decodes(oldSecrets, &t.OldSecrets) ||
 		!slices.Contains([]string{"", GoogleOIDC, AWSSigV4}, t.Auth.Type)
 	if t.Unreadable {
 		t.Status = Status{State: "paused", Reason: new("this version of Sluice can't read its settings; replace them with PUT")}
 	}
+	if plain, err := (row{t.Name, t.secrets(), sealed}).open(keys); err == nil {
+		t.setSecrets(plain)
+	} else {
+		t.Unreadable, t.Unopened, t.Status = true, err, Status{State: "paused", Reason: new("its secrets " + err.Error())}
+	}
 	t.decodeKeys()
-	return t, nil
+	if t.TLS != (TLS{}) {
+		t.tlsConfig = sync.OnceValues(t.TLS.config)
+	}
+}
+
+// unreadable is the error for a change that would lose what could not be read.
+func (t *Target) unreadable() error {
+	if t.Unopened != nil {
+		return problem.Conflict.Errorf("the secrets of target %s %v; add that key, or if it is lost PUT the target with a new secret "+
+			"and its headers' values", problem.Quote(t.Name), t.Unopened)
+	}
+	return problem.Conflict.Errorf("target %s has settings that this version of Sluice can't read; replace them with PUT", problem.Quote(t.Name))
 }
 
 // decodes drops json's error, which can quote a value, and so a secret.
@@ -71,24 +105,31 @@ func decodes[T any](stored []byte, into *T) bool {
 	return decoder.Decode(into) == nil
 }
 
-// Load returns those of the named targets that exist or have a tombstone.
+// Load returns those of the named targets that exist or have a tombstone. It is for dispatchers, and reads no Status.
 func (s *Store) Load(ctx context.Context, names []string) ([]*Target, error) {
-	return db.Select(ctx, s.pool, scan, selectSQL+"where name = any ($1)", names)
+	const rest = "'', null::text, null::timestamptz, null::timestamptz, null::timestamptz from sluice.targets where name = any ($1)"
+	return db.Select(ctx, s.Pool, scanner(s.Keys), columnsSQL+rest, names)
 }
 
-// List returns up to limit targets whose names come after the given one. state, unless it is empty, is the one to list.
-func (s *Store) List(ctx context.Context, state, after string, limit int) ([]*Target, error) {
-	const which = "where name > $1 and not deleted and $2 in ('', status.state) order by name limit $3"
-	return db.Select(ctx, s.pool, scan, selectSQL+which, after, state, limit)
+// Named returns those of the named targets that exist, in the order of the names.
+func (s *Store) Named(ctx context.Context, names []string) ([]*Target, error) {
+	const which = `where name = any ($1) and not deleted order by array_position($1::text[] collate "C", name)`
+	return db.Select(ctx, s.Pool, scanner(s.Keys), selectSQL+which, names)
+}
+
+// List returns the targets of a page.
+func (s *Store) List(ctx context.Context, page catalog.Page) ([]*Target, error) {
+	const which = "where name > $1 and not deleted and name like any ($2) and $3 in ('', status.state) order by name limit $4"
+	return db.Select(ctx, s.Pool, scanner(s.Keys), selectSQL+which, page.After, page.Scope.Like(), page.State, page.Limit)
 }
 
 // Get returns one target.
 func (s *Store) Get(ctx context.Context, name string) (*Target, error) {
-	targets, err := s.Load(ctx, []string{name})
+	targets, err := s.Named(ctx, []string{name})
 	if err != nil {
 		return nil, err
 	}
-	if len(targets) == 0 || targets[0].Deleted {
+	if len(targets) == 0 {
 		return nil, catalog.NotFound(noun, name)
 	}
 	return targets[0], nil
@@ -98,7 +139,8 @@ func (s *Store) Get(ctx context.Context, name string) (*Target, error) {
 // made, with the defaults, and a retired one comes back to deliver it. Otherwise the job joins the orphans, to be canceled.
 func (s *Store) Resolve(ctx context.Context, name string, job int64) error {
 	// A dispatcher's loop waits for this, so it doesn't wait for documents.
-	return db.Interact(ctx, s.pool, func(tx pgx.Tx) error {
+	return db.Interact(ctx, s.Pool, func(begun pgx.Tx) error {
+		tx := catalog.Tx{Tx: &access.Tx{Tx: begun}, Keys: s.Keys}
 		locked, err := lockOrMake(ctx, tx, name)
 		if err != nil {
 			return err
@@ -117,19 +159,23 @@ func (s *Store) Resolve(ctx context.Context, name string, job int64) error {
 		default:
 			t.LastOrphan = max(t.LastOrphan, job)
 		}
+		keys, err := tx.Sealing(ctx)
+		if err != nil {
+			return err
+		}
 		var batch pgx.Batch
-		queueSave(&batch, &before, t)
+		queueSave(&batch, keys, &before, t)
 		return tx.SendBatch(ctx, &batch).Close()
 	})
 }
 
 // lockOrMake locks the named targets. A name that was never used gets a tombstone, so that making a target is one more change.
-func lockOrMake(ctx context.Context, tx pgx.Tx, names ...string) (map[string]*Target, error) {
+func lockOrMake(ctx context.Context, tx catalog.Tx, names ...string) (map[string]*Target, error) {
 	if _, err := tx.Exec(ctx, reserveSQL, names); err != nil {
 		return nil, err
 	}
 	rows, _ := tx.Query(ctx, selectSQL+"where name = any ($1) for update of t", names) // CollectRows reports the error.
-	targets, err := pgx.CollectRows(rows, scan)
+	targets, err := pgx.CollectRows(rows, scanner(tx.Keys))
 	byName := make(map[string]*Target, len(targets))
 	for _, t := range targets {
 		byName[t.Name] = t
@@ -137,11 +183,16 @@ func lockOrMake(ctx context.Context, tx pgx.Tx, names ...string) (map[string]*Ta
 	return byName, err
 }
 
-func queueSave(batch *pgx.Batch, before, t *Target) {
+func queueSave(batch *pgx.Batch, keys seal.Keys, before, t *Target) {
 	// What one endpoint answered says nothing of another.
 	if t.Clearings != before.Clearings || t.URL != before.URL || before.Breaker.On() && !t.Breaker.On() {
 		t.Clearings = before.Clearings + 1
 		batch.Queue(clearSQL, t.Name)
 	}
-	saveQuery.Queue(batch, &saveArgs{Target: t, LoginFromURL: t.urlLogin, Spent: t.spentSecrets})
+	columns, stored := *t, t.secrets().rowFor(t.Name, keys)
+	columns.setSecrets(stored.secrets)
+	saveQuery.Queue(batch, &saveArgs{
+		Target: &columns, Settings: storedSettings{&columns.Settings, stored.Sealed != nil}, Sealed: stored.Sealed,
+		LoginFromURL: t.urlLogin, Spent: t.spentSecrets,
+	})
 }

@@ -4,6 +4,7 @@ package target
 import (
 	"crypto/hmac"
 	"crypto/sha256"
+	"crypto/tls"
 	"encoding/hex"
 	"encoding/json"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/base/weburl"
 	"github.com/sluice/sluice/internal/catalog"
 )
 
@@ -26,6 +28,8 @@ type Target struct {
 	Paused     bool
 	// Unreadable marks stored settings that this version can't read in full. It counts as paused until they are put anew.
 	Unreadable bool
+	// Unopened says why this process can't open its sealed secrets, which makes it Unreadable too.
+	Unopened error
 	// Deleted marks a tombstone.
 	Deleted bool
 	// LastOrphan is the last id of a job that was meant for a deleted target of this name.
@@ -44,16 +48,20 @@ type Target struct {
 	spentSecrets []string
 	// keys are Secret and OldSecrets as they were read, decoded.
 	keys [][]byte
+	// tlsConfig is nil for a target without TLS.
+	tlsConfig func() (*tls.Config, error)
 }
 
 // States lists those that a target can be in.
-var States = []string{"active", "paused", "held", "down"}
+var States = []string{"active", "failing", "paused", "held", "down"}
 
 // Status says whether a target gets deliveries, and if not, why.
 type Status struct {
-	State  string     `json:"state" ref:"TargetState"`
-	Reason *string    `json:"reason"`
-	Until  *time.Time `json:"until" doc:"The end of a hold, or the next probe."`
+	State         string     `json:"state" ref:"TargetState"`
+	Reason        *string    `json:"reason"`
+	Until         *time.Time `json:"until" doc:"The end of a hold, or the next probe."`
+	FailingSince  *time.Time `json:"failing_since" doc:"The first of the failures in a row, while every recent attempt has failed."`
+	LastSuccessAt *time.Time `json:"last_success_at"`
 }
 
 // Version stands for the settings and the secret, and is empty for a tombstone. Deliveries and pauses don't change it.
@@ -86,6 +94,7 @@ type Settings struct {
 	OnSuccess      string            `json:"on_success,omitempty"`
 	OnDead         string            `json:"on_dead,omitempty"`
 	Auth           Auth              `json:"auth,omitzero"`
+	TLS            TLS               `json:"tls,omitzero"`
 	AllowOverrides bool              `json:"allow_overrides"`
 	PublicOnly     bool              `json:"public_only"`
 }
@@ -157,4 +166,13 @@ func IsAuto(name string) bool { return strings.HasPrefix(name, catalog.AutoPrefi
 
 func autoURL(name string) string {
 	return strings.Replace(strings.TrimPrefix(name, catalog.AutoPrefix), ":", "://", 1)
+}
+
+// AutoName returns the name of the automatic target for a URL as it was typed, or "" if it has none.
+func AutoName(typed string) string {
+	address, _, err := weburl.Normalize(typed)
+	if origin := originName(address); err == nil && origin != "" {
+		return catalog.AutoPrefix + origin
+	}
+	return ""
 }

@@ -1,4 +1,4 @@
-// Package installation keeps the settings that all processes share: how long finished jobs are kept, and the limit on a body.
+// Package installation keeps the settings that all processes share: how long finished jobs and the audit log are kept, and the limit on a body.
 //
 // They are stored, so that a process left on the defaults changes nothing. One that has a variable set stores its value as it starts.
 package installation
@@ -36,6 +36,7 @@ type Settings struct {
 	// A period is nil from an upgrade until it is stored or [Settle] finds its default safe. No job of its kind is deleted meanwhile.
 	Retention, DeadRetention *time.Duration
 	MaxBody                  input.Size
+	AuditRetention           time.Duration
 }
 
 // String writes the settings as their variables.
@@ -46,13 +47,15 @@ func (s Settings) String() string {
 		}
 		return input.Duration(*d).String()
 	}
-	return fmt.Sprintf("SLUICE_RETENTION=%s, SLUICE_DEAD_RETENTION=%s, SLUICE_MAX_BODY=%v",
-		period(s.Retention), period(s.DeadRetention), s.MaxBody)
+	return fmt.Sprintf("SLUICE_RETENTION=%s, SLUICE_DEAD_RETENTION=%s, SLUICE_MAX_BODY=%v, SLUICE_AUDIT_RETENTION=%s",
+		period(s.Retention), period(s.DeadRetention), s.MaxBody, period(&s.AuditRetention))
 }
 
 // ReadIn has tx fill s.
 func (s *Settings) ReadIn(tx *db.Tx) {
-	tx.Queue(readSQL).QueryRow(func(row pgx.Row) error { return row.Scan(&s.Retention, &s.DeadRetention, &s.MaxBody) })
+	tx.Queue(readSQL).QueryRow(func(row pgx.Row) error {
+		return row.Scan(&s.Retention, &s.DeadRetention, &s.MaxBody, &s.AuditRetention)
+	})
 }
 
 // Read returns the settings in force.
@@ -67,7 +70,7 @@ func Read(ctx context.Context, pool *pgxpool.Pool) (s Settings, err error) {
 func Store(ctx context.Context, pool *pgxpool.Pool, own *config.Settings) (before, after Settings, err error) {
 	tx := db.Begin(db.Mode{})
 	before.ReadIn(tx)
-	tx.Queue(storeSQL, own.Retention, own.DeadRetention, (*int64)(own.MaxBody))
+	tx.Queue(storeSQL, own.Retention, own.DeadRetention, (*int64)(own.MaxBody), own.AuditRetention)
 	after.ReadIn(tx)
 	err = tx.Commit(ctx, pool)
 	return before, after, err

@@ -27,7 +27,7 @@ func must(t *testing.T, err error) {
 }
 
 func values(retention, dead, maxBody string) string {
-	return fmt.Sprintf("SLUICE_RETENTION=%s, SLUICE_DEAD_RETENTION=%s, SLUICE_MAX_BODY=%s", retention, dead, maxBody)
+	return fmt.Sprintf("SLUICE_RETENTION=%s, SLUICE_DEAD_RETENTION=%s, SLUICE_MAX_BODY=%s, SLUICE_AUDIT_RETENTION=365d", retention, dead, maxBody)
 }
 
 // upgraded starts an API on a database that was made with the first 9 migrations, and whose last API had a limit of 4 MiB.

@@ -38,6 +38,7 @@ var Kind = &catalog.Kind{
 	Most:        100,
 	Largest:     64 << 10,
 	ParseName:   catalog.ParseName,
+	Admin:       true,
 	Deleting:    "Delete a budget, and the record of its actions",
 	Store:       budgets,
 }
@@ -47,7 +48,7 @@ var budgets = catalog.Table[*Budget]{
 	SelectOne:  "with b as (select * from sluice.budgets where name = $1)\n" + selectSQL,
 	SelectPage: "with b as (select * from sluice.budgets where name > $1 order by name limit $2)\n" + selectSQL,
 	Scan:       scanBudget,
-	Reserve: func(ctx context.Context, tx pgx.Tx, name string) (pgconn.CommandTag, error) {
+	Reserve: func(ctx context.Context, tx catalog.Tx, name string) (pgconn.CommandTag, error) {
 		return tx.Exec(ctx, reserveSQL, name, firstPlace(name))
 	},
 	Save: saveBudget,
@@ -91,7 +92,7 @@ func firstPlace(name string) int64 {
 	return int64(binary.BigEndian.Uint64(sum[:])) &^ 1023
 }
 
-func saveBudget(ctx context.Context, tx pgx.Tx, p *catalog.Put, before *Budget) error {
+func saveBudget(ctx context.Context, tx catalog.Tx, p *catalog.Put, before *Budget) error {
 	s, err := readSettings(p.Fields)
 	if err != nil {
 		return err

@@ -39,6 +39,8 @@ var (
 	silentSQL string
 	//go:embed sql/schedules.sql
 	schedulesSQL string
+	//go:embed sql/keys.sql
+	keysSQL string
 )
 
 // reading waits only briefly for a small table that is locked. The large ones are not waited for: see sluice.queue_depth.
@@ -69,6 +71,7 @@ type facts struct {
 	allBudgets   []*governor.Budget
 	stored       installation.Settings
 	outlived     []outlivedPeriod
+	keyUses      []keyUse
 }
 
 type server struct {
@@ -109,6 +112,7 @@ func (f *facts) read(ctx context.Context, pool *pgxpool.Pool) (err error) {
 	tx.Queue(claimsSQL).Query(all(&f.claims))
 	tx.Queue(holdersSQL+observeSQL+silentSQL, f.brief()).Query(all(&f.silent))
 	tx.Queue(schedulesSQL).Query(all(&f.failing))
+	tx.Queue(keysSQL).Query(all(&f.keyUses))
 	f.stored.ReadIn(tx)
 	if err := tx.Commit(ctx, pool); err != nil {
 		return err

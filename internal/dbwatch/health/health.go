@@ -24,6 +24,8 @@ const checkTimeout = 3 * time.Second
 type Config struct {
 	// HorizonWarn is how long the vacuum horizon may be held back before a warning.
 	HorizonWarn time.Duration
+	// KeyIDs are those of this process's SLUICE_ENCRYPTION_KEYS.
+	KeyIDs []string
 }
 
 // window is how far back a trend is judged.
@@ -87,6 +89,7 @@ var checks = []struct {
 	{"schedules", (*facts).schedules, false},
 	{"budgets", (*facts).budgets, false},
 	{"settings", (*facts).storedSettings, false},
+	{"secrets", (*facts).secrets, false},
 }
 
 var onlyOnPrimary = unchecked("This was not checked, because only the primary can tell.", "Run sluice doctor against the primary.")

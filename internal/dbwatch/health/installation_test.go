@@ -36,7 +36,8 @@ func TestALimitedBudgetWarns(t *testing.T) {
 func TestTheStoredSettingsAreShown(t *testing.T) {
 	t.Parallel()
 	s := shared(t)
-	s.want("settings", health.OK, "SLUICE_RETENTION=7d, SLUICE_DEAD_RETENTION=30d, SLUICE_MAX_BODY=1MiB.", "!unknown")
+	s.want("settings", health.OK, "SLUICE_RETENTION=7d, SLUICE_DEAD_RETENTION=30d, SLUICE_MAX_BODY=1MiB, "+
+		"SLUICE_AUDIT_RETENTION=365d.", "!unknown")
 	s.exec("update sluice.settings set retention = null, dead_retention = null")
 	s.want("settings", health.OK, "SLUICE_RETENTION=unknown", "deletes nothing")
 	s.exec("insert into sluice.finished (job_id, finished_at, state) values (1, now() - interval '8 days', 'succeeded')")

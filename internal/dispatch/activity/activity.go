@@ -1,5 +1,5 @@
 // Package activity reads what the dispatchers have been doing, from the stats that they report and from the health samples.
-// It touches no job, so it costs the same however many there are.
+// So a figure costs the same however many jobs there are, but for a target's count of dead ones.
 package activity
 
 import (
@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/sluice/sluice/internal/db"
 )
@@ -18,16 +19,22 @@ import (
 //go:embed sql/trend.sql
 var trendSQL string
 
-// Reader keeps the trends that it has read, so that its callers share them.
+// Reader keeps what it has read for a moment, so that its callers share them.
 type Reader struct {
-	pool *pgxpool.Pool
+	pool          *pgxpool.Pool
+	queues, board shared
 
 	mu     sync.Mutex
 	trends map[Subject]trend
 }
 
 // NewReader returns a Reader of the pool's database.
-func NewReader(pool *pgxpool.Pool) *Reader { return &Reader{pool: pool, trends: map[Subject]trend{}} }
+func NewReader(pool *pgxpool.Pool) *Reader {
+	return &Reader{
+		pool: pool, trends: map[Subject]trend{},
+		queues: shared{turn: semaphore.NewWeighted(1)}, board: shared{turn: semaphore.NewWeighted(1)},
+	}
+}
 
 // Period is a span that a trend can cover.
 type Period struct {

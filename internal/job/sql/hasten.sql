@@ -1,4 +1,4 @@
--- Makes those of the jobs $1 that are waiting due now, and counts them. One that is due already keeps its place.
+-- Makes those of the jobs $1 that are waiting due now, and counts them, also in the audit entry $2. One that is due already keeps its place.
 with waiting as materialized (
     -- IS TRUE keeps the planner off the claim index.
     select job_id, due_at from sluice.queue where job_id = any ($1) and (owner is null) is true order by job_id for update
@@ -11,4 +11,4 @@ with waiting as materialized (
     set retried_at = statement_timestamp(), history = sluice.with_event(history, 'retry', 'scheduled', statement_timestamp(), null)
     where id = any (array(select job_id from moved))
 )
-select (select count(*) from waiting) from sluice.announce(array(select job from moved))
+select jobs, sluice.audit_jobs($2, jobs) from (select count(*) as jobs from waiting) total, sluice.announce(array(select job from moved))

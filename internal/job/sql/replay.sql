@@ -1,6 +1,6 @@
 -- Puts those of the jobs $1 that ended in one of the states $2 back in the queue. Counts them; those that can't go back because
 -- their target was deleted; those whose target has yet to be made; and those whose idempotency key, freed when they were canceled,
--- belongs to another job now. Retention takes the row of sluice.finished first too, so only one of us gets a job.
+-- belongs to another job now. Retention takes the row of sluice.finished first too, so only one of us gets a job. $3 is the audit entry.
 with ended as materialized (
     -- IS TRUE keeps the planner off the other indexes.
     select job_id, state from sluice.finished where job_id = any ($1) and (state = any ($2::text[])) is true order by job_id for update
@@ -37,7 +37,7 @@ with ended as materialized (
     select * from back
     returning queue as job
 )
-select total.*
+select total.*, sluice.audit_jobs($3, replayed)
 from (
     select (select count(*) from back) as replayed,
         count(*) filter (where obstacle = 'orphan') as orphans,

@@ -1,11 +1,12 @@
 -- The jobs with the ids $1, newest first: each with its last $3 attempts, and its history and their responses if $2.
--- One statement, so that a job's state and its attempts are from the same moment.
+-- With $4, also what it waits for. One statement, so that a job's state and its attempts are from the same moment.
 select
     j.id, sluice.job_ref(j.id, j.nonce, (select key from sluice.id_key where only_row)),
     j.target, sluice.job_state(f.state, q.owner, q.due_at), coalesce(q.canceled, false),
     j.url, j.method, j.headers, j.content_type, octet_length(j.body), j.priority, nullif(j.key, ''),
-    j.idempotency_key, j.max_attempts, j.parent, nullif(j.on_success, ''), nullif(j.on_dead, ''), coalesce(j.options, '{}'),
+    j.idempotency_key, j.max_attempts, j.parent, nullif(j.on_success, ''), nullif(j.on_dead, ''), j.enqueued_by, coalesce(j.options, '{}'),
     j.run_at, j.retried_at, j.created_at, case when q.owner is null then q.due_at end, f.finished_at, case when $2 then j.history end,
+    case when $4 and q.job_id is not null and q.owner is null then sluice.waiting_for(q.queue) end,
     (select coalesce(json_agg(json_build_object(
         'number', number, 'started_at', started_at, 'duration_ms', duration_us / 1000, 'status', status,
         'url', url, 'location', location, 'response_truncated', truncated,
@@ -13,7 +14,7 @@ select
      ) order by started_at), '[]')
      from (select * from sluice.all_attempts where job_id = j.id order by started_at desc limit $3) a)
 from sluice.jobs j
-left join lateral (select * from sluice.queue where job_id = j.id limit 1) q on true
+left join lateral (select *, queue from sluice.queue where job_id = j.id limit 1) q on true
 left join lateral (select state, finished_at from sluice.finished where job_id = j.id limit 1) f on true
 where j.id = any ($1)
 order by j.id desc

@@ -13,6 +13,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sluice/sluice/internal/app"
+	"github.com/sluice/sluice/internal/base/seal"
+	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/testkit/pgtest"
 )
@@ -23,6 +25,20 @@ const (
 	EnqueueToken = "enqueue-token-for-tests"
 	MetricsToken = "metrics-token-for-tests"
 )
+
+// Key seals a Cluster's secrets, unless a test's settings say otherwise.
+const Key = "dGhlLWtleS10aGF0LXNlYWxzLXRlc3RzLXNlY3JldHM="
+
+// NoKey is the setting for a test that reads secrets from the tables.
+const NoKey = "SLUICE_ENCRYPTION_KEYS="
+
+// Catalog returns the way to what a Cluster stores, for a test that goes past the API.
+func Catalog(t testing.TB, pool *pgxpool.Pool) catalog.DB {
+	t.Helper()
+	key, err := seal.ParseKey(Key)
+	must(t, err)
+	return catalog.DB{Pool: pool, Keys: seal.Keys{key}}
+}
 
 // Cluster is a database and an API in front of it. It has no dispatcher until one is started.
 type Cluster struct {
@@ -68,7 +84,7 @@ func Launch(t testing.TB, databaseURL string, env ...string) *Cluster {
 func apiEnv(databaseURL string, env []string) []string {
 	return slices.Concat([]string{
 		"DATABASE_URL=" + databaseURL, "SLUICE_ADMIN_TOKENS=" + AdminToken,
-		"SLUICE_ENQUEUE_TOKENS=" + EnqueueToken, "SLUICE_METRICS_TOKENS=" + MetricsToken,
+		"SLUICE_ENQUEUE_TOKENS=" + EnqueueToken, "SLUICE_METRICS_TOKENS=" + MetricsToken, "SLUICE_ENCRYPTION_KEYS=" + Key,
 	}, env)
 }
 
@@ -96,7 +112,9 @@ func Connect(t testing.TB, databaseURL string) *pgxpool.Pool {
 }
 
 func (c *Cluster) dispatcherEnv(env []string) []string {
-	return slices.Concat([]string{"DATABASE_URL=" + c.DatabaseURL, "SLUICE_ALLOW_NETWORKS=127.0.0.0/8", "SLUICE_SHUTDOWN_GRACE=0"}, env)
+	return slices.Concat([]string{
+		"DATABASE_URL=" + c.DatabaseURL, "SLUICE_ALLOW_NETWORKS=127.0.0.0/8", "SLUICE_SHUTDOWN_GRACE=0", "SLUICE_ENCRYPTION_KEYS=" + Key,
+	}, env)
 }
 
 // Dispatcher starts a dispatcher that may reach loopback and has no shutdown grace, unless env says otherwise.
@@ -213,6 +231,13 @@ func (c *Cluster) Target(name, url, settings string) {
 	c.t.Helper()
 	body := strings.Replace(fmt.Sprintf(`{"url": %q, %s}`, url, settings), ", }", "}", 1)
 	c.Call(http.StatusCreated, http.MethodPut, "/v1/targets/"+name, body)
+}
+
+// Token makes a stored token, and returns the header that Call takes for it. can and names have commas between their words.
+func (c *Cluster) Token(name, can, names string) []string {
+	c.t.Helper()
+	made := c.Call(http.StatusCreated, http.MethodPut, "/v1/tokens/"+name, fmt.Sprintf(`{"can": %q, "names": %q}`, can, names))
+	return []string{"Authorization", "Bearer " + Decode[struct{ Token string }](c.t, made).Token}
 }
 
 // Enqueue posts one job and returns its id.

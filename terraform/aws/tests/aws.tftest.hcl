@@ -84,16 +84,16 @@ run "defaults" {
 
   assert {
     condition = !anytrue(flatten([for task in aws_ecs_task_definition.this : [
-      for secret in ["hush", output.admin_token, output.enqueue_token, output.metrics_token, module.settings.database_password] : strcontains(task.container_definitions, secret)
+      for secret in ["hush", output.admin_token, output.enqueue_token, output.metrics_token, output.encryption_keys, module.settings.database_password] : strcontains(task.container_definitions, secret)
     ]]))
     error_message = "A secret is in a task's definition."
   }
 
   assert {
     condition = alltrue([
-      jsondecode(aws_ecs_task_definition.this["dispatcher"].container_definitions)[0].secrets == [{ name = "DATABASE_URL", valueFrom = "${output.secret_arns.DATABASE_URL}:::v7" }],
-      jsondecode(aws_iam_role_policy.execution["dispatcher"].policy).Statement[0].Resource == [output.secret_arns.DATABASE_URL],
-      length(jsondecode(aws_ecs_task_definition.this["api"].container_definitions)[0].secrets) == 5,
+      jsondecode(aws_ecs_task_definition.this["dispatcher"].container_definitions)[0].secrets == [for name in ["DATABASE_URL", "SLUICE_ENCRYPTION_KEYS"] : { name = name, valueFrom = "${output.secret_arns[name]}:::v7" }],
+      jsondecode(aws_iam_role_policy.execution["dispatcher"].policy).Statement[0].Resource == [output.secret_arns.DATABASE_URL, output.secret_arns.SLUICE_ENCRYPTION_KEYS],
+      length(jsondecode(aws_ecs_task_definition.this["api"].container_definitions)[0].secrets) == 6,
     ])
     error_message = "Each service must get only its own secrets, by version."
   }

@@ -37,13 +37,13 @@ run "defaults" {
 
   assert {
     condition = !anytrue(flatten([for c in concat(values(docker_container.service), docker_container.database) : [
-      for secret in ["hush", output.admin_token, output.enqueue_token, output.metrics_token, module.settings.database_password] : strcontains(join(" ", c.env), secret)
+      for secret in ["hush", output.admin_token, output.enqueue_token, output.metrics_token, output.encryption_keys, module.settings.database_password] : strcontains(join(" ", c.env), secret)
     ]]))
     error_message = "A secret is in a container's environment."
   }
 
   assert {
-    condition     = [for u in docker_container.service["dispatcher-1"].upload : u.file] == ["/secrets/DATABASE_URL"]
+    condition     = toset([for u in docker_container.service["dispatcher-1"].upload : u.file]) == toset(["/secrets/DATABASE_URL", "/secrets/SLUICE_ENCRYPTION_KEYS"])
     error_message = "A dispatcher must get no token."
   }
 

@@ -53,7 +53,7 @@ run "defaults" {
 
   assert {
     condition = !anytrue(flatten([for s in google_cloud_run_v2_service.this : [for e in s.template[0].containers[0].env : [
-      for secret in ["hush", output.admin_token, output.enqueue_token, output.metrics_token, module.settings.database_password] : strcontains(coalesce(e.value, "-"), secret)
+      for secret in ["hush", output.admin_token, output.enqueue_token, output.metrics_token, output.encryption_keys, module.settings.database_password] : strcontains(coalesce(e.value, "-"), secret)
     ]]]))
     error_message = "A secret is in a plain environment value."
   }
@@ -62,8 +62,8 @@ run "defaults" {
     condition = { for name, s in google_cloud_run_v2_service.this : name => toset([
       for e in s.template[0].containers[0].env : e.name if try(e.value_source[0].secret_key_ref[0].version, "") == "7"
       ]) } == {
-      api        = toset(["DATABASE_URL", "SLUICE_ADMIN_TOKENS", "SLUICE_ENQUEUE_TOKENS", "SLUICE_METRICS_TOKENS"])
-      dispatcher = toset(["DATABASE_URL"])
+      api        = toset(["DATABASE_URL", "SLUICE_ADMIN_TOKENS", "SLUICE_ENQUEUE_TOKENS", "SLUICE_METRICS_TOKENS", "SLUICE_ENCRYPTION_KEYS"])
+      dispatcher = toset(["DATABASE_URL", "SLUICE_ENCRYPTION_KEYS"])
     }
     error_message = "Each service must get its own secrets, by version."
   }

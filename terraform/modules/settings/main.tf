@@ -1,4 +1,4 @@
-# What every deployment needs, whatever it runs on: tokens, the declared document, and settings.
+# What every deployment needs, whatever it runs on: tokens, a key, the declared document, and settings.
 
 terraform {
   required_version = ">= 1.9"
@@ -14,7 +14,14 @@ resource "random_password" "this" {
   special = false
 }
 
+# It seals the secrets in the database, which are lost if this is replaced.
+resource "random_bytes" "key" {
+  length = 32
+}
+
 locals {
+  proxy_names = nonsensitive(var.proxy == null) ? [] : ["SLUICE_PROXY"]
+
   # With every section given, what leaves a map is removed.
   document = jsonencode({ targets = var.targets, schedules = var.schedules, budgets = var.budgets })
 }

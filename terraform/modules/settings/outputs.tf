@@ -9,20 +9,21 @@ output "environment" {
 output "secret_names" {
   description = "The secret settings that each service gets. A dispatcher has no token, and doesn't restart for a new document."
   value = {
-    api        = ["DATABASE_URL", "SLUICE_ADMIN_TOKENS", "SLUICE_ENQUEUE_TOKENS", "SLUICE_METRICS_TOKENS", "SLUICE_CONFIG"]
-    dispatcher = ["DATABASE_URL"]
+    api        = ["DATABASE_URL", "SLUICE_ADMIN_TOKENS", "SLUICE_ENQUEUE_TOKENS", "SLUICE_METRICS_TOKENS", "SLUICE_CONFIG", "SLUICE_ENCRYPTION_KEYS"]
+    dispatcher = concat(["DATABASE_URL", "SLUICE_ENCRYPTION_KEYS"], local.proxy_names)
   }
 }
 
 output "secrets" {
   description = "Their values, but for DATABASE_URL."
   sensitive   = true
-  value = {
+  value = merge({
     SLUICE_ADMIN_TOKENS   = random_password.this["admin"].result
     SLUICE_ENQUEUE_TOKENS = random_password.this["enqueue"].result
     SLUICE_METRICS_TOKENS = random_password.this["metrics"].result
     SLUICE_CONFIG         = local.document
-  }
+    SLUICE_ENCRYPTION_KEYS = coalesce(var.encryption_keys, random_bytes.key.base64)
+  }, { for name in local.proxy_names : name => var.proxy })
 }
 
 output "database_password" {

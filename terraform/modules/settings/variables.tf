@@ -58,13 +58,37 @@ variable "allow_networks" {
   }
 }
 
+variable "encryption_keys" {
+  description = "Keys in place of the one that is made."
+  type        = string
+  default     = null
+  sensitive   = true
+
+  validation {
+    condition     = var.encryption_keys == null || can(regex("^\\s*([A-Za-z0-9+/_-]{43}=?[\\s,]*)+$", var.encryption_keys))
+    error_message = "encryption_keys: must be keys of 32 bytes in base64, with commas between them."
+  }
+}
+
+variable "proxy" {
+  description = "The proxy for deliveries."
+  type        = string
+  default     = null
+  sensitive   = true
+
+  validation {
+    condition     = var.proxy == null || can(regex("^(https?|socks5)://[^/]", var.proxy))
+    error_message = "proxy: must begin with http://, https:// or socks5://."
+  }
+}
+
 variable "environment" {
   description = "Other settings."
   type        = map(string)
 
   validation {
-    condition     = !anytrue([for name in keys(var.environment) : can(regex("(?i)^DATABASE_URL|TOKEN|SECRET|PASSWORD|^SLUICE_CONFIG", name))])
-    error_message = "environment: is stored as plain text, so it takes no DATABASE_URL, token, secret, password or SLUICE_CONFIG."
+    condition     = !anytrue([for name in keys(var.environment) : can(regex("(?i)^DATABASE_URL|TOKEN|SECRET|PASSWORD|^SLUICE_CONFIG|^SLUICE_ENCRYPTION|^SLUICE_PROXY", name))])
+    error_message = "environment: is stored as plain text, so it takes no DATABASE_URL, token, secret, password, key, proxy or SLUICE_CONFIG."
   }
 
   validation {

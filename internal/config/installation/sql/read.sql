@@ -1,1 +1,1 @@
-select retention, dead_retention, max_body from sluice.settings where only_row
+select retention, dead_retention, max_body, audit_retention from sluice.settings where only_row

@@ -18,7 +18,7 @@ run "the_document_keeps_its_types_and_all_sections" {
   }
 
   assert {
-    condition     = length(distinct(values(output.secrets))) == 4 && can(regex("^[A-Za-z0-9]{40}$", output.secrets.SLUICE_ADMIN_TOKENS))
+    condition     = length(distinct(values(output.secrets))) == 5 && can(regex("^[A-Za-z0-9]{40}$", output.secrets.SLUICE_ADMIN_TOKENS))
     error_message = "Each kind of token needs a value of its own."
   }
 
@@ -63,4 +63,23 @@ run "the_modules_own_settings_are_refused" {
   }
 
   expect_failures = [var.environment]
+}
+
+run "a_key_is_made_unless_some_are_given" {
+  assert {
+    condition     = can(regex("^[A-Za-z0-9+/]{43}=$", output.secrets.SLUICE_ENCRYPTION_KEYS)) && alltrue([for names in output.secret_names : contains(names, "SLUICE_ENCRYPTION_KEYS")])
+    error_message = "Both services need a key of 32 bytes."
+  }
+}
+
+run "given_keys_and_a_proxy_are_secrets" {
+  variables {
+    encryption_keys = "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=,BBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBBA="
+    proxy           = "http://ada:hush@proxy:3128"
+  }
+
+  assert {
+    condition     = output.secrets.SLUICE_ENCRYPTION_KEYS == var.encryption_keys && output.secrets.SLUICE_PROXY == var.proxy && contains(output.secret_names.dispatcher, "SLUICE_PROXY") && !contains(output.secret_names.api, "SLUICE_PROXY")
+    error_message = "The keys or the proxy are missing."
+  }
 }

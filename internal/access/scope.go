@@ -1,0 +1,31 @@
+package access
+
+import (
+	"slices"
+	"strings"
+)
+
+// Scope is whole names, and prefixes that end in *. A nil Scope has every name, and an empty one has none.
+type Scope []string
+
+// Has reports whether a name, in lower case, is in the scope.
+func (s Scope) Has(name string) bool {
+	return s == nil || slices.ContainsFunc(s, func(pattern string) bool {
+		prefix, isPrefix := strings.CutSuffix(pattern, "*")
+		return name == pattern || isPrefix && strings.HasPrefix(name, prefix)
+	})
+}
+
+var asLike = strings.NewReplacer("_", `\_`, "%", `\%`, `\`, `\\`, "*", "%")
+
+// Like returns the scope for SQL's "name like any ($1)".
+func (s Scope) Like() []string {
+	if s == nil {
+		return []string{"%"}
+	}
+	patterns := make([]string, len(s))
+	for i, pattern := range s {
+		patterns[i] = asLike.Replace(pattern)
+	}
+	return patterns
+}

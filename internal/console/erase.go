@@ -1,0 +1,65 @@
+package console
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/sluice/sluice/internal/base/human"
+	"github.com/sluice/sluice/internal/base/problem"
+	"github.com/sluice/sluice/internal/job"
+)
+
+type eraseView struct {
+	// Asked is the search as it was typed. Exact matches the jobs that were counted, and none that come later.
+	Asked search
+	Exact url.Values
+	job.Tally
+}
+
+// confirmErasure is reached by a button of the filter's form, as confirmReplay is.
+func (s *console) confirmErasure(c echo.Context) error {
+	asked := searchIn(c.QueryParams())
+	var tally job.Tally
+	exact, err := s.resolve(c, asked)
+	if err == nil {
+		tally, err = s.inBulk(c, job.Erase, exact, true)
+	}
+	if problem.KindOf(err) == problem.Invalid && len(asked.Values()) > 0 {
+		return c.Redirect(http.StatusSeeOther, asked.Page()) // The list marks the fault.
+	} else if err != nil {
+		return err
+	}
+	until, err := time.Parse(time.RFC3339Nano, exact.Get("until"))
+	if err != nil || until.After(tally.Began) {
+		exact.Set("until", tally.Began.Format(time.RFC3339Nano))
+	}
+	return s.renderErasure(c, frame{Here: asked.Page()}, eraseView{asked, exact, tally})
+}
+
+func (s *console) renderErasure(c echo.Context, f frame, v eraseView) error {
+	f.Title, f.Section = "Erase jobs", "Jobs"
+	return render(s, c, "erase", f, v)
+}
+
+func (s *console) erase(c echo.Context) (outcome, error) {
+	exact := searchIn(c.Request().PostForm).Values()
+	if !exact.Has("until") {
+		return outcome{}, problem.Invalid.Errorf("this erasure has not been confirmed")
+	}
+	tally, err := s.inBulk(c, job.Erase, exact, false)
+	notice := "Erased " + human.Count(tally.Count, "job") + "."
+	if tally.Skipped > 0 {
+		notice += fmt.Sprintf(" Skipped %s.", human.Count(tally.Skipped, "unfinished job"))
+	}
+	// The way back has the filter, whose key must not be kept in the form's receipt.
+	return outcome{page: Prefix + "/jobs", notice: notice}, err
+}
+
+func (s *console) showErasureAgain(c echo.Context, f frame, _ error) error {
+	sent := searchIn(c.Request().PostForm)
+	return s.renderErasure(c, f, eraseView{Asked: sent, Exact: sent.Values()})
+}
