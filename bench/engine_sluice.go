@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	token = "benchmark-admin-token"
+	token         = "benchmark-admin-token"
+	encryptionKey = "YmVuY2htYXJrLWtleS1vZi10aGlydHktdHdvLWJ5dGU="
 	// sluiceConcurrency is the fleet-wide limit, unless a scenario sets its own. It is the default.
 	sluiceConcurrency = 64
 )
@@ -34,15 +35,28 @@ type sluice struct {
 	batched bool
 	// env is for the dispatchers.
 	env []string
+	// team has the secrets sealed, and the jobs enqueued with a stored token.
+	team bool
+	// bin, if set, has the binaries to run in place of the invocation's.
+	bin string
 
 	rig *rig
 	api *child
+	// enqueuer is the token that jobs come with.
+	enqueuer string
 }
 
 func (s *sluice) open(ctx context.Context, r *rig) (err error) {
-	s.rig, s.targets = r, max(1, s.targets)
-	if s.api, err = r.spawn(ctx, filepath.Join(r.bin, "enqueue-api"), "SLUICE_ADMIN_TOKENS="+token); err != nil {
+	s.rig, s.targets, s.enqueuer = r, max(1, s.targets), token
+	if s.api, err = s.spawn(ctx, "enqueue-api", "SLUICE_ADMIN_TOKENS="+token); err != nil {
 		return err
+	}
+	if s.team {
+		var made struct{ Token string }
+		if err := ask(ctx, s, http.MethodPut, "/v1/tokens/team", `{"can": ["enqueue"], "names": ["t*"]}`, &made); err != nil {
+			return err
+		}
+		s.enqueuer = made.Token
 	}
 	url, more := r.target.url, cmp.Or(s.limits, `"rate": null`)
 	if s.batched {
@@ -52,6 +66,13 @@ func (s *sluice) open(ctx context.Context, r *rig) (err error) {
 	return inParallel(ctx, s.targets, 4, func(ctx context.Context, i int) error {
 		return s.call(ctx, http.MethodPut, fmt.Sprint("/v1/targets/t", i), settings)
 	})
+}
+
+func (s *sluice) spawn(ctx context.Context, program string, env ...string) (*child, error) {
+	if s.team {
+		env = append(env, "SLUICE_ENCRYPTION_KEYS="+encryptionKey)
+	}
+	return s.rig.spawn(ctx, filepath.Join(cmp.Or(s.bin, s.rig.bin), program), env...)
 }
 
 func (s *sluice) call(ctx context.Context, method, path string, body []byte) error {
@@ -83,7 +104,7 @@ func (s *sluice) enqueue(ctx context.Context, first, count int) error {
 		}
 		lines = append(appendBody(append(lines, `","body":`...), n), "}\n"...)
 	}
-	return s.call(ctx, http.MethodPost, "/v1/jobs", lines)
+	return send(ctx, http.MethodPost, s.api.url+"/v1/jobs", lines, "Authorization", "Bearer "+s.enqueuer)
 }
 
 func (s *sluice) enqueueBySQL(ctx context.Context, n int) error {
@@ -94,7 +115,7 @@ func (s *sluice) enqueueBySQL(ctx context.Context, n int) error {
 func (s *sluice) start(ctx context.Context) ([]*child, error) {
 	dispatchers := make([]*child, max(1, s.dispatchers))
 	err := inParallel(ctx, len(dispatchers), len(dispatchers), func(ctx context.Context, i int) (err error) {
-		dispatchers[i], err = s.rig.spawn(ctx, filepath.Join(s.rig.bin, "dispatcher"), append([]string{"SLUICE_ALLOW_NETWORKS=127.0.0.1"}, s.env...)...)
+		dispatchers[i], err = s.spawn(ctx, "dispatcher", append([]string{"SLUICE_ALLOW_NETWORKS=127.0.0.1"}, s.env...)...)
 		return err
 	})
 	return dispatchers, err

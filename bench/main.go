@@ -39,6 +39,7 @@ var scenarios = []scenario{
 	{"budget", "800 jobs/s for 10 minutes beside those queries, with no budget and with a budget of one", budgetScenario},
 	{"latency", "Transactions and delay at 800 jobs/s, and from idle", latencyScenario},
 	{"enqueue", "Single jobs from 128 clients, and batches of 1,000", enqueueScenario},
+	{"teams", "With a stored token and sealed secrets, beside neither", teamsScenario},
 	{"fleet", "1, 4 and 16 dispatchers", fleetScenario},
 	{"slots", "5,000 requests of 1 s open at once, over 4 dispatchers", slotsScenario},
 	{"hanging", "A target with a concurrency of 64, beside 500 that hang", hangingScenario},
@@ -62,10 +63,10 @@ type bench struct {
 	size float64
 	runs int
 	// engines, if not empty, names the only peers to run.
-	engines       []string
-	bin, plots    string
-	out, progress io.Writer
-	rows          []row
+	engines            []string
+	bin, before, plots string
+	out, progress      io.Writer
+	rows               []row
 	// saying guards progress, to which children's logs are passed on.
 	saying sync.Mutex
 }
@@ -95,6 +96,7 @@ func run(ctx context.Context, args []string, out, progress io.Writer) error {
 	flags.IntVar(&b.runs, "runs", 3, "take the median of this many runs of each short measurement")
 	flags.StringVar(&b.plots, "plots", "", "write SVG plots to this `directory`")
 	flags.StringVar(&b.bin, "bin", "", "run the dispatcher and enqueue-api in this `directory`, and build none")
+	flags.StringVar(&b.before, "before", "", "in the scenario teams, compare with an earlier build in this `directory`")
 	flags.Func("peers", "run only these `peers`, by commas: river, dbos, textbook, direct; or none", func(list string) error {
 		b.engines = strings.Split(list, ",")
 		for _, name := range b.engines {

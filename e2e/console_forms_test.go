@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 
+	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/testkit/sluicetest"
 )
 
@@ -60,9 +62,9 @@ func TestATargetsForm(t *testing.T) {
 		}
 		b.press("Save")
 		b.shows("#notice", "The target one was saved. Concurrency: 5 (was 64).", "Header X-4: added. Header X-Old: removed.")
-		if c.Count(`select count(*) from sluice.targets
-			where settings->'headers' = '{"X-Kept": "a", "X-2": "v", "X-3": "v", "X-4": "v"}'`) != 1 {
-			t.Error("the headers are not those of the form")
+		stored, err := target.NewStore(sluicetest.Catalog(t, c.DB)).Get(t.Context(), "one")
+		if want := map[string]string{"X-Kept": "a", "X-2": "v", "X-3": "v", "X-4": "v"}; err != nil || !maps.Equal(stored.Settings.Headers, want) {
+			t.Errorf("the headers are %v, want those of the form (%v)", stored.Settings.Headers, err)
 		}
 	})
 
