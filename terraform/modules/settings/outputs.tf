@@ -18,10 +18,10 @@ output "secrets" {
   description = "Their values, but for DATABASE_URL."
   sensitive   = true
   value = merge({
-    SLUICE_ADMIN_TOKENS   = random_password.this["admin"].result
-    SLUICE_ENQUEUE_TOKENS = random_password.this["enqueue"].result
-    SLUICE_METRICS_TOKENS = random_password.this["metrics"].result
-    SLUICE_CONFIG         = local.document
+    SLUICE_ADMIN_TOKENS    = random_password.this["admin"].result
+    SLUICE_ENQUEUE_TOKENS  = random_password.this["enqueue"].result
+    SLUICE_METRICS_TOKENS  = random_password.this["metrics"].result
+    SLUICE_CONFIG          = local.document
     SLUICE_ENCRYPTION_KEYS = coalesce(var.encryption_keys, random_bytes.key.base64)
   }, { for name in local.proxy_names : name => var.proxy })
 }
