@@ -63,8 +63,8 @@ func TestATargetsForm(t *testing.T) {
 		b.press("Save")
 		b.shows("#notice", "The target one was saved. Concurrency: 5 (was 64).", "Header X-4: added. Header X-Old: removed.")
 		stored, err := target.NewStore(sluicetest.Catalog(t, c.DB)).Get(t.Context(), "one")
-		if want := map[string]string{"X-Kept": "a", "X-2": "v", "X-3": "v", "X-4": "v"}; err != nil || !maps.Equal(stored.Settings.Headers, want) {
-			t.Errorf("the headers are %v, want those of the form (%v)", stored.Settings.Headers, err)
+		if want := map[string]string{"X-Kept": "a", "X-2": "v", "X-3": "v", "X-4": "v"}; err != nil || !maps.Equal(stored.Headers, want) {
+			t.Errorf("the headers are %v, want those of the form (%v)", stored.Headers, err)
 		}
 	})
 

@@ -833,6 +833,22 @@ CREATE FUNCTION sluice.live_dispatchers() RETURNS SETOF sluice.dispatchers
    WHERE ((dispatchers.expires_at AT TIME ZONE 'UTC'::text) > (now() AT TIME ZONE 'UTC'::text));
 END;
 
+CREATE FUNCTION sluice.may_seal() RETURNS boolean
+    LANGUAGE plpgsql
+    AS $$
+begin
+    if (select oldest_dispatcher from sluice.settings where only_row) >= 11 then
+        return true;
+    end if;
+    -- sluice.admit_dispatcher locks this row too, so the next statement sees every lease that it has let in.
+    perform from sluice.settings where only_row for no key update;
+    if exists (select from sluice.live_dispatchers() where key_ids = '{}') then
+        return false;
+    end if;
+    update sluice.settings set oldest_dispatcher = greatest(oldest_dispatcher, 11) where only_row;
+    return true;
+end $$;
+
 CREATE FUNCTION sluice.new_nonce() RETURNS uuid
     LANGUAGE sql
     RETURN (encode(set_bit(set_bit(uuid_send(gen_random_uuid()), (54)::bigint, 0), (55)::bigint, 1), 'hex'::text))::uuid;
@@ -1085,22 +1101,6 @@ end $_$;
 CREATE FUNCTION sluice.quoted(value text) RETURNS text
     LANGUAGE sql STABLE
     RETURN (to_json(CASE WHEN (length(value) > 64) THEN ("left"(value, 64) || '...'::text) ELSE value END))::text;
-
-CREATE FUNCTION sluice.require_dispatchers(migrations integer) RETURNS boolean
-    LANGUAGE plpgsql
-    AS $$
-begin
-    if (select oldest_dispatcher from sluice.settings where only_row) >= migrations then
-        return true;
-    end if;
-    -- sluice.admit_dispatcher locks this row too, so the next statement sees every lease that it has let in.
-    perform from sluice.settings where only_row for no key update;
-    if exists (select from sluice.live_dispatchers() where knows < migrations) then
-        return false;
-    end if;
-    update sluice.settings set oldest_dispatcher = greatest(oldest_dispatcher, migrations) where only_row;
-    return true;
-end $$;
 
 CREATE FUNCTION sluice.route(
     target text,
@@ -1502,7 +1502,11 @@ CREATE FUNCTION sluice.target_streak(target text, incarnation bigint, before tim
     LANGUAGE sql STABLE
     BEGIN ATOMIC
  SELECT max(tallies.success) AS max,
-     (COALESCE(sum(tallies.streak) FILTER (WHERE tallies.later), (0)::numeric))::bigint AS "coalesce",
+     (COALESCE(sum(
+         CASE
+             WHEN (tallies.first_failure < tallies.success) THEN (1)::bigint
+             ELSE tallies.streak
+         END) FILTER (WHERE tallies.later), (0)::numeric))::bigint AS "coalesce",
      min(GREATEST(tallies.first_failure, tallies.success)) FILTER (WHERE tallies.later) AS min,
      max(tallies.last_failure) FILTER (WHERE tallies.later) AS max
     FROM ( SELECT t.streak,
@@ -1982,7 +1986,8 @@ CREATE TABLE sluice.schedules (
     on_success text,
     on_dead text,
     options jsonb,
-    spelling text
+    spelling text,
+    CONSTRAINT sealed_or_plain CHECK ((((options -> 'sealed_headers'::text) IS NULL) OR (NOT jsonb_path_exists(headers, '$.*?(@ != "")'::jsonpath))))
 );
 
 CREATE TABLE sluice.sealed_headers (
@@ -2313,6 +2318,8 @@ REVOKE ALL ON FUNCTION sluice.leases(since_epoch text, since timestamp with time
 
 REVOKE ALL ON FUNCTION sluice.live_dispatchers() FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION sluice.may_seal() FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION sluice.new_nonce() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.options_fault(url text, method text, headers jsonb, content_type text, delay interval, run_at timestamp with time zone, priority bigint, key text, idempotency_key text, max_attempts bigint, parent text) FROM PUBLIC;
@@ -2326,8 +2333,6 @@ REVOKE ALL ON FUNCTION sluice.punycode(label text) FROM PUBLIC;
 REVOKE ALL ON FUNCTION sluice.queue_depth(settled boolean, OUT unfinished bigint, OUT backlog bigint, OUT paused bigint, OUT exact boolean, OUT oldest_due timestamp with time zone, OUT oldest_target text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.quoted(value text) FROM PUBLIC;
-
-REVOKE ALL ON FUNCTION sluice.require_dispatchers(migrations integer) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.route(target text, url text, method text, OUT name text, OUT missing boolean, OUT fault text, OUT code text) FROM PUBLIC;
 

@@ -63,3 +63,14 @@ func TestErasureLeavesNoCopy(t *testing.T) {
 	equal(t, "rows that are left", c.Count("select "+strings.Join(left, " + ")), 2)
 	equal(t, "its idempotency key is free", c.receipt("/v1/jobs", `{"target": "talker", "idempotency_key": "hush"}`).Duplicate, false)
 }
+
+func TestAnEmptyKeyErasesNothing(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	id := c.Enqueue(`{"target": "email"}`)
+	c.Call(200, post, "/v1/jobs/"+id+"/cancel", "")
+	for _, query := range []string{"key=", "key=&target=email", "idempotency_key=", "parent=", "target=", "state="} {
+		c.Call(422, post, "/v1/jobs/delete?"+query, "")
+	}
+	equal(t, "the job without a key", c.Job(id).State, "canceled")
+}

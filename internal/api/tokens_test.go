@@ -154,3 +154,22 @@ SLUICE_CONFIG||create budget b[]`)
 	c.Dispatcher()
 	c.AwaitCount(1, "select count(*) from sluice.audit")
 }
+
+func TestAnEnqueueReadsNoTableOfTokens(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	as := c.Token("app", "enqueue", "email")
+	// The API's copy of the tokens grows too old behind the lock, so a slow try may be refused.
+	pgtest.Eventually(t, "an enqueue to pass while the tokens are locked", func() bool {
+		tx, err := c.DB.Begin(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer tx.Rollback(t.Context()) //nolint:errcheck // It only ends the lock.
+		if _, err := tx.Exec(t.Context(), "lock sluice.tokens, sluice.token_uses"); err != nil {
+			return false
+		}
+		answer, err := c.Try(post, "/v1/jobs", `{"target": "email"}`, as...)
+		return err == nil && answer.Status == 202
+	})
+}

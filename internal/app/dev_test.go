@@ -92,8 +92,13 @@ func TestDevKeepsJobsThroughARestartAndAKill(t *testing.T) {
 	wantExit(t, dev, -1)
 
 	dev = execDev(t, data)
-	wantStatus(t, http.StatusOK, http.MethodPost, dev.AwaitReady()+"/v1/targets/app/resume", "")
+	url = dev.AwaitReady()
+	wantStatus(t, http.StatusOK, http.MethodPost, url+"/v1/targets/app/resume", "")
 	receiver.Await(2)
+	pgtest.Eventually(t, "the secrets to be sealed with a key that dev made", func() bool {
+		answer, err := sluicetest.Send(t.Context(), http.DefaultClient, http.MethodGet, url+"/v1/health", "")
+		return err == nil && strings.Contains(answer.Body, "All secrets are sealed")
+	})
 	dev.Stop()
 }
 

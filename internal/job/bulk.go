@@ -93,6 +93,10 @@ func (a Action) fit(f *Filter) (*Filter, error) {
 	if a == Erase && len(f.given()) == 0 {
 		return nil, problem.Invalid.Errorf("the filter is empty; give a key, a target or another field, so that no slip can erase every job")
 	}
+	// A script's variable that is not set would otherwise erase every job that has no key.
+	if a == Erase && f.Key.Valid && f.Key.String == "" {
+		return nil, problem.Invalid.Errorf("key: is empty; give the key whose jobs to erase, or leave it out")
+	}
 	if a == Erase {
 		return f, f.check()
 	}

@@ -1,4 +1,4 @@
--- Refuses a lease to a dispatcher that sluice.require_dispatchers has shut out.
+-- Refuses a lease to a dispatcher that sluice.may_seal has shut out.
 create or replace function sluice.admit_dispatcher() returns trigger
 language plpgsql
 set search_path = pg_catalog, pg_temp

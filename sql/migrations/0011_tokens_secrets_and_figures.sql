@@ -50,7 +50,7 @@ alter table sluice.settings add column audit_retention interval not null default
 -- knows is how many migrations the program has. key_ids are those of its SLUICE_ENCRYPTION_KEYS, in their order.
 alter table sluice.dispatchers add column knows integer not null default 9, add column key_ids text[] not null default '{}';
 
--- A dispatcher that knows fewer migrations gets no lease, since it would misread what is stored: see sluice.require_dispatchers.
+-- A dispatcher that knows fewer migrations gets no lease, since it would misread what is stored: see sluice.may_seal.
 alter table sluice.settings add column oldest_dispatcher integer not null default 0;
 
 -- The secrets, the headers' values and the client key, which are then blank in their own places. settings has "sealed": true.
@@ -73,6 +73,10 @@ create table sluice.sealed_headers (
     schedule   text collate "C" not null,
     sealed     text not null
 );
+
+-- A program that knows 9 migrations would write new values beside the sealed ones, which would later come back in their place.
+alter table sluice.schedules
+    add constraint sealed_or_plain check (options -> 'sealed_headers' is null or not jsonb_path_exists(headers, '$.* ? (@ != "")'));
 
 ---- Figures for each target.
 

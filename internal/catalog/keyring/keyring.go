@@ -80,7 +80,7 @@ func step(ctx context.Context, tx catalog.Tx, kind string, reseal catalog.Reseal
 			return err
 		}
 		if keys == nil {
-			return errors.New("a dispatcher of an earlier release has started, which could not open them")
+			return errors.New("a dispatcher has started that has no key, or is of an earlier release")
 		}
 	}
 	tx.Record(entry)

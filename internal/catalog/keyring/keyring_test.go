@@ -185,8 +185,12 @@ func TestAnInstallationGainsAKeyAndCanGoBack(t *testing.T) {
 	s.awaitFinding(health.Warn, "5 targets or schedules are in the clear", "sluice key")
 
 	// Nothing is sealed beside a dispatcher that could not open it.
-	s.Execute(oldLease)
+	keyless := s.Dispatcher(keys())
 	s.restartAPI()
+	s.Call(200, "PATCH", "/v1/targets/t", `{"concurrency": 3}`)
+	s.awaitFinding(health.Warn, "5 targets or schedules are in the clear")
+	keyless.Stop()
+	s.Execute(oldLease)
 	dispatcher := s.Dispatcher()
 	s.Call(200, "PATCH", "/v1/targets/t", `{"concurrency": 2}`)
 	s.awaitFinding(health.Warn, "5 targets or schedules are in the clear", "the same first key")
@@ -198,7 +202,11 @@ func TestAnInstallationGainsAKeyAndCanGoBack(t *testing.T) {
 		t.Errorf("the dump has %d secrets", n)
 	}
 	// The first release can neither take a lease nor put a secret of its own in the place of a sealed one.
-	for statement, want := range map[string]string{oldLease: "too old", "update sluice.targets set secret = 'whsec_x' where name = 't'": "sealed_or_plain"} {
+	for statement, want := range map[string]string{
+		oldLease: "too old",
+		"update sluice.targets set secret = 'whsec_x' where name = 't'": "sealed_or_plain",
+		`update sluice.schedules set headers = '{"X-Key": "new"}'`:      "sealed_or_plain",
+	} {
 		if _, err := s.DB.Exec(t.Context(), statement); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", statement, err)
 		}
