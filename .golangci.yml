@@ -107,11 +107,14 @@ linters:
             - github.com/sluice/sluice/internal/access
             - github.com/sluice/sluice/internal/config
             - github.com/sluice/sluice/internal/catalog
-            - github.com/sluice/sluice/internal/cli/client
             - github.com/sluice/sluice/internal/console
             - github.com/sluice/sluice/internal/dbwatch/
             - github.com/sluice/sluice/internal/dispatch/activity
             - github.com/sluice/sluice/internal/job
+        client:
+          list-mode: lax
+          files: ["**/client/*.go", "!$test"]
+          deny: *ours
         product:
           list-mode: lax
           files: ["**/cmd/**", "**/internal/app/**", "!$test"]

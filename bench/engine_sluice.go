@@ -25,6 +25,8 @@ type sluice struct {
 	dispatchers, targets, concurrency int
 	// delay, if set, is given to each job.
 	delay string
+	// members, if set, are more of each job's.
+	members string
 	// limits, if set, are more members of each target's settings.
 	limits string
 	// key, if set, gives each job its key.
@@ -102,7 +104,11 @@ func (s *sluice) enqueue(ctx context.Context, first, count int) error {
 		if s.delay != "" {
 			lines = append(append(lines, `","delay":"`...), s.delay...)
 		}
-		lines = append(appendBody(append(lines, `","body":`...), n), "}\n"...)
+		lines = appendBody(append(lines, `","body":`...), n)
+		if s.members != "" {
+			lines = append(append(lines, ','), s.members...)
+		}
+		lines = append(lines, "}\n"...)
 	}
 	return send(ctx, http.MethodPost, s.api.url+"/v1/jobs", lines, "Authorization", "Bearer "+s.enqueuer)
 }

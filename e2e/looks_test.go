@@ -102,6 +102,7 @@ func TestEveryPageFitsEachScreenAndShowsUsersTextAsText(t *testing.T) {
 	t.Parallel()
 	c, id := crowded(t)
 	b := signedIn(t, c)
+	debounced := fmt.Sprintf(`{"target": "email", "delay": "1h", "expires_in": "1h", "debounce_key": %q}`, markup)
 	pages := []struct{ name, path, part, text string }{
 		{"overview", "/", ".finding", "<b id=made>"},
 		{"targets", "/console/targets", "main", "0 of 64"},
@@ -110,6 +111,7 @@ func TestEveryPageFitsEachScreenAndShowsUsersTextAsText(t *testing.T) {
 		{"jobs", "/console/jobs?state=dead&finished_since=1h", "main", "Replay all"},
 		{"no-jobs", "/console/jobs?key=%22%3E%3Cb+id%3Dmade%3E", "main", "No job matches"},
 		{"job", "/console/jobs/" + id, "#timeline", markup},
+		{"waiting-job", "/console/jobs/" + c.Enqueue(debounced), "#details", markup},
 		{"body", "/console/jobs/" + id, "#body", markup},
 		{"schedules", "/console/schedules", "#row-anniversary", fmt.Sprintf("%d-01-01 00:00:00 -03:00", time.Now().Year()+2)},
 		{"long-target", "/console/targets/" + strings.Repeat("w", 200), "main", "Newest jobs"},

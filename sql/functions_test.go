@@ -67,6 +67,11 @@ func TestEachFunctionIsInTheFileOfItsName(t *testing.T) {
 				if _, err := fs.Stat(sql.Migrations, home); err != nil && match[1] != "insert_jobs" {
 					t.Error(err)
 				}
+			} else if path.Dir(file) == "migrations" && strings.Contains(texts[i], "language sql as 'select null'") {
+				// A migration makes a function with no body in order to give it the grants of one with other arguments.
+				if _, err := fs.Stat(sql.Migrations, home); err != nil {
+					t.Error(err)
+				}
 			} else if file != home || !strings.HasPrefix(match[0], "create or replace") {
 				t.Errorf("%s has %q; write it in %s, with \"create or replace\"", file, match[0], home)
 			}

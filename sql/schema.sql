@@ -50,12 +50,25 @@ CREATE FUNCTION sluice.admit_dispatcher() RETURNS trigger
     LANGUAGE plpgsql
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
+declare
+    too_old_for_jobs constant text := 'this dispatcher is too old for jobs that expire, are debounced or finish later; upgrade it';
 begin
     if new.knows < (select oldest_dispatcher from sluice.settings where only_row for share) then
         raise using errcode = '55000', message = 'this dispatcher is too old for what the database holds, such as sealed secrets; upgrade it';
+    elsif new.knows < 12 then
+        -- The lock comes first, so that the search sees every job whose transaction it did not meet.
+        if not pg_try_advisory_xact_lock(x'736c756963654a54'::bigint) then
+            raise using errcode = '55000', message = too_old_for_jobs;
+        elsif exists (select from sluice.queue where alarm is not null) or exists (select from sluice.queue where debounce_key is not null) then
+            raise using errcode = '55000', message = too_old_for_jobs;
+        end if;
     end if;
     return new;
 end $$;
+
+CREATE FUNCTION sluice.alarm_for(at timestamp with time zone) RETURNS timestamp with time zone
+    LANGUAGE sql STABLE
+    RETURN CASE WHEN (at < statement_timestamp()) THEN statement_timestamp() ELSE at END;
 
 CREATE TABLE sluice.queue (
     job_id bigint NOT NULL,
@@ -70,21 +83,33 @@ CREATE TABLE sluice.queue (
     canceled boolean DEFAULT false NOT NULL,
     target text NOT NULL COLLATE pg_catalog."C",
     key text NOT NULL COLLATE pg_catalog."C",
-    cancel_heeded boolean DEFAULT false NOT NULL
+    cancel_heeded boolean DEFAULT false NOT NULL,
+    alarm timestamp with time zone,
+    debounce_key text COLLATE pg_catalog."C",
+    debounce_xid xid8,
+    debounce_since timestamp with time zone,
+    debounced_at timestamp with time zone
 )
 WITH (autovacuum_vacuum_scale_factor='0.02', autovacuum_vacuum_threshold='10000', autovacuum_vacuum_cost_delay='0', vacuum_truncate=off);
 
-CREATE FUNCTION sluice.announce(jobs sluice.queue[], tried boolean DEFAULT NULL::boolean, removed boolean DEFAULT false) RETURNS void
+CREATE FUNCTION sluice.announce(
+    jobs sluice.queue[],
+    tried boolean DEFAULT NULL::boolean,
+    removed boolean DEFAULT false,
+    unmoved boolean DEFAULT false
+) RETURNS void
     LANGUAGE plpgsql
     AS $$
 begin
-    insert into sluice.arrivals (target, key, priority, first_due, first_job, last_due, tried, jobs)
-    select target, key, priority, case when removed then now() else min(due_at) end, min(job_id),
-        case when removed then greatest(now(), max(due_at)) else max(due_at) end, tried,
-        case when not removed then count(*) end
+    insert into sluice.arrivals (target, key, priority, first_due, first_job, last_due, tried, jobs, first_alarm, last_alarm)
+    select target, key, priority, case when removed or unmoved then now() else min(due_at) end, min(job_id),
+        case when unmoved then now() when removed then greatest(now(), max(due_at)) else max(due_at) end, tried or unmoved,
+        case when not removed and not unmoved then count(*) end,
+        case when not removed then min(alarm) end, case when not removed then max(alarm) end
     from unnest(announce.jobs)
+    where not unmoved or alarm is not null
     -- Overdue rows get a range of their own. One that reached to the later rows would span the dead entries between them.
-    group by target, key, priority, not removed and due_at < statement_timestamp();
+    group by target, key, priority, not removed and due_at < statement_timestamp(), not removed and alarm < statement_timestamp();
 end $$;
 
 CREATE FUNCTION sluice.ascii_host(host text) RETURNS text
@@ -200,8 +225,8 @@ begin
         ) callback, lateral (
             select job.ref as id, job.target, nullif(job.key, '') as key, job.idempotency_key,
                 ended.state, ended.attempts, ended.status, ended.error,
-                replace(encode(coalesce(ended.response, ''), 'base64'), chr(10), '') as response_base64,
-                coalesce(ended.truncated, false) as response_truncated
+                replace(encode(coalesce(substring(ended.response for 512 << 10), ''), 'base64'), chr(10), '') as response_base64,
+                (ended.truncated or length(ended.response) > 512 << 10) is true as response_truncated
         ) report
         where callback.name <> ''
     ), stored as (
@@ -210,8 +235,10 @@ begin
             traceparent, tracestate, content_type, body)
         select id, created_at, sluice.new_nonce(), 0, target, key, parent, '', '', traceparent, tracestate, 'application/json', body from called
     ), queued as (
-        insert into sluice.queue (job_id, due_at, body_size, priority, target, key)
-        select id, created_at, octet_length(body), 0, target, key from called where not orphan
+        insert into sluice.queue (job_id, due_at, body_size, priority, target, key, alarm)
+        select id, created_at, octet_length(body), 0, target, key,
+            created_at + (select sluice.duration(t.settings ->> 'max_age') from sluice.targets t where t.name = called.target)
+        from called where not orphan
         returning queue as job
     )
     select array(select job from queued), array(select id from called where orphan) into queued_jobs, orphans;
@@ -256,6 +283,128 @@ CREATE FUNCTION sluice.cancels_pending(job_ids bigint[]) RETURNS boolean
     LANGUAGE sql
     RETURN (EXISTS (SELECT FROM sluice.queue q WHERE ((q.job_id = ANY (cancels_pending.job_ids)) AND q.canceled AND (NOT q.cancel_heeded) AND ((EXISTS (SELECT FROM sluice.dispatchers d WHERE ((d.id = q.owner) AND (d.expires_at > clock_timestamp())))) IS TRUE))));
 
+CREATE FUNCTION sluice.debounce(
+    targets text[],
+    keys text[],
+    memos jsonb[] DEFAULT NULL::jsonb[],
+    most integer DEFAULT NULL::integer,
+    claimer bigint DEFAULT NULL::bigint,
+    starting bigint[] DEFAULT NULL::bigint[]
+) RETURNS TABLE(memo jsonb, more boolean, started bigint[])
+    LANGUAGE plpgsql
+    AS $$
+declare
+    found_ids bigint[];
+    cut       boolean[];
+    losers    bigint[];
+    heirs     bigint[];
+    rows_gone sluice.queue[];
+    rows_due  sluice.queue[];
+begin
+    with here as materialized (
+        select (select epoch from sluice.current_epoch), pg_current_snapshot() as snapshot
+    ), asked as materialized (
+        select n, a.target, a.key, coalesce(m.next, '0') as next, coalesce(m.open, '{}') as open, coalesce(m.kept, '{}') as kept
+        from unnest(targets, keys, memos) with ordinality a (target, key, given, n)
+        cross join here
+        left join lateral jsonb_to_record(a.given) m (epoch text, next xid8, open xid8[], kept bigint[]) on m.epoch = here.epoch
+    ), seen as materialized (
+        select asked.*, fresh.*, (fresh.jobs >= most) is true as stopped
+        from asked, lateral (
+            select count(*) as jobs, coalesce(array_agg(job_id), '{}') as ids, max(debounce_xid) as last
+            from (
+                select q.*
+                from (select xid, xid from unnest(asked.open) xid union all select asked.next, '9223372036854775807') span (low, high),
+                lateral (
+                    select job_id, debounce_xid from sluice.queue
+                    where target = asked.target and debounce_key = asked.key and debounce_key is not null
+                      and debounce_xid between low and high and job_id + 0 <> all (asked.kept)
+                    order by debounce_xid
+                    limit most
+                ) q
+                limit most
+            ) some_jobs
+        ) fresh
+    )
+    select array(select unnest(kept || ids) from seen), array_agg(stopped order by n),
+        array_agg(jsonb_build_object(
+            'epoch', epoch, 'kept', kept || ids,
+            'next', case when stopped then least(greatest(next, last), pg_snapshot_xmax(snapshot)) else pg_snapshot_xmax(snapshot) end,
+            'open', array(select pg_snapshot_xip(snapshot) union select unnest(open) where stopped)
+        ) order by n)
+    into found_ids, cut, memos
+    from seen, here;
+
+    with held as materialized (
+        select job_id, target, debounce_key, owner, claimed_at, debounced_at, debounce_since, canceled
+        from sluice.queue
+        -- IS TRUE keeps the planner off the other indexes.
+        where job_id = any (found_ids) and (debounce_key is not null) is true
+        order by job_id
+        for update
+    ), unstarted as (
+        select held.*, j.overdue, lag(j.created_at) over newest_first as next_enqueued
+        from held, lateral (
+            select created_at, (debounce_since + sluice.duration(options ->> 'debounce_max') <= statement_timestamp()) is true as overdue
+            from sluice.jobs where id = held.job_id limit 1
+        ) j
+        where not canceled and (debounced_at = claimed_at) is not true
+        window newest_first as (partition by target, debounce_key order by job_id desc)
+    ), judged as (
+        -- A job that was claimed before the next came, or is overdue, stays. Otherwise a quick stream would let none through.
+        select job_id, min(job_id) filter (where next_enqueued is null or owner is not null and (overdue or next_enqueued > claimed_at))
+            over (partition by target, debounce_key order by job_id desc) as heir
+        from unstarted
+    )
+    select array_agg(job_id order by job_id), array_agg(heir order by job_id) into losers, heirs from judged where heir <> job_id;
+
+    if losers is not null then
+        with gone as (
+            delete from sluice.queue where job_id = any (losers)
+            returning heirs[width_bucket(job_id, losers)] as heir, key, debounce_since, queue as job
+        ), estate as materialized (
+            select array_agg(heir order by heir) as ids, array_agg(since order by heir) as sinces
+            from (select heir, min(debounce_since) as since from gone group by heir) each_heir
+        ), inherited as (
+            update sluice.queue q
+            set (debounce_since, due_at) = (
+                select since, least(q.due_at, since + (select sluice.duration(options ->> 'debounce_max') from sluice.jobs where id = q.job_id))
+                from estate, least(q.debounce_since, sinces[width_bucket(q.job_id, ids)]) since)
+            where job_id = any ((select ids from estate)::bigint[])
+            returning owner, q as job
+        )
+        select array(select job from gone where key <> ''), array(select job from inherited where owner is null) into rows_gone, rows_due;
+        perform sluice.announce(rows_gone, removed => true);
+        perform sluice.announce(rows_due, true);
+        perform sluice.finish_jobs(losers, array_fill('canceled'::text, array[cardinality(losers)]), heirs => array(
+            select (select sluice.job_ref(id, nonce, (select key from sluice.id_key where only_row)) from sluice.jobs where id = heir)
+            from unnest(heirs) heir));
+    end if;
+
+    if starting is not null and true <> all (cut) then
+        with passed as (
+            update sluice.queue set debounced_at = claimed_at where job_id = any (starting) and (owner = claimer) is true
+            returning job_id
+        )
+        select array_agg(job_id) into started from passed;
+    end if;
+    for i in 1 .. cardinality(keys) loop
+        memo := memos[i] || jsonb_build_object('kept', array(
+            select job_id from sluice.queue
+            where job_id = any (array(
+                    select id from jsonb_array_elements_text(memos[i] -> 'kept') kept, cast(kept.value as bigint) id
+                    where (losers[width_bucket(id, losers)] = id) is not true))
+              and (debounce_key is not null) is true));
+        more := cut[i];
+        return next;
+        started := null;
+    end loop;
+end $$;
+
+CREATE FUNCTION sluice.duration(written text) RETURNS interval
+    LANGUAGE sql STABLE
+    RETURN make_interval(secs => date_part('epoch'::text, (written)::interval));
+
 CREATE FUNCTION sluice.end_jobs(job_ids bigint[], end_state text, error text DEFAULT NULL::text) RETURNS void
     LANGUAGE plpgsql
     AS $$
@@ -272,7 +421,9 @@ begin
         delete from sluice.queue where job_id = any (job_ids)
         returning job_id, failures, key, queue as job
     )
-    select array_agg(job_id), array_agg(job) filter (where key <> ''), array_agg(failures + 1) filter (where end_state = 'dead')
+    select array_agg(job_id), array_agg(job) filter (where key <> ''),
+        -- A job that is given up on gets one more attempt, which says so. One that expires doesn't.
+        array_agg(failures + (error <> 'expired')::integer) filter (where end_state = 'dead')
     into ids, keyed, numbers
     from gone;
 
@@ -297,7 +448,12 @@ CREATE FUNCTION sluice.enqueue(
     max_attempts bigint DEFAULT NULL::bigint,
     parent text DEFAULT NULL::text,
     on_success text DEFAULT NULL::text,
-    on_dead text DEFAULT NULL::text
+    on_dead text DEFAULT NULL::text,
+    expires_in interval DEFAULT NULL::interval,
+    expires_at timestamp with time zone DEFAULT NULL::timestamp with time zone,
+    timeout interval DEFAULT NULL::interval,
+    debounce_key text DEFAULT NULL::text,
+    debounce_max interval DEFAULT NULL::interval
 ) RETURNS text
     LANGUAGE plpgsql SECURITY DEFINER
     SET search_path TO 'pg_catalog', 'pg_temp'
@@ -308,6 +464,7 @@ declare
     bytes     bytea := body_bytes;
     max_body  bigint;
     cause     text;
+    options   jsonb[];
 begin
     -- The cast of another type to text may be the caller's own code, which must not run as this function's owner.
     if body_type <> all ('{text,varchar,bpchar,json,jsonb,boolean,smallint,integer,bigint,numeric}'::regtype[]) then
@@ -340,11 +497,23 @@ begin
             message = format('body: is %s bytes, over the limit of %s (SLUICE_MAX_BODY)', octet_length(bytes), max_body);
     end if;
 
+    if num_nonnulls(expires_in, expires_at, timeout, debounce_key, debounce_max) > 0 then
+        if expires_at not between '1970-01-01Z' and '9999-01-01Z' then
+            raise using errcode = '22023', message = 'expires_at: must be in the years 1970 to 9998';
+        end if;
+        -- The bounds only keep the text readable. sluice.timing_fault refuses what is near them.
+        select array[jsonb_strip_nulls(
+            jsonb_object_agg(field, case when span is not null then trim_scale(greatest(0, least(extract(epoch from span), 1e9))) || 's' end)
+            || jsonb_build_object('debounce_key', debounce_key, 'expires_at', to_char(expires_at at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')))]
+        into options
+        from (values ('expires_in', expires_in), ('timeout', timeout), ('debounce_max', debounce_max)) spans (field, span);
+    end if;
+
     perform sluice.wake_at_commit();
     return (select sluice.job_ref(ids[1], nonces[1], id_key) from sluice.store_jobs(
         array[target], array[url], array[method], array[nullif(headers, 'null')], array[content_type], array[bytes],
         array[delay], array[run_at], array[priority], array[key], array[idempotency_key],
-        array[max_attempts], array[parent], null, array[on_success], array[on_dead]));
+        array[max_attempts], array[parent], null, array[on_success], array[on_dead], options));
 end $$;
 
 CREATE FUNCTION sluice.erase_jobs(job_ids bigint[], dry_run boolean, entry jsonb, OUT erased integer, OUT skipped integer) RETURNS record
@@ -390,6 +559,20 @@ begin
     perform sluice.audit_jobs(entry, erased);
 end $$;
 
+CREATE FUNCTION sluice.expiry_of(job_id bigint) RETURNS timestamp with time zone
+    LANGUAGE plpgsql STABLE
+    AS $$
+begin
+    return (
+        select sluice.expiry_of(j.options, coalesce(j.ages_from, j.run_at, j.created_at),
+            (select t.settings ->> 'max_age' from sluice.targets t where t.name = j.target))
+        from sluice.jobs j where j.id = job_id);
+end $$;
+
+CREATE FUNCTION sluice.expiry_of(options jsonb, ages_from timestamp with time zone, max_age text) RETURNS timestamp with time zone
+    LANGUAGE sql STABLE
+    RETURN CASE WHEN (ages_from < 'infinity'::timestamp with time zone) THEN LEAST(((options ->> 'expires_at'::text))::timestamp with time zone, (ages_from + sluice.duration((options ->> 'expires_in'::text))), (ages_from + sluice.duration(max_age))) ELSE NULL::timestamp with time zone END;
+
 CREATE FUNCTION sluice.finish_jobs(
     job_ids bigint[],
     states text[],
@@ -402,28 +585,31 @@ CREATE FUNCTION sluice.finish_jobs(
     responses bytea[] DEFAULT NULL::bytea[],
     truncations boolean[] DEFAULT NULL::boolean[],
     urls text[] DEFAULT NULL::text[],
-    locations text[] DEFAULT NULL::text[]
+    locations text[] DEFAULT NULL::text[],
+    keeps integer[] DEFAULT NULL::integer[],
+    heirs text[] DEFAULT NULL::text[]
 ) RETURNS void
     LANGUAGE plpgsql
     AS $$
 begin
     -- Retention relies on finished_at being the time of the writing statement.
     insert into sluice.finished (job_id, finished_at, state, target,
-        started_at, duration_us, number, status, truncated, error, response, url, location)
+        started_at, duration_us, number, status, truncated, error, response, url, location, replaced_by)
     select job_id, statement_timestamp(), state, case when state <> 'succeeded' then (select target from sluice.jobs where id = job_id) end,
-        case when number > 0 then statement_timestamp() - age_us * interval '1 microsecond' end, duration_us, number,
-        nullif(status, 0::smallint), truncated or length(response) > 4096 is true,
-        nullif(error, ''), substring(response for 4096), nullif(url, ''), nullif(location, '')
+        case when number > 0 and age_us >= 0 then statement_timestamp() - age_us * interval '1 microsecond' end, duration_us, number,
+        nullif(status, 0::smallint), truncated or length(response) > coalesce(keep, 4096) is true,
+        nullif(error, ''), substring(response for coalesce(keep, 4096)), nullif(url, ''), nullif(location, ''), heir
     from (
         -- In FROM, unnest would copy each array into a store of its own.
         select unnest(job_ids) as job_id, unnest(states) as state, unnest(numbers) as number, unnest(errors) as error,
             unnest(ages_us) as age_us, unnest(durations_us) as duration_us, unnest(statuses) as status, unnest(responses) as response,
-            unnest(truncations) as truncated, unnest(urls) as url, unnest(locations) as location
+            unnest(truncations) as truncated, unnest(urls) as url, unnest(locations) as location, unnest(keeps) as keep, unnest(heirs) as heir
     ) ended
     where state is not null;
 
     -- Most batches are plain successes, and need neither of these.
-    if 'canceled' = any (states) then
+    -- A replaced job keeps its key, or a repeat of its enqueue would replace the later job.
+    if 'canceled' = any (states) and heirs is null then
         perform sluice.free_keys(array(select id from unnest(job_ids, states) ended (id, state) where state = 'canceled'));
     end if;
     if true = any (calls_back) then
@@ -577,6 +763,37 @@ begin
     end loop;
     return null;
 end $_$;
+
+CREATE FUNCTION sluice.heed_alarms(job_ids bigint[]) RETURNS integer
+    LANGUAGE plpgsql
+    AS $$
+declare
+    late    bigint[];
+    expired bigint[];
+    others  bigint[];
+    job     bigint;
+begin
+    with held as materialized (
+        -- IS TRUE keeps the planner off the other indexes.
+        select job_id, owner from sluice.queue
+        where job_id = any (job_ids) and (alarm <= statement_timestamp() and coalesce(owner, -1) < 0) is true
+        order by job_id
+        for update
+    ), judged as materialized (
+        select job_id, owner, owner is null and (sluice.expiry_of(job_id) <= statement_timestamp()) is true as is_expired from held
+    )
+    select array_agg(job_id) filter (where owner < 0), array_agg(job_id) filter (where is_expired),
+        array_agg(job_id) filter (where owner is null and not is_expired)
+    into late, expired, others
+    from judged;
+
+    foreach job in array coalesce(late, '{}') loop
+        perform sluice.settle_attempt(job, 'it was accepted with 202, and not finished in time');
+    end loop;
+    perform sluice.end_jobs(expired, 'dead', 'expired');
+    perform sluice.set_alarms(others);
+    return coalesce(cardinality(expired), 0);
+end $$;
 
 CREATE FUNCTION sluice.id_mask(nonce uuid, key bytea) RETURNS bigint
     LANGUAGE sql IMMUTABLE
@@ -853,6 +1070,14 @@ CREATE FUNCTION sluice.new_nonce() RETURNS uuid
     LANGUAGE sql
     RETURN (encode(set_bit(set_bit(uuid_send(gen_random_uuid()), (54)::bigint, 0), (55)::bigint, 1), 'hex'::text))::uuid;
 
+CREATE FUNCTION sluice.note_max_age() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+begin
+    new.needs_alarms := true;
+    return new;
+end $$;
+
 CREATE FUNCTION sluice.options_fault(
     url text,
     method text,
@@ -1106,55 +1331,15 @@ CREATE FUNCTION sluice.route(
     target text,
     url text,
     method text,
-    OUT name text,
-    OUT missing boolean,
-    OUT fault text,
-    OUT code text
-) RETURNS record
-    LANGUAGE plpgsql STABLE
-    AS $$
-declare
-    settings jsonb;
-begin
-    name := coalesce(lower(target collate "C"), 'auto:' || sluice.origin(url));
-    select t.settings into settings from sluice.targets t where t.name = route.name and not t.deleted;
-    missing := not found;
-    code := '22023';
-
-    if target is null then
-        fault := case
-            when url is null then 'target, url: give one of them'
-            when name is null then 'url: must begin with http:// or https:// and a host name in ASCII, such as https://example.com/hook'
-            when length(name) > 255 then 'url: its host name is too long; make a target for it'
-        end;
-    elsif missing then
-        code := '23503';
-        fault := format('target: there is no target %s', sluice.quoted(name));
-    elsif url is null and method is null then
-        return;
-    elsif name not like 'auto:%' and not (settings ->> 'allow_overrides')::boolean then
-        fault := format('%s: target %s does not allow overrides; set allow_overrides on it',
-            case when url is null then 'method' else 'url' end, sluice.quoted(name));
-    elsif url ~ '^([^/?#]*:|//)' and sluice.origin(settings ->> 'url') is distinct from
-        sluice.origin(case when url like '//%' then split_part(settings ->> 'url', '//', 1) else '' end || url) then
-        fault := format('url: must keep the scheme, host and port of target %s', sluice.quoted(name));
-    end if;
-end $$;
-
-CREATE FUNCTION sluice.route(
-    target text,
-    url text,
-    method text,
     has_headers boolean,
     OUT name text,
     OUT missing boolean,
     OUT fault text,
-    OUT code text
+    OUT code text,
+    OUT settings jsonb
 ) RETURNS record
     LANGUAGE plpgsql STABLE
     AS $$
-declare
-    settings jsonb;
 begin
     name := coalesce(lower(target collate "C"), 'auto:' || sluice.origin(url));
     select t.settings into settings from sluice.targets t where t.name = route.name and not t.deleted;
@@ -1245,6 +1430,77 @@ begin
     end loop;
 end $$;
 
+CREATE FUNCTION sluice.set_alarms(job_ids bigint[]) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+declare
+    changed sluice.queue[];
+begin
+    with moved as (
+        update sluice.queue set alarm = sluice.alarm_for(sluice.expiry_of(job_id))
+        where job_id = any (job_ids) and alarm is distinct from sluice.expiry_of(job_id)
+        returning queue as job
+    )
+    select array_agg(job) into changed from moved;
+    perform sluice.announce(changed, unmoved => true);
+end $$;
+
+CREATE FUNCTION sluice.settle_attempt(id bigint, error text, response bytea DEFAULT NULL::bytea) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+#variable_conflict use_variable
+declare
+    job      sluice.queue;
+    settings jsonb;
+    number   integer;
+    most     integer;
+    keep     integer;
+    took_us  bigint;
+    sent_to  text;
+    backoff  interval;
+begin
+    select * into strict job from sluice.queue q where q.job_id = id;
+    select t.settings into settings from sluice.targets t where t.name = job.target;
+    select coalesce(j.max_attempts, (settings #>> '{retry,max_attempts}')::integer, 1) into most from sluice.jobs j where j.id = id;
+    number := job.failures + 1;
+    -- Go writes 100B and 64KiB, where PostgreSQL reads 100 and 64KB.
+    keep := coalesce(pg_size_bytes(regexp_replace(replace(settings ->> 'max_response', 'iB', 'B'), '(?<=[0-9])B', '')), 4096);
+    took_us := greatest(0, extract(epoch from statement_timestamp() - job.claimed_at) * 1e6);
+
+    -- The record of its 202 gives way to that of the whole attempt.
+    delete from sluice.attempts a where a.job_id = id and a.started_at = job.claimed_at returning a.url into sent_to;
+    insert into sluice.marks (kind, job_id, claim, status, target, key, until)
+    values ('settled', id, job.claim, case when error is null then 200 else 500 end, job.target, job.key, now() + interval '1 minute');
+
+    if error is null or number >= most and not job.canceled then
+        delete from sluice.queue q where q.job_id = id;
+        if job.key <> '' then
+            perform sluice.announce(array[job], removed => true);
+        end if;
+        perform sluice.finish_jobs(array[id], array[case when error is null then 'succeeded' else 'dead' end], '{t}', array[number],
+            array[error], array[took_us], array[took_us], '{202}', array[response], '{f}', array[sent_to], keeps => array[keep]);
+        return;
+    end if;
+
+    insert into sluice.attempts (job_id, started_at, duration_us, number, status, interrupted, error, response, truncated, url)
+    values (id, job.claimed_at, took_us, number, 202, false, error, substring(response for keep), length(response) > keep is true, sent_to);
+    if job.canceled then
+        perform sluice.end_jobs(array[id], 'canceled');
+        return;
+    end if;
+    -- As push.Policy has it.
+    backoff := make_interval(secs => least(
+        date_part('epoch', sluice.duration(settings #>> '{retry,min_backoff}')) * 2 ^ least(job.failures, 64),
+        date_part('epoch', sluice.duration(settings #>> '{retry,max_backoff}')))) * (0.8 + 0.4 * random());
+    update sluice.queue q
+    set owner = null, claim = null, claimed_at = null, failures = number, lapses = 0, debounce_key = null,
+        alarm = sluice.alarm_for(sluice.expiry_of(id)),
+        due_at = statement_timestamp() + coalesce(least(backoff, sluice.duration(settings #>> '{retry,max_backoff}')), interval '0')
+    where q.job_id = id
+    returning q.* into job;
+    perform sluice.announce(array[job], true);
+end $$;
+
 CREATE TABLE sluice.pulses (
     at timestamp with time zone NOT NULL,
     dispatcher bigint NOT NULL,
@@ -1320,6 +1576,11 @@ declare
     route       record;
     earlier     record;
     names       text[];
+    max_age     interval;
+    -- These stay null unless a job has one.
+    alarms      timestamptz[];
+    debounces   text[];
+    is_guarded  boolean;
     queued_jobs sluice.queue[];
     unsettled   boolean[] := array_fill(true, array[total]);
     fresh       boolean[] := unsettled;
@@ -1360,6 +1621,10 @@ begin
             elsif route.missing then
                 new_targets[i] := route.name;
             end if;
+            max_age := null;
+            if route.settings ? 'max_age' then
+                max_age := sluice.duration(route.settings ->> 'max_age');
+            end if;
         end if;
         if any_callbacks and num_nonnulls(on_successes[i], on_deads[i]) > 0 then
             if (on_successes[i], on_deads[i]) is distinct from (on_successes[i - 1], on_deads[i - 1]) then
@@ -1379,6 +1644,33 @@ begin
         end if;
         -- Never in the past: a job must not jump the queue, or land among the dead index entries.
         dues[i] := greatest(moment, run_ats[i], moment + delays[i]);
+
+        if max_age is not null or option_sets[i] <> '{}' then
+            if option_sets[i] ?| '{expires_in, expires_at, timeout, debounce_key, debounce_max}' then
+                if (option_sets[i], dues[i], names[i]) is distinct from (option_sets[i - 1], dues[i - 1], names[i - 1]) then
+                    fault := sluice.timing_fault(option_sets[i], dues[i], moment, route.settings);
+                    if fault is not null then
+                        raise using errcode = '22023', message = fault, detail = 'job ' || i;
+                    end if;
+                end if;
+                if is_guarded is null then
+                    -- "sluiceJT", which no enqueuer takes alone: see sluice.admit_dispatcher.
+                    perform pg_advisory_xact_lock_shared(x'736c756963654a54'::bigint);
+                    is_guarded := not exists (select from sluice.live_dispatchers() where knows < 12);
+                end if;
+                if not is_guarded then
+                    raise using errcode = '22023', detail = 'job ' || i, message = (select min(field) from jsonb_object_keys(option_sets[i] - 'sealed_headers') field)
+                        || ': a dispatcher of an earlier release is running, which would ignore it; finish the upgrade first';
+                end if;
+            end if;
+            if alarms is null then
+                alarms := array_fill(null::timestamptz, array[total]);
+                debounces := array_fill(null::text, array[total]);
+            end if;
+            debounces[i] := option_sets[i] ->> 'debounce_key';
+            alarms[i] := case when debounces[i] is not null then moment
+                else sluice.alarm_for(least(dues[i] + max_age, sluice.expiry_of(option_sets[i], dues[i], null))) end;
+        end if;
     end loop;
 
     -- The API works out the target of a bare url by itself, and must have come to the same one.
@@ -1425,10 +1717,15 @@ begin
                     unnest(content_types) as content_type, unnest(bodies) as body
             ) job
             where is_fresh
-            returning id, coalesce(run_at, created_at) as due_at, octet_length(body) as body_size, priority, target, key
         ), queued as (
-            insert into sluice.queue (job_id, due_at, body_size, priority, target, key)
-            select * from stored
+            insert into sluice.queue (job_id, due_at, body_size, priority, target, key, alarm, debounce_key, debounce_xid, debounce_since)
+            select id, due_at, coalesce(octet_length(body), 0), coalesce(priority, 0), target, coalesce(key, ''), alarm, debounce,
+                case when debounce is not null then pg_current_xact_id() end, case when debounce is not null then moment end
+            from (
+                select unnest(fresh) as is_fresh, unnest(ids) as id, unnest(dues) as due_at, unnest(bodies) as body, unnest(names) as target,
+                    unnest(priorities) as priority, unnest(keys) as key, unnest(alarms) as alarm, unnest(debounces) as debounce
+            ) job
+            where is_fresh
             returning queue as job
         )
         select array_agg(job) into queued_jobs from queued;
@@ -1521,6 +1818,31 @@ END;
 CREATE FUNCTION sluice.tick(names text[], versions bigint[], nexts timestamp with time zone[], faults text[]) RETURNS integer
     LANGUAGE sql
     RETURN (SELECT count(*) AS count FROM sluice.run_ticks(tick.names, tick.versions, tick.nexts, tick.faults) run_ticks(place, refusal, dead_job));
+
+CREATE FUNCTION sluice.timing_fault(options jsonb, due timestamp with time zone, moment timestamp with time zone, settings jsonb) RETURNS text
+    LANGUAGE plpgsql STABLE
+    AS $$
+declare
+    field          text;
+    target_timeout constant text := coalesce(settings ->> 'timeout', '30s');
+begin
+    foreach field in array '{expires_in, timeout, debounce_max}'::text[] loop
+        if sluice.duration(options ->> field) not between interval '1 millisecond' and interval '87672 hours' then
+            return field || ': must be from 1ms to 10 years';
+        end if;
+    end loop;
+    return case
+        when options ?& '{expires_in, expires_at}' then 'expires_in, expires_at: give one of them, not both'
+        when (options ->> 'expires_at')::timestamptz <= due and due > moment then 'expires_at: is not after the time that the job is due'
+        when options ? 'timeout' and settings ? 'batch' then 'timeout: its target sends batches, whose jobs can''t have their own'
+        when sluice.duration(options ->> 'timeout') > sluice.duration(target_timeout) then
+            format('timeout: is longer than its target''s, which is %s; raise that', target_timeout)
+        when options ->> 'debounce_key' = '' then 'debounce_key: is empty; leave it out if the job has none'
+        when octet_length(options ->> 'debounce_key') > 255 then 'debounce_key: is longer than 255 bytes'
+        when options ? 'debounce_max' and not options ? 'debounce_key' then 'debounce_max: needs a debounce_key'
+        when moment + sluice.duration(options ->> 'debounce_max') < due then 'debounce_max: is shorter than the job''s own delay'
+    end;
+end $$;
 
 CREATE FUNCTION sluice.url_fault(url text) RETURNS text
     LANGUAGE plpgsql IMMUTABLE
@@ -1661,7 +1983,8 @@ CREATE TABLE sluice.finished (
     error text,
     response bytea,
     url text,
-    location text
+    location text,
+    replaced_by text
 )
 WITH (autovacuum_vacuum_scale_factor='0.1', autovacuum_vacuum_cost_limit='1000', vacuum_truncate=off, toast.autovacuum_vacuum_scale_factor='0.1', toast.autovacuum_vacuum_cost_limit='1000', toast.vacuum_truncate=off);
 
@@ -1702,7 +2025,9 @@ CREATE TABLE sluice.arrivals (
     target text NOT NULL COLLATE pg_catalog."C",
     key text NOT NULL COLLATE pg_catalog."C",
     tried boolean,
-    jobs integer
+    jobs integer,
+    first_alarm timestamp with time zone,
+    last_alarm timestamp with time zone
 )
 WITH (autovacuum_vacuum_scale_factor='0', autovacuum_vacuum_threshold='10000', autovacuum_vacuum_cost_delay='0', vacuum_truncate=off);
 
@@ -1838,7 +2163,8 @@ CREATE TABLE sluice.jobs (
     history jsonb,
     options jsonb,
     enqueued_by text COLLATE pg_catalog."C",
-    tracestate text
+    tracestate text,
+    ages_from timestamp with time zone
 )
 WITH (autovacuum_vacuum_scale_factor='0.1', autovacuum_vacuum_cost_limit='1000', vacuum_truncate=off, toast.autovacuum_vacuum_scale_factor='0.1', toast.autovacuum_vacuum_cost_limit='1000', toast.vacuum_truncate=off);
 
@@ -1867,7 +2193,8 @@ CREATE TABLE sluice.marks (
     kind text NOT NULL COLLATE pg_catalog."C",
     target text NOT NULL COLLATE pg_catalog."C",
     key text NOT NULL COLLATE pg_catalog."C",
-    CONSTRAINT marks_kind_check CHECK ((kind = ANY (ARRAY['target hold'::text, 'key hold'::text, 'rate'::text, 'cancel'::text])))
+    claim bigint,
+    CONSTRAINT marks_kind_check CHECK ((kind = ANY (ARRAY['target hold'::text, 'key hold'::text, 'rate'::text, 'cancel'::text, 'settled'::text])))
 )
 WITH (vacuum_truncate=off);
 
@@ -2047,6 +2374,7 @@ CREATE TABLE sluice.targets (
     url_login boolean DEFAULT false NOT NULL,
     spent_secrets text[],
     sealed text,
+    needs_alarms boolean DEFAULT false NOT NULL,
     CONSTRAINT sealed_or_plain CHECK (((sealed IS NULL) OR (secret = ''::text)))
 );
 
@@ -2219,9 +2547,15 @@ CREATE INDEX marks_by_target ON sluice.marks USING btree (target, kind, until);
 
 CREATE INDEX marks_changes ON sluice.marks USING btree (xid);
 
+CREATE INDEX queue_by_alarm ON sluice.queue USING btree (alarm, job_id) WHERE (alarm IS NOT NULL);
+
+CREATE INDEX queue_by_debounce_key ON sluice.queue USING btree (target, debounce_key, debounce_xid) WHERE (debounce_key IS NOT NULL);
+
 CREATE INDEX queue_by_key ON sluice.queue USING btree (target, key, ((job_id + 0))) WHERE (key <> ''::text);
 
 CREATE INDEX queue_claimable ON sluice.queue USING btree (target, key, priority, due_at, job_id) WHERE (owner IS NULL);
+
+CREATE INDEX queue_finishing_later ON sluice.queue USING btree (target) WHERE (owner < 0);
 
 CREATE INDEX queue_owned ON sluice.queue USING btree (owner, claim) WHERE (owner IS NOT NULL);
 
@@ -2245,6 +2579,8 @@ CREATE INDEX targets_by_owner ON sluice.targets USING btree (owner) WHERE (owner
 
 CREATE INDEX targets_changes ON sluice.targets USING btree (xid);
 
+CREATE INDEX targets_needing_alarms ON sluice.targets USING btree (name) WHERE needs_alarms;
+
 CREATE INDEX targets_retired ON sluice.targets USING btree (deleted, retired_at) WHERE (retired_at IS NOT NULL);
 
 CREATE INDEX timers_due ON sluice.timers USING btree (due_at, ((schedule || ''::text))) WHERE (due_at IS NOT NULL);
@@ -2254,6 +2590,8 @@ CREATE TRIGGER admit BEFORE INSERT ON sluice.dispatchers FOR EACH ROW EXECUTE FU
 CREATE TRIGGER forget BEFORE UPDATE ON sluice.targets FOR EACH ROW WHEN ((new.deleted AND (new.retired_at IS NULL))) EXECUTE FUNCTION sluice.forget_target();
 
 CREATE TRIGGER keep_max_body BEFORE UPDATE ON sluice.settings FOR EACH ROW EXECUTE FUNCTION sluice.keep_max_body();
+
+CREATE TRIGGER note_max_age BEFORE UPDATE ON sluice.targets FOR EACH ROW WHEN (((new.settings ? 'max_age'::text) AND ((new.settings -> 'max_age'::text) IS DISTINCT FROM (old.settings -> 'max_age'::text)))) EXECUTE FUNCTION sluice.note_max_age();
 
 ALTER TABLE ONLY sluice.budget_actions
     ADD CONSTRAINT budget_actions_budget_fkey FOREIGN KEY (budget) REFERENCES sluice.budgets(name) ON DELETE CASCADE;
@@ -2268,7 +2606,9 @@ REVOKE ALL ON FUNCTION sluice.admit(budget text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.admit_dispatcher() FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION sluice.announce(jobs sluice.queue[], tried boolean, removed boolean) FROM PUBLIC;
+REVOKE ALL ON FUNCTION sluice.alarm_for(at timestamp with time zone) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.announce(jobs sluice.queue[], tried boolean, removed boolean, unmoved boolean) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.ascii_host(host text) FROM PUBLIC;
 
@@ -2284,13 +2624,21 @@ REVOKE ALL ON FUNCTION sluice.callback_fault(field text, name text, OUT fault te
 
 REVOKE ALL ON FUNCTION sluice.cancels_pending(job_ids bigint[]) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION sluice.debounce(targets text[], keys text[], memos jsonb[], most integer, claimer bigint, starting bigint[]) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.duration(written text) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION sluice.end_jobs(job_ids bigint[], end_state text, error text) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION sluice.enqueue(target text, body anycompatible, url text, body_bytes bytea, content_type text, method text, headers jsonb, delay interval, run_at timestamp with time zone, priority bigint, key text, idempotency_key text, max_attempts bigint, parent text, on_success text, on_dead text) FROM PUBLIC;
+REVOKE ALL ON FUNCTION sluice.enqueue(target text, body anycompatible, url text, body_bytes bytea, content_type text, method text, headers jsonb, delay interval, run_at timestamp with time zone, priority bigint, key text, idempotency_key text, max_attempts bigint, parent text, on_success text, on_dead text, expires_in interval, expires_at timestamp with time zone, timeout interval, debounce_key text, debounce_max interval) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.erase_jobs(job_ids bigint[], dry_run boolean, entry jsonb, OUT erased integer, OUT skipped integer) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION sluice.finish_jobs(job_ids bigint[], states text[], calls_back boolean[], numbers integer[], errors text[], ages_us bigint[], durations_us bigint[], statuses smallint[], responses bytea[], truncations boolean[], urls text[], locations text[]) FROM PUBLIC;
+REVOKE ALL ON FUNCTION sluice.expiry_of(job_id bigint) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.expiry_of(options jsonb, ages_from timestamp with time zone, max_age text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.finish_jobs(job_ids bigint[], states text[], calls_back boolean[], numbers integer[], errors text[], ages_us bigint[], durations_us bigint[], statuses smallint[], responses bytea[], truncations boolean[], urls text[], locations text[], keeps integer[], heirs text[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.forget_target() FROM PUBLIC;
 
@@ -2299,6 +2647,8 @@ REVOKE ALL ON FUNCTION sluice.free_keys(job_ids bigint[]) FROM PUBLIC;
 REVOKE ALL ON FUNCTION sluice.govern(holder bigint, looked_at timestamp with time zone, budget text, revision bigint, offence text, cancel_grace interval, pid integer, backend_start timestamp with time zone, began timestamp with time zone, query_start timestamp with time zone, state text, role text, application_name text, tags jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.headers_fault(headers jsonb) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.heed_alarms(job_ids bigint[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.id_mask(nonce uuid, key bytea) FROM PUBLIC;
 
@@ -2322,6 +2672,8 @@ REVOKE ALL ON FUNCTION sluice.may_seal() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.new_nonce() FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION sluice.note_max_age() FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION sluice.options_fault(url text, method text, headers jsonb, content_type text, delay interval, run_at timestamp with time zone, priority bigint, key text, idempotency_key text, max_attempts bigint, parent text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.origin(url text) FROM PUBLIC;
@@ -2334,13 +2686,15 @@ REVOKE ALL ON FUNCTION sluice.queue_depth(settled boolean, OUT unfinished bigint
 
 REVOKE ALL ON FUNCTION sluice.quoted(value text) FROM PUBLIC;
 
-REVOKE ALL ON FUNCTION sluice.route(target text, url text, method text, OUT name text, OUT missing boolean, OUT fault text, OUT code text) FROM PUBLIC;
-
-REVOKE ALL ON FUNCTION sluice.route(target text, url text, method text, has_headers boolean, OUT name text, OUT missing boolean, OUT fault text, OUT code text) FROM PUBLIC;
+REVOKE ALL ON FUNCTION sluice.route(target text, url text, method text, has_headers boolean, OUT name text, OUT missing boolean, OUT fault text, OUT code text, OUT settings jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.run_schedule(schedule text, OUT job text, OUT fault text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.run_ticks(names text[], versions bigint[], nexts timestamp with time zone[], faults text[]) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.set_alarms(job_ids bigint[]) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.settle_attempt(id bigint, error text, response bytea) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.silent_at(p sluice.pulses) FROM PUBLIC;
 
@@ -2353,6 +2707,8 @@ REVOKE ALL ON FUNCTION sluice.target_of(target text, url text) FROM PUBLIC;
 REVOKE ALL ON FUNCTION sluice.target_streak(target text, incarnation bigint, before timestamp with time zone) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.tick(names text[], versions bigint[], nexts timestamp with time zone[], faults text[]) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.timing_fault(options jsonb, due timestamp with time zone, moment timestamp with time zone, settings jsonb) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.url_fault(url text) FROM PUBLIC;
 

@@ -30,7 +30,7 @@ func (s *Server) actOnJob(action job.Action) echo.HandlerFunc {
 		if action == job.Erase {
 			return c.NoContent(http.StatusNoContent)
 		}
-		return s.getJob(c, id)
+		return s.showJob(c, id)
 	})
 }
 

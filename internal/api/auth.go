@@ -23,11 +23,24 @@ func (s *Server) identify(r *http.Request) (access.Caller, error) {
 	if s.NoTokens {
 		return access.Admin("no token", s.Log), nil
 	}
-	scheme, token, _ := strings.Cut(r.Header.Get(echo.HeaderAuthorization), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
+	token := bearerOf(r)
+	if token == "" {
 		return access.Caller{}, nil
 	}
-	return s.tokens.Caller(r.Context(), strings.TrimSpace(token))
+	return s.tokens.Caller(r.Context(), token)
+}
+
+func bearerOf(r *http.Request) string {
+	scheme, token, _ := strings.Cut(r.Header.Get(echo.HeaderAuthorization), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}
+
+func unauthorized(c echo.Context, advice string) error {
+	c.Response().Header().Set(echo.HeaderWWWAuthenticate, "Bearer")
+	return echo.NewHTTPError(http.StatusUnauthorized, advice)
 }
 
 // require turns away a caller with none of these permissions, before the request's body is read. The stores check the names.
@@ -39,8 +52,7 @@ func (s *Server) require(oneOf access.Permission) echo.MiddlewareFunc {
 				return err
 			}
 			if !caller.Known() {
-				c.Response().Header().Set(echo.HeaderWWWAuthenticate, "Bearer")
-				return echo.NewHTTPError(http.StatusUnauthorized, "send a valid token, in the header Authorization: Bearer <token>")
+				return unauthorized(c, "send a valid token, in the header Authorization: Bearer <token>")
 			}
 			if err := caller.Check(oneOf, ""); err != nil {
 				return err

@@ -78,7 +78,8 @@ var strictly = &openapi3filter.Options{
 	IncludeResponseStatus: true, RejectWhenRequestBodyNotSpecified: true, SkipSettingDefaults: true,
 	AuthenticationFunc: func(_ context.Context, in *openapi3filter.AuthenticationInput) error {
 		given := strings.TrimPrefix(in.RequestValidationInput.Request.Header.Get("Authorization"), "Bearer ")
-		if stored := in.SecuritySchemeName == "stored"; stored && !strings.HasPrefix(given, "sluice_") || !stored && given != tokenOf[in.SecuritySchemeName] {
+		prefix := map[string]string{"stored": "sluice_", "attempt": "attempt_"}[in.SecuritySchemeName]
+		if !strings.HasPrefix(given, prefix) || prefix == "" && given != tokenOf[in.SecuritySchemeName] {
 			return errors.New("another token")
 		}
 		return nil

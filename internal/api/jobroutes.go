@@ -14,7 +14,8 @@ var (
 	receiptSchema = wire.Of[job.Receipt]().Named("Receipt")
 	jobSchema     = wire.Of[job.Job]().AtLeast(wire.Of[job.Summary]()).
 			About("A token that may not read sees only the id, the state and the times.").Named("Job")
-	filterSchema = bulkFields.Object().About("cancel refuses the finished states, and retry refuses running, unless that comes with " +
+	awaitedSchema = wire.Of[awaitedJob]().AtLeast(wire.Of[job.Summary]()).Named("AwaitedJob")
+	filterSchema  = bulkFields.Object().About("cancel refuses the finished states, and retry refuses running, unless that comes with " +
 		"unfinished. Once a cancel of unfinished has answered, no matching job starts.").Named("JobFilter")
 
 	enqueueHeaders = []wire.Property{
@@ -33,22 +34,25 @@ func erasureSchema() wire.Schema {
 func (s *Server) jobRoutes() {
 	const get, post, tag = http.MethodGet, http.MethodPost, "Jobs"
 	conflict := []int{http.StatusConflict}
+	finished := wire.Answer{Status: http.StatusOK, Doc: "With wait: the job has finished.", Body: awaitedSchema}
 
 	s.handle(wire.Route{
 		Method: post, Path: "/v1/jobs", ID: "enqueue", Tag: tag, Summary: "Enqueue one job or many",
-		Doc:     "At most 10,000 jobs and 32 MiB. All are stored, or none.",
-		Headers: enqueueHeaders, Errors: conflict,
+		Doc:   "At most 10,000 jobs and 32 MiB. All are stored, or none.",
+		Query: waitFields.Params(), Headers: enqueueHeaders, Errors: conflict,
 		Body: wire.OneOf(newJobSchema, wire.ArrayOf(newJobSchema).UpTo(job.MaxBatch)), Lines: "One NewJob on each line.",
-		Answers: []wire.Answer{{
-			Status: http.StatusAccepted, Doc: "They are stored: a receipt for one job, or items for a batch.",
-			Body: wire.OneOf(receiptSchema, wire.Of[receiptList]().Named("Receipts")),
+		Answers: []wire.Answer{finished, {
+			Status: http.StatusAccepted, Doc: "They are stored: a receipt for one job, or items for a batch. With wait, the job as it stands.",
+			Body: wire.AnyOf(receiptSchema, awaitedSchema, wire.Of[receiptList]().Named("Receipts")),
 		}},
 	}, access.Enqueue, s.postJobs)
 	s.handle(wire.Route{
 		Method: post, Path: "/v1/targets/:name/jobs", ID: "enqueueRaw", Tag: tag, Summary: "Enqueue the request's own body",
 		Doc:   "The job gets the bytes, the Content-Type and the Content-Encoding unchanged.",
-		Query: job.QueryFields.Params(), Headers: enqueueHeaders, Body: wire.Bytes, BodyOptional: true, Errors: conflict,
-		Answers: []wire.Answer{{Status: http.StatusAccepted, Doc: "It is stored.", Body: receiptSchema}},
+		Query: rawFields.Params(), Headers: enqueueHeaders, Body: wire.Bytes, BodyOptional: true, Errors: conflict,
+		Answers: []wire.Answer{finished, {
+			Status: http.StatusAccepted, Doc: "It is stored. With wait, the job as it stands.", Body: wire.AnyOf(receiptSchema, awaitedSchema),
+		}},
 	}, access.Enqueue, s.postRawJob)
 
 	page := wire.Page(wire.Of[job.Listed]().Named("ListedJob")).About("A page may be short or empty while next is set.").Named("JobList")
@@ -58,7 +62,7 @@ func (s *Server) jobRoutes() {
 	}, access.Read, s.listJobs)
 	s.handle(wire.Route{
 		Method: get, Path: "/v1/jobs/:id", ID: "getJob", Tag: tag, Summary: "Read a job and its attempts",
-		Answers: wire.OK("The job.", jobSchema),
+		Query: waitFields.Params(), Answers: wire.OK("The job.", jobSchema),
 	}, access.Enqueue|access.Read, s.withJob(s.getJob))
 	s.handle(wire.Route{
 		Method: get, Path: "/v1/jobs/:id/body", ID: "getJobBody", Tag: tag, Summary: "Download a job's body",

@@ -30,6 +30,10 @@ type receiptList struct {
 func (s *Server) postJobs(c echo.Context) error {
 	var receipts []job.Receipt
 	var batch bool
+	var wait time.Duration
+	if err := readParams(c, waitFields, &wait); err != nil {
+		return err
+	}
 	err := s.withJSON(c, batchLimit, func(body []byte) error {
 		lines := strings.HasPrefix(strings.ToLower(c.Request().Header.Get(echo.HeaderContentType)), "application/x-ndjson")
 		request, err := job.Parse(body, lines, s.MaxBody())
@@ -37,29 +41,41 @@ func (s *Server) postJobs(c echo.Context) error {
 			return err
 		}
 		batch = request.Batch
+		if batch && wait > 0 {
+			return problem.Invalid.Errorf("wait: is for a single job; for a batch, wait for each job by its id")
+		}
 		receipts, err = s.enqueue(c, request)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	return s.accept(c, receipts, batch)
+	return s.accept(c, receipts, batch, wait)
 }
+
+type rawOptions struct {
+	job.Spec
+	wait time.Duration
+}
+
+var rawFields = slices.Concat(
+	wire.Within(job.QueryFields, func(o *rawOptions) *job.Spec { return &o.Spec }),
+	wire.Within(waitFields, func(o *rawOptions) *time.Duration { return &o.wait }))
 
 func (s *Server) postRawJob(c echo.Context) error {
 	name, err := target.ParseName(param(c, "name"))
 	if err != nil {
 		return err
 	}
-	options, err := input.Query(c.QueryString())
-	if err != nil {
+	var options rawOptions
+	if err := readParams(c, rawFields, &options); err != nil {
 		return err
 	}
 	var receipts []job.Receipt
 	limit := bodyLimit{s.MaxBody(), fmt.Sprintf("%d bytes (SLUICE_MAX_BODY)", s.MaxBody())}
 	err = s.withBody(c, limit, func(body []byte) error {
 		header := c.Request().Header
-		request, err := job.FromBytes(name, body, header.Get(echo.HeaderContentType), header.Get(echo.HeaderContentEncoding), options)
+		request, err := job.FromBytes(options.Spec, name, body, header.Get(echo.HeaderContentType), header.Get(echo.HeaderContentEncoding))
 		if err != nil {
 			return err
 		}
@@ -72,7 +88,7 @@ func (s *Server) postRawJob(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.accept(c, receipts, false)
+	return s.accept(c, receipts, false, options.wait)
 }
 
 func (s *Server) enqueue(c echo.Context, request *job.Request) ([]job.Receipt, error) {
@@ -89,7 +105,7 @@ func (s *Server) enqueue(c echo.Context, request *job.Request) ([]job.Receipt, e
 }
 
 // accept answers for stored jobs.
-func (s *Server) accept(c echo.Context, receipts []job.Receipt, batch bool) error {
+func (s *Server) accept(c echo.Context, receipts []job.Receipt, batch bool, wait time.Duration) error {
 	for _, r := range receipts {
 		if r.Duplicate {
 			metrics.Duplicate.Inc()
@@ -104,6 +120,9 @@ func (s *Server) accept(c echo.Context, receipts []job.Receipt, batch bool) erro
 			return err
 		}
 		return reply(c, http.StatusAccepted, receiptList{receipts})
+	}
+	if wait > 0 {
+		return s.awaitEnqueued(c, receipts[0], wait)
 	}
 	return reply(c, http.StatusAccepted, receipts[0])
 }
@@ -142,20 +161,37 @@ func (s *Server) withJob(handler func(c echo.Context, id string) error) echo.Han
 }
 
 func (s *Server) getJob(c echo.Context, id string) error {
+	var wait time.Duration
+	if err := readParams(c, waitFields, &wait); err != nil {
+		return err
+	}
+	if wait > 0 {
+		if err := s.waiters.Wait(c.Request().Context(), callerOf(c), id, wait); err != nil {
+			return err
+		}
+	}
+	return s.showJob(c, id)
+}
+
+func (s *Server) showJob(c echo.Context, id string) error {
+	j, err := s.readJob(c, id)
+	switch {
+	case err != nil:
+		return err
+	case !callerOf(c).Can(access.Read):
+		return reply(c, http.StatusOK, j.Summary)
+	}
+	return reply(c, http.StatusOK, j)
+}
+
+// readJob returns a job of which a caller who may not read gets only the Summary.
+func (s *Server) readJob(c echo.Context, id string) (*job.Job, error) {
 	ctx, cancel := dbContext(c)
 	defer cancel()
 	if !callerOf(c).Can(access.Read) {
-		j, err := job.Brief(ctx, s.Pool, callerOf(c), id)
-		if err != nil {
-			return err
-		}
-		return reply(c, http.StatusOK, j.Summary)
+		return job.Brief(ctx, s.Pool, callerOf(c), id)
 	}
-	j, err := job.Get(ctx, s.Pool, callerOf(c), id)
-	if err != nil {
-		return err
-	}
-	return reply(c, http.StatusOK, j)
+	return job.Get(ctx, s.Pool, callerOf(c), id)
 }
 
 func (s *Server) getJobBody(c echo.Context, id string) error {
@@ -165,9 +201,13 @@ func (s *Server) getJobBody(c echo.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	// A body may be HTML, and must never run as a page of ours.
+	return download(c, id, contentType, body)
+}
+
+// download answers with bytes that may be HTML, and must never run as a page of ours.
+func download(c echo.Context, name, contentType string, body []byte) error {
 	header := c.Response().Header()
-	header.Set(echo.HeaderContentDisposition, `attachment; filename="`+id+`"`)
+	header.Set(echo.HeaderContentDisposition, `attachment; filename="`+name+`"`)
 	header.Set(echo.HeaderContentSecurityPolicy, "sandbox; default-src 'none'")
 	return c.Blob(http.StatusOK, contentType, body)
 }

@@ -232,7 +232,7 @@ func TestBadJobIsNamedAndStoresNothingOfItsBatch(t *testing.T) {
 		c.refuses(422, "job 3: "+tt.detail, post, "/v1/jobs", good+"\n"+good+"\n"+tt.job)
 	}
 	c.refuses(422, "job 200: target: there is no", post, "/v1/jobs", array(append(copies(199, good), `{"target": "x"}`)...))
-	c.refuses(422, "delay: is unknown; this request takes no such options", post, "/v1/jobs?delay=1", good)
+	c.refuses(422, "delay: is an unknown field", post, "/v1/jobs?delay=1", good)
 	equal(t, "rows", c.Count("select ("+countJobs+") + (select count(*) from sluice.idempotency_keys)"), 0)
 }
 

@@ -64,6 +64,7 @@ func TestRealTrafficKeepsToOpenAPI(t *testing.T) {
 	c.tourSchedulesAndBudgets()
 	c.tourDeliveries()
 	c.tourTeams()
+	c.tourJobTime()
 	for _, path := range []string{"/v1/health", "/metrics", "/healthz", "/readyz", "/openapi.json"} {
 		c.keeps(200, get, path, "")
 	}
@@ -210,6 +211,39 @@ func (c *contract) tourDeliveries() {
 	c.delivered("callback", told.Await(1)[0])
 	c.keeps(200, get, "/v1/jobs/"+id, "")
 	c.keeps(200, get, "/v1/jobs?target=slow", "")
+}
+
+func (c *contract) tourJobTime() {
+	r := sluicetest.NewReceiver(c.t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusAccepted) })
+	later := c.keeps(201, put, "/v1/targets/later", `{"url": "`+r.URL+`", "max_age": "1d", "finish_later": "1h", "max_response": "8KiB",
+		"priority_scope": "target", "retry": {"max_backoff": "1ms"}}`)
+	c.keeps(200, put, "/v1/targets/later", later.Body)
+	const options = `"timeout": 5, "debounce_key": "d", "debounce_max": "2h", "delay": "1h"`
+	first := c.Enqueue(`{"target": "later", "expires_at": "2100-01-01T00:00:00Z", ` + options + `}`)
+	c.keeps(409, get, "/v1/jobs/"+first+"/response", "")
+	c.keeps(202, post, "/v1/jobs?wait=0", `{"target": "later", "expires_in": "1h", "expires_at": null, `+options+`}`)
+	c.keeps(202, post, "/v1/targets/later/jobs?expires_at=2100-01-01T00:00:00Z&debounce_key=d&delay=1h", "")
+	last := c.keeps(202, post, "/v1/targets/later/jobs?wait=1ms&expires_in=1h&timeout=5&debounce_key=d&debounce_max=2h&delay=1h", "")
+	id := sluicetest.Decode[job.Receipt](c.t, last).ID
+	c.keeps(200, get, "/v1/jobs/"+first+"?wait=1m", "")
+	c.keeps(200, post, "/v1/jobs/"+id+"/reschedule", `{"run_at": "2030-01-31T09:00:00Z"}`)
+	c.keeps(200, post, "/v1/jobs/"+id+"/reschedule", `{"delay": 0}`)
+	for i, verbs := range [][]string{{"extend", "fail"}, {"complete"}} {
+		d := r.Await(i + 1)[i]
+		c.delivered("delivery", d)
+		c.AwaitCount(1, "select count(*) from sluice.queue where owner < 0")
+		c.keeps(200, get, "/v1/jobs?target=later", "")
+		c.keeps(200, get, "/v1/jobs/"+id, "")
+		for _, verb := range verbs {
+			body := map[string]string{"fail": "no", "complete": "yes"}[verb]
+			c.keeps(200, post, "/v1/jobs/"+id+"/"+verb, body, "Authorization", "Bearer "+d.Header.Get("Sluice-Attempt-Token"), "Content-Type", "text/plain")
+		}
+	}
+	c.keeps(200, get, "/v1/jobs/"+id+"/response", "")
+	const expired = `{"target": "later", "expires_at": "2020-01-01T00:00:00Z"}`
+	c.keeps(200, get, "/v1/jobs/"+sluicetest.Decode[job.Receipt](c.t, c.keeps(200, post, "/v1/jobs?wait=1m", expired)).ID, "")
+	c.keeps(200, post, "/v1/targets/later/jobs?wait=1m&expires_at=2020-01-01T00:00:00Z", "")
+	c.keeps(200, get, "/v1/jobs?target=later", "")
 }
 
 func (c *contract) tourTeams() {

@@ -11,9 +11,10 @@ func TestEveryRouteRefusesAnUnknownQueryParameter(t *testing.T) {
 	t.Parallel()
 	c := start(t)
 	c.Token("email", "read", "*")
+	id := c.Enqueue(email(`"body": 1`))
 	for _, route := range api.New(api.Config{Pool: c.DB}).Routes() {
 		if strings.HasPrefix(route.Path, "/v1/") {
-			c.refuses(422, "wait: is ", route.Method, pathParameter.ReplaceAllString(route.Path, "email")+"?wait=5", "")
+			c.refuses(422, "colour: is ", route.Method, pathParameter.ReplaceAllString(strings.Replace(route.Path, ":id", id, 1), "email")+"?colour=5", "")
 		}
 	}
 	c.refuses(422, `stat: is an unknown field; did you mean "state"?`, get, "/v1/jobs?stat=dead", "")
@@ -25,8 +26,8 @@ func TestEveryFieldOfAJobHasALength(t *testing.T) {
 	t.Parallel()
 	c := start(t)
 	for limit, fields := range map[string]string{
-		"100":  "delay run_at priority max_attempts",
-		"255":  "target method content_type key idempotency_key parent on_success on_dead",
+		"100":  "delay run_at priority max_attempts expires_in expires_at timeout debounce_max",
+		"255":  "target method content_type key idempotency_key parent on_success on_dead debounce_key",
 		"8192": "url",
 	} {
 		for field := range strings.FieldsSeq(fields) {

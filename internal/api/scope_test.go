@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -107,6 +108,10 @@ func TestNoRouteOrPageShowsOrChangesAnotherTeamsThings(t *testing.T) {
 		switch parameter := pathParameter.FindString(route.Path); {
 		case parameter == ":id":
 			want, cases = http.StatusNotFound, []string{c.waiting, c.dead, "job_" + strings.Repeat("0", 48), c.Job(c.dead).ShortID}
+			// These take no token but that of one attempt.
+			if slices.Contains([]string{"complete", "fail", "extend"}, strings.TrimPrefix(route.Path, "/v1/jobs/:id/")) {
+				want = http.StatusUnauthorized
+			}
 		case parameter != "" && parameter != ":name":
 			t.Fatalf("%s: teach this test what stands for %s", route.Path, parameter)
 		case want == 0:

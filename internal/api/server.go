@@ -68,12 +68,13 @@ type Server struct {
 	activity *activity.Reader
 	targets  *target.Store
 	enqueuer *job.Enqueuer
+	waiters  *job.Waiters
 	monitor  *health.Monitor
 	// arriving and working bound the memory of large requests.
 	arriving, working *membudget.Budget
 }
 
-// New returns a Server. Keep Run going for as long as it serves.
+// New returns a Server. Keep Run and RunWaits going for as long as it serves.
 func New(config Config) *Server {
 	store := catalog.DB{Pool: config.Pool, Keys: config.Keys}
 	s := &Server{
@@ -87,6 +88,7 @@ func New(config Config) *Server {
 		activity: activity.NewReader(config.Pool),
 		targets:  target.NewStore(store),
 		enqueuer: job.NewEnqueuer(config.Pool),
+		waiters:  job.NewWaiters(config.Pool, config.Trouble),
 		monitor:  health.NewMonitor(config.Pool, config.Trouble, config.Health),
 		arriving: membudget.New(arrivingBytes),
 		working:  membudget.New(workingBytes),
@@ -97,6 +99,7 @@ func New(config Config) *Server {
 	s.echo.Use(middleware.SecureWithConfig(middleware.SecureConfig{ContentTypeNosniff: "nosniff"}))
 
 	s.jobRoutes()
+	s.jobTimeRoutes()
 	s.kindRoutes()
 	s.applyRoutes()
 	s.auditRoutes()
@@ -168,6 +171,9 @@ func (s *Server) Run(ctx context.Context) {
 	following.Go(func() { s.tokens.Run(ctx) })
 	s.enqueuer.Run(ctx)
 }
+
+// RunWaits tells the requests that wait for a job when it has finished. When ctx ends they answer with their jobs as they stand.
+func (s *Server) RunWaits(ctx context.Context) { s.waiters.Run(ctx) }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.echo.ServeHTTP(w, r) }
 

@@ -177,6 +177,9 @@ func (n *node) run(ctx context.Context, listener net.Listener, handler http.Hand
 
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopServing()
+	if n.api != nil {
+		committing.Go(func() { n.api.RunWaits(serving) })
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return serve(serving, listener, handler, n.settings.ShutdownGrace, n.log) })
 	group.Go(func() error {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/internal/catalog"
-	"github.com/sluice/sluice/internal/cli/client"
 )
 
 func (a *app) apply() *cobra.Command {

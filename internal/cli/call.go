@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sluice/sluice/internal/cli/client"
+	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/internal/config"
 	"github.com/sluice/sluice/internal/wire"
 )
@@ -48,7 +48,8 @@ func (a *app) connect() error {
 	if err != nil {
 		return &Exit{Usage, err}
 	}
-	a.api = client.New(settings, a.process.Version)
+	a.api = client.New(settings.URL, settings.Token)
+	a.api.UserAgent = "Sluice-CLI/" + a.process.Version
 	return nil
 }
 

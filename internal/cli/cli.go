@@ -17,7 +17,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/cli/client"
+	"github.com/sluice/sluice/client"
 )
 
 // Process is the program's surroundings.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/cli/client"
+	"github.com/sluice/sluice/client"
 )
 
 // The exit codes. Scripts depend on them.
@@ -25,6 +25,8 @@ const (
 	Unreachable = 4
 	// Partial is for work of which some was done, or may have been.
 	Partial = 5
+	// Unsuccessful is for an awaited job that is dead or canceled, and Unfinished for one that goes on.
+	Unsuccessful, Unfinished = 8, 9
 	// Interrupted is for a signal that came before anything changed.
 	Interrupted = 130
 )

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/internal/base/input"
-	"github.com/sluice/sluice/internal/cli/client"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/wire"
 )
@@ -26,7 +26,11 @@ func (a *app) jobs() *cobra.Command {
 		Short:   "Find, read, cancel, retry and erase jobs",
 		Example: "  sluice jobs list --state dead\n  sluice jobs retry --state dead --target email --finished-since 2h",
 	}
-	cmd.AddCommand(a.listJobs(), a.showJob(), a.jobBody(), a.cancelJobs(), a.retryJobs(), a.deleteJobs())
+	cmd.AddCommand(a.listJobs(), a.showJob(), a.jobBody(), a.jobResponse(), a.waitForJob(),
+		a.cancelJobs(), a.retryJobs(), a.rescheduleJob(), a.deleteJobs(),
+		a.reportOnJob(job.Complete, "Report that a job which is finished later has succeeded"),
+		a.reportOnJob(job.Fail, "Report that the attempt at such a job has failed"),
+		a.reportOnJob(job.Extend, "Give the attempt at such a job its finish_later anew"))
 	return cmd
 }
 
@@ -84,6 +88,12 @@ func jobRow(j job.Listed) []string {
 	var last string
 	if j.LastAttempt != nil {
 		last = fmt.Sprintf("#%d %s", j.LastAttempt.Number, clip(result(*j.LastAttempt), 80))
+	}
+	switch {
+	case j.Error != nil:
+		last = *j.Error
+	case j.ReplacedBy != nil:
+		last = "replaced by " + *j.ReplacedBy
 	}
 	return []string{j.ID, j.Target, j.State, timeCell(&j.CreatedAt), timeCell(j.FinishedAt), clip(orZero(j.Key), 40), last}
 }
@@ -157,12 +167,15 @@ func writeAttempt(out *console, attempt job.Attempt) {
 	}
 }
 
-var eventNames = map[string]string{job.Canceling: "Canceled", job.Replaying: "Replayed", job.Retrying: "Made due"}
+var eventNames = map[string]string{job.Canceling: "Canceled", job.Replaying: "Replayed", job.Retrying: "Made due", job.Rescheduling: "Rescheduled"}
 
 func writeEvent(out *console, e job.Event) {
 	fmt.Fprintf(out, "\n%s at %s", escape(cmp.Or(eventNames[e.Action], e.Action), ""), timeCell(&e.At))
 	if e.Was != "" {
 		fmt.Fprintf(out, "; it was %s", escape(e.Was, ""))
+	}
+	if e.Action == job.Rescheduling {
+		fmt.Fprintf(out, ", and became due at %s", timeCell(e.DueAt))
 	}
 	if e.FinishedAt != nil {
 		fmt.Fprintf(out, " since %s", timeCell(e.FinishedAt))
@@ -180,16 +193,21 @@ With --json it prints {"body_base64": "..."}.`,
 		Args:    arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			body, err := a.call(cmd.Context(), get(path("jobs", args[0], "body"), client.Attachment))
-			switch {
-			case err != nil:
-				return err
-			case a.json:
-				return a.out.json(fmt.Appendf(nil, `{"body_base64":%q}`, base64.StdEncoding.EncodeToString(body)))
-			case terminal(mode(a.process.Stdout)):
-				_, err = fmt.Fprintln(a.out, strings.TrimSuffix(string(body), "\n"))
+			if err != nil {
 				return err
 			}
-			return a.out.raw(body)
+			return a.printBytes(body)
 		},
 	}
+}
+
+func (a *app) printBytes(body []byte) error {
+	switch {
+	case a.json:
+		return a.out.json(fmt.Appendf(nil, `{"body_base64":%q}`, base64.StdEncoding.EncodeToString(body)))
+	case terminal(mode(a.process.Stdout)):
+		_, err := fmt.Fprintln(a.out, strings.TrimSuffix(string(body), "\n"))
+		return err
+	}
+	return a.out.raw(body)
 }

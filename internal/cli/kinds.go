@@ -14,12 +14,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/internal/catalog"
 	"github.com/sluice/sluice/internal/catalog/kinds"
 	"github.com/sluice/sluice/internal/catalog/schedule"
 	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/catalog/token"
-	"github.com/sluice/sluice/internal/cli/client"
 	"github.com/sluice/sluice/internal/dbwatch/governor"
 )
 

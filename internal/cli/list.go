@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice/sluice/internal/cli/client"
+	"github.com/sluice/sluice/client"
 )
 
 // listing is a request for a list.

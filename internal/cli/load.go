@@ -9,7 +9,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/sluice/sluice/internal/cli/client"
+	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/internal/job"
 )
 

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/internal/base/problem"
-	"github.com/sluice/sluice/internal/cli/client"
 )
 
 // span is a run of jobs in a file.

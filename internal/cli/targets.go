@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/catalog/target"
-	"github.com/sluice/sluice/internal/cli/client"
 	"github.com/sluice/sluice/internal/wire"
 )
 

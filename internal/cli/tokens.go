@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice/sluice/client"
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/catalog/token"
-	"github.com/sluice/sluice/internal/cli/client"
 	"github.com/sluice/sluice/internal/wire"
 )
 

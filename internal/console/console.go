@@ -129,6 +129,8 @@ func Mount(e *echo.Echo, config Config) {
 	show("/jobs", read, s.showJobs)
 	show("/jobs/:id", read, s.showJob)
 	show("/jobs/:id/body", read, s.downloadBody)
+	show("/jobs/:id/response", read, s.downloadResponse)
+	act("/jobs/:id/reschedule", operate, action{do: s.rescheduleJob})
 	act("/jobs/:id/cancel", operate|access.Enqueue, s.jobButton(job.Cancel, "No further attempt of job %s will start."))
 	act("/jobs/:id/retry", operate, s.jobButton(job.Retry, "Job %s is due now."))
 	act("/jobs/:id/erase", manage, s.jobButton(job.Erase, "Job %s was erased."))

@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/job"
 )
 
@@ -19,9 +21,13 @@ type jobView struct {
 	job.Details
 	// ParentID is the parent's short id, or its whole one if it has been deleted.
 	ParentID string
+	// HeirID is the same for the job that replaced it.
+	HeirID   string
 	Timeline []event
 	// Earlier is set if the timeline leaves out attempts.
-	Earlier      bool
+	Earlier bool
+	// Answered is set if the last attempt has a response.
+	Answered     bool
 	Body         excerpt
 	Children     []job.Listed
 	MoreChildren bool
@@ -70,12 +76,8 @@ func (s *console) showJob(c echo.Context) error {
 		return err
 	}
 	v := jobView{Details: j.Details, Timeline: judged(timeline(j)), Earlier: len(j.Attempts) > attemptsShown}
-	if j.Parent != nil {
-		v.ParentID = *j.Parent
-		if parent, err := job.Brief(ctx, s.Pool, by, *j.Parent); err == nil {
-			v.ParentID = parent.Label()
-		}
-	}
+	v.Answered = len(j.Attempts) > 0 && j.Attempts[len(j.Attempts)-1].Response != ""
+	v.ParentID, v.HeirID = s.labelOf(c, j.Parent), s.labelOf(c, j.ReplacedBy)
 	if !refreshing(c) {
 		body, _, err := job.Body(ctx, s.Pool, by, j.ID)
 		if err != nil {
@@ -92,9 +94,23 @@ func (s *console) showJob(c echo.Context) error {
 	return render(s, c, "job", frame{Title: "Job " + j.Label(), Section: "Jobs", Live: live}, v)
 }
 
+// labelOf returns a job's short id, or its whole one if it can't be read.
+func (s *console) labelOf(c echo.Context, id *string) string {
+	if id == nil {
+		return ""
+	}
+	if j, err := job.Brief(c.Request().Context(), s.Pool, s.callerIn(c), *id); err == nil {
+		return j.Label()
+	}
+	return *id
+}
+
 var (
 	endings = map[string]string{job.Succeeded: "Succeeded", job.Dead: "Given up on", job.Canceled: "Canceled"}
-	deeds   = map[string]string{job.Canceling: "Canceled by hand", job.Retrying: "Made due by hand", job.Replaying: "Replayed by hand"}
+	deeds   = map[string]string{
+		job.Canceling: "Canceled by hand", job.Retrying: "Made due by hand", job.Replaying: "Replayed by hand",
+		job.Rescheduling: "Rescheduled",
+	}
 )
 
 // timeline tells all that has happened to a job, and ends with how it stands.
@@ -124,6 +140,12 @@ func timeline(j *job.Job) []event {
 	}
 	slices.SortStableFunc(events[1:], func(a, b event) int { return a.At.Compare(b.At) })
 	switch {
+	case j.Error != nil:
+		return append(events, event{At: *j.FinishedAt, Title: "Expired", Tone: j.State})
+	case j.ReplacedBy != nil:
+		return append(events, event{At: *j.FinishedAt, Title: "Replaced by a later job", Tone: j.State})
+	case j.FinishBy != nil:
+		return append(events, event{At: *j.FinishBy, Title: "To be finished by", Tone: j.State})
 	case j.FinishedAt != nil:
 		end(*j.FinishedAt, j.State)
 		return events
@@ -164,14 +186,18 @@ func judged(events []event) []event {
 	return events
 }
 
-// downloadBody never gives the body's own type, which could be that of a page or a script.
 func (s *console) downloadBody(c echo.Context) error {
 	id := param(c, "id")
 	body, _, err := job.Body(c.Request().Context(), s.Pool, s.callerIn(c), id)
 	if err != nil {
 		return err
 	}
-	c.Response().Header().Set(echo.HeaderContentDisposition, `attachment; filename="`+id+`"`)
+	return download(c, id, body)
+}
+
+// download never gives the bytes' own type, which could be that of a page or a script.
+func download(c echo.Context, name string, body []byte) error {
+	c.Response().Header().Set(echo.HeaderContentDisposition, `attachment; filename="`+name+`"`)
 	return c.Blob(http.StatusOK, echo.MIMEOctetStream, body)
 }
 
@@ -193,4 +219,32 @@ func (s *console) jobButton(change job.Action, notice string) action {
 		}
 		return o, change.One(ctx, s.Pool, by, j.ID, states...)
 	}}
+}
+
+func (s *console) downloadResponse(c echo.Context) error {
+	id := param(c, "id")
+	last, err := job.LastResponse(c.Request().Context(), s.Pool, s.callerIn(c), id)
+	if err != nil {
+		return err
+	}
+	return download(c, id+"-response", last.Bytes)
+}
+
+// rescheduleJob takes a duration from now, or a time.
+func (s *console) rescheduleJob(c echo.Context) (outcome, error) {
+	id, typed := param(c, "id"), strings.TrimSpace(c.FormValue("when"))
+	field := "delay"
+	if _, err := input.ParseDuration(typed); err != nil && strings.Count(typed, "-") >= 2 {
+		field = "run_at"
+	}
+	j, err := job.Brief(c.Request().Context(), s.Pool, s.callerIn(c), id)
+	if err != nil {
+		return outcome{}, err
+	}
+	var when job.Spec
+	if err := job.TimeFields.Read(&when, []input.Value{input.Bare(field, typed)}); err != nil {
+		return outcome{}, err
+	}
+	o := outcome{page: jobPath(id), notice: fmt.Sprintf("Job %s was rescheduled.", j.Label())}
+	return o, job.Reschedule(c.Request().Context(), s.Pool, s.callerIn(c), id, &when)
 }

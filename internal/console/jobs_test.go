@@ -182,7 +182,7 @@ func TestAJobShowsItsLastAttempts(t *testing.T) {
 	v.Execute(`insert into sluice.attempts select 1, now() + n * interval '1 s', 1500, n, 500, false, null, '\xff00'
 		from generate_series(1, 60) n`)
 	page := v.get(http.StatusOK, "/console/jobs/"+id)
-	if says(t, page, "The API has the earlier attempts Enqueued", "Attempt 11 500 in 1ms", "Attempt 60",
+	if says(t, page, "The API has the earlier attempts Download the response Enqueued", "Attempt 11 500 in 1ms", "Attempt 60",
 		"ff 00"); strings.Contains(textOf(page), "Attempt 10 ") {
 		t.Error("it shows more than 50")
 	}

@@ -74,6 +74,12 @@ func newSettings() *settings {
 			},
 			{Path: breakerPath, Label: "Breaker", Hint: "Holds jobs back while the target is down.", Value: "true", kind: flag},
 		}},
+		{"Background jobs", []*field{
+			{Path: "max_age", Label: "Longest age", Default: noLimit, Hint: "A job expires this long after it is first due.", kind: duration},
+			{Path: "finish_later", Label: "Finish later", Default: "no wait", Hint: "How long a job stays running after a 202.", kind: duration},
+			{Path: "max_response", Label: "Response kept", Default: "4KiB", Hint: "Up to 1MiB."},
+			{Path: "priority_scope", Label: "Priority counts within the", Default: "key", Options: []string{"target"}},
+		}},
 		{"Callbacks", []*field{
 			{Path: "on_success", Label: "On success", Default: "no callback", Hint: outcome, kind: targetName},
 			{Path: "on_dead", Label: "On death", Default: "no callback", Hint: outcome, kind: targetName},
@@ -166,6 +172,9 @@ func (f field) Shown() string {
 		return f.Default
 	case f.kind == pemText && f.Value != "":
 		return describePEM(f.Value)
+	}
+	if f.Options != nil {
+		return cmp.Or(f.Value, f.Default, "not set")
 	}
 	return cmp.Or(f.Value, "not set")
 }

@@ -20,6 +20,7 @@ type claimer struct {
 	store        *target.Store
 	scheduler    *scheduler.Scheduler
 	loader       *loader
+	alarms       *alarms
 	recorder     *lease.Recorder
 	reporter     *reporter
 	fleet        *fleet

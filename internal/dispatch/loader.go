@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,19 +14,21 @@ import (
 
 // loader reads the payloads of claimed jobs in the background, and hands them to the scheduler.
 type loader struct {
-	lease   *lease.Lease
-	trouble *db.ErrorLog
+	lease     *lease.Lease
+	debouncer *lease.Debouncer
+	trouble   *db.ErrorLog
 	// Reads of light and of heavy bodies take turns apart, so that neither waits for the other.
 	lightTurns, heavyTurns chan struct{}
 	loading                sync.WaitGroup
 }
 
-func newLoader(l *lease.Lease, trouble *db.ErrorLog) *loader {
-	return &loader{lease: l, trouble: trouble, lightTurns: make(chan struct{}, 2), heavyTurns: make(chan struct{}, 1)}
+func newLoader(l *lease.Lease, d *lease.Debouncer, trouble *db.ErrorLog) *loader {
+	return &loader{lease: l, debouncer: d, trouble: trouble, lightTurns: make(chan struct{}, 2), heavyTurns: make(chan struct{}, 1)}
 }
 
 // shipment is one target's requests in one read.
 type shipment struct {
+	name     string
 	to       *scheduler.Target
 	requests []*scheduler.Request
 	batched  bool
@@ -46,7 +49,7 @@ func shipments(plans []*claimPlan, heavy bool) (all []shipment) {
 			}
 		}
 		if len(requests) > 0 {
-			all = append(all, shipment{plan.state, requests, plan.stored.Batch.On()})
+			all = append(all, shipment{plan.name, plan.state, requests, plan.stored.Batch.On()})
 		}
 	}
 	return all
@@ -60,6 +63,7 @@ func (l *loader) start(ctx context.Context, turns chan struct{}, all []shipment)
 		turns <- struct{}{}
 		payloads := l.read(ctx, all)
 		<-turns
+		l.debounce(ctx, all, payloads)
 		for _, s := range all {
 			if s.batched {
 				s.encode(payloads)
@@ -78,6 +82,38 @@ func (s shipment) encode(payloads map[int64]*lease.Payload) {
 					ID: p.PublicID, Attempt: job.Attempt, Key: job.Key, ContentType: p.ContentType, Trace: p.Trace, Body: p.Body,
 				}.JSON()
 			}
+		}
+	}
+}
+
+// debounce deletes the payloads of the jobs that later ones have replaced, and of those for which that can't be told.
+func (l *loader) debounce(ctx context.Context, all []shipment, payloads map[int64]*lease.Payload) {
+	var ids []int64
+	keys := lease.DebounceKeys{}
+	for _, s := range all {
+		for _, request := range s.requests {
+			for _, job := range request.Jobs {
+				if p := payloads[job.ID]; p != nil && p.Options.DebounceKey != "" {
+					ids = append(ids, job.ID)
+					keys.Add(lease.DebounceKey{Target: s.name, Key: p.Options.DebounceKey})
+				}
+			}
+		}
+	}
+	if ids == nil {
+		return
+	}
+	bounded, cancel := context.WithTimeout(ctx, 10*dbTimeout)
+	defer cancel()
+	started, err := l.debouncer.Weigh(bounded, keys, ids)
+	if err != nil && ctx.Err() == nil {
+		l.trouble.Report("debouncing jobs", err)
+		_ = db.Sleep(ctx, errorPause) // So that the jobs aren't claimed and given back in a tight loop.
+	}
+	slices.Sort(started)
+	for _, id := range ids {
+		if _, isLeft := slices.BinarySearch(started, id); !isLeft {
+			delete(payloads, id)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package dispatch
 import (
 	"context"
 	"maps"
+	"net/http"
 	"slices"
 	"time"
 
@@ -12,6 +13,8 @@ import (
 )
 
 const (
+	// marksLast is well within the minute after which the notice of a settled attempt is deleted.
+	marksLast = 30 * time.Second
 	// maxRefresh is the most targets in one read.
 	maxRefresh = 1000
 	// A backlog remembers this many arrivals for trials: a few from before any trouble, and more during it.
@@ -36,6 +39,11 @@ func (c *claimer) poll(ctx, background context.Context) error {
 			c.staleTargets[name], c.staleLedgers[name], c.staleLimits[name] = b, b, b
 		}
 	}
+	if time.Since(c.lastPoll) > marksLast {
+		maps.Copy(c.staleLimits, c.backlogs)
+	}
+	c.alarms.note(&changes)
+	c.settle(changes.Settled)
 	c.hold(changes.Holds)
 	c.cancel(background, changes.Cancels)
 	for _, name := range changes.Targets {
@@ -50,7 +58,7 @@ func (c *claimer) poll(ctx, background context.Context) error {
 	}
 	c.polledLeaders, c.newLeaders = append(c.polledLeaders, c.newLeaders...), nil
 	c.pollSoon, c.knowsAllLanes, c.lastPoll = changes.Searching, !changes.Searching, time.Now()
-	if changes.Arrivals > 0 || len(c.staleLedgers) > 0 {
+	if changes.Arrivals+len(changes.Settled) > 0 || len(c.staleLedgers) > 0 {
 		c.lastChange = c.lastPoll
 	}
 	return nil
@@ -78,6 +86,15 @@ func (c *claimer) hold(holds []lease.Hold) {
 	for _, hold := range holds {
 		if b := c.backlogs[hold.Target]; b != nil {
 			b.state.Hold(hold)
+		}
+	}
+}
+
+// settle frees the slots of attempts that have been finished later, and counts them where we lead.
+func (c *claimer) settle(settled []lease.Settlement) {
+	for _, s := range settled {
+		if b := c.backlogs[s.Target]; b != nil && b.stored != nil && b.state.Settled(s.Ref) && s.Status != 0 {
+			c.reporter.countSettled(b.stored, s.Status == http.StatusOK)
 		}
 	}
 }
@@ -138,9 +155,10 @@ func (c *claimer) refreshTargets(ctx context.Context, names []string) error {
 		} else if b.stored.Unreadable {
 			c.log.Error("holding a target's jobs, because this version can't read its settings", "target", name)
 		}
-		if cleared := b.state.Follow(b.stored); cleared {
-			c.staleLimits[name] = b // Holds that have come since are read again.
+		if cleared := b.state.Follow(b.stored); cleared || b.stored.FinishLater > 0 {
+			c.staleLimits[name] = b // Holds that have come since, and attempts from before finish_later was last on, are read again.
 		}
+		b.jobs.RankAcrossKeys(b.stored.RanksAcrossKeys())
 		batch := b.stored.Batch
 		b.jobs.Gather(lease.Gathering{Jobs: batch.MaxJobs, Wait: time.Duration(batch.MaxWait), ByKey: b.stored.BatchesByKey()})
 		b.jobs.WakeAll()
@@ -159,6 +177,26 @@ func (c *claimer) refreshLimits(ctx context.Context, names []string) error {
 	c.hold(holds)
 	for _, checkpoint := range checkpoints {
 		c.backlogs[checkpoint.Target].state.Restore(checkpoint)
+	}
+	return c.recount(ctx, slices.DeleteFunc(led, func(name string) bool { return c.backlogs[name].stored.FinishLater == 0 }))
+}
+
+// recount reads the attempts that are being finished later, of targets that we lead.
+func (c *claimer) recount(ctx context.Context, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	began := time.Now()
+	all, err := c.lease.ParkedAttempts(ctx, names)
+	if err != nil {
+		return err
+	}
+	byTarget := map[string][]lease.ParkedAttempt{}
+	for _, a := range all {
+		byTarget[a.Target] = append(byTarget[a.Target], a)
+	}
+	for _, name := range names {
+		c.backlogs[name].state.Recount(began, byTarget[name])
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/internal/base/metrics"
 	"github.com/sluice/sluice/internal/dispatch/scheduler"
 	"github.com/sluice/sluice/internal/lease"
 )
@@ -26,6 +27,7 @@ type runner struct {
 	scheduler *scheduler.Scheduler
 	claimer   *claimer
 	loader    *loader
+	alarms    *alarms
 	senders   *senders
 	recorder  *lease.Recorder
 }
@@ -42,7 +44,7 @@ func (r *runner) wire(ctx context.Context) {
 	poller := lease.NewPoller(r.lease, func(a lease.Arrival) { r.claimer.arrive(a) })
 	counts := newTally(poller.Theirs)
 	r.senders = &senders{
-		client: r.client, identity: r.identity, recorder: r.recorder, tally: counts, log: r.Log, keys: r.Keys, tracer: r.Tracer,
+		lease: r.lease, client: r.client, identity: r.identity, recorder: r.recorder, tally: counts, log: r.Log, keys: r.Keys, tracer: r.Tracer,
 		databaseNow: poller.Now, responses: newResponseMemory(), idle: make(chan *scheduler.Request),
 	}
 	r.scheduler = scheduler.New(scheduler.Config{
@@ -51,15 +53,30 @@ func (r *runner) wire(ctx context.Context) {
 		DatabaseNow: poller.Now,
 		MayStart:    func() bool { return ctx.Err() == nil && r.lease.Valid() },
 		Send:        func(request *scheduler.Request) { r.senders.start(ctx, request) },
-		GiveBack:    r.recorder.Add,
+		GiveBack:    r.recordUnsent,
 	})
-	r.loader = newLoader(r.lease, r.Trouble)
+	debouncer := lease.NewDebouncer(r.lease)
+	r.loader = newLoader(r.lease, debouncer, r.Trouble)
+	r.alarms = &alarms{
+		Alarms: lease.NewAlarms(r.lease, debouncer), fleet: r.fleet, databaseNow: poller.Now, trouble: r.Trouble,
+		added: make(pollRequests, 1), changed: make(pollRequests, 1),
+	}
 	r.claimer = &claimer{
-		lease: r.lease, poller: poller, store: r.targets, log: r.Log, trouble: r.Trouble,
+		lease: r.lease, poller: poller, store: r.targets, alarms: r.alarms, log: r.Log, trouble: r.Trouble,
 		scheduler: r.scheduler, loader: r.loader, recorder: r.recorder, fleet: r.fleet, pollRequests: polls, surveys: make(surveyRequests),
 		reporter: &reporter{tally: counts, period: r.Lease, maxOpen: r.size.Slots, last: time.Now()},
 		backlogs: backlogSet{}, staleTargets: backlogSet{}, staleLedgers: backlogSet{}, staleLimits: backlogSet{},
 	}
+}
+
+// recordUnsent has the outcomes of jobs that made no request recorded.
+func (r *runner) recordUnsent(outcomes ...lease.Outcome) {
+	for i := range outcomes {
+		if outcomes[i].Fate == lease.Dead {
+			metrics.Expired.Inc()
+		}
+	}
+	r.recorder.Add(outcomes...)
 }
 
 // run returns when the lease is lost or the shutdown is over.
@@ -81,6 +98,7 @@ func (r *runner) run(until stages) {
 	})
 	background.Go(func() { r.fleet.run(requests) })
 	background.Go(func() { census{r.lease, r.claimer.surveys, r.Trouble}.run(requests) })
+	background.Go(func() { r.alarms.run(requests) })
 	recorded := make(chan error, 1)
 	go func() { recorded <- r.recorder.Run(until.writes) }()
 

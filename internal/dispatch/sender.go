@@ -26,6 +26,7 @@ const keepSender = 100 * time.Millisecond
 
 // senders make the requests, each on a goroutine of its own, and pass the outcomes to the recorder.
 type senders struct {
+	lease       *lease.Lease
 	client      *push.Client
 	identity    *cloudauth.Identity
 	recorder    *lease.Recorder
@@ -70,15 +71,15 @@ func (s *senders) work(ctx context.Context, request *scheduler.Request) {
 // send makes one request and has its outcomes recorded. It returns the request that takes over its slot, if any.
 func (s *senders) send(ctx context.Context, request *scheduler.Request, buffer []lease.Outcome) *scheduler.Request {
 	t := request.Target
-	var callbacks *callbacks
+	var long *longResponse
 	if !t.Batch.On() {
-		callbacks = s.responses.forCallbacks(t, request.Jobs[0].Payload)
+		long = s.responses.forJob(t, request.Jobs[0].Payload)
 	}
 	var result push.Result
 	started := time.Now()
 	if !request.Void() {
 		metrics.SlotsInUse.Inc()
-		result = s.attempt(ctx, request, callbacks)
+		result = s.attempt(ctx, request, long)
 		metrics.SlotsInUse.Dec()
 	}
 
@@ -86,8 +87,8 @@ func (s *senders) send(ctx context.Context, request *scheduler.Request, buffer [
 	for i := range outcomes {
 		outcomes[i].CallsBack = callsBack(request.Jobs[i].Payload.OnSuccess, t.OnSuccess)
 	}
-	if callbacks != nil {
-		callbacks.settle(&outcomes[0])
+	if long != nil {
+		long.settle(&outcomes[0])
 	}
 	s.recorder.Add(outcomes...)
 	if !request.Void() {
@@ -97,7 +98,7 @@ func (s *senders) send(ctx context.Context, request *scheduler.Request, buffer [
 	return next
 }
 
-func (s *senders) attempt(ctx context.Context, request *scheduler.Request, callbacks *callbacks) (result push.Result) {
+func (s *senders) attempt(ctx context.Context, request *scheduler.Request, long *longResponse) (result push.Result) {
 	t, job := request.Target, &request.Jobs[0]
 	p := job.Payload
 	if t.Batch.On() && job.Overrides() {
@@ -125,8 +126,14 @@ func (s *senders) attempt(ctx context.Context, request *scheduler.Request, callb
 		r.JobID, r.Attempt, r.MaxAttempts = p.PublicID, job.Attempt, job.MaxAttempts(t)
 		r.ContentType, r.Trace, r.JobHeaders, r.Body = p.ContentType, p.Trace, headers, p.Body
 	}
-	if callbacks != nil {
-		r.Room = callbacks.room
+	if own := time.Duration(p.Options.Timeout); own > 0 && !t.Batch.On() {
+		r.Timeout = min(r.Timeout, own)
+	}
+	if t.FinishLater > 0 {
+		r.AttemptToken = s.lease.AttemptToken(job.Ref, p)
+	}
+	if long != nil {
+		r.Room, r.Most = long.room, long.most()
 	}
 	s.authorize(r, t)
 	if s.tracer != nil {
@@ -182,6 +189,10 @@ func (s *senders) logAttempt(ctx context.Context, request *scheduler.Request, jo
 	switch {
 	case o.Fate == lease.Succeeded:
 		level, message = slog.LevelDebug, "delivered"
+	case o.Fate == lease.Snoozed:
+		level, message = slog.LevelDebug, "snoozed"
+	case o.Fate == lease.Parked:
+		level, message = slog.LevelDebug, "accepted, to be finished later"
 	case o.Fate == lease.Dead:
 		message = "job is dead"
 	case o.Fate == lease.Postponed:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/internal/base/dbtime"
 	"github.com/sluice/sluice/internal/base/metrics"
+	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/dispatch/scheduler"
 	"github.com/sluice/sluice/internal/lease"
 	"github.com/sluice/sluice/internal/push"
@@ -74,22 +75,47 @@ func (t *tally) countAttempts(request *scheduler.Request, result *push.Result, o
 	defer t.mu.Unlock()
 	t.stats.Delay += delays
 	its := t.of(request.Target.Name)
+	if outcomes[0].Fate == lease.Parked {
+		metrics.Accepted.Inc() // The target's figures count it when it is settled.
+		return
+	}
 	before := its.use.Succeeded
 	for i := range outcomes {
 		t.countAttempt(&its.use, &outcomes[i])
 	}
 	// What went wrong on our side says nothing of the target.
 	if !result.Interrupted && !result.OurFault {
-		if its.attempts.Incarnation != request.Target.LastOrphan {
-			its.attempts = lease.Tally{Target: request.Target.Name, Incarnation: request.Target.LastOrphan}
-		}
 		succeeded := its.use.Succeeded - before
-		its.attempts.Count(started.Add(result.Duration), result.Duration, int64(succeeded), int64(len(outcomes)-succeeded))
+		its.attemptsOf(request.Target).Count(started.Add(result.Duration), result.Duration, int64(succeeded), int64(len(outcomes)-succeeded))
 	}
 }
 
+// countSettled notes the end of an attempt that was finished later.
+func (t *tally) countSettled(of *target.Target, succeeded bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	its, now := t.of(of.Name), t.toDatabaseTime(time.Now())
+	if succeeded {
+		its.use.Succeeded++
+		t.stats.Succeeded++
+		its.attemptsOf(of).CountUntimed(now, 1, 0)
+	} else {
+		its.use.Failed++
+		t.stats.Retried++
+		its.attemptsOf(of).CountUntimed(now, 0, 1)
+	}
+}
+
+// attemptsOf starts again if the target has been deleted and made anew.
+func (its *targetTally) attemptsOf(t *target.Target) *lease.Tally {
+	if its.attempts.Incarnation != t.LastOrphan {
+		its.attempts = lease.Tally{Target: t.Name, Incarnation: t.LastOrphan}
+	}
+	return &its.attempts
+}
+
 func (t *tally) countAttempt(use *lease.TargetUse, o *lease.Outcome) {
-	if o.Fate == lease.Succeeded {
+	if o.Fate == lease.Succeeded || o.Fate == lease.Snoozed {
 		use.Succeeded++
 	} else {
 		use.Failed++
@@ -98,6 +124,9 @@ func (t *tally) countAttempt(use *lease.TargetUse, o *lease.Outcome) {
 	case lease.Succeeded:
 		t.stats.Succeeded++
 		metrics.Succeeded.Inc()
+	case lease.Snoozed:
+		t.stats.Interrupted++
+		metrics.Snoozed.Inc()
 	case lease.Dead:
 		t.stats.Died++
 		metrics.Died.Inc()
@@ -181,7 +210,7 @@ func (c *claimer) report(ctx, background context.Context) error {
 		r.storing.Unlock()
 		return err
 	}
-	stats, attempts := r.take(c.scheduler.OpenRequests(), c.lease.Running())
+	stats, attempts := r.take(c.scheduler.OpenRequests(), c.scheduler.AddParked(c.lease.Running()))
 	stats.Span, stats.MaxOpen, stats.Oldest = time.Since(r.last), r.maxOpen, oldest
 	r.last, r.wasBusy = time.Now(), len(stats.Targets) > 0
 	c.errands.Go(func() {

@@ -18,6 +18,8 @@ var (
 	cancelSQL string
 	//go:embed sql/hasten.sql
 	hastenSQL string
+	//go:embed sql/weigh.sql
+	weighSQL string
 	//go:embed sql/replay.sql
 	replaySQL string
 )
@@ -26,12 +28,13 @@ var (
 type Action string
 
 const (
-	// Cancel ends a waiting job at once. A running one ends with its attempt, as canceled unless that succeeds.
+	// Cancel ends a waiting job at once. A running one ends with its attempt, as canceled unless that succeeds,
+	// but at once if it is being finished later.
 	// Once it has returned, no request starts for a job that it took.
 	Cancel Action = "cancel"
 	// Retry makes a waiting job due now, and puts a finished one back in the queue with fresh attempts.
 	Retry Action = "retry"
-	// Erase deletes a finished job with all copies of its body and its answers. It passes over an unfinished one.
+	// Erase deletes a finished job with its body, its answers and its callbacks. It passes over an unfinished one.
 	Erase Action = "erase"
 )
 
@@ -72,6 +75,7 @@ func (a Action) apply(ctx context.Context, pool *pgxpool.Pool, audit *access.Run
 	}
 	tx := db.Begin(db.Durable)
 	if a == Cancel {
+		tx.Queue(weighSQL, ids)
 		tx.Queue(cancelSQL, ids, audit).QueryRow(func(row pgx.Row) error { return row.Scan(&e.done, &e.owned, nil, nil) })
 	}
 	// This goes first, or it would count the replayed jobs again.

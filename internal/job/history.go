@@ -11,22 +11,23 @@ const (
 	// Replaying put a finished job back in the queue.
 	Replaying = "replay"
 	// Retrying made a scheduled job due at once.
-	Retrying = "retry"
+	Retrying     = "retry"
+	Rescheduling = "reschedule"
 )
 
 // Event is something that a user did to a job.
 type Event struct {
 	At     time.Time `json:"at"`
-	Action string    `json:"action" enum:"cancel,replay,retry" doc:"retry made a scheduled job due at once."`
+	Action string    `json:"action" enum:"cancel,replay,retry,reschedule" doc:"retry made a scheduled job due at once."`
 	// Was is the job's state before. It is empty for a retry or a replay of which only the time was kept.
 	Was        string     `json:"was,omitempty" ref:"JobState" doc:"Its state before."`
 	DueAt      *time.Time `json:"due_at,omitempty" doc:"The due time that the action set."`
 	FinishedAt *time.Time `json:"finished_at,omitempty" doc:"When a job that was replayed had ended."`
 }
 
-// NotBefore returns the time that the job was enqueued for, unless a retry has set that aside.
+// NotBefore returns the time that the job was enqueued for, unless a retry or a reschedule has set that aside.
 func (d Details) NotBefore() *time.Time {
-	if d.RetriedAt != nil {
+	if d.RetriedAt != nil || d.rescheduled {
 		return nil
 	}
 	return d.RunAt

@@ -64,12 +64,9 @@ func Parse(raw []byte, lines bool, maxBody int) (*Request, error) {
 	return request, doc.End()
 }
 
-// FromBytes makes a request for one job whose body is given as it is, with options from a query string.
-func FromBytes(target string, body []byte, contentType, contentEncoding string, options []input.Value) (*Request, error) {
-	spec := Spec{Target: Text(target), Body: body}
-	if err := QueryFields.Read(&spec, options); err != nil {
-		return nil, err
-	}
+// FromBytes makes a request for one job whose body is given as it is. spec has its [QueryFields].
+func FromBytes(spec Spec, target string, body []byte, contentType, contentEncoding string) (*Request, error) {
+	spec.Target, spec.Body = Text(target), body
 	contentType, err := input.Bare("Content-Type", contentType).TextUpTo(maxShort)
 	if err != nil {
 		return nil, err

@@ -4,15 +4,18 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
+	"errors"
 	"math"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/sluice/sluice/internal/access"
+	"github.com/sluice/sluice/internal/base/problem"
 	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/db"
 	"github.com/sluice/sluice/internal/wire"
@@ -29,6 +32,10 @@ type Summary struct {
 	NextAttemptAt   *time.Time `json:"next_attempt_at"`
 	FinishedAt      *time.Time `json:"finished_at"`
 	CancelRequested bool       `json:"cancel_requested,omitempty" doc:"Present while a canceled job's last attempt runs."`
+	FinishBy        *time.Time `json:"finish_by,omitempty" doc:"Present while it is being finished later: when the attempt fails."`
+	ReplacedBy      *string    `json:"replaced_by,omitempty" doc:"The later job of its debounce_key, for which it was canceled."`
+	// Error has no text of a target's, since any token sees it.
+	Error *string `json:"error,omitempty" enum:"expired" doc:"Present if it is dead because its time ran out."`
 }
 
 // Details are a stored job without its body and its attempts.
@@ -54,6 +61,9 @@ type Details struct {
 	EnqueuedBy     *string           `json:"enqueued_by,omitempty" doc:"The name of the stored token that it came with."`
 	WaitingFor     *string           `json:"waiting_for,omitempty" enum:"time,pause,outage,hold,rate,slot,key,dispatcher" doc:"Present while it is scheduled or ready."`
 	wire.JobOptions
+
+	// rescheduled is known only if the history was read.
+	rescheduled bool
 }
 
 // Label is a short name for the job on a page.
@@ -85,7 +95,7 @@ type Try struct {
 // Attempt is a Try and its answer.
 type Attempt struct {
 	Try
-	Response      string `json:"response" doc:"The first 4 KiB of the answer."`
+	Response      string `json:"response" doc:"What the target's max_response kept of the answer. For all but the last attempt, at most 4 KiB of that."`
 	ResponseBytes []byte `json:"response_base64,omitempty" doc:"The same bytes, if they are not UTF-8."`
 }
 
@@ -139,18 +149,25 @@ func read(ctx context.Context, pool *pgxpool.Pool, by access.Caller, ids []int64
 
 func scan(row pgx.CollectableRow) (*Job, error) {
 	j := new(Job)
+	var expiry pgtype.Timestamptz
 	err := row.Scan(&j.number, &j.ID, &j.Target, &j.State, &j.CancelRequested, &j.URL, &j.Method, &j.Headers, &j.ContentType, &j.BodySize,
 		&j.Priority, &j.Key, &j.IdempotencyKey, &j.MaxAttempts, &j.Parent, &j.OnSuccess, &j.OnDead, &j.EnqueuedBy, &j.JobOptions,
-		&j.RunAt, &j.RetriedAt, &j.CreatedAt, &j.NextAttemptAt, &j.FinishedAt, &j.History, &j.WaitingFor, &j.Attempts)
+		&j.RunAt, &j.RetriedAt, &j.CreatedAt, &j.NextAttemptAt, &j.FinishedAt, &j.History, &j.WaitingFor,
+		&j.FinishBy, &j.ReplacedBy, &j.Error, &expiry, &j.Attempts)
 	if err != nil {
 		return nil, err
 	}
 	j.Headers = target.Mask(j.Headers)
-	db.InUTC(j.RunAt, j.RetriedAt, &j.CreatedAt, j.NextAttemptAt, j.FinishedAt)
+	db.InUTC(j.RunAt, j.RetriedAt, &j.CreatedAt, j.NextAttemptAt, j.FinishedAt, j.FinishBy)
+	j.ExpiresAt = time.Time{}
+	if expiry.Valid {
+		j.ExpiresAt = expiry.Time.UTC()
+	}
 	j.History = withRetry(append([]Event{}, j.History...), j.RetriedAt)
 	for i := range j.History {
 		e := &j.History[i]
 		db.InUTC(&e.At, e.DueAt, e.FinishedAt)
+		j.rescheduled = j.rescheduled || e.Action == Rescheduling
 	}
 	for i := range j.Attempts {
 		a := &j.Attempts[i]
@@ -172,4 +189,28 @@ func Body(ctx context.Context, pool *pgxpool.Pool, by access.Caller, id string) 
 	const query = "select body, coalesce(content_type, '') from sluice.jobs where id = $1"
 	err = db.Reading.QueryRow(ctx, pool, query, number).Scan(&body, &contentType)
 	return body, cmp.Or(contentType, octetStream), orNotFound(err, id)
+}
+
+// Response is what was kept of an answer.
+type Response struct {
+	Status    int
+	Bytes     []byte
+	Truncated bool
+}
+
+// LastResponse returns that of a job's last attempt.
+func LastResponse(ctx context.Context, pool *pgxpool.Pool, by access.Caller, id string) (r Response, err error) {
+	number, err := locate(ctx, pool, by, access.Read, id)
+	if err != nil {
+		return r, err
+	}
+	const query = `select coalesce(status, 0), response, truncated is true from sluice.all_attempts where job_id = $1 order by started_at desc limit 1`
+	err = db.Reading.QueryRow(ctx, pool, query, number).Scan(&r.Status, &r.Bytes, &r.Truncated)
+	switch {
+	case errors.Is(err, pgx.ErrNoRows):
+		return r, problem.Conflict.Errorf("the job has no response: it has had no attempt")
+	case err == nil && r.Status == 0:
+		return r, problem.Conflict.Errorf("the job has no response: its last attempt got no answer")
+	}
+	return r, err
 }

@@ -8,6 +8,7 @@ import (
 // notRepeatable says why a field has no place in a job that is made again and again.
 var notRepeatable = map[string]string{
 	"run_at":          "can't be given in a schedule, whose cron says when each job runs; use delay to run it later than its tick",
+	"expires_at":      "can't be given in a schedule; use expires_in, which counts from when each job is due",
 	"idempotency_key": "can't be given in a schedule: every job after the first would be dropped as a duplicate",
 }
 

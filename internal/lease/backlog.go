@@ -17,6 +17,7 @@ var never = dbtime.Of(turns.Never)
 type Backlog struct {
 	keys  map[string]*keyLanes
 	turns turns.Queue[*keyLanes]
+	ranks ranks
 	// newcomers counts the keys that were added since Requests was last called.
 	newcomers int
 	// unchecked grows with each key that is added or comes due earlier, and falls as keys are looked at.
@@ -41,6 +42,8 @@ type keyLanes struct {
 	// low is a job id that none of its unowned jobs is below.
 	low  int64
 	pile pile
+	// ranked has its turns in the backlog's ranks.
+	ranked []*laneTurn
 }
 
 type laneCursor struct {
@@ -127,11 +130,19 @@ func (b *Backlog) open(key string) *keyLanes {
 // schedule works out k's turn, or forgets k if it has no lanes.
 func (b *Backlog) schedule(k *keyLanes) {
 	if len(k.lanes) == 0 {
-		b.turns.Remove(k)
+		b.unschedule(k)
 		delete(b.keys, k.key)
 		return
 	}
 	b.turns.Set(k, dbtime.Later(k.pile.turn(b.byKey, k.waitsFrom()), k.parked).Std())
+	if b.ranks != nil {
+		b.ranks.set(k)
+	}
+}
+
+func (b *Backlog) unschedule(k *keyLanes) {
+	b.turns.Remove(k)
+	b.ranks.remove(k)
 }
 
 func (k *keyLanes) waitsFrom() dbtime.Time { return dbtime.Later(k.firstDue(), k.served) }
@@ -150,11 +161,11 @@ func (k *keyLanes) add(priority int16, r Range) {
 	k.lanes[at].cursor = k.lanes[at].cursor.add(r)
 }
 
-// take removes up to most ranges that begin by the given time.
-func (k *keyLanes) take(by dbtime.Time, most int) (due []takenRange) {
+// take removes up to most ranges that begin by the given time, and have at least the given priority.
+func (k *keyLanes) take(by dbtime.Time, most int, least int16) (due []takenRange) {
 	for i := range k.lanes {
 		l := &k.lanes[i]
-		for len(due) < most && len(l.cursor) > 0 && !l.cursor[0].First.Due.After(by) {
+		for l.priority >= least && len(due) < most && len(l.cursor) > 0 && !l.cursor[0].First.Due.After(by) {
 			due = append(due, takenRange{priority: l.priority, Range: l.cursor[0]})
 			l.cursor = l.cursor[1:]
 		}

@@ -56,6 +56,8 @@ type Lease struct {
 	// deadline is when, by our monotonic clock, we stop trusting the lease.
 	deadline atomic.Pointer[time.Time]
 	read     atomic.Pointer[bookmark]
+	// idKey is the installation's, once a payload has been read.
+	idKey atomic.Pointer[[]byte]
 
 	// lastClaim numbers the claims. If doubt is not 0, the claims from that one on
 	// may own rows that we don't know of.

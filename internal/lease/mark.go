@@ -32,7 +32,7 @@ type CancelNotice struct {
 	Job    int64
 }
 
-// mark is a row of sluice.marks, which stores all three.
+// mark is a row of sluice.marks, which stores all three, and each Settlement.
 type mark struct {
 	Target  string      `json:"target"`
 	Key     string      `json:"key"`
@@ -40,12 +40,13 @@ type mark struct {
 	Until   dbtime.Time `json:"until"`
 	Status  int         `json:"status"`
 	Job     int64       `json:"job_id"`
+	Claim   int64       `json:"claim"`
 	emptyAt dbtime.Time
 }
 
-const targetHoldKind, keyHoldKind, rateKind, cancelKind = "target hold", "key hold", "rate", "cancel"
+const targetHoldKind, keyHoldKind, rateKind, cancelKind, settledKind = "target hold", "key hold", "rate", "cancel", "settled"
 
-func (p *Poller) sort(marks []mark) (holds []Hold, checkpoints []RateCheckpoint, cancels []CancelNotice) {
+func (p *Poller) sort(marks []mark) (holds []Hold, checkpoints []RateCheckpoint, cancels []CancelNotice, settled []Settlement) {
 	for _, m := range marks {
 		switch m.Kind {
 		case targetHoldKind, keyHoldKind:
@@ -54,9 +55,11 @@ func (p *Poller) sort(marks []mark) (holds []Hold, checkpoints []RateCheckpoint,
 			checkpoints = append(checkpoints, RateCheckpoint{m.Target, m.Key, p.ours(m.emptyAt), p.ours(m.Until)})
 		case cancelKind:
 			cancels = append(cancels, CancelNotice{m.Target, m.Job})
+		case settledKind:
+			settled = append(settled, Settlement{Ref{m.Job, m.Claim}, m.Target, m.Status})
 		}
 	}
-	return holds, checkpoints, cancels
+	return holds, checkpoints, cancels, settled
 }
 
 // WriteLimits stores holds, which come to every dispatcher with its next poll, and checkpoints.
@@ -104,7 +107,7 @@ func (p *Poller) Limits(ctx context.Context, holdsOf, checkpointsOf []string) ([
 	if err := tx.Commit(ctx, p.lease.Pool); err != nil {
 		return nil, nil, err
 	}
-	holds, checkpoints, _ := p.sort(marks)
+	holds, checkpoints, _, _ := p.sort(marks)
 	return holds, checkpoints, nil
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/sluice/sluice/internal/base/dbtime"
 	"github.com/sluice/sluice/internal/base/metrics"
 	"github.com/sluice/sluice/internal/db"
 )
@@ -26,6 +27,10 @@ const (
 	Released Fate = "released"
 	// Postponed is Released for a job that is due after the Outcome's Wait.
 	Postponed Fate = "postponed"
+	// Snoozed is Postponed at the receiver's wish.
+	Snoozed Fate = "snoozed"
+	// Parked leaves the job running with no dispatcher, for up to the Outcome's Wait, until the receiver says how it ended.
+	Parked Fate = "parked"
 )
 
 func (f Fate) final() bool { return f == Succeeded || f == Dead || f == Canceled }
@@ -39,21 +44,33 @@ type Outcome struct {
 	Attempt Attempt
 	// CallsBack is set if a success may have a callback. For a death the database always looks.
 	CallsBack bool
+	// Keep is how much of the response to store, if that is not 4 KiB.
+	Keep pgtype.Int4
+	// Expiry, unless it is zero, is when a job that goes back to the queue expires.
+	Expiry dbtime.Time
+	// Parked, if set, is told before Landed whether the job is parked. It isn't if it had been settled or canceled already.
+	Parked *bool
 	// Landed, if set, is called once the outcome is stored. Something waits for that, so it is written at once.
 	Landed func()
+}
+
+// Expired is the outcome of a job whose time has run out before its request could start.
+func Expired(j Job) Outcome {
+	return Outcome{Ref: j.Ref, Fate: Dead, Attempt: Attempt{Number: j.Attempt - 1, Error: "expired"}}
 }
 
 // Attempt is one request. Its Number is 0 if none was made.
 type Attempt struct {
 	Number int
 	// Started is by our monotonic clock. It is stored as an age, so that our wall clock doesn't matter.
+	// If it is zero, no attempt is stored, and Number and Error are only for a callback.
 	Started  time.Time
 	Duration time.Duration
 	Status   int
 	Error    string
 	// URL is where it went, and Location where a redirect pointed.
 	URL, Location string
-	// Response is as much as a callback gets, and Truncated says that there was more. The attempt keeps 4 KiB of it.
+	// Response is as much as a callback gets, and Truncated says that there was more. The attempt keeps the start of it.
 	Response  []byte
 	Truncated bool
 }
@@ -68,9 +85,31 @@ type outcomeArgs struct {
 	Responses                           [][]byte
 	WaitsUs                             []pgtype.Int8
 	CallsBack, Truncations, Failed      []bool
+	// These are nil unless an outcome has one.
+	Keeps    []pgtype.Int4
+	Expiries []pgtype.Timestamptz
 }
 
-// write stores outcomes whose fates are all final or all not, in one transaction.
+// addRare adds what few outcomes have.
+func (b *outcomeArgs) addRare(i int, o *Outcome) {
+	if o.Fate.final() && o.Attempt.Started.IsZero() {
+		b.AgesUs[i] = -1
+	}
+	if o.Keep.Valid {
+		if b.Keeps == nil {
+			b.Keeps = make([]pgtype.Int4, len(b.JobIDs))
+		}
+		b.Keeps[i] = o.Keep
+	}
+	if !o.Expiry.IsZero() {
+		if b.Expiries == nil {
+			b.Expiries = make([]pgtype.Timestamptz, len(b.JobIDs))
+		}
+		b.Expiries[i] = pgtype.Timestamptz{Time: o.Expiry.Std(), Valid: true}
+	}
+}
+
+// write stores outcomes that are all final, all Parked or all neither, in one transaction.
 // One whose job is no longer under its claim changes nothing, so it is safe to repeat.
 func (l *Lease) write(ctx context.Context, outcomes []Outcome) error {
 	slices.SortFunc(outcomes, func(a, b Outcome) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Claim, b.Claim)) })
@@ -89,16 +128,20 @@ func (l *Lease) write(ctx context.Context, outcomes []Outcome) error {
 		b.Numbers[i], b.Statuses[i], b.Errors[i], b.Responses[i] = int32(a.Number), int16(a.Status), a.Error, a.Response
 		b.AgesUs[i], b.DurationsUs[i] = age.Microseconds(), a.Duration.Microseconds()
 		b.URLs[i], b.Locations[i] = a.URL, a.Location
-		if o.Fate == Retry || o.Fate == Postponed {
+		if o.Fate != Released && !o.Fate.final() {
 			b.WaitsUs[i] = pgtype.Int8{Int64: max(0, o.Wait-(age-a.Duration)).Microseconds(), Valid: true}
 		}
 		b.CallsBack[i], b.Truncations[i], b.Failed[i] = o.CallsBack || o.Fate == Dead, a.Truncated, o.Fate == Retry
+		b.addRare(i, o)
 	}
 
 	tx := l.begin(db.Mode{Timed: metrics.Outcome})
-	if outcomes[0].Fate.final() {
+	switch fate := outcomes[0].Fate; {
+	case fate.final():
 		finishQuery.Queue(tx, b)
-	} else {
+	case fate == Parked:
+		l.queuePark(tx, b, outcomes)
+	default:
 		requeueQuery.Queue(tx, b)
 	}
 	if err := tx.Commit(ctx, l.Pool); err != nil {

@@ -2,6 +2,7 @@ package lease
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/sluice/sluice/internal/base/dbtime"
@@ -69,7 +70,7 @@ func requestOldest(backlogs map[string]*Backlog, by dbtime.Time) (requests []*Cl
 	for _, k := range all[:min(len(all), lookupBatch)] {
 		b := backlogs[k.Target]
 		requests = append(requests, &ClaimRequest{
-			Target: k.Target, Key: k.key, from: b, ranges: k.take(by, maxTaken),
+			Target: k.Target, Key: k.key, from: b, ranges: k.take(by, maxTaken, math.MinInt16),
 			served: k.served, parked: k.parked, low: k.low, pile: k.pile,
 		})
 		b.schedule(k.keyLanes)

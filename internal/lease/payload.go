@@ -1,7 +1,9 @@
 package lease
 
 import (
+	"bytes"
 	"context"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -27,9 +29,25 @@ type Payload struct {
 	Body        []byte
 	// FirstDue is when it began to wait.
 	FirstDue dbtime.Time
+	// AgesFrom is what expires_in and max_age count from. It is zero for a job that was replayed, which doesn't expire.
+	AgesFrom dbtime.Time
 	// OnSuccess and OnDead are null where the target's default holds, and empty for no callback.
 	OnSuccess, OnDead pgtype.Text
 	Options           wire.JobOptions
+}
+
+// Expiry returns when the job expires, given its target's max_age, or zero if it doesn't. sluice.expiry_of does the same.
+func (p *Payload) Expiry(maxAge time.Duration) dbtime.Time {
+	if p.AgesFrom.IsZero() {
+		return dbtime.Time{}
+	}
+	at := dbtime.Of(p.Options.ExpiresAt)
+	for _, age := range [...]time.Duration{time.Duration(p.Options.ExpiresIn), maxAge} {
+		if age > 0 && (at.IsZero() || p.AgesFrom.Add(age).Before(at)) {
+			at = p.AgesFrom.Add(age)
+		}
+	}
+	return at
 }
 
 // SealedHeaders is a row of sluice.sealed_headers. Its fields are empty if that is missing.
@@ -46,6 +64,9 @@ func (l *Lease) Payloads(ctx context.Context, ids []int64) (map[int64]*Payload, 
 		row = payloadRow{}
 		err := rows.Scan(columns...)
 		payloads[row.id] = row.payload()
+		if err == nil && l.idKey.Load() == nil {
+			l.idKey.Store(new(bytes.Clone(row.idKey)))
+		}
 		return err
 	}))
 	if err := tx.Commit(ctx, l.Pool); err != nil {
@@ -68,7 +89,8 @@ type payloadRow struct {
 func (r *payloadRow) columns() []any {
 	return []any{
 		&r.id, &r.nonce, &r.idKey, &r.ContentType, &r.Body, &r.FirstDue,
-		&r.maxAttempts, &r.url, &r.method, &r.Headers, &r.traceparent, &r.tracestate, &r.OnSuccess, &r.OnDead, &r.options, &r.Sealed,
+		&r.maxAttempts, &r.url, &r.method, &r.Headers, &r.traceparent, &r.tracestate, &r.OnSuccess, &r.OnDead, &r.options,
+		&r.AgesFrom, &r.Sealed,
 	}
 }
 

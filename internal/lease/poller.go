@@ -48,11 +48,20 @@ type Changes struct {
 	Ledgers map[string]int64
 	Holds   []Hold
 	Cancels []CancelNotice
+	Settled []Settlement
+	// Alarms are the ranges of their index that may have new entries.
+	Alarms []Range
 	// Reset is set at first, and after a crash, a restart or a failover of the
 	// database. Nothing that was read from it before can be trusted, so empty the backlogs.
 	Reset bool
 	// Searching is set from a Reset until every lane has been found again. Each poll finds some, so poll again soon.
 	Searching bool
+}
+
+func (c *Changes) addAlarms(r Range) {
+	if !r.LastDue.IsZero() {
+		c.Alarms = append(c.Alarms, r)
+	}
 }
 
 // Arrival is a range that may hold new unowned rows. None of those has a job id below its First.Job.
@@ -103,7 +112,7 @@ func (p *Poller) Poll(ctx context.Context) (Changes, error) {
 	}
 	changes.Reset = here.epoch != before.epoch
 	if err == nil && !changes.Reset && p.searched != nil {
-		err = p.search(ctx)
+		err = p.search(ctx, &changes)
 	}
 	if err != nil {
 		return Changes{}, err
@@ -128,8 +137,10 @@ func (p *Poller) read(ctx context.Context, before *bookmark) (changes Changes, h
 	tx.Queue(pollSQL, before.snapshot, before.epoch).Query(db.Each(func(rows pgx.Rows) error {
 		if isArrival := rows.RawValues()[1] == nil; isArrival {
 			var a Arrival
+			var alarms Range
 			err := rows.Scan(nil, nil, nil, nil, nil, nil, nil,
-				&a.Target, &a.Key, &a.Priority, &a.First.Due, &a.First.Job, &a.LastDue, &a.Tried, &a.Jobs)
+				&a.Target, &a.Key, &a.Priority, &a.First.Due, &a.First.Job, &a.LastDue, &a.Tried, &a.Jobs, &alarms.First.Due, &alarms.LastDue)
+			changes.addAlarms(alarms)
 			if p.searched != nil {
 				a.First.Job = 0 // Its key may have older jobs that are still to be found.
 			}
@@ -142,10 +153,10 @@ func (p *Poller) read(ctx context.Context, before *bookmark) (changes Changes, h
 		clock := reading{ours: time.Now()}
 		var marks []mark
 		err := rows.Scan(&here.epoch, &here.snapshot, &clock.theirs, &changes.Targets, &changes.Ledgers, &marks, &here.began,
-			nil, nil, nil, nil, nil, nil, nil, nil)
+			nil, nil, nil, nil, nil, nil, nil, nil, nil, nil)
 		if err == nil {
 			p.clock.Store(&clock)
-			changes.Holds, _, changes.Cancels = p.sort(marks)
+			changes.Holds, _, changes.Cancels, changes.Settled = p.sort(marks)
 		}
 		return err
 	}))
@@ -154,9 +165,22 @@ func (p *Poller) read(ctx context.Context, before *bookmark) (changes Changes, h
 }
 
 // search adds a range for each of the next lanes that have unowned rows. Under an old snapshot it passes the dead entries once.
-func (p *Poller) search(ctx context.Context) error {
+func (p *Poller) search(ctx context.Context, changes *Changes) error {
 	lane, count := *p.searched, 0
 	tx := p.lease.begin(db.Mode{Read: true})
+	if lane == afterAllLanes {
+		tx.Queue(alarmSpanSQL).QueryRow(func(row pgx.Row) error {
+			var alarms Range
+			var finishingLater []string
+			err := row.Scan(&alarms.First.Due, &alarms.LastDue, &finishingLater)
+			changes.addAlarms(alarms)
+			// Such a target needs a leader to count its running jobs, even if none waits.
+			for _, target := range finishingLater {
+				p.add(Arrival{Lane: Lane{Target: target}, Range: Range{Position{Due: p.Now()}, p.Now()}, Tried: true})
+			}
+			return err
+		})
+	}
 	tx.Queue(lanesSQL, lane.Target, lane.Key, lane.Priority, lanesPerPage).Query(db.Each(func(rows pgx.Rows) error {
 		var r Range // Its first job stays 0, since the first to be due need not have the lowest id.
 		if err := rows.Scan(&lane.Target, &lane.Key, &lane.Priority, &r.LastDue, &r.First.Due); err != nil {

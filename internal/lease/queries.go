@@ -7,6 +7,16 @@ import (
 )
 
 var (
+	//go:embed sql/alarm_span.sql
+	alarmSpanSQL string
+	//go:embed sql/alarms.sql
+	alarmsSQL string
+	//go:embed sql/realarm.sql
+	realarmSQL string
+	//go:embed sql/park.sql
+	parkSQL string
+	//go:embed sql/parked.sql
+	parkedSQL string
 	//go:embed sql/claim.sql
 	claimSQL string
 	//go:embed sql/claim_heads.sql
@@ -82,5 +92,6 @@ var (
 	censusQuery      = db.NewQuery[censusArgs](censusSQL)
 	finishQuery      = db.NewQuery[outcomeArgs](finishSQL)
 	requeueQuery     = db.NewQuery[outcomeArgs](requeueSQL)
+	parkQuery        = db.NewQuery[outcomeArgs](parkSQL)
 	writeStatsQuery  = db.NewQuery[statsArgs](writeStatsSQL)
 )

@@ -139,14 +139,16 @@ func (r *Recorder) Run(ctx context.Context) error {
 
 // writeAll returns the outcomes that the database rejects.
 func (r *Recorder) writeAll(ctx context.Context, outcomes []Outcome) (rejected []Outcome) {
-	var back []Outcome
+	var back, parked []Outcome
 	final := slices.DeleteFunc(outcomes, func(o Outcome) bool {
-		if !o.Fate.final() {
+		if o.Fate == Parked {
+			parked = append(parked, o)
+		} else if !o.Fate.final() {
 			back = append(back, o)
 		}
 		return !o.Fate.final()
 	})
-	for _, kind := range [][]Outcome{final, back} {
+	for _, kind := range [][]Outcome{final, parked, back} {
 		for len(kind) > 0 {
 			n := 0
 			for bytes := 0; n < min(len(kind), maxWrite) && bytes < maxWriteBytes; n++ {
@@ -182,7 +184,7 @@ func (r *Recorder) writeOrSplit(ctx context.Context, batch []Outcome) (rejected 
 		return slices.Concat(r.writeOrSplit(ctx, batch[:half]), r.writeOrSplit(ctx, batch[half:]))
 	}
 	r.hooks.Failed(err)
-	if a := &batch[0].Attempt; a.Number > 0 && !db.LockTimedOut(err) {
+	if a := &batch[0].Attempt; !a.Started.IsZero() && a.Number > 0 && !db.LockTimedOut(err) {
 		// The job's fate matters more than what its target said.
 		a.Response, a.Truncated, a.Location, a.Error = nil, true, "", "the database refused to store this attempt's response"
 	}

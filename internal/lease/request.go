@@ -117,8 +117,12 @@ func (b *Backlog) look(target string, now, served dbtime.Time) []*ClaimRequest {
 // take makes a request for each of the first keys that have room, and counts them as served at the given time.
 func (b *Backlog) take(target string, now dbtime.Time, keys int, terms Terms, served dbtime.Time) (requests []*ClaimRequest) {
 	var taken []*keyLanes
-	for len(requests) < keys && b.keyIsDue(now) {
-		k, _ := b.turns.First()
+	// In a ranked backlog, all the room goes to one priority.
+	for least := int16(math.MinInt16); len(requests) < keys; {
+		k, priority := b.nextKey(now, least)
+		if k == nil {
+			break
+		}
 		room, wait := terms.room(k.key)
 		if room == 0 {
 			k.parked = now.Add(wait)
@@ -128,7 +132,11 @@ func (b *Backlog) take(target string, now dbtime.Time, keys int, terms Terms, se
 			b.schedule(k)
 			continue
 		}
-		requests, taken = append(requests, b.request(target, k, now, room, terms, served)), append(taken, k)
+		request := b.request(target, k, now, room, terms, served)
+		if !request.ordered {
+			request.ranges = k.take(now, maxTaken, priority)
+		}
+		requests, taken, least = append(requests, request), append(taken, k), priority
 	}
 	for _, k := range taken {
 		b.schedule(k)
@@ -136,7 +144,7 @@ func (b *Backlog) take(target string, now dbtime.Time, keys int, terms Terms, se
 	return requests
 }
 
-// request takes k's due ranges, and its turn. Follow it with schedule.
+// request takes k's turn, and an ordered key's ranges. Follow it with schedule.
 func (b *Backlog) request(target string, k *keyLanes, now dbtime.Time, room int, terms Terms, served dbtime.Time) *ClaimRequest {
 	request := &ClaimRequest{
 		Target: target, Key: k.key, Room: room, from: b, served: dbtime.Later(k.served, served), low: k.low,
@@ -146,11 +154,9 @@ func (b *Backlog) request(target string, k *keyLanes, now dbtime.Time, room int,
 	request.ordered = terms.orders(k.key)
 	if request.ordered {
 		// Its ranges are not read. They are kept in case the key stops being ordered.
-		request.ranges, request.Room = k.take(never, math.MaxInt), 1
-	} else {
-		request.ranges = k.take(now, maxTaken)
+		request.ranges, request.Room = k.take(never, math.MaxInt, math.MinInt16), 1
 	}
-	b.turns.Remove(k)
+	b.unschedule(k)
 	return request
 }
 

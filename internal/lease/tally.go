@@ -63,10 +63,15 @@ type Tally struct {
 
 // Count notes a request that ended at the given time, and how many of its jobs succeeded and failed.
 func (t *Tally) Count(ended dbtime.Time, took time.Duration, succeeded, failed int64) {
+	t.CountUntimed(ended, succeeded, failed)
+	t.Durations[int(math.Round(bucketsPerDoubling*math.Log2(float64(max(1, took.Microseconds())))))] += succeeded + failed
+}
+
+// CountUntimed is Count for an attempt that was finished later, and so says nothing of how quickly the target answers.
+func (t *Tally) CountUntimed(ended dbtime.Time, succeeded, failed int64) {
 	if t.Durations == nil {
 		t.Durations = Durations{}
 	}
-	t.Durations[int(math.Round(bucketsPerDoubling*math.Log2(float64(max(1, took.Microseconds())))))] += succeeded + failed
 	request := Tally{Succeeded: succeeded, Failed: failed, LastSuccess: ended.Std()}
 	if succeeded == 0 {
 		request = Tally{Failed: failed, Streak: 1, FirstFailure: ended.Std(), LastFailure: ended.Std()}

@@ -14,6 +14,8 @@ type Rules struct {
 	Rate, KeyRate Rate
 	// KeyConcurrency is 0 for no limit.
 	KeyConcurrency int
+	// FinishesLater is set if a job may keep its slot after its request has ended.
+	FinishesLater bool
 }
 
 // Slow reports whether a job's tokens must be stored before it starts.

@@ -17,6 +17,9 @@ const trustFor = time.Second
 // A job counts as claimed from Reserve until Drop, and a request is open from Start until Finish.
 // Claimed jobs beyond the target's slots wait to take over the slot of one that finishes.
 type Slots struct {
+	// NoneAhead keeps jobs from being claimed before there is a slot for them.
+	NoneAhead bool
+
 	capacity *Capacity
 	// limit is the most requests that may be open.
 	limit         int
@@ -98,7 +101,7 @@ func (s *Slots) EnoughWaiting(now time.Time) bool { return s.claimed > s.slots.a
 func (s *Slots) ahead(now time.Time) int {
 	all := &s.capacity.slots
 	onCredit := s.slots.borrowed == s.slots.amount && s.slots.borrowed <= all.credit()
-	if s.limit == 0 || s.slots.amount != s.limit || all.common() < 0 && !onCredit {
+	if s.NoneAhead || s.limit == 0 || s.slots.amount != s.limit || all.common() < 0 && !onCredit {
 		return 0
 	}
 	return min(int(s.pace(now)), maxAhead)

@@ -67,9 +67,12 @@ type Request struct {
 	Bearer bool
 	// DeniedHint, if set, is the Result's Error when the answer is a 401 or a 403.
 	DeniedHint string
-	// Room, if set, has up to 512 KiB of the answer kept. It is asked for each n bytes beyond the first
+	// AttemptToken is sent unless it is empty.
+	AttemptToken string
+	// Room, if set, has up to Most bytes of the answer kept. It is asked for each n bytes beyond the first
 	// 4 KiB, and told the most that may still be wanted. An error from it cuts the answer there.
 	Room Room
+	Most int
 
 	// batch has the ids of the jobs, after SetBatch. Attempt and MaxAttempts are then not sent.
 	batch []string
@@ -96,7 +99,10 @@ type Result struct {
 	Error string
 	// RetryAfter is the wait that the answer asked for, at most 24 hours, or 0.
 	RetryAfter time.Duration
-	Duration   time.Duration
+	// Snoozed means that a 2xx answer asked for the job again after Snooze.
+	Snoozed  bool
+	Snooze   time.Duration
+	Duration time.Duration
 	// TimedOut means that Request.Timeout ended the attempt, possibly after
 	// its status came.
 	TimedOut bool
@@ -210,8 +216,9 @@ func (c *Client) exchange(a *attempt, r *Request) Result {
 		if r.batch != nil && resp.StatusCode/100 == 2 {
 			res, err = readBatchAnswer(resp, r)
 		} else {
-			res, err = readResponse(a, resp, r.Room)
+			res, err = readResponse(a, resp, r)
 		}
+		readSnooze(&res, resp.Header)
 		a.status, encoding = res.Status, resp.Header.Get("Content-Encoding")
 		resp.Body.Close()
 	} else if a.status != 0 {

@@ -126,7 +126,7 @@ func startOfCut(text, secret []byte) int {
 
 // clearsCompressed reports whether a body with this Content-Encoding is seen to hold no secret.
 func (r redactor) clearsCompressed(body []byte, encoding string) bool {
-	const most = 8 * maxKept
+	const most = 4 * maxBodyRead
 	if !strings.EqualFold(encoding, "gzip") {
 		return false
 	}
@@ -159,7 +159,7 @@ func scrub(res *Result, req *Request, sent header, encoding string) {
 	// A mark can be longer than its secret.
 	limit := Excerpt
 	if req.Room != nil {
-		limit = maxKept
+		limit = req.Most
 	}
 	if len(res.Response) > limit {
 		res.Response, res.Truncated = res.Response[:limit], true

@@ -139,12 +139,12 @@ func TestAnEchoAtEachLimitAndInALocation(t *testing.T) {
 			w.WriteHeader(http.StatusFound)
 			say(w, strings.Repeat(".", padding)+r.Header.Get("Authorization"))
 		})
-		for _, limit := range []int{Excerpt, maxKept} {
+		for _, limit := range []int{Excerpt, maxBodyRead} {
 			padding := limit - len("Bearer Zk/9+")
 			r := post(fmt.Sprint(s.URL, "?padding=", padding))
 			r.JobHeaders = map[string]string{"Authorization": "Bearer " + secret}
-			if limit == maxKept {
-				r.Room = func(context.Context, int, int, int) error { return nil }
+			if limit > Excerpt {
+				r.Room, r.Most = func(context.Context, int, int, int) error { return nil }, limit
 			}
 			res := c.Do(t.Context(), r)
 			if got := strings.TrimLeft(string(res.Response), "."); got != "Bearer " || !res.Truncated || len(res.Response) != padding+len(got) {

@@ -124,6 +124,9 @@ func newHeader(r *Request, e *endpoint, userAgent string, now time.Time) header 
 	timestamp := strconv.FormatInt(now.Unix(), 10)
 	h = append(h, field{"webhook-id", r.JobID}, field{"webhook-timestamp", timestamp},
 		field{"webhook-signature", sign(r.Keys, r.JobID, timestamp, r.Body)}, field{"Sluice-Target", r.Target})
+	if r.AttemptToken != "" {
+		h = append(h, field{"Sluice-Attempt-Token", r.AttemptToken})
+	}
 	if r.batch != nil {
 		return append(h, field{"Sluice-Batch-Size", strconv.Itoa(len(r.batch))})
 	}
@@ -144,7 +147,7 @@ func (h header) check() error {
 func isReserved(canonicalName string) bool {
 	switch canonicalName {
 	case "Webhook-Id", "Webhook-Timestamp", "Webhook-Signature", "Sluice-Target", "Sluice-Attempt", "Sluice-Max-Attempts",
-		"Sluice-Batch-Size", "Host", "Content-Length", "Transfer-Encoding", "Trailer":
+		"Sluice-Attempt-Token", "Sluice-Batch-Size", "Host", "Content-Length", "Transfer-Encoding", "Trailer":
 		return true
 	}
 	return false

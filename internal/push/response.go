@@ -13,8 +13,8 @@ const (
 	maxHeaderBytes = 64 << 10
 	// Excerpt is how much of any answer is kept.
 	Excerpt = 4 << 10
-	// maxKept is the most that is kept with Room, a piece at a time.
-	maxKept, keptPiece = 512 << 10, 32 << 10
+	// keptPiece is how much more is read at a time, with Room.
+	keptPiece = 32 << 10
 	// maxBodyRead is how much is read for the sake of keeping the connection.
 	maxBodyRead = 1 << 20
 )
@@ -22,7 +22,7 @@ const (
 var errNotHTTP = errors.New("the answer is not valid HTTP")
 
 // readResponse returns as much of the answer as came, even with an error.
-func readResponse(ctx context.Context, resp *http.Response, room Room) (Result, error) {
+func readResponse(ctx context.Context, resp *http.Response, r *Request) (Result, error) {
 	// net/http lets "000" through, and over HTTP/2 any integer.
 	if resp.StatusCode < 100 || resp.StatusCode > 999 {
 		return Result{}, errNotHTTP
@@ -39,22 +39,21 @@ func readResponse(ctx context.Context, resp *http.Response, room Room) (Result, 
 	if len(excerpt) > 0 {
 		res.Response = excerpt
 	}
-	if err == nil && len(excerpt) == Excerpt && room != nil {
-		res.Response, err = readMore(ctx, resp, excerpt, room)
+	if err == nil && len(excerpt) == Excerpt && r.Room != nil {
+		res.Response, err = readMore(ctx, resp, excerpt, r.Room, r.Most)
 	}
 	var rest int64
 	if err == nil && len(excerpt) == Excerpt {
-		rest, err = io.Copy(io.Discard, io.LimitReader(resp.Body, int64(maxBodyRead-len(res.Response))))
+		rest, err = io.Copy(io.Discard, io.LimitReader(resp.Body, int64(max(1, maxBodyRead-len(res.Response)))))
 	}
 	res.Truncated = rest > 0 || err != nil
 	return res, err
 }
 
 // readMore returns the excerpt and what follows it, as far as there is room.
-func readMore(ctx context.Context, resp *http.Response, excerpt []byte, room Room) ([]byte, error) {
-	most := maxKept
+func readMore(ctx context.Context, resp *http.Response, excerpt []byte, room Room, most int) ([]byte, error) {
 	if resp.ContentLength >= 0 {
-		most = int(min(maxKept, resp.ContentLength))
+		most = int(min(int64(most), resp.ContentLength))
 	}
 	pieces := [][]byte{excerpt}
 	var err error

@@ -224,6 +224,7 @@ func TestAResponseIsKeptAsFarAsThereIsRoom(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, c *Client, protocol string) {
 		s := serve(t, c, protocol, func(w http.ResponseWriter, _ *http.Request) { say(w, strings.Repeat("x", 200_000)) })
 		r, lent := post(s.URL), 0
+		r.Most = 512 << 10
 		r.Room = func(_ context.Context, _, n, _ int) error {
 			if lent+n > 100_000 {
 				return io.ErrShortBuffer

@@ -33,7 +33,7 @@ var (
 // secretsOf returns the credentials in the headers that were sent for r, and their parts.
 // Any header of a target may be one, which is why the API shows none. Others go by their names.
 func secretsOf(r *Request, sent header) []string {
-	if len(r.TargetHeaders)+len(r.JobHeaders) == 0 && r.Authorize == nil && sent.find("Authorization") < 0 {
+	if len(r.TargetHeaders)+len(r.JobHeaders) == 0 && r.Authorize == nil && r.AttemptToken == "" && sent.find("Authorization") < 0 {
 		return nil
 	}
 	var found secrets

@@ -40,6 +40,8 @@ type Route struct {
 	// Tokens are the kinds of token in the settings that may call it, or none if it is open.
 	// Can has the actions of which a stored token needs one. The server fills both in.
 	Tokens, Can []string
+	// AttemptToken marks a route that takes only the token which came with an attempt.
+	AttemptToken bool
 	// NoDatabase marks a route that answers while the database is away.
 	NoDatabase bool
 }

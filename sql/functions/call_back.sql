@@ -32,8 +32,8 @@ begin
         ) callback, lateral (
             select job.ref as id, job.target, nullif(job.key, '') as key, job.idempotency_key,
                 ended.state, ended.attempts, ended.status, ended.error,
-                replace(encode(coalesce(ended.response, ''), 'base64'), chr(10), '') as response_base64,
-                coalesce(ended.truncated, false) as response_truncated
+                replace(encode(coalesce(substring(ended.response for 512 << 10), ''), 'base64'), chr(10), '') as response_base64,
+                (ended.truncated or length(ended.response) > 512 << 10) is true as response_truncated
         ) report
         where callback.name <> ''
     ), stored as (
@@ -42,8 +42,10 @@ begin
             traceparent, tracestate, content_type, body)
         select id, created_at, sluice.new_nonce(), 0, target, key, parent, '', '', traceparent, tracestate, 'application/json', body from called
     ), queued as (
-        insert into sluice.queue (job_id, due_at, body_size, priority, target, key)
-        select id, created_at, octet_length(body), 0, target, key from called where not orphan
+        insert into sluice.queue (job_id, due_at, body_size, priority, target, key, alarm)
+        select id, created_at, octet_length(body), 0, target, key,
+            created_at + (select sluice.duration(t.settings ->> 'max_age') from sluice.targets t where t.name = called.target)
+        from called where not orphan
         returning queue as job
     )
     select array(select job from queued), array(select id from called where orphan) into queued_jobs, orphans;

@@ -15,7 +15,9 @@ begin
         delete from sluice.queue where job_id = any (job_ids)
         returning job_id, failures, key, queue as job
     )
-    select array_agg(job_id), array_agg(job) filter (where key <> ''), array_agg(failures + 1) filter (where end_state = 'dead')
+    select array_agg(job_id), array_agg(job) filter (where key <> ''),
+        -- A job that is given up on gets one more attempt, which says so. One that expires doesn't.
+        array_agg(failures + (error <> 'expired')::integer) filter (where end_state = 'dead')
     into ids, keyed, numbers
     from gone;
 

@@ -15,7 +15,12 @@ create or replace function sluice.enqueue(
     max_attempts    bigint default null,
     parent          text default null,
     on_success      text default null,
-    on_dead         text default null
+    on_dead         text default null,
+    expires_in      interval default null,
+    expires_at      timestamptz default null,
+    timeout         interval default null,
+    debounce_key    text default null,
+    debounce_max    interval default null
 ) returns text
 language plpgsql
 security definer
@@ -27,6 +32,7 @@ declare
     bytes     bytea := body_bytes;
     max_body  bigint;
     cause     text;
+    options   jsonb[];
 begin
     -- The cast of another type to text may be the caller's own code, which must not run as this function's owner.
     if body_type <> all ('{text,varchar,bpchar,json,jsonb,boolean,smallint,integer,bigint,numeric}'::regtype[]) then
@@ -59,9 +65,21 @@ begin
             message = format('body: is %s bytes, over the limit of %s (SLUICE_MAX_BODY)', octet_length(bytes), max_body);
     end if;
 
+    if num_nonnulls(expires_in, expires_at, timeout, debounce_key, debounce_max) > 0 then
+        if expires_at not between '1970-01-01Z' and '9999-01-01Z' then
+            raise using errcode = '22023', message = 'expires_at: must be in the years 1970 to 9998';
+        end if;
+        -- The bounds only keep the text readable. sluice.timing_fault refuses what is near them.
+        select array[jsonb_strip_nulls(
+            jsonb_object_agg(field, case when span is not null then trim_scale(greatest(0, least(extract(epoch from span), 1e9))) || 's' end)
+            || jsonb_build_object('debounce_key', debounce_key, 'expires_at', to_char(expires_at at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')))]
+        into options
+        from (values ('expires_in', expires_in), ('timeout', timeout), ('debounce_max', debounce_max)) spans (field, span);
+    end if;
+
     perform sluice.wake_at_commit();
     return (select sluice.job_ref(ids[1], nonces[1], id_key) from sluice.store_jobs(
         array[target], array[url], array[method], array[nullif(headers, 'null')], array[content_type], array[bytes],
         array[delay], array[run_at], array[priority], array[key], array[idempotency_key],
-        array[max_attempts], array[parent], null, array[on_success], array[on_dead]));
+        array[max_attempts], array[parent], null, array[on_success], array[on_dead], options));
 end $$;

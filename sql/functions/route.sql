@@ -3,11 +3,9 @@
 -- or a dispatcher to make: the caller's transaction must write no shared row.
 create or replace function sluice.route(
     target text, url text, method text, has_headers boolean,
-    out name text, out missing boolean, out fault text, out code text
+    out name text, out missing boolean, out fault text, out code text, out settings jsonb
 )
 language plpgsql stable as $$
-declare
-    settings jsonb;
 begin
     name := coalesce(lower(target collate "C"), 'auto:' || sluice.origin(url));
     select t.settings into settings from sluice.targets t where t.name = route.name and not t.deleted;

@@ -41,6 +41,11 @@ declare
     route       record;
     earlier     record;
     names       text[];
+    max_age     interval;
+    -- These stay null unless a job has one.
+    alarms      timestamptz[];
+    debounces   text[];
+    is_guarded  boolean;
     queued_jobs sluice.queue[];
     unsettled   boolean[] := array_fill(true, array[total]);
     fresh       boolean[] := unsettled;
@@ -81,6 +86,10 @@ begin
             elsif route.missing then
                 new_targets[i] := route.name;
             end if;
+            max_age := null;
+            if route.settings ? 'max_age' then
+                max_age := sluice.duration(route.settings ->> 'max_age');
+            end if;
         end if;
         if any_callbacks and num_nonnulls(on_successes[i], on_deads[i]) > 0 then
             if (on_successes[i], on_deads[i]) is distinct from (on_successes[i - 1], on_deads[i - 1]) then
@@ -100,6 +109,33 @@ begin
         end if;
         -- Never in the past: a job must not jump the queue, or land among the dead index entries.
         dues[i] := greatest(moment, run_ats[i], moment + delays[i]);
+
+        if max_age is not null or option_sets[i] <> '{}' then
+            if option_sets[i] ?| '{expires_in, expires_at, timeout, debounce_key, debounce_max}' then
+                if (option_sets[i], dues[i], names[i]) is distinct from (option_sets[i - 1], dues[i - 1], names[i - 1]) then
+                    fault := sluice.timing_fault(option_sets[i], dues[i], moment, route.settings);
+                    if fault is not null then
+                        raise using errcode = '22023', message = fault, detail = 'job ' || i;
+                    end if;
+                end if;
+                if is_guarded is null then
+                    -- "sluiceJT", which no enqueuer takes alone: see sluice.admit_dispatcher.
+                    perform pg_advisory_xact_lock_shared(x'736c756963654a54'::bigint);
+                    is_guarded := not exists (select from sluice.live_dispatchers() where knows < 12);
+                end if;
+                if not is_guarded then
+                    raise using errcode = '22023', detail = 'job ' || i, message = (select min(field) from jsonb_object_keys(option_sets[i] - 'sealed_headers') field)
+                        || ': a dispatcher of an earlier release is running, which would ignore it; finish the upgrade first';
+                end if;
+            end if;
+            if alarms is null then
+                alarms := array_fill(null::timestamptz, array[total]);
+                debounces := array_fill(null::text, array[total]);
+            end if;
+            debounces[i] := option_sets[i] ->> 'debounce_key';
+            alarms[i] := case when debounces[i] is not null then moment
+                else sluice.alarm_for(least(dues[i] + max_age, sluice.expiry_of(option_sets[i], dues[i], null))) end;
+        end if;
     end loop;
 
     -- The API works out the target of a bare url by itself, and must have come to the same one.
@@ -146,10 +182,15 @@ begin
                     unnest(content_types) as content_type, unnest(bodies) as body
             ) job
             where is_fresh
-            returning id, coalesce(run_at, created_at) as due_at, octet_length(body) as body_size, priority, target, key
         ), queued as (
-            insert into sluice.queue (job_id, due_at, body_size, priority, target, key)
-            select * from stored
+            insert into sluice.queue (job_id, due_at, body_size, priority, target, key, alarm, debounce_key, debounce_xid, debounce_since)
+            select id, due_at, coalesce(octet_length(body), 0), coalesce(priority, 0), target, coalesce(key, ''), alarm, debounce,
+                case when debounce is not null then pg_current_xact_id() end, case when debounce is not null then moment end
+            from (
+                select unnest(fresh) as is_fresh, unnest(ids) as id, unnest(dues) as due_at, unnest(bodies) as body, unnest(names) as target,
+                    unnest(priorities) as priority, unnest(keys) as key, unnest(alarms) as alarm, unnest(debounces) as debounce
+            ) job
+            where is_fresh
             returning queue as job
         )
         select array_agg(job) into queued_jobs from queued;

@@ -114,6 +114,10 @@ func (d *document) operation(r wire.Route) operation {
 		o.Security = append(o.Security, requirement{"stored": {action}})
 		d.Components.SecuritySchemes["stored"] = scheme{"http", "bearer", "A stored token that can do this. It reaches only its own names."}
 	}
+	if r.AttemptToken {
+		o.Security = append(o.Security, requirement{"attempt": {}})
+		d.Components.SecuritySchemes["attempt"] = scheme{"http", "bearer", "The Sluice-Attempt-Token of the job's request."}
+	}
 	var parts []wire.Property
 	for _, match := range pathPart.FindAllStringSubmatch(r.Path, -1) {
 		parts = append(parts, wire.Property{Name: match[1], Is: wire.Text.About(pathDocs[match[1]]), Required: true})
@@ -137,7 +141,7 @@ func (d *document) operation(r wire.Route) operation {
 	for _, status := range errorsOf(r) {
 		o.Responses[strconv.Itoa(status)] = d.failure(status)
 	}
-	if r.Tokens != nil {
+	if r.Tokens != nil || r.AttemptToken {
 		o.Responses["default"] = d.failure(0)
 	}
 	return o
@@ -156,7 +160,7 @@ func errorsOf(r wire.Route) []int {
 	when(versioned, http.StatusUnprocessableEntity)
 	when(versioned && !r.NoDatabase, http.StatusServiceUnavailable)
 	when(versioned && !isZero(r.Body), http.StatusBadRequest, http.StatusRequestEntityTooLarge)
-	when(pathPart.MatchString(r.Path) && r.Method != http.MethodPut, http.StatusNotFound)
+	when(pathPart.MatchString(r.Path) && r.Method != http.MethodPut && !r.AttemptToken, http.StatusNotFound)
 	when(slices.ContainsFunc(r.Headers, func(h wire.Property) bool { return h.Name == wire.IfMatch.Name }), http.StatusPreconditionFailed)
 	return statuses
 }

@@ -93,10 +93,11 @@ var deliveryHeaders = []wire.Property{
 	{Name: "Sluice-Target", Is: wire.Text, Required: true},
 	{Name: "Sluice-Attempt", Is: wire.Integer.About("From 1."), Required: true},
 	{Name: "Sluice-Max-Attempts", Is: wire.Integer, Required: true},
+	{Name: "Sluice-Attempt-Token", Is: wire.Text.About("For a target with finish_later: the bearer token that settles this attempt.")},
 }
 
 var webhookResponses = map[string]response{
-	"2XX":     {Doc: "The job has succeeded."},
+	"2XX":     {Doc: "The job has succeeded, unless Sluice-Snooze says when to send it again, or this is a 202 and its target has finish_later."},
 	"default": {Doc: "The attempt has failed. A status in retry.give_up_on makes the job dead."},
 }
 

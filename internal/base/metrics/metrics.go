@@ -44,7 +44,12 @@ var (
 	Failed      = attempts.WithLabelValues("failed")
 	Died        = attempts.WithLabelValues("dead")
 	Interrupted = attempts.WithLabelValues("interrupted")
+	Snoozed     = attempts.WithLabelValues("snoozed")
+	Accepted    = attempts.WithLabelValues("accepted")
 )
+
+// Expired counts the jobs that this dispatcher has ended so.
+var Expired = promauto.NewCounter(prometheus.CounterOpts{Name: "sluice_jobs_expired_total", Help: "Jobs that died because their time had run out."})
 
 // The times of an attempt.
 var (

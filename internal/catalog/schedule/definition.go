@@ -39,7 +39,7 @@ var definitionFields = wire.Fields[definition]{
 	{Name: "timezone", Is: wire.Text, Doc: "An IANA name, in any case. UTC by default.",
 		Read: wire.Into(readText, func(d *definition) *string { return &d.timezone })},
 	{Name: "job", Is: wire.Schema{Ref: "NewJob"}, Required: true,
-		Doc:  "Without run_at and idempotency_key. Its body may nest 64 deep.",
+		Doc:  "Without run_at, expires_at and idempotency_key. Its body may nest 64 deep.",
 		Read: wire.Into(input.Value.Members, func(d *definition) *[]input.Value { return &d.members })},
 	{Name: "paused", Is: wire.Bool, Doc: "true pauses it. Only resume starts it again.",
 		Read: wire.Into(input.Value.Bool, func(d *definition) *bool { return &d.pause })},

@@ -93,6 +93,9 @@ func (e *edit) apply(fields []input.Value) error {
 	if err := e.checkBatch(); err != nil {
 		return err
 	}
+	if err := e.checkTiming(); err != nil {
+		return err
+	}
 	return checkHeaders(e.Headers)
 }
 
@@ -166,7 +169,7 @@ var settingFields = wire.Fields[edit]{
 		Read: func(e *edit, v input.Value) error { return set(&e.PublicOnly, false, v, input.Value.Bool) }},
 	{Name: "secret", Is: wire.Text, Doc: "whsec_ and 24 to 64 bytes in base64. By default one is made, or kept.",
 		Read: (*edit).setSecret},
-}.With(catalog.CommonFields[edit]("status", "retiring")...)
+}.With(timingFields...).With(catalog.CommonFields[edit]("status", "retiring")...)
 
 var retryFields = wire.Fields[Retry]{
 	{Name: "max_attempts", Is: wire.Between(1, maxAttempts), Doc: "25 by default.",

@@ -91,6 +91,10 @@ type Settings struct {
 	Batch          Batch             `json:"batch,omitzero"`
 	Retry          Retry             `json:"retry"`
 	Breaker        Breaker           `json:"breaker"`
+	MaxAge         input.Duration    `json:"max_age,omitzero"`
+	FinishLater    input.Duration    `json:"finish_later,omitzero"`
+	MaxResponse    *input.Size       `json:"max_response,omitempty"`
+	PriorityScope  string            `json:"priority_scope,omitempty" enum:"key,target"`
 	OnSuccess      string            `json:"on_success,omitempty"`
 	OnDead         string            `json:"on_dead,omitempty"`
 	Auth           Auth              `json:"auth,omitzero"`

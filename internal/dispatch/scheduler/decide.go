@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"net/http"
 	"slices"
 	"time"
 
@@ -29,7 +30,7 @@ type Case struct {
 	Jitter float64
 }
 
-// Decide returns what becomes of a job that had a slot, and how long it waits if it is to be retried or postponed.
+// Decide returns what becomes of a job that had a slot, and how long it waits if it goes on.
 func Decide(c Case) (lease.Fate, time.Duration) {
 	switch {
 	case c.Job.ID <= c.AtStart.LastOrphan:
@@ -54,6 +55,10 @@ func Decide(c Case) (lease.Fate, time.Duration) {
 	inOutage := !c.Outage.Since.IsZero() && !slices.Contains(retry.GiveUpOn, c.Result.Status)
 
 	switch {
+	case verdict == push.Succeeded && c.Result.Snoozed:
+		return lease.Snoozed, c.Result.Snooze
+	case verdict == push.Succeeded && c.Result.Status == http.StatusAccepted && c.AtStart.FinishLater > 0:
+		return lease.Parked, time.Duration(c.AtStart.FinishLater)
 	case verdict == push.Succeeded:
 		return lease.Succeeded, 0
 	case verdict == push.Interrupted:

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/sluice/sluice/internal/base/input"
 	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/lease"
 	"github.com/sluice/sluice/internal/limits"
@@ -101,10 +104,23 @@ func (r *Request) Finish(started time.Time, result push.Result, buffer []lease.O
 		if !r.Void() {
 			outcome.Attempt = attemptOf(j, started, &c.Result)
 		}
+		if r.Target.MaxResponse != nil {
+			outcome.Keep = pgtype.Int4{Int32: int32(r.Target.ResponseKept()), Valid: true}
+		}
+		if fate != lease.Succeeded {
+			outcome.Expiry = j.Payload.Expiry(time.Duration(t.stored.MaxAge))
+		}
+		if fate == lease.Snoozed {
+			outcome.Attempt.Error = "snoozed for " + input.Duration(wait).String()
+		}
 		outcomes = append(outcomes, outcome)
 	}
 	t.slots.Drop(r.size)
-	t.conclude(now, r, outcomes)
+	if outcomes[0].Fate == lease.Parked {
+		t.park(now, r, &outcomes[0])
+	} else {
+		t.conclude(now, r, outcomes)
+	}
 
 	next = t.nextRequest(now)
 	slotIsIdle := next == nil && t.startsAt.IsZero()
@@ -136,7 +152,7 @@ func (t *Target) nextRequest(now time.Time) *Request {
 		if r == nil {
 			return nil
 		}
-		if t.putOffByURL(now, r) {
+		if t.dropExpired(now, r) || t.putOffByURL(now, r) {
 			continue
 		}
 		t.slots.Start()

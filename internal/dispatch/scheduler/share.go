@@ -110,6 +110,9 @@ func (t *Target) takeShare(now time.Time) {
 	if stored.Deleted || !stored.Breaker.On() && !stored.Unreadable {
 		t.breaker.Reset(dbtime.Time{}) // With no ramp.
 	}
+	if len(t.parked) > 0 && (!t.share.Leads() || !t.keys.FinishesLater) {
+		t.recount(now, now, nil)
+	}
 	waiting, _ := t.queue.Len()
 	checkpointed := waiting > 0 && t.keys.Slow()
 
@@ -133,7 +136,7 @@ func (t *Target) takeShare(now time.Time) {
 			Attainable:   t.slots.Attainable(now),
 			Open:         t.slots.Open(),
 			NeedsLeader:  t.needsLeader(),
-			Pinned:       t.keys.KeyConcurrency > 0 && t.keys.Claimed() > 0,
+			Pinned:       (t.keys.KeyConcurrency > 0 || t.keys.FinishesLater) && t.keys.Claimed() > len(t.parked)-t.parking,
 			Checkpointed: checkpointed,
 		})
 	} else {

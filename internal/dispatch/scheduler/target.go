@@ -45,6 +45,10 @@ type Target struct {
 	// unsavedHolds are those that the other dispatchers have yet to be told of, by key.
 	unsavedHolds map[string]lease.Hold
 
+	// parked has the attempts that are being finished later, and parking counts those that the database may not have yet.
+	parked  map[lease.Ref]*parkedAttempt
+	parking int
+
 	breaker limits.Breaker
 	// roles counts the requests of each role.
 	roles      [limits.Trial + 1]int
@@ -85,6 +89,8 @@ func (t *Target) Follow(stored *target.Target) (cleared bool) {
 	old := t.stored
 	wasShared := old != nil && t.shared()
 	t.stored, t.keys.Rules, t.nextGiveUp = stored, rulesOf(stored), dbtime.Time{}
+	// A job that is claimed ahead would wait for a slot that a 202 keeps, or start before a more urgent one.
+	t.slots.NoneAhead = stored.FinishLater > 0 || stored.RanksAcrossKeys()
 	if old == nil {
 		return false
 	}
@@ -95,7 +101,7 @@ func (t *Target) Follow(stored *target.Target) (cleared bool) {
 		t.unsavedHolds = nil
 	}
 	batchesDiffer := stored.Batch != old.Batch || stored.Batch.On() && stored.LastOrphan != old.LastOrphan
-	if stored.Rate != old.Rate || stored.PerKey != old.PerKey || batchesDiffer || t.shared() && !wasShared {
+	if rulesOf(stored) != rulesOf(old) || stored.PerKey != old.PerKey || batchesDiffer || t.shared() && !wasShared {
 		t.fills, t.claimedEach = nil, 0
 		t.allowed = 0 // Until its share has been settled under the new limits.
 		t.applyLimit(now)
@@ -105,7 +111,7 @@ func (t *Target) Follow(stored *target.Target) (cleared bool) {
 }
 
 func rulesOf(t *target.Target) limits.Rules {
-	rules := limits.Rules{Rate: rateOf(t.Rate), KeyRate: rateOf(t.PerKey.Rate), KeyConcurrency: t.PerKey.Concurrency}
+	rules := limits.Rules{Rate: rateOf(t.Rate), KeyRate: rateOf(t.PerKey.Rate), KeyConcurrency: t.PerKey.Concurrency, FinishesLater: t.FinishLater > 0}
 	if t.PerKey.Ordered {
 		rules.KeyConcurrency = 1
 	}
@@ -121,7 +127,7 @@ func rateOf(r target.Rate) limits.Rate {
 
 // applyLimit is the one place that sets how many requests may be open. Call it when anything that it reads has changed.
 func (t *Target) applyLimit(now time.Time) {
-	limit := t.allowed
+	limit := t.besideParked(t.allowed)
 	leads := t.share.Leads() && t.caughtUp
 	if t.needsLeader() && !leads || t.keys.HoldLeft(now) > 0 {
 		limit = 0

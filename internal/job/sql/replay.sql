@@ -3,9 +3,11 @@
 -- belongs to another job now. Retention takes the row of sluice.finished first too, so only one of us gets a job. $3 is the audit entry.
 with ended as materialized (
     -- IS TRUE keeps the planner off the other indexes.
-    select job_id, state from sluice.finished where job_id = any ($1) and (state = any ($2::text[])) is true order by job_id for update
+    select job_id, state, replaced_by from sluice.finished
+    where job_id = any ($1) and (state = any ($2::text[])) is true order by job_id for update
 ), job as materialized (
-    select id, target, idempotency_key, idempotency_key is not null and id in (select job_id from ended where state = 'canceled') as needs_key,
+    select id, target, idempotency_key,
+        idempotency_key is not null and id in (select job_id from ended where state = 'canceled' and replaced_by is null) as needs_key,
         (select case
             when id <= last_orphan then 'orphan'
             -- A dispatcher would cancel it for good.
@@ -28,7 +30,7 @@ with ended as materialized (
     from gone where started_at is not null
 ), back as (
     update sluice.jobs
-    set retried_at = statement_timestamp(),
+    set retried_at = statement_timestamp(), ages_from = 'infinity',
         history = (select sluice.with_event(history, 'replay', state, statement_timestamp(), finished_at) from sluice.finished where job_id = id)
     where id = any (array(select job_id from gone))
     returning id, retried_at, octet_length(body) as body_size, priority, target, key

@@ -19,5 +19,5 @@ select sluice.finish_jobs(@job_ids,
         from unnest(@job_ids, @fates) with ordinality o (job_id, fate, n), lateral (select n = width_bucket(job_id, @job_ids)) l (is_last)
         order by n
     ) end,
-    @calls_back, @numbers, @errors, @ages_us, @durations_us, @statuses, @responses, @truncations, @urls, @locations)
+    @calls_back, @numbers, @errors, @ages_us, @durations_us, @statuses, @responses, @truncations, @urls, @locations, @keeps)
 from (select array_agg(job_id) as ids, array_agg(job_id) filter (where canceled) as canceled from gone) ended

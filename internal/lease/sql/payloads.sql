@@ -1,5 +1,6 @@
 select id, nonce, (select key from sluice.id_key where only_row), coalesce(content_type, ''), body, coalesce(retried_at, run_at, created_at),
     max_attempts, url, method, headers, traceparent, tracestate, on_success, on_dead, options,
+    nullif(coalesce(ages_from, run_at, created_at), 'infinity'),
     case when options ? 'sealed_headers' then coalesce((
         select jsonb_build_object('schedule', h.schedule, 'sealed', h.sealed) from sluice.sealed_headers h
         where h.id = (options ->> 'sealed_headers')::bigint), '{}')

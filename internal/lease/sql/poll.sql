@@ -22,11 +22,11 @@ select coalesce(epoch, ''), snapshot::text, clock_timestamp(),
         select target, version from sluice.shares where xid between low and high and xid < ended.xmax offset 0) s),
     (select json_agg(m) from ended, lateral (
         select * from sluice.marks where xid between low and high and xid < ended.xmax offset 0) m where kind <> 'rate'),
-    now(), null, null, null, null, null, null, null, null
+    now(), null, null, null, null, null, null, null, null, null, null
 from here
 union all
 select null, null, null, null, null, null, null,
-    target, key, priority, min(first_due), min(first_job), max(last_due), tried is true, coalesce(sum(jobs), 0)
+    target, key, priority, min(first_due), min(first_job), max(last_due), tried is true, coalesce(sum(jobs), 0), min(first_alarm), max(last_alarm)
 from ended, lateral (select * from sluice.arrivals where xid between low and high and xid < ended.xmax offset 0) a
 -- By the second, so that one range doesn't span the dead entries between a late commit and a fresh one.
-group by target, key, priority, tried is true, date_bin('1 second', first_due, '2000-01-01T00:00:00Z')
+group by target, key, priority, tried is true, date_bin('1 second', first_due, '2000-01-01T00:00:00Z'), first_alarm < now()

@@ -24,9 +24,14 @@ with held as materialized (
     update sluice.shares set version = version + 1, xid = pg_current_xact_id(), holders = holders - $1::bigint::text,
         last_start = case when holders -> $1::bigint::text ? 'holder' then clock_timestamp() else last_start end
     where target = any (array(select target from sluice.shares where holders ? $1::bigint::text))
+    returning target
+), parked as (
+    -- One of each target that is being finished later, so that another dispatcher becomes its leader and counts them.
+    select (select queue from sluice.queue where target = unshared.target and owner < 0 limit 1) as job
+    from unshared where (select settings ? 'finish_later' from sluice.targets where name = target)
 ), forgotten as (
     delete from sluice.dispatchers where id = $1
 )
 select jobs, sluice.end_jobs(canceled, 'canceled')
 from (select count(*) as jobs, array_agg(job_id) filter (where canceled) as canceled from held) total,
-    sluice.announce(array(select job from back))
+    sluice.announce(array(select job from back)) given_back, sluice.announce(array(select job from parked), unmoved => true) recounted

@@ -23,9 +23,12 @@ type script struct {
 	Key   string `json:"key,omitempty"`
 	Stamp string `json:"stamp"`
 	// Fails is how many attempts fail. The later ones get Status.
-	Fails   int           `json:"fails,omitempty"`
-	Status  int           `json:"status"`
-	Work    time.Duration `json:"work,omitempty"`
+	Fails  int           `json:"fails,omitempty"`
+	Status int           `json:"status"`
+	Work   time.Duration `json:"work,omitempty"`
+	// Snooze is asked for, or the request Hangs, the first time that the job could succeed.
+	Snooze  time.Duration `json:"snooze,omitempty"`
+	Hangs   bool          `json:"hangs,omitempty"`
 	Padding string        `json:"padding,omitempty"`
 }
 
@@ -85,6 +88,7 @@ func (e *endpoint) elements(header http.Header, body []byte) (elements []element
 // answer is what a request gets. The zero value is none.
 type answer struct {
 	status int
+	snooze time.Duration
 	Failed []string `json:"failed"`
 }
 
@@ -119,6 +123,9 @@ func answerTo(jobs []received, sabotage check.Kind) answer {
 }
 
 func (a answer) write(w http.ResponseWriter) {
+	if a.snooze > 0 {
+		w.Header().Set("Sluice-Snooze", a.snooze.String())
+	}
 	w.WriteHeader(a.status)
 	if len(a.Failed) > 0 {
 		_ = json.NewEncoder(w).Encode(a) // The log tells whether the sender has left.

@@ -15,10 +15,14 @@ import (
 
 // call sends a request to any of the APIs in via, and repeats it after a 503 or a broken connection.
 // The answer must have one of the wanted statuses.
-func (r *round) call(via []string, method, path, body string, want ...int) (answer sluicetest.Answer) {
+func (r *round) call(via []string, method, path, body string, want ...int) sluicetest.Answer {
+	return r.callAs(sluicetest.AdminToken, via, method, path, body, want...)
+}
+
+func (r *round) callAs(token string, via []string, method, path, body string, want ...int) (answer sluicetest.Answer) {
 	r.persist(method+" "+path, func() (err error) {
 		p := r.nodes[via[rand.IntN(len(via))]].process.Load()
-		answer, err = sluicetest.Send(r.ctx, r.client, method, p.Address+path, body)
+		answer, err = sluicetest.Send(r.ctx, r.client, method, p.Address+path, body, "Authorization", "Bearer "+token)
 		if answer.Status == http.StatusServiceUnavailable {
 			return fmt.Errorf("%s: %s", p.name, answer.Body)
 		}
@@ -48,8 +52,10 @@ func (r *round) readJob(via []string, id string) check.Reading {
 		State      string
 		FinishedAt *time.Time `json:"finished_at"`
 		Attempts   []check.Attempt
+		Error      string
+		ReplacedBy string `json:"replaced_by"`
 	}](r, answer)
-	reading := check.Reading{State: j.State, Attempts: j.Attempts}
+	reading := check.Reading{State: j.State, Attempts: j.Attempts, Expired: j.Error == "expired", ReplacedBy: j.ReplacedBy}
 	if j.FinishedAt != nil {
 		reading.FinishedAt = r.clock.at(*j.FinishedAt)
 	}

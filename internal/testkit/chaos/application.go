@@ -8,7 +8,8 @@ import (
 )
 
 const enqueueSQL = `select sluice.enqueue(target => $1, key => nullif($2, ''), body => $3::text,
-	content_type => 'application/json', delay => $4, max_attempts => $5)`
+	content_type => 'application/json', delay => $4, max_attempts => $5, priority => $6,
+	expires_in => nullif($7::interval, '0'), timeout => nullif($8::interval, '0'), debounce_key => nullif($9, ''))`
 
 // openApplication gives the SQL producers their table and their pool.
 func (r *round) openApplication() {
@@ -33,7 +34,7 @@ func (r *round) transact(o *order) error {
 	batch.Queue("insert into orders values ($1)", o.first)
 	for i := range o.jobs {
 		j := &o.jobs[i]
-		batch.Queue(enqueueSQL, j.Target, j.Key, string(o.bodies[i]), j.Delay, j.MaxAttempts).
+		batch.Queue(enqueueSQL, j.Target, j.Key, string(o.bodies[i]), j.Delay, j.MaxAttempts, j.Priority, j.ExpiresIn, j.Timeout, j.DebounceKey).
 			QueryRow(func(row pgx.Row) error { return row.Scan(&j.ID) })
 	}
 	if err := tx.SendBatch(r.ctx, &batch).Close(); err != nil {

@@ -24,6 +24,7 @@ func (r *round) finish(orders []*order) (jobs []check.Job) {
 	r.admin.Reset() // It may hold connections from before a crash.
 	r.settle(orders)
 	r.drain()
+	r.await("the last reports", func() bool { return r.reporting.Load() == 0 })
 	for _, o := range orders {
 		jobs = append(jobs, o.jobs...)
 	}

@@ -72,6 +72,9 @@ func (b *orderBook) addJob(o *order) {
 	if b.rng.IntN(20) == 0 {
 		j.Delay = between(b.rng, 0, 1500*time.Millisecond).Truncate(time.Millisecond)
 	}
+	if t.shape != nil {
+		t.shape(b.rng, &j, &s)
+	}
 	// A dispatcher loads bodies of this size apart from the small ones.
 	if b.rng.IntN(500) == 0 {
 		s.Padding = strings.Repeat("x", 40<<10)

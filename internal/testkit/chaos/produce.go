@@ -61,6 +61,10 @@ type spec struct {
 	Delay          float64         `json:"delay,omitempty"`
 	MaxAttempts    int             `json:"max_attempts"`
 	IdempotencyKey string          `json:"idempotency_key"`
+	Priority       int             `json:"priority,omitempty"`
+	ExpiresIn      float64         `json:"expires_in,omitempty"`
+	Timeout        float64         `json:"timeout,omitempty"`
+	DebounceKey    string          `json:"debounce_key,omitempty"`
 }
 
 type receipt struct {
@@ -72,7 +76,10 @@ type receipt struct {
 func (r *round) post(o *order) {
 	specs := make([]spec, len(o.jobs))
 	for i, j := range o.jobs {
-		specs[i] = spec{j.Target, j.Key, o.bodies[i], j.Delay.Seconds(), j.MaxAttempts, strconv.Itoa(o.first + i)}
+		specs[i] = spec{
+			j.Target, j.Key, o.bodies[i], j.Delay.Seconds(), j.MaxAttempts, strconv.Itoa(o.first + i),
+			j.Priority, j.ExpiresIn.Seconds(), j.Timeout.Seconds(), j.DebounceKey,
+		}
 	}
 	body, err := json.Marshal(specs)
 	r.must(err)

@@ -26,7 +26,10 @@ type receiver struct {
 	// answered offers each request that has just ended to whoever is waiting for one.
 	answered chan check.Request
 	// hurry is closed when the round's last job has been enqueued. Long work then ends at once.
-	hurry chan struct{}
+	hurry       chan struct{}
+	finishLater func(j received, token string, limit time.Duration) *check.Report
+	// seen has the jobs that have been snoozed or left to time out, which each is only once.
+	seen sync.Map
 }
 
 // endpoint is one target's part of the receiver.
@@ -73,6 +76,16 @@ func (rc *receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 
 	given := answerTo(jobs, sabotage)
+	var report *check.Report
+	switch s := jobs[0].script; {
+	case sabotage != "" && sabotage != check.Drip:
+	case endpoint.FinishLater > 0:
+		given, report = answer{status: http.StatusAccepted}, rc.finishLater(jobs[0], r.Header.Get("Sluice-Attempt-Token"), endpoint.FinishLater)
+	case s.Snooze > 0 && given.status == http.StatusOK && rc.isFirst(s.Job):
+		given.snooze = s.Snooze
+	case s.Hangs && rc.isFirst(s.Job):
+		sabotage = check.Hang
+	}
 	switch sabotage {
 	case check.Reset:
 		given = answer{}
@@ -95,12 +108,18 @@ func (rc *receiver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	entries := given.entries(jobs, endpoint.Ordered && sabotage != check.Drip)
 	for i := range entries {
 		entries[i].Span, entries[i].Abandoned, entries[i].Sabotage = span, abandoned, sabotage
+		entries[i].Snooze, entries[i].Report = given.snooze, report
 	}
 	rc.requests.add(entries...)
 	select {
 	case rc.answered <- entries[len(entries)-1]:
 	default:
 	}
+}
+
+func (rc *receiver) isFirst(job int) bool {
+	_, again := rc.seen.LoadOrStore(job, true)
+	return !again
 }
 
 // work reports whether the sender stayed to the end.

@@ -54,8 +54,10 @@ type round struct {
 	processes journal[*process]
 	faults    journal[check.Fault]
 	sightings journal[check.Sighting]
+	waits     journal[check.Wait]
 
-	inflicted, accepted, readBack atomic.Int64
+	// reporting counts the attempts that are yet to be finished later.
+	inflicted, accepted, readBack, reporting atomic.Int64
 }
 
 // Run plays a round and returns its log. The test's package needs sluicetest.Main.
@@ -71,7 +73,7 @@ func Run(t *testing.T, o Options) *check.Log {
 	running.Go(func() {
 		defer r.cancel()
 		r.setUp()
-		for _, watch := range []func(){r.watchJobs, r.watchJobs, r.watchMachine, r.reportProgress} {
+		for _, watch := range []func(){r.watchJobs, r.watchJobs, r.watchWaits, r.watchMachine, r.reportProgress} {
 			running.Go(watch)
 		}
 		log.Jobs = r.finish(r.play(o))
@@ -85,6 +87,7 @@ func Run(t *testing.T, o Options) *check.Log {
 		log.Targets = append(log.Targets, target.Target)
 	}
 	log.Requests, log.Faults, log.Lapses, log.Sightings = r.receiver.requests.all(), r.faults.all(), r.lapses(), r.sightings.all()
+	log.Waits = r.waits.all()
 	return log
 }
 
@@ -95,6 +98,7 @@ func newRound(t testing.TB) *round {
 	r.postgres = pgtest.Server(t, map[string]string{"synchronous_commit": "off", "max_connections": "200"})
 	database := pgtest.DatabaseOn(t, r.postgres)
 	r.receiver = newReceiver(t, r.clock)
+	r.receiver.finishLater = r.finishLater
 	for _, name := range slices.Concat(clients, []string{auditor}) {
 		r.nodes[name] = r.newNode(name, database)
 	}

@@ -54,6 +54,7 @@ func expectEverythingWasTried(t *testing.T, f check.Figures) {
 		"dead job": f.Dead, "rolled-back job": f.RolledBack, "commit in doubt": f.InDoubt,
 		"repeat": len(f.Repeats), "sighting of a finished job": f.Sightings,
 		"batch of several jobs": f.Batches, "job named as failed": f.Named,
+		"expired job": f.Expired, "replaced job": f.Replaced, "snooze": f.Snoozes, "accepted report": f.Settled, "wait": f.Waits,
 	}
 	for _, c := range deck {
 		counts[string(c.kind)] = f.Faults[c.kind]

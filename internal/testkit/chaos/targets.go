@@ -5,6 +5,7 @@ package chaos
 import (
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"strconv"
 	"time"
 
@@ -21,6 +22,8 @@ type target struct {
 	keys int
 	// work is the longest that a request takes.
 	work time.Duration
+	// shape, if set, gives each job the options that the target is there to try.
+	shape func(*rand.Rand, *check.Job, *script)
 }
 
 var targets = []target{
@@ -52,8 +55,36 @@ var targets = []target{
 		},
 		perSecond: 20, work: 20 * time.Millisecond,
 	},
+	{Target: check.Target{Name: "expiring", Concurrency: 2, CallsBack: true}, perSecond: 15, keys: 3, work: 30 * time.Millisecond, shape: expiring},
+	{Target: check.Target{Name: "debounced", Concurrency: 4}, perSecond: 20, work: 30 * time.Millisecond, shape: debounced},
+	{Target: check.Target{Name: "snoozing", Concurrency: 4}, perSecond: 10, work: 10 * time.Millisecond, shape: snoozing},
+	{Target: check.Target{Name: "ranked", Concurrency: 1, RanksAcrossKeys: true}, perSecond: 15, keys: 6, work: 20 * time.Millisecond, shape: ranked},
+	{
+		Target:    check.Target{Name: "later", Concurrency: 4, Ordered: true, FinishLater: 2 * time.Second, CallsBack: true},
+		perSecond: 6, keys: 8, work: 30 * time.Millisecond,
+	},
 	// Its slots are full when a fault comes, and its requests may outlast the grace and the lease.
-	{Target: check.Target{Name: "long", Concurrency: 9, CallsBack: true}, perSecond: 4, work: 2 * Lease},
+	{Target: check.Target{Name: "long", Concurrency: 9, CallsBack: true}, perSecond: 4, work: 2 * Lease, shape: timingOut},
+}
+
+func expiring(rng *rand.Rand, j *check.Job, _ *script) {
+	j.ExpiresIn = between(rng, time.Millisecond, 2*time.Second).Truncate(time.Millisecond)
+}
+
+func debounced(rng *rand.Rand, j *check.Job, _ *script) {
+	j.DebounceKey, j.Delay = "key"+strconv.Itoa(rng.IntN(8)), time.Duration(rng.IntN(3))*200*time.Millisecond
+}
+
+func snoozing(rng *rand.Rand, _ *check.Job, s *script) {
+	s.Snooze = between(rng, 0, 500*time.Millisecond)
+}
+
+func ranked(rng *rand.Rand, j *check.Job, _ *script) { j.Priority = rng.IntN(3) - 1 }
+
+func timingOut(rng *rand.Rand, j *check.Job, s *script) {
+	if rng.IntN(8) == 0 {
+		j.Timeout, s.Work, s.Hangs = timeoutMargin, 0, true
+	}
 }
 
 const (
@@ -69,11 +100,16 @@ func (t target) settings(url string) string {
 	if t.CallsBack {
 		callback = strconv.Quote(callbackTarget)
 	}
+	scope := "key"
+	if t.RanksAcrossKeys {
+		scope = "target"
+	}
 	return fmt.Sprintf(`{"url": %q, "concurrency": %d, "timeout": %g, "rate": %s, "batch": %s,
 		"per_key": {"concurrency": %s, "rate": %s, "ordered": %t},
-		"retry": {"max_attempts": %d, "min_backoff": "20ms", "max_backoff": "200ms"}, "on_success": %s, "on_dead": %[10]s}`,
+		"retry": {"max_attempts": %d, "min_backoff": "20ms", "max_backoff": "200ms"}, "on_success": %s, "on_dead": %[10]s,
+		"finish_later": %s, "priority_scope": %q}`,
 		url, t.Concurrency, (t.work + timeoutMargin).Seconds(), orNull(t.Rate), orNull(t.Batch),
-		orNull(t.KeyConcurrency), orNull(t.KeyRate), t.Ordered, maxAttempts, callback)
+		orNull(t.KeyConcurrency), orNull(t.KeyRate), t.Ordered, maxAttempts, callback, orNull(int(t.FinishLater.Seconds())), scope)
 }
 
 func orNull[T int | check.Rate | check.Batch](limit T) []byte {

@@ -78,8 +78,8 @@ run "defaults" {
   assert {
     condition = toset([
       for grant in google_secret_manager_secret_iam_member.reader : grant.secret_id if grant.member == "serviceAccount:${output.dispatcher_service_account}"
-    ]) == toset(["sluice-database-url", "sluice-database-ca"])
-    error_message = "A dispatcher may read nothing but the database's secrets."
+    ]) == toset(["sluice-database-url", "sluice-database-ca", "sluice-encryption-keys"])
+    error_message = "A dispatcher may read nothing but the database's secrets and the encryption keys."
   }
 
   assert {

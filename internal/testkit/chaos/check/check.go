@@ -34,6 +34,14 @@ var rules = []struct {
 	{"repeats", repeatsHaveACause},
 	{"batch", batchesKeepTheirLimits},
 	{"named", namedJobsAreNotDone},
+	{"expiry", nothingStartsAfterItsExpiry},
+	{"debounce", onlyTheLastOfADebounceKeyIsSent},
+	{"snooze", aSnoozeIsKeptAndUsesNoAttempt},
+	{"timeout", aJobsTimeoutEndsItsRequests},
+	{"token", onlyTheOpenAttemptIsSettled},
+	{"kept slot", aJobKeepsItsSlotUntilItIsSettled},
+	{"priority", priorityCountsAcrossKeys},
+	{"wait", aWaitLastsUntilItsJobEnds},
 }
 
 // complain reports that a rule is broken, and by which job.
@@ -90,7 +98,7 @@ func (l *Log) Story(job int) string {
 	fmt.Fprintf(&story, "%+v", l.Jobs[job])
 	for _, r := range l.Requests {
 		if r.Job == job {
-			fmt.Fprintf(&story, "\n  %+v", r)
+			fmt.Fprintf(&story, "\n  %+v %+v", r, r.Report)
 		}
 	}
 	return story.String()

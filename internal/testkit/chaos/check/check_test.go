@@ -147,7 +147,7 @@ var repeatCases = []planted{
 
 func TestEachPlantedFaultBreaksItsRulesAlone(t *testing.T) {
 	tried := map[string]bool{}
-	for _, c := range slices.Concat(jobCases, concurrencyCases, flowCases, repeatCases, batchCases) {
+	for _, c := range slices.Concat(jobCases, concurrencyCases, flowCases, repeatCases, batchCases, timeCases) {
 		t.Run(c.name, func(t *testing.T) {
 			l := soundLog()
 			c.plant(l)

@@ -21,6 +21,8 @@ type Figures struct {
 	Faults              map[Kind]int
 	// Batches counts the requests of several jobs. Named and Behind count jobs, each time that an answer made them so.
 	Batches, Named, Behind int
+	// Settled counts the reports that were accepted, and Stale those that were not.
+	Expired, Replaced, Snoozes, Settled, Stale, Waits int
 	// Repeats are counted by their cause.
 	Repeats map[Kind]int
 	// Excusable counts the requests whose repeat would have been excused, whether it came or not.
@@ -37,7 +39,7 @@ type Figures struct {
 
 func (e *evidence) figures() Figures {
 	f := Figures{
-		Sightings: len(e.Sightings), Recoveries: e.recoveries(),
+		Sightings: len(e.Sightings), Waits: len(e.Waits), Recoveries: e.recoveries(),
 		Faults: map[Kind]int{}, Lapses: map[Kind]int{}, Repeats: map[Kind]int{}, Peaks: map[string]int{},
 	}
 	for _, j := range e.Jobs {
@@ -45,11 +47,16 @@ func (e *evidence) figures() Figures {
 		f.RolledBack += count(!j.Accepted)
 		f.Succeeded += count(j.Final.State == Succeeded)
 		f.Dead += count(j.Final.State == Dead)
+		f.Expired += count(j.Final.Expired)
+		f.Replaced += count(j.Final.State == Canceled)
 		f.InDoubt += count(j.InDoubt)
 		f.Duplicates += count(j.Duplicate)
 	}
 	for _, r := range e.Requests {
 		f.Named += count(r.Named)
+		f.Snoozes += count(r.Snooze > 0)
+		f.Settled += count(r.Report.accepted())
+		f.Stale += count(r.Report != nil && !r.Report.accepted())
 		f.Behind += count(r.Behind)
 	}
 	for _, fault := range e.Faults {
@@ -113,6 +120,8 @@ func (f Figures) String() string {
 		"lost leases: " + list(f.Lapses),
 		fmt.Sprintf("requests:    %d; a repeat would have been excused for %.1f%%", f.Requests, 100*float64(f.Excusable)/float64(f.Requests)),
 		fmt.Sprintf("batches:     %d had several jobs; %d jobs were named as failed, and %d behind those", f.Batches, f.Named, f.Behind),
+		fmt.Sprintf("time:        %d jobs expired, %d replaced; %d snoozes; %d reports accepted, %d refused; %d waits",
+			f.Expired, f.Replaced, f.Snoozes, f.Settled, f.Stale, f.Waits),
 		"repeats:     " + list(f.Repeats),
 		fmt.Sprintf("most open:   %s; %d requests were left open under a lapsed lease", list(f.Peaks), f.UnderLapse),
 		fmt.Sprintf("sightings:   %d jobs were seen finished, and read again at the end", f.Sightings),

@@ -40,7 +40,7 @@ func (l *Log) deliver(target, sender string, at time.Duration, statuses ...int) 
 			Job: len(l.Jobs), ID: j.ID, Target: target, Attempt: i + 1, Sender: sender, Loaded: at, Span: Span{at, at + 10*ms}, Status: status,
 		})
 		attempt := Attempt{Number: i + 1, Status: status}
-		j.Final = Reading{j.stateAfter(&l.Requests[len(l.Requests)-1]), at + 20*ms, append(j.Final.Attempts, attempt)}
+		j.Final = Reading{State: j.stateAfter(&l.Requests[len(l.Requests)-1]), FinishedAt: at + 20*ms, Attempts: append(j.Final.Attempts, attempt)}
 		at += 100 * ms
 	}
 	l.Jobs = append(l.Jobs, j)

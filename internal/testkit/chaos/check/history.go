@@ -22,7 +22,11 @@ func historyMatchesTheTarget(e *evidence, fail complain) {
 			}
 			last, states = a, next
 		}
-		if j.Final.Finished() && !slices.Contains(states, j.Final.State) {
+		ending := j.Final.State
+		if j.Final.Expired || ending == Canceled {
+			ending = retryDue // It ended while it waited. Other rules say when it may.
+		}
+		if j.Final.Finished() && !slices.Contains(states, ending) {
 			fail(n, "it is %s after attempt %d of %d got status %d", j.Final.State, last.Number, j.MaxAttempts, last.Status)
 		}
 	}
@@ -39,8 +43,11 @@ func (e *evidence) statesAfter(n int, a Attempt) (states []string) {
 		return []string{j.stateAfter(&Request{Attempt: a.Number})}
 	}
 	for _, r := range e.sent[n] {
-		if r.Attempt == a.Number && r.Status == a.Status && !r.Behind {
+		if r.Attempt == a.Number && r.Status == a.Status && !r.Behind && r.Snooze == 0 {
 			states = append(states, j.stateAfter(r))
+			if r.Report != nil && r.Report.Completes {
+				states = append(states, Succeeded)
+			}
 		}
 	}
 	return states

@@ -65,7 +65,7 @@ func finishedJobsStayFinished(e *evidence, fail complain) {
 func theLastClaimDecides(e *evidence, fail complain) {
 	for n, requests := range e.sent {
 		final := &e.Jobs[n].Final
-		if final.State != Succeeded || len(requests) < 2 {
+		if final.State != Succeeded || len(requests) < 2 || slices.ContainsFunc(requests, func(r *Request) bool { return r.Report != nil }) {
 			continue
 		}
 		last := requests[len(requests)-1]

@@ -17,6 +17,7 @@ type Log struct {
 	Faults    []Fault
 	Lapses    []Lapse
 	Sightings []Sighting
+	Waits     []Wait
 }
 
 // Span is a stretch of time.
@@ -29,10 +30,12 @@ type Target struct {
 	Name        string
 	Concurrency int
 	// The rest are left out of a target that doesn't have them.
-	Rate, KeyRate  Rate
-	KeyConcurrency int
-	Ordered        bool
-	Batch          Batch
+	Rate, KeyRate   Rate
+	KeyConcurrency  int
+	Ordered         bool
+	Batch           Batch
+	FinishLater     time.Duration
+	RanksAcrossKeys bool
 	// CallsBack means that it has both on_success and on_dead.
 	CallsBack bool
 }
@@ -53,9 +56,12 @@ type Batch struct {
 // Job is what a producer knows of a job, and what the API said of it at the end.
 type Job struct {
 	// ID is empty if the job's transaction broke before it got one.
-	ID, Target, Key string
-	Delay           time.Duration
-	MaxAttempts     int
+	ID, Target, Key    string
+	Delay              time.Duration
+	MaxAttempts        int
+	Priority           int
+	ExpiresIn, Timeout time.Duration
+	DebounceKey        string
 	// Enqueue runs from the producer's first try to its last answer.
 	Enqueue Span
 	// Accepted means a 202 or a commit. Any other job was rolled back.
@@ -74,6 +80,8 @@ type Reading struct {
 	State      string
 	FinishedAt time.Duration
 	Attempts   []Attempt
+	Expired    bool
+	ReplacedBy string
 }
 
 // The states that the rules tell apart.
@@ -81,10 +89,13 @@ const (
 	Running   = "running"
 	Succeeded = "succeeded"
 	Dead      = "dead"
+	Canceled  = "canceled"
 )
 
 // Finished reports whether the job has ended as an accepted one must.
-func (r Reading) Finished() bool { return r.State == Succeeded || r.State == Dead }
+func (r Reading) Finished() bool {
+	return r.State == Succeeded || r.State == Dead || r.State == Canceled
+}
 
 // Attempt is an entry in a job's history. Status is 0 if none came.
 type Attempt struct {
@@ -114,6 +125,10 @@ type Request struct {
 	Status int
 	// Sabotage is the fault that the target did to this request, if any.
 	Sabotage Kind
+	// Snooze is the wait that the answer asked for, if any.
+	Snooze time.Duration
+	// Report follows a 202.
+	Report *Report
 
 	// BatchJobs and BatchBytes are the size of its batch, if it was one. Place is the job's place in that, from 0.
 	BatchJobs, BatchBytes, Place int
@@ -122,7 +137,9 @@ type Request struct {
 }
 
 // done reports whether the answer said that the job had succeeded.
-func (r *Request) done() bool { return r.Status == http.StatusOK && !r.Named && !r.Behind }
+func (r *Request) done() bool {
+	return r.Status == http.StatusOK && !r.Named && !r.Behind && r.Snooze == 0
+}
 
 // fatal reports whether the answer said that the job can never succeed. A 410 to several jobs may be about any of them.
 func (r *Request) fatal() bool { return r.Status == http.StatusGone && r.BatchJobs <= 1 }

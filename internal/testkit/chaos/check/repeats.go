@@ -22,8 +22,8 @@ func (e *evidence) repeats() iter.Seq[repeat] {
 		for _, requests := range e.sent {
 			for i := 1; i < len(requests); i++ {
 				first, again := requests[i-1], requests[i]
-				failed := first.Status != 0 && !first.done() && !first.fatal()
-				retry := failed && again.Attempt > first.Attempt || first.Behind
+				failed := first.Status != 0 && !first.done() && !first.fatal() && first.Snooze == 0
+				retry := failed && again.Attempt > first.Attempt || first.Behind || first.Snooze > 0
 				if !retry && !yield(repeat{first, again}) {
 					return
 				}

@@ -33,7 +33,7 @@ func (e *evidence) findSenders() map[string]*sender {
 			senders[r.Sender] = s
 		}
 		// With one request there is no doubt whose write finished the job.
-		if final := &e.Jobs[r.Job].Final; final.State == Succeeded && len(e.sent[r.Job]) == 1 {
+		if final := &e.Jobs[r.Job].Final; final.State == Succeeded && len(e.sent[r.Job]) == 1 && r.Report == nil {
 			s.writes = append(s.writes, write{r.Start, final.FinishedAt})
 		}
 	}

@@ -16,14 +16,16 @@ import (
 )
 
 const (
-	// responseBytes bounds the long responses that are kept for callbacks, from when they are read until they are stored.
+	// responseBytes bounds the long responses, from when they are read until they are stored.
 	// One target gets a part of it, so that its stalled responses don't cut another's short.
 	responseBytes, targetResponseBytes = 128 << 20, 32 << 20
+	// callbackBytes is how much of a response a callback carries.
+	callbackBytes = 512 << 10
 	// responseWait is how long one waits for each of the two before it is cut short, if its timeout allows.
 	responseWait = 5 * time.Second
 )
 
-var errUnwanted = errors.New("no callback would carry the response")
+var errUnwanted = errors.New("the response would not be stored")
 
 // responseMemory is the memory for long responses: the process's, and each target's part of it.
 type responseMemory struct {
@@ -63,9 +65,11 @@ func (m *responseMemory) use(target string) (*membudget.Budget, func()) {
 	}
 }
 
-// callbacks keeps a long response for a job that has a callback.
-// The database decides in the end which job gets one, and this only what to bring it.
-type callbacks struct {
+// longResponse keeps one for a job that has a callback, or whose target has a higher max_response.
+// The database decides in the end which job gets a callback, and this only what to bring it.
+type longResponse struct {
+	// stored is how much the attempt keeps, or push.Excerpt if that is more.
+	stored              int
 	onSuccess, onDead   bool
 	ofTarget, ofProcess membudget.Loan
 	done                func()
@@ -76,15 +80,17 @@ func callsBack(own pgtype.Text, byDefault string) bool {
 	return own.String != "" || !own.Valid && byDefault != ""
 }
 
-// forCallbacks returns nil for a job that has none. Otherwise follow it with settle.
-func (m *responseMemory) forCallbacks(t *target.Target, p *lease.Payload) *callbacks {
+// forJob returns nil for a job that needs none. Otherwise follow it with settle.
+func (m *responseMemory) forJob(t *target.Target, p *lease.Payload) *longResponse {
 	onSuccess, onDead := callsBack(p.OnSuccess, t.OnSuccess), callsBack(p.OnDead, t.OnDead)
-	if !onSuccess && !onDead {
+	stored := max(t.ResponseKept(), push.Excerpt)
+	if !onSuccess && !onDead && stored == push.Excerpt {
 		return nil
 	}
 	patience := min(responseWait, time.Duration(t.Timeout)/4)
 	budget, done := m.use(t.Name)
-	return &callbacks{
+	return &longResponse{
+		stored:    stored,
 		onSuccess: onSuccess,
 		onDead:    onDead,
 		ofTarget:  membudget.Loan{From: budget, Patience: patience},
@@ -93,9 +99,16 @@ func (m *responseMemory) forCallbacks(t *target.Target, p *lease.Payload) *callb
 	}
 }
 
+func (c *longResponse) most() int {
+	if c.onSuccess || c.onDead {
+		return max(c.stored, callbackBytes)
+	}
+	return c.stored
+}
+
 // room is the job's push.Room.
-func (c *callbacks) room(ctx context.Context, status, n, most int) error {
-	if success := status/100 == 2; success && !c.onSuccess || !success && !c.onDead {
+func (c *longResponse) room(ctx context.Context, status, n, most int) error {
+	if success := status/100 == 2; c.stored == push.Excerpt && (success && !c.onSuccess || !success && !c.onDead) {
 		return errUnwanted
 	}
 	if err := c.ofTarget.Grow(ctx, n, most); err != nil {
@@ -104,17 +117,17 @@ func (c *callbacks) room(ctx context.Context, status, n, most int) error {
 	return c.ofProcess.Grow(ctx, n, most)
 }
 
-func (c *callbacks) repay() {
+func (c *longResponse) repay() {
 	c.ofProcess.Repay()
 	c.ofTarget.Repay()
 	c.done()
 }
 
-// settle keeps a long response until the outcome has landed, if a callback will carry it, and otherwise drops it now.
-func (c *callbacks) settle(o *lease.Outcome) {
+// settle keeps a long response until the outcome has landed, if it may be stored, and otherwise drops it now.
+func (c *longResponse) settle(o *lease.Outcome) {
 	switch a := &o.Attempt; {
 	case len(a.Response) <= push.Excerpt:
-	case o.Fate == lease.Succeeded || o.Fate == lease.Dead:
+	case c.stored > push.Excerpt || o.Fate == lease.Succeeded || o.Fate == lease.Dead:
 		alsoWaiting := o.Landed
 		o.Landed = func() {
 			c.repay()

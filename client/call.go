@@ -1,7 +1,3 @@
-// Package client calls Sluice's HTTP API for the command line.
-//
-// It never repeats a request that may have changed something and never follows a redirect. Each failure says whether
-// the request took effect.
 package client
 
 import (
@@ -13,47 +9,16 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
 	"strings"
 	"sync/atomic"
 	"time"
-
-	"github.com/sluice/sluice/internal/config"
 )
 
-const (
-	connectTimeout = 10 * time.Second
-	// A server may close an idle connection just as a request is written to it, which would leave that request in doubt.
-	idleTimeout = time.Second
-	// largestAnswer ends an answer that has no end. No page or body of Sluice's is this long.
-	largestAnswer = 256 << 20
-)
-
-// Client calls one API.
-type Client struct {
-	settings config.Client
-	agent    string
-	http     *http.Client
-}
-
-// New returns a Client. Close it when done.
-func New(settings config.Client, version string) *Client {
-	return &Client{settings, "Sluice-CLI/" + version, &http.Client{
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Transport: &http.Transport{
-			Proxy:               http.ProxyFromEnvironment,
-			DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
-			TLSHandshakeTimeout: connectTimeout,
-			IdleConnTimeout:     idleTimeout,
-		},
-	}}
-}
-
-// Close drops the idle connections.
-func (c *Client) Close() { c.http.CloseIdleConnections() }
+// largestAnswer ends an answer that has no end. No page or body of Sluice's is this long.
+const largestAnswer = 256 << 20
 
 // Request is one call. A zero Method is GET.
 type Request struct {
@@ -64,11 +29,11 @@ type Request struct {
 	Body   []byte
 	// DryRun marks a request that changes nothing, although it is not a GET.
 	DryRun bool
-	// Patient marks a route that takes as long as its work, and so gets no timeout by default.
+	// Patient marks a route that takes as long as its work, for a caller that gives the others a Timeout.
 	Patient bool
 	// Timeout is for the whole call. 0 is none.
 	Timeout time.Duration
-	// Expect tells Sluice's answer from another server's.
+	// Expect tells Sluice's answer from another server's. If it is nil, any 2xx will do.
 	Expect Expectation
 }
 
@@ -118,7 +83,7 @@ func (c *Client) Do(ctx context.Context, r Request) ([]byte, error) {
 	switch {
 	case err != nil:
 		failure = c.unanswered(ctx, r, connected.Load(), err)
-	case answer.Status/100 == 2 && r.Expect(answer):
+	case answer.Status/100 == 2 && (r.Expect == nil || r.Expect(answer)):
 		return answer.Body, nil
 	default:
 		failure = c.answered(answer)
@@ -131,7 +96,7 @@ func (c *Client) Do(ctx context.Context, r Request) ([]byte, error) {
 }
 
 func (c *Client) exchange(ctx context.Context, r Request) (Answer, error) {
-	address := c.settings.URL + r.Path
+	address := c.url + r.Path
 	if len(r.Query) > 0 {
 		address += "?" + r.Query.Encode()
 	}
@@ -139,9 +104,9 @@ func (c *Client) exchange(ctx context.Context, r Request) (Answer, error) {
 	if err != nil {
 		return Answer{}, err
 	}
-	request.Header.Set("User-Agent", c.agent)
-	if c.settings.Token != "" {
-		request.Header.Set("Authorization", "Bearer "+c.settings.Token)
+	request.Header.Set("User-Agent", c.UserAgent)
+	if c.token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
 	if len(r.Body) > 0 {
 		request.Header.Set("Content-Type", "application/json")

@@ -9,9 +9,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-
-	"github.com/sluice/sluice/internal/base/problem"
-	"github.com/sluice/sluice/internal/wire"
 )
 
 // Outcome is what became of a request that failed.
@@ -55,19 +52,25 @@ func (c *Client) unanswered(ctx context.Context, r Request, connected bool, err 
 	if errors.Is(ctx.Err(), context.Canceled) {
 		cause = "interrupted"
 	} else if ctx.Err() != nil {
-		cause = fmt.Sprintf("timed out after %s", r.Timeout)
+		cause = "timed out"
+		if r.Timeout > 0 {
+			cause += " after " + r.Timeout.String()
+		}
 	}
 	if connected {
-		return &Error{Outcome: InDoubt, Message: fmt.Sprintf("no answer from %s: %s", c.settings.URL, cause)}
+		return &Error{Outcome: InDoubt, Message: fmt.Sprintf("no answer from %s: %s", c.url, cause)}
 	}
 	if ctx.Err() == nil {
 		cause += "; check SLUICE_URL, or start a server with `sluice dev`"
 	}
-	return &Error{Outcome: Unreachable, Message: fmt.Sprintf("can't reach %s: %s", c.settings.URL, cause)}
+	return &Error{Outcome: Unreachable, Message: fmt.Sprintf("can't reach %s: %s", c.url, cause)}
 }
 
 func (c *Client) answered(response Answer) *Error {
-	var answer wire.Problem
+	var answer struct {
+		Detail string
+		Job    int
+	}
 	status := response.Status
 	isProblem := strings.HasPrefix(response.Header.Get("Content-Type"), "application/problem+json")
 	err := json.Unmarshal(response.Body, &answer)
@@ -76,15 +79,15 @@ func (c *Client) answered(response Answer) *Error {
 	}
 	failure := &Error{Outcome: Refused, Status: status, Message: answer.Detail, Job: answer.Job}
 	switch {
-	case status == http.StatusUnauthorized && c.settings.Token == "":
-		failure.Message = c.settings.URL + " needs a token; set SLUICE_TOKEN or SLUICE_TOKEN_FILE"
+	case status == http.StatusUnauthorized && c.token == "":
+		failure.Message = c.url + " needs a token; set SLUICE_TOKEN or SLUICE_TOKEN_FILE"
 	case status == http.StatusUnauthorized:
-		failure.Message = c.settings.URL + " doesn't know this token; check SLUICE_TOKEN or SLUICE_TOKEN_FILE"
+		failure.Message = c.url + " doesn't know this token; check SLUICE_TOKEN or SLUICE_TOKEN_FILE"
 	case status == http.StatusForbidden:
 		failure.Message = "not allowed: " + answer.Detail
 	case status == http.StatusNotFound && strings.HasPrefix(answer.Detail, "there is no route"):
 		failure.Outcome = Unreachable
-		failure.Message += " at " + c.settings.URL + "; SLUICE_URL must end before /v1, and the server may be older than this command"
+		failure.Message += " at " + c.url + "; SLUICE_URL must end before /v1, and the server may be older than this command"
 	// Any other 503 may follow a commit. Should these words change, the only cost is a needless doubt.
 	case status == http.StatusServiceUnavailable && (strings.Contains(answer.Detail, "nothing was stored") ||
 		strings.Contains(answer.Detail, "nothing was applied") || strings.Contains(answer.Detail, "still waiting for its database")):
@@ -101,11 +104,11 @@ func (c *Client) foreign(response Answer) *Error {
 	if location := response.Header.Get("Location"); response.Status/100 == 3 && location != "" {
 		return &Error{Outcome: Unreachable, Message: fmt.Sprintf("%s redirects to %s (%s), "+
 			"where the token is not sent; set SLUICE_URL to the API's own address",
-			c.settings.URL, problem.Quote(c.censor(location)), status)}
+			c.url, fmt.Sprintf("%.200q", c.censor(location)), status)}
 	}
 	failure := &Error{Outcome: InDoubt, Message: fmt.Sprintf("the answer from %s is not Sluice's (%s, %s); "+
 		"check SLUICE_URL, and any proxy in between",
-		c.settings.URL, status, cmp.Or(response.Header.Get("Content-Type"), "no content type"))}
+		c.url, status, cmp.Or(response.Header.Get("Content-Type"), "no content type"))}
 	if response.Status/100 == 4 {
 		failure.Outcome = Unreachable
 	}
@@ -116,8 +119,8 @@ func (c *Client) foreign(response Answer) *Error {
 func (c *Client) censor(message string) string {
 	// The API accepts no shorter token, and one would match ordinary words.
 	const shortest = 8
-	if len(c.settings.Token) >= shortest {
-		message = strings.ReplaceAll(message, c.settings.Token, "***")
+	if len(c.token) >= shortest {
+		message = strings.ReplaceAll(message, c.token, "***")
 	}
 	return strings.ReplaceAll(message, "\n", `\n`)
 }

@@ -1,0 +1,39 @@
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/internal/lease"
+)
+
+// dropExpired ends those jobs of the request that is about to start whose time has run out. It reports whether that left none.
+func (t *Target) dropExpired(now time.Time, r *Request) bool {
+	var outcomes []lease.Outcome
+	for i := range r.Jobs {
+		j := &r.Jobs[i]
+		if at := j.Payload.Expiry(time.Duration(t.stored.MaxAge)); !at.IsZero() && !at.After(t.databaseNow()) {
+			outcomes = append(outcomes, lease.Expired(j.Job))
+		}
+	}
+	switch len(outcomes) {
+	case 0:
+		return false
+	case len(r.Jobs):
+		t.queue.Skip(now)
+		t.slots.Drop(r.size)
+		t.conclude(now, r, outcomes)
+		t.wantVisit()
+	default:
+		left := outcomes
+		r.Jobs = slices.DeleteFunc(r.Jobs, func(j Job) bool {
+			isExpired := len(left) > 0 && left[0].Ref == j.Ref
+			if isExpired {
+				left = left[1:]
+			}
+			return isExpired
+		})
+	}
+	t.scheduler.config.GiveBack(outcomes...)
+	return r.ended
+}
