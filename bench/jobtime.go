@@ -27,6 +27,8 @@ func timeScenario(ctx context.Context, b *bench) error {
 	b.note("1,000,000 jobs expire: rate", perSecond, r.median("expiry", "rate"))
 	b.note("Median claim before", "%.2f ms", r.median("expiry", "before"))
 	b.atMost("Median claim afterwards / before", "%.2f×", r.median("expiry", "after")/r.median("expiry", "before"), 1.25)
+	b.note("Pages for each claim, before", "%.0f", r.median("expiry", "pages before"))
+	b.note("Pages for each claim, afterwards", "%.0f", r.median("expiry", "pages after"))
 	b.note("1,000 debounced jobs/s on one key: jobs sent", "%.0f", r.median("debounce", "sent"))
 	b.note("Most that were not yet replaced", "%.0f jobs", r.median("debounce", "behind"))
 	b.note("Median claim, first fifth", "%.2f ms", r.median("debounce", "first"))
@@ -42,14 +44,19 @@ func timeScenario(ctx context.Context, b *bench) error {
 // expire has plain jobs flow before and after a backlog expires, on one target and under one old snapshot.
 func (r *rig) expire(ctx context.Context, jobs int) (figures, error) {
 	e := &sluice{}
-	s := &stream{engine: e, rate: 800, batch: 1, length: r.duration(10 * time.Second), snapshot: reader}
+	counted := map[string]string{"shared_preload_libraries": "pg_stat_statements"}
+	s := &stream{engine: e, rate: 800, batch: 1, length: r.duration(10 * time.Second), snapshot: reader, settings: counted}
 	if err := s.prepare(ctx, r, s.jobs()); err != nil {
 		return nil, err
 	}
-	if _, err := s.flow(ctx, r); err != nil {
+	pages, err := r.claimPages(ctx, func() error {
+		_, err := s.flow(ctx, r)
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
-	f := figures{"before": s.claim(0, samplesPerRun)}
+	f := figures{"before": s.claim(0, samplesPerRun), "pages before": pages}
 
 	if err := e.call(ctx, http.MethodPost, "/v1/targets/t0/pause", nil); err != nil {
 		return nil, err
@@ -83,9 +90,16 @@ func (r *rig) expire(ctx context.Context, jobs int) (figures, error) {
 	if err := e.call(ctx, http.MethodPost, "/v1/targets/t0/resume", nil); err != nil {
 		return nil, err
 	}
-	earlier := s.samples[samplesPerRun-1].claims
+	// The vacuums that so many rows set off would take one of the two cores.
+	if err := r.awaitNumber(ctx, 0, "select count(*)::float8 from pg_stat_progress_vacuum"); err != nil {
+		return nil, err
+	}
+	earlier, err := s.worker.transactions(ctx, "claim")
+	if err != nil {
+		return nil, err
+	}
 	s.engine = offset{e, s.jobs()}
-	if err := s.produce(ctx, clock()); err != nil {
+	if f["pages after"], err = r.claimPages(ctx, func() error { return s.produce(ctx, clock()) }); err != nil {
 		return nil, err
 	}
 	if err := r.target.await(ctx, r.bench, 2*s.jobs()); err != nil {
@@ -94,6 +108,18 @@ func (r *rig) expire(ctx context.Context, jobs int) (figures, error) {
 	claims, err := s.worker.transactions(ctx, "claim")
 	f["after"] = claims.since(earlier).quantile(0.5)
 	return f, err
+}
+
+// claimPages returns the mean of the pages that a claim reads during work.
+func (r *rig) claimPages(ctx context.Context, work func() error) (float64, error) {
+	if err := r.execute(ctx, "create extension if not exists pg_stat_statements", "select pg_stat_statements_reset()"); err != nil {
+		return 0, err
+	}
+	if err := work(); err != nil {
+		return 0, err
+	}
+	return r.number(ctx, `select sum(shared_blks_hit + shared_blks_read)::float8 / max(calls) from pg_stat_statements
+		where query like '%generate_series(%first_range, %last_range)%' and query not like '%ready_room%'`)
 }
 
 // offset numbers an engine's jobs from first.

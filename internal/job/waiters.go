@@ -21,8 +21,10 @@ const (
 	// LongestWait is the most that a request may wait for its job.
 	LongestWait = 5 * time.Minute
 
-	// waitPoll is the least time between two looks. It grows to waitRest times what a look took.
-	waitPoll, waitRest = 25 * time.Millisecond, 10
+	// waitPoll is the least time between two looks. A look for a crowd costs more, and so comes less often.
+	waitPoll, crowdPoll = 25 * time.Millisecond, 75 * time.Millisecond
+	// waitRest is how many times as long as a look took the next one waits.
+	waitRest = 10
 	// lookedUp is how many jobs one look asks for by id.
 	lookedUp = 50
 	// commitLag is how long after its finished_at an ending is expected to have committed.
@@ -133,7 +135,11 @@ func (w *Waiters) Run(ctx context.Context) {
 		if err := step(ctx, func(ctx context.Context) error { return w.look(ctx, some, total, &last) }); err != nil && ctx.Err() == nil {
 			w.trouble.Report("looking for awaited jobs", err)
 		}
-		_ = db.Sleep(ctx, min(max(waitPoll, waitRest*time.Since(began)), time.Second)) // The loop's condition sees an ended ctx.
+		pause := waitPoll
+		if total > lookedUp/5 {
+			pause = crowdPoll
+		}
+		_ = db.Sleep(ctx, min(max(pause, waitRest*time.Since(began)), time.Second)) // The loop's condition sees an ended ctx.
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
