@@ -62,14 +62,11 @@ func TestEachFunctionIsInTheFileOfItsName(t *testing.T) {
 	for i, file := range files {
 		for _, match := range definition.FindAllStringSubmatch(texts[i], -1) {
 			home := "functions/" + match[1] + ".sql"
-			if path.Dir(file) == "migrations" && path.Base(file) < fmt.Sprintf("%04d", lastMigrationWithFunctions+1) {
+			// A later migration makes a function with no body in order to give it the grants of one with other arguments.
+			isEarly := path.Base(file) < fmt.Sprintf("%04d", lastMigrationWithFunctions+1)
+			if path.Dir(file) == "migrations" && (isEarly || strings.Contains(texts[i], "language sql as 'select null'")) {
 				// Only the first release calls insert_jobs, so it stays as that release made it.
 				if _, err := fs.Stat(sql.Migrations, home); err != nil && match[1] != "insert_jobs" {
-					t.Error(err)
-				}
-			} else if path.Dir(file) == "migrations" && strings.Contains(texts[i], "language sql as 'select null'") {
-				// A migration makes a function with no body in order to give it the grants of one with other arguments.
-				if _, err := fs.Stat(sql.Migrations, home); err != nil {
 					t.Error(err)
 				}
 			} else if file != home || !strings.HasPrefix(match[0], "create or replace") {

@@ -1331,6 +1331,45 @@ CREATE FUNCTION sluice.route(
     target text,
     url text,
     method text,
+    OUT name text,
+    OUT missing boolean,
+    OUT fault text,
+    OUT code text
+) RETURNS record
+    LANGUAGE plpgsql STABLE
+    AS $$
+declare
+    settings jsonb;
+begin
+    name := coalesce(lower(target collate "C"), 'auto:' || sluice.origin(url));
+    select t.settings into settings from sluice.targets t where t.name = route.name and not t.deleted;
+    missing := not found;
+    code := '22023';
+
+    if target is null then
+        fault := case
+            when url is null then 'target, url: give one of them'
+            when name is null then 'url: must begin with http:// or https:// and a host name in ASCII, such as https://example.com/hook'
+            when length(name) > 255 then 'url: its host name is too long; make a target for it'
+        end;
+    elsif missing then
+        code := '23503';
+        fault := format('target: there is no target %s', sluice.quoted(name));
+    elsif url is null and method is null then
+        return;
+    elsif name not like 'auto:%' and not (settings ->> 'allow_overrides')::boolean then
+        fault := format('%s: target %s does not allow overrides; set allow_overrides on it',
+            case when url is null then 'method' else 'url' end, sluice.quoted(name));
+    elsif url ~ '^([^/?#]*:|//)' and sluice.origin(settings ->> 'url') is distinct from
+        sluice.origin(case when url like '//%' then split_part(settings ->> 'url', '//', 1) else '' end || url) then
+        fault := format('url: must keep the scheme, host and port of target %s', sluice.quoted(name));
+    end if;
+end $$;
+
+CREATE FUNCTION sluice.route(
+    target text,
+    url text,
+    method text,
     has_headers boolean,
     OUT name text,
     OUT missing boolean,
@@ -2685,6 +2724,8 @@ REVOKE ALL ON FUNCTION sluice.punycode(label text) FROM PUBLIC;
 REVOKE ALL ON FUNCTION sluice.queue_depth(settled boolean, OUT unfinished bigint, OUT backlog bigint, OUT paused bigint, OUT exact boolean, OUT oldest_due timestamp with time zone, OUT oldest_target text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.quoted(value text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.route(target text, url text, method text, OUT name text, OUT missing boolean, OUT fault text, OUT code text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.route(target text, url text, method text, has_headers boolean, OUT name text, OUT missing boolean, OUT fault text, OUT code text, OUT settings jsonb) FROM PUBLIC;
 

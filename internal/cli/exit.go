@@ -25,8 +25,10 @@ const (
 	Unreachable = 4
 	// Partial is for work of which some was done, or may have been.
 	Partial = 5
-	// Unsuccessful is for an awaited job that is dead or canceled, and Unfinished for one that goes on.
-	Unsuccessful, Unfinished = 8, 9
+	// Unsuccessful is for an awaited job that is dead or canceled.
+	Unsuccessful = 8
+	// Unfinished is for an awaited job that goes on.
+	Unfinished = 9
 	// Interrupted is for a signal that came before anything changed.
 	Interrupted = 130
 )

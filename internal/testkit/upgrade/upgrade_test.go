@@ -31,6 +31,19 @@ func TestADatabaseOfThePreviousReleaseIsFoundWhole(t *testing.T) {
 		"drop role if exists app, sluice_service; create role app; create role sluice_service login password 'service'")
 	check(t, err)
 
+	t.Run("a function of the application's is bound to sluice.enqueue", func(t *testing.T) {
+		t.Parallel()
+		databaseURL := pgtest.Database(t)
+		restore(t, databaseURL, "127.0.0.1:1")
+		_, err := sluicetest.Connect(t, databaseURL).Exec(t.Context(),
+			"create function public.notify() returns text language sql return sluice.enqueue('ordered', 1)")
+		check(t, err)
+		c := sluicetest.NewOn(t, databaseURL)
+		c.Execute("select public.notify(), sluice.enqueue('ordered', 1), sluice.enqueue('ordered', 1, expires_in => '1h')")
+		if c.Count("select has_function_privilege('public', 'sluice.enqueue'::regproc, 'execute')::int") != 0 {
+			t.Error("everybody may enqueue")
+		}
+	})
 	for name, migrate := range map[string]func(t *testing.T, ownerURL string) (servicesURL string){
 		"the API migrates it":                    func(_ *testing.T, ownerURL string) string { return ownerURL },
 		"the services have the least privileges": migrateForServiceRole,
