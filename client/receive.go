@@ -58,7 +58,7 @@ func Verify(secret string, next http.Handler) (http.Handler, error) {
 
 // Snooze has the job come again after the wait, and uses no attempt. Call it before a 2xx answer is written.
 func Snooze(w http.ResponseWriter, wait time.Duration) {
-	w.Header().Set("Sluice-Snooze", wait.String())
+	w.Header().Set("Sluice-Snooze", max(wait, 0).String())
 }
 
 // Attempt is one that is finished later. It can be passed to another process, and should be kept secret.

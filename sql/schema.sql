@@ -311,9 +311,9 @@ begin
     ), seen as materialized (
         select asked.*, fresh.*, (fresh.jobs >= most) is true as stopped
         from asked, lateral (
-            select count(*) as jobs, coalesce(array_agg(job_id), '{}') as ids, max(debounce_xid) as last
+            select count(*) as jobs, coalesce(array_agg(job_id), '{}') as ids, max(debounce_xid) filter (where low < high) as last
             from (
-                select q.*
+                select q.*, span.*
                 from (select xid, xid from unnest(asked.open) xid union all select asked.next, '9223372036854775807') span (low, high),
                 lateral (
                     select job_id, debounce_xid from sluice.queue
@@ -1499,7 +1499,7 @@ declare
     backoff  interval;
 begin
     select * into strict job from sluice.queue q where q.job_id = id;
-    select t.settings into settings from sluice.targets t where t.name = job.target;
+    select t.settings, job.canceled or id <= t.last_orphan into settings, job.canceled from sluice.targets t where t.name = job.target;
     select coalesce(j.max_attempts, (settings #>> '{retry,max_attempts}')::integer, 1) into most from sluice.jobs j where j.id = id;
     number := job.failures + 1;
     -- Go writes 100B and 64KiB, where PostgreSQL reads 100 and 64KB.

@@ -153,3 +153,40 @@ func TestUnderASteadyStreamOneJobGoesEveryDebounceMax(t *testing.T) {
 		t.Errorf("%d jobs went in %v", len(d), span)
 	}
 }
+
+func TestALateCommitThatFillsARoundOfDebounceHidesNoJob(t *testing.T) {
+	c, _ := setup(t, "", nil)
+	d := c.Dispatcher()
+	c.AwaitCount(1, "select count(*) from sluice.current_epoch")
+	d.Stop()
+	const most, enqueue = 10, `select sluice.enqueue('t', debounce_key => 'k', delay => '1h') from generate_series(1, %d)`
+	c.Execute(fmt.Sprintf(enqueue, most))
+	c.Execute(fmt.Sprintf(enqueue, 1))
+	late, err := c.DB.Begin(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := late.Exec(t.Context(), fmt.Sprintf(enqueue, most)); err != nil {
+		t.Fatal(err)
+	}
+	c.Execute(fmt.Sprintf(enqueue, 1))
+
+	var memo *string
+	weigh := func() (more bool) {
+		row := c.DB.QueryRow(t.Context(), `select memo::text, more from sluice.debounce('{t}', '{k}', array[$1::text::jsonb], $2)`, memo, most)
+		if err := row.Scan(&memo, &more); err != nil {
+			t.Fatal(err)
+		}
+		return more
+	}
+	more := weigh()
+	if err := late.Commit(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	for more {
+		more = weigh()
+	}
+	if left := c.Count("select count(*) from sluice.queue"); left != 1 {
+		t.Errorf("%d jobs of the key are left", left)
+	}
+}

@@ -187,3 +187,58 @@ func TestOtherAnswersEndAnAttemptAsUsualAndAnEchoedTokenIsNotStored(t *testing.T
 	}
 	tell(c, 409, d[0], "fail", "")
 }
+
+func TestAPausedTargetStillCountsWhatIsFinishedLater(t *testing.T) {
+	c, r := setup(t, finishesLater, status(http.StatusAccepted))
+	c.Dispatcher(oftenReporting)
+	c.Enqueue(plainJob)
+	c.Enqueue(plainJob)
+	sent := r.Await(2)
+	awaitParked(c, 2)
+	c.Call(200, "POST", "/v1/targets/t/pause", "")
+	// The dispatcher has seen the pause once it has delivered a later job.
+	other := sluicetest.NewReceiver(t, nil)
+	c.Target("other", other.URL, "")
+	c.Enqueue(`{"target": "other"}`)
+	other.Await(1)
+	held := c.Enqueue(plainJob)
+
+	tell(c, 200, sent[0], "complete", "")
+	pgtest.Eventually(t, "the figures to have one running and one succeeded", func() bool {
+		stats := c.Call(200, "GET", "/v1/targets/t/stats", "").Body
+		return strings.Contains(stats, `"running":1`) && strings.Contains(stats, `"succeeded":1`)
+	})
+	if state := c.Job(held).State; state != job.Ready {
+		t.Errorf("a job of the paused target is %s", state)
+	}
+}
+
+func TestAForcedDeleteCancelsWhatIsFinishedLater(t *testing.T) {
+	for _, before202 := range []bool{false, true} {
+		t.Run(fmt.Sprint("before the 202: ", before202), func(t *testing.T) {
+			const settings = finishesLater + `, "concurrency": 1`
+			release := make(chan struct{})
+			c, r := setup(t, settings, func(w http.ResponseWriter, r *http.Request) {
+				sluicetest.Hold(release)(w, r)
+				w.WriteHeader(http.StatusAccepted)
+			})
+			c.Dispatcher()
+			id := c.Enqueue(plainJob)
+			d := r.Await(1)[0]
+			if before202 {
+				c.Call(204, "DELETE", "/v1/targets/t?force=true", "")
+				close(release)
+			} else {
+				close(release)
+				awaitParked(c, 1)
+				c.Call(204, "DELETE", "/v1/targets/t?force=true", "")
+			}
+			c.Await(id, job.Canceled)
+			tell(c, 409, d, "extend", "")
+
+			c.Target("t", r.URL, settings)
+			c.Enqueue(plainJob)
+			r.Await(2)
+		})
+	}
+}

@@ -86,7 +86,7 @@ func (s shipment) encode(payloads map[int64]*lease.Payload) {
 	}
 }
 
-// debounce deletes the payloads of the jobs that later ones have replaced, and of those for which that can't be told.
+// debounce makes nil the payloads of the jobs that later ones have replaced. If that can't be told, it deletes them.
 func (l *loader) debounce(ctx context.Context, all []shipment, payloads map[int64]*lease.Payload) {
 	var ids []int64
 	keys := lease.DebounceKeys{}
@@ -112,8 +112,11 @@ func (l *loader) debounce(ctx context.Context, all []shipment, payloads map[int6
 	}
 	slices.Sort(started)
 	for _, id := range ids {
-		if _, isLeft := slices.BinarySearch(started, id); !isLeft {
+		_, isLeft := slices.BinarySearch(started, id)
+		if err != nil {
 			delete(payloads, id)
+		} else if !isLeft {
+			payloads[id] = nil
 		}
 	}
 }

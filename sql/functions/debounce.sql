@@ -28,9 +28,9 @@ begin
     ), seen as materialized (
         select asked.*, fresh.*, (fresh.jobs >= most) is true as stopped
         from asked, lateral (
-            select count(*) as jobs, coalesce(array_agg(job_id), '{}') as ids, max(debounce_xid) as last
+            select count(*) as jobs, coalesce(array_agg(job_id), '{}') as ids, max(debounce_xid) filter (where low < high) as last
             from (
-                select q.*
+                select q.*, span.*
                 from (select xid, xid from unnest(asked.open) xid union all select asked.next, '9223372036854775807') span (low, high),
                 lateral (
                     select job_id, debounce_xid from sluice.queue

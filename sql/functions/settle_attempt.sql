@@ -14,7 +14,7 @@ declare
     backoff  interval;
 begin
     select * into strict job from sluice.queue q where q.job_id = id;
-    select t.settings into settings from sluice.targets t where t.name = job.target;
+    select t.settings, job.canceled or id <= t.last_orphan into settings, job.canceled from sluice.targets t where t.name = job.target;
     select coalesce(j.max_attempts, (settings #>> '{retry,max_attempts}')::integer, 1) into most from sluice.jobs j where j.id = id;
     number := job.failures + 1;
     -- Go writes 100B and 64KiB, where PostgreSQL reads 100 and 64KB.

@@ -22,6 +22,8 @@ var (
 	namedBySQL string
 	//go:embed sql/cancel_orphans.sql
 	cancelOrphansSQL string
+	//go:embed sql/cancel_parked.sql
+	cancelParkedSQL string
 )
 
 const cancelTimeout = 30 * time.Second
@@ -65,13 +67,16 @@ func checkIdle(ctx context.Context, tx catalog.Tx, name string) error {
 	return err
 }
 
-// cancelOrphans cancels the waiting jobs of a deleted target, in short transactions.
+// cancelOrphans cancels the jobs of a deleted target that wait or are being finished later, in short transactions.
 // The dispatchers cancel what it doesn't reach: jobs that are running or commit later.
 func cancelOrphans(ctx context.Context, pool *pgxpool.Pool, name string) error {
 	loading, cancel := context.WithTimeout(ctx, cancelTimeout)
 	defer cancel()
 	// A row outlives its target, and keeps last_orphan even if the name has been taken again.
 	rows, err := NewStore(catalog.DB{Pool: pool}).Load(loading, []string{name})
+	if err == nil {
+		err = db.Durable.QueryRow(loading, pool, cancelParkedSQL, name, rows[0].LastOrphan).Scan(nil)
+	}
 	// These are a place among the target's entries in the claim index. Each batch moves it on.
 	key, priority, due, job := "", int16(math.MinInt16), time.Time{}, int64(0)
 	for err == nil {

@@ -195,3 +195,21 @@ func resultFor(j *Job, result push.Result, afterFailure bool) push.Result {
 	}
 	return result
 }
+
+// dropReplaced takes the jobs whose payload is nil out of a batch, unless it has no others.
+func (t *Target) dropReplaced(r *Request, payloads map[int64]*lease.Payload) {
+	isReplaced := func(j Job) bool {
+		payload, isKnown := payloads[j.ID]
+		return isKnown && payload == nil
+	}
+	var outcomes []lease.Outcome
+	for _, j := range r.Jobs {
+		if isReplaced(j) {
+			outcomes = append(outcomes, lease.Outcome{Ref: j.Ref, Fate: lease.Released})
+		}
+	}
+	if len(outcomes) > 0 && len(outcomes) < len(r.Jobs) {
+		r.Jobs = slices.DeleteFunc(r.Jobs, isReplaced)
+		t.scheduler.config.GiveBack(outcomes...)
+	}
+}

@@ -411,3 +411,17 @@ func TestAShutdownGivesBackAWaitingBatch(t *testing.T) {
 		}
 	})
 }
+
+func TestABatchGoesWithoutAJobThatWasReplaced(t *testing.T) {
+	inRig(t, func(t *testing.T, r *rig) {
+		r.putBatched(10, nil)
+		before := r.enqueue(2, row{target: "t"})
+		r.enqueue(1, row{target: "t", replaced: true})
+		r.enqueue(2, row{target: "t"})
+		pass(100 * time.Millisecond)
+		r.expectSizes(nil, "with one of five replaced", 4)
+		if claims := r.state(before[0]).claims; claims != 1 {
+			t.Errorf("a job beside it was claimed %d times", claims)
+		}
+	})
+}

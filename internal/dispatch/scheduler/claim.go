@@ -184,6 +184,7 @@ func (t *Target) admit(now time.Time, reserved int, requests []*Request, fits bo
 }
 
 // Loaded starts what it can of the admitted requests, and gives back those that lack a payload.
+// A payload of nil is that of a job which has been replaced: the rest of its batch goes without it.
 // For a target with batches, each payload's Body must be its job's element.
 func (t *Target) Loaded(requests []*Request, payloads map[int64]*lease.Payload) {
 	now := t.lock()
@@ -191,6 +192,9 @@ func (t *Target) Loaded(requests []*Request, payloads map[int64]*lease.Payload) 
 	failed := map[*Request]bool{}
 	var batches []*Request
 	for _, r := range requests {
+		if len(r.Jobs) > 1 && !r.ended {
+			t.dropReplaced(r, payloads)
+		}
 		switch {
 		case r.ended:
 		case !r.load(payloads):

@@ -35,6 +35,8 @@ type row struct {
 	// size is its body's, and growth is what encoding adds to that in a batch.
 	size, growth int
 	maxAttempts  int32
+	// replaced has it debounced away after its claim.
+	replaced bool
 
 	id       int64
 	due      time.Time
@@ -250,6 +252,9 @@ func (r *rig) claim(t *Target, stored *target.Target, jobs []*row) (requests []*
 		}
 		payloads[job.id] = &lease.Payload{
 			PublicID: strconv.FormatInt(job.id, 10), URL: job.url, MaxAttempts: job.maxAttempts, Body: blank[:size], FirstDue: t.databaseNow(),
+		}
+		if job.replaced {
+			payloads[job.id], job.fate = nil, lease.Canceled
 		}
 	}
 	return requests, payloads

@@ -121,7 +121,8 @@ func (t *Target) takeShare(now time.Time) {
 		ceiling = min(ceiling, stored.PerReplica)
 	}
 	idle := now.Sub(t.lastBusy) >= KeepIdle+t.keys.Refill()
-	if stored.Paused || stored.Unreadable || idle || t.scheduler.stopping && !checkpointed {
+	// A paused target keeps its leader for the attempts that are being finished later, which nobody else counts.
+	if stored.Paused && !t.keys.FinishesLater || stored.Unreadable || idle || t.scheduler.stopping && !checkpointed {
 		ceiling = 0
 	}
 
@@ -142,6 +143,9 @@ func (t *Target) takeShare(now time.Time) {
 	} else {
 		t.share.Allow(now, limits.Demand{})
 		t.allowed = ceiling
+	}
+	if stored.Paused {
+		t.allowed = 0
 	}
 	t.applyLimit(now)
 }

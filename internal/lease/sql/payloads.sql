@@ -1,4 +1,5 @@
-select id, nonce, (select key from sluice.id_key where only_row), coalesce(content_type, ''), body, coalesce(retried_at, run_at, created_at),
+select id, nonce, (select key from sluice.id_key where only_row), coalesce(content_type, ''), body,
+    greatest(coalesce(retried_at, run_at, created_at), nullif(ages_from, 'infinity')),
     max_attempts, url, method, headers, traceparent, tracestate, on_success, on_dead, options,
     nullif(coalesce(ages_from, run_at, created_at), 'infinity'),
     case when options ? 'sealed_headers' then coalesce((

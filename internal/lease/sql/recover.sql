@@ -16,6 +16,7 @@ with held as materialized (
     from held
 ), back as (
     update sluice.queue set owner = null, claim = null, claimed_at = null, lapses = least(lapses + 1, 100),
+        debounce_key = null, alarm = sluice.alarm_for(sluice.expiry_of(job_id)),
         due_at = case when lapses + 1 < $3 then due_at
             else statement_timestamp() + least(10 * 2 ^ (lapses + 1 - $3), 3600) * (1 + random()) / 2 * interval '1 second' end
     where job_id = any (array(select job_id from held where not canceled))
