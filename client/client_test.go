@@ -201,3 +201,32 @@ func TestVerifyPassesOnlyAFreshRequestWithItsSignature(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEventIsPublishedByEachWayIn(t *testing.T) {
+	c, api := start(t)
+	ctx := t.Context()
+	c.Call(201, "PUT", "/v1/topics/paid", "{}")
+	c.Target("ep", "https://acme.example.com", `"tenant": "acme", "topics": ["paid"]`)
+	event := client.Event{Topic: "paid", Tenant: "acme", Body: []byte(`{"n":  1}`), Delay: time.Hour, ExpiresIn: time.Minute, IdempotencyKey: "k"}
+
+	var ids [2]string
+	check(t, pgx.BeginFunc(ctx, c.DB, func(tx pgx.Tx) (err error) {
+		ids[0], err = client.PublishTx(ctx, tx, event)
+		return err
+	}))
+	pool := stdlib.OpenDBFromPool(c.DB)
+	defer pool.Close()
+	tx, err := pool.BeginTx(ctx, nil)
+	check(t, err)
+	ids[1], err = client.PublishSQL(ctx, tx, event)
+	check(t, errors.Join(err, tx.Commit()))
+	repeat, err := api.Publish(ctx, event)
+	check(t, err)
+
+	if ids != [2]string{repeat.ID, repeat.ID} || !repeat.Duplicate || len(repeat.Jobs) != 1 {
+		t.Fatalf("the ids are %v, and then came %+v", ids, repeat)
+	}
+	if j := c.Job(repeat.Jobs[0].ID); j.Target != "ep" || j.ExpiresAt.Sub(j.CreatedAt) != time.Hour+time.Minute {
+		t.Errorf("the job is %+v", j)
+	}
+}

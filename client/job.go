@@ -25,6 +25,9 @@ type Job struct {
 	DebounceMax               time.Duration
 	// Parent is a job's id. OnSuccess and OnDead name targets.
 	Parent, OnSuccess, OnDead string
+
+	// topic and tenant are set if it stands for an Event.
+	topic, tenant string
 }
 
 // field is one that a Job gives. Its name is the API's and sluice.enqueue's, and both read its text.
@@ -49,6 +52,7 @@ func (j *Job) fields() ([]field, error) {
 	all := []field{
 		text("target", j.Target), text("url", j.URL), text("method", j.Method), text("content_type", contentType),
 		text("key", j.Key), text("idempotency_key", j.IdempotencyKey), text("debounce_key", j.DebounceKey),
+		text("topic", j.topic), text("tenant", j.tenant),
 		text("parent", j.Parent), text("on_success", j.OnSuccess), text("on_dead", j.OnDead),
 		span("delay", j.Delay), span("expires_in", j.ExpiresIn), span("timeout", j.Timeout), span("debounce_max", j.DebounceMax),
 		moment("run_at", j.RunAt), moment("expires_at", j.ExpiresAt),
@@ -107,7 +111,8 @@ type Status struct {
 	State string `json:"state"`
 	// Duplicate is set if an enqueue's idempotency key was taken, and this is the first job.
 	Duplicate bool `json:"duplicate"`
-	// Error is "expired" for a job that is dead for that reason. ReplacedBy is the later job for which a debounced one was canceled.
+	// Error is "expired" or "disabled" for a job that is dead for that reason.
+	// ReplacedBy is the later job for which a debounced one was canceled.
 	Error      string `json:"error"`
 	ReplacedBy string `json:"replaced_by"`
 	// NextAttemptAt is zero unless the job waits, and FinishBy unless it is being finished later.

@@ -13,7 +13,11 @@ import (
 // EnqueueTx enqueues a job in a transaction on Sluice's database, and returns its id. It is sent if and when that commits.
 // The role needs the right to call sluice.enqueue.
 func EnqueueTx(ctx context.Context, tx pgx.Tx, job Job) (id string, err error) {
-	query, arguments, err := job.statement()
+	return callPgx(ctx, tx, "enqueue", job)
+}
+
+func callPgx(ctx context.Context, tx pgx.Tx, function string, job Job) (id string, err error) {
+	query, arguments, err := job.statement(function)
 	if err == nil {
 		err = tx.QueryRow(ctx, query, arguments...).Scan(&id)
 	}
@@ -22,7 +26,11 @@ func EnqueueTx(ctx context.Context, tx pgx.Tx, job Job) (id string, err error) {
 
 // EnqueueSQL is EnqueueTx for database/sql, with any PostgreSQL driver.
 func EnqueueSQL(ctx context.Context, tx *sql.Tx, job Job) (id string, err error) {
-	query, arguments, err := job.statement()
+	return callSQL(ctx, tx, "enqueue", job)
+}
+
+func callSQL(ctx context.Context, tx *sql.Tx, function string, job Job) (id string, err error) {
+	query, arguments, err := job.statement(function)
 	if err == nil {
 		err = tx.QueryRowContext(ctx, query, arguments...).Scan(&id)
 	}
@@ -30,7 +38,7 @@ func EnqueueSQL(ctx context.Context, tx *sql.Tx, job Job) (id string, err error)
 }
 
 // statement has only text for arguments, which every driver and pooler passes on alike.
-func (j *Job) statement() (query string, arguments []any, err error) {
+func (j *Job) statement(function string) (query string, arguments []any, err error) {
 	fields, err := j.fields()
 	if len(j.Body) > 0 {
 		fields = append(fields, field{"body_bytes", "bytea", `\x` + hex.EncodeToString(j.Body)})
@@ -39,5 +47,5 @@ func (j *Job) statement() (query string, arguments []any, err error) {
 	for i, f := range fields {
 		named[i], arguments = fmt.Sprintf("%s => $%d::text::%s", f.name, i+1, f.sqlType), append(arguments, f.text)
 	}
-	return "select sluice.enqueue(" + strings.Join(named, ", ") + ")", arguments, err
+	return "select sluice." + function + "(" + strings.Join(named, ", ") + ")", arguments, err
 }

@@ -103,6 +103,10 @@ func TestEveryPageFitsEachScreenAndShowsUsersTextAsText(t *testing.T) {
 	c, id := crowded(t)
 	b := signedIn(t, c)
 	debounced := fmt.Sprintf(`{"target": "email", "delay": "1h", "expires_in": "1h", "debounce_key": %q}`, markup)
+	c.Call(http.StatusCreated, http.MethodPut, "/v1/topics/order.paid", fmt.Sprintf(`{"description": %q, "example": {"note": %[1]q}}`, markup))
+	c.Target("endpoint", "https://customer.example.com", `"tenant": "<b id=made>", "topics": ["order.*"]`)
+	const event = `{"topic": "order.paid", "tenant": "<b id=made>", "delay": "1h"}`
+	published := decode[struct{ ID string }](t, c.Call(http.StatusAccepted, http.MethodPost, "/v1/events", event).Body)
 	pages := []struct{ name, path, part, text string }{
 		{"overview", "/", ".finding", "<b id=made>"},
 		{"targets", "/console/targets", "main", "0 of 64"},
@@ -114,6 +118,8 @@ func TestEveryPageFitsEachScreenAndShowsUsersTextAsText(t *testing.T) {
 		{"waiting-job", "/console/jobs/" + c.Enqueue(debounced), "#details", markup},
 		{"body", "/console/jobs/" + id, "#body", markup},
 		{"schedules", "/console/schedules", "#row-anniversary", fmt.Sprintf("%d-01-01 00:00:00 -03:00", time.Now().Year()+2)},
+		{"topics", "/console/topics", "main", markup},
+		{"event", "/console/events/" + published.ID, "main", "<b id=made>"},
 		{"long-target", "/console/targets/" + strings.Repeat("w", 200), "main", "Newest jobs"},
 		{"database", "/console/database", "#holders", markup},
 		{"budget", "/console/budgets/reports", "main", "action=<img id=made>"},

@@ -377,7 +377,7 @@ func followUpgrading(r *reader) {
 
 	// The indexes that are built beforehand must be the migration's own.
 	r.Execute(`create table migrated as select indexdef from pg_indexes where schemaname = 'sluice';
-		drop index sluice.jobs_by_key, sluice.jobs_by_idempotency_key`)
+		drop index sluice.jobs_by_key, sluice.jobs_by_idempotency_key, sluice.jobs_by_event, sluice.jobs_by_tenant`)
 	for statement := range strings.Lines(r.take("sql", "concurrently")) {
 		r.Execute(statement)
 	}
@@ -402,42 +402,52 @@ func followTransactions(r *reader) {
 }
 
 func followWebhooks(r *reader) {
-	r.sh("/v1/targets/webhook-failures")
-	printed := r.sh(`"public_only"`)
+	r.sh("/v1/topics/order.paid")
+	printed := r.sh(`"topics"`)
 	secret := decode[struct{ Secret string }](r.t, printed[strings.LastIndex(printed, "{"):]).Secret
-	r.has(r.run(tellExit+r.take("sh", `"public_only"`)), `"status":412`)
+	r.has(r.run(tellExit+r.take("sh", `"topics"`)), `"status":412`)
 
-	// Customer 7 placed order 42, and has endpoints 42 to 44. Customer 9 has 50 and 51.
-	r.targets("endpoint-43", "endpoint-44", "endpoint-50", "endpoint-51")
-	r.Execute(`insert into orders (id, customer_id) values (41, 7), (42, 7), (43, 9);
-		create table subscriptions (customer_id bigint, endpoint_id bigint, event text);
-		insert into subscriptions values (7, 42, 'order.paid'), (7, 42, 'order.sent'), (7, 43, 'order.paid'), (7, 44, 'order.sent'),
-			(9, 50, 'order.paid'), (9, 51, 'order.paid')`)
+	// Customer 7 placed order 42, and has endpoints 42 to 44. Customer 9 has 50.
+	for name, settings := range map[string]string{
+		"endpoint-43": `"tenant": "customer-7", "topics": ["order.paid"]`, "endpoint-44": `"tenant": "customer-7", "topics": ["invoice.*"]`,
+		"endpoint-50": `"tenant": "customer-9", "topics": ["*"], "disable_after": false`,
+	} {
+		r.Target(name, r.app.URL, settings+`, "public_only": false`)
+	}
+	r.Execute(`insert into orders (id, customer_id) values (41, 7), (42, 7), (43, 9)`)
 	r.standIns = append(r.standIns, "now()", "'today'")
 	const event = ` ready {"data": {"order": 42}, "type": "order.paid", "timestamp": "today"}`
-	events := r.makes(func() { r.sql("sluice.enqueue") }, "endpoint-42"+event, "endpoint-43"+event)
+	events := r.makes(func() { r.sql("sluice.publish") }, "endpoint-42"+event, "endpoint-43"+event)
 
 	// The customer's URL is on loopback, which the dispatcher may reach for other targets.
 	r.Call(http.StatusOK, http.MethodPatch, "/v1/targets/endpoint-42", `{"retry": {"max_attempts": 1}}`)
 	dispatcher := r.Dispatcher()
 	r.arrival(events[1])
 	r.Await(events[0], "dead")
-	r.has(r.callback(events[0], "/jobs/webhook-failed"), events[0], `"target":"endpoint-42"`)
 	if slices.ContainsFunc(r.app.Deliveries(), func(d sluicetest.Delivery) bool { return d.ID == events[0] }) {
 		r.t.Error("a customer's URL reached a private address")
 	}
+	r.Call(http.StatusOK, http.MethodPatch, "/v1/targets/endpoint-42", `{"public_only": false}`)
+	gone := r.Await(r.Enqueue(`{"target": "endpoint-42", "body": "die"}`), "dead").ID
+	r.AwaitCount(1, "select count(*) from sluice.jobs join sluice.finished on job_id = id where jobs.target = 'endpoint-disabled'")
+	r.has(r.get("/v1/targets/endpoint-42"), `"state":"disabled"`)
 	dispatcher.Stop()
 
 	r.dead("endpoint-50")
-	r.Call(http.StatusOK, http.MethodPatch, "/v1/targets/endpoint-42", `{"public_only": false}`)
-	othersSecret := r.get("/v1/targets/endpoint-50/secret")
-	r.changesOnly("ready", events[:1], func() { printed = r.sh("/secret/rotate") })
-	rotated := decode[struct{ Secret string }](r.t, printed[strings.LastIndex(printed, "{"):]).Secret
+	r.changesOnly("ready", []string{events[0], gone}, func() { r.sh("/resume") })
+	r.Call(http.StatusOK, http.MethodPost, "/v1/jobs/"+gone+"/cancel", "")
 	dispatcher = r.Dispatcher()
-	d := r.arrival(events[0])
-	if rotated == secret || !r.signs(secret, d) || !r.signs(rotated, d) || r.get("/v1/targets/endpoint-50/secret") != othersSecret {
-		r.t.Errorf("the replay must be signed with the old secret and a new one, and no other secret change: %+v", d)
+	if d := r.arrival(events[0]); !r.signs(secret, d) || d.Header.Get("Sluice-Topic") != "order.paid" {
+		r.t.Errorf("the replay must be signed with the endpoint's secret, and name its topic: %+v", d)
 	}
+	dispatcher.Stop()
+	posted := r.makes(func() {
+		r.sh("/v1/events")
+		r.sh("/v1/events")
+	}, `endpoint-42 ready {"order": 41}`, `endpoint-43 ready {"order": 41}`)
+	dispatcher = r.Dispatcher()
+	r.arrival(posted[0])
+	r.arrival(posted[1])
 	dispatcher.Stop()
 
 	// The calls in the page's table concern one customer.
@@ -446,8 +456,11 @@ func followWebhooks(r *reader) {
 		method, path, _ := strings.Cut(line, " ")
 		return r.Call(status, method, path, "").Body
 	}
-	if log := call(http.StatusOK, "GET /v1/jobs?target=endpoint-42"); strings.Count(log, `"id"`) != 1 || !strings.Contains(log, events[0]) {
-		r.t.Errorf("the customer's log is %s, want only %s", log, events[0])
+	if log := call(http.StatusOK, "GET /v1/jobs?tenant=customer-7"); strings.Count(log, `"id"`) != 5 || strings.Contains(log, "endpoint-50") {
+		r.t.Errorf("the customer's log is %s, want its five jobs", log)
+	}
+	if strings.Contains(call(http.StatusOK, "POST /v1/targets/endpoint-42/secret/rotate"), secret) {
+		r.t.Error("the secret is still the same")
 	}
 	call(http.StatusOK, "POST /v1/targets/endpoint-42/pause")
 	waiting := r.Enqueue(`{"target": "endpoint-42"}`)

@@ -51,15 +51,16 @@ CREATE FUNCTION sluice.admit_dispatcher() RETURNS trigger
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
 declare
-    too_old_for_jobs constant text := 'this dispatcher is too old for jobs that expire, are debounced or finish later; upgrade it';
+    too_old_for_jobs constant text := 'this dispatcher is too old for events, and for jobs that expire, are debounced or finish later; upgrade it';
 begin
     if new.knows < (select oldest_dispatcher from sluice.settings where only_row for share) then
         raise using errcode = '55000', message = 'this dispatcher is too old for what the database holds, such as sealed secrets; upgrade it';
-    elsif new.knows < 12 then
+    elsif new.knows < 13 then
         -- The lock comes first, so that the search sees every job whose transaction it did not meet.
         if not pg_try_advisory_xact_lock(x'736c756963654a54'::bigint) then
             raise using errcode = '55000', message = too_old_for_jobs;
-        elsif exists (select from sluice.queue where alarm is not null) or exists (select from sluice.queue where debounce_key is not null) then
+        elsif exists (select from sluice.queue where alarm is not null) or exists (select from sluice.queue where debounce_key is not null)
+            or exists (select from sluice.events where body is not null) then
             raise using errcode = '55000', message = too_old_for_jobs;
         end if;
     end if;
@@ -162,6 +163,47 @@ begin
     end;
 end $$;
 
+CREATE FUNCTION sluice.body_of(body anyelement, INOUT bytes bytea, INOUT content_type text) RETURNS record
+    LANGUAGE plpgsql STABLE
+    AS $$
+declare
+    body_type constant regtype := pg_typeof(body);
+    body_text text;
+    max_body  bigint;
+    cause     text;
+begin
+    -- The cast of another type to text may be the caller's own code, which must not run as our owner.
+    if body_type <> all ('{text,varchar,bpchar,json,jsonb,boolean,smallint,integer,bigint,numeric}'::regtype[]) then
+        raise using errcode = '22023', message = format('body: is of type %s; %s', body_type,
+            case when body_type = 'bytea'::regtype then 'pass it as body_bytes' else 'pass text or JSON, such as to_jsonb(value)' end);
+    end if;
+    body_text := body::text;
+
+    if body_text is not null and bytes is not null then
+        raise using errcode = '22023', message = 'body, body_bytes: give one of them, not both';
+    elsif body_text is not null then
+        if content_type is null and body_type <> all ('{json,jsonb}'::regtype[]) then
+            begin
+                perform body_text::json;
+            exception when data_exception or statement_too_complex then
+                get stacked diagnostics cause = pg_exception_detail;
+                raise using errcode = '22023', detail = cause,
+                    message = 'body: is not JSON; set content_type to send other text';
+            end;
+        end if;
+        bytes := convert_to(body_text, 'UTF8');
+        content_type := coalesce(content_type, 'application/json');
+    elsif bytes is not null then
+        content_type := coalesce(content_type, 'application/octet-stream');
+    end if;
+
+    select s.max_body into max_body from sluice.settings s;
+    if octet_length(bytes) > max_body then
+        raise using errcode = '22023',
+            message = format('body: is %s bytes, over the limit of %s (SLUICE_MAX_BODY)', octet_length(bytes), max_body);
+    end if;
+end $$;
+
 CREATE FUNCTION sluice.bury_tick(schedule text, fault text) RETURNS text
     LANGUAGE plpgsql
     AS $$
@@ -232,8 +274,10 @@ begin
     ), stored as (
         -- on_success and on_dead are empty, so a callback has none of its own.
         insert into sluice.jobs (id, created_at, nonce, priority, target, key, parent, on_success, on_dead,
-            traceparent, tracestate, content_type, body)
-        select id, created_at, sluice.new_nonce(), 0, target, key, parent, '', '', traceparent, tracestate, 'application/json', body from called
+            traceparent, tracestate, content_type, body, tenant)
+        select id, created_at, sluice.new_nonce(), 0, target, key, parent, '', '', traceparent, tracestate, 'application/json', body,
+            (select t.settings ->> 'tenant' from sluice.targets t where t.name = called.target)
+        from called
     ), queued as (
         insert into sluice.queue (job_id, due_at, body_size, priority, target, key, alarm)
         select id, created_at, octet_length(body), 0, target, key,
@@ -401,6 +445,51 @@ begin
     end loop;
 end $$;
 
+CREATE FUNCTION sluice.disable_reason(target text, clearings bigint, gone boolean) RETURNS text
+    LANGUAGE plpgsql STABLE
+    AS $$
+#variable_conflict use_variable
+begin
+    return (
+        select case
+            when gone then 'it answered 410 Gone'
+            when (select s.streak > 0 and s.last_failure - greatest(s.first_failure, t.cleared_at) >= sluice.duration(t.settings ->> 'disable_after')
+                  from sluice.target_streak(t.name, t.last_orphan, 'infinity') s)
+                then 'every attempt has failed for ' || (t.settings ->> 'disable_after')
+        end
+        from sluice.targets t
+        where t.name = target and t.clearings = clearings and t.disabled is null and not t.deleted
+          and jsonb_typeof(t.settings -> 'disable_after') = 'string');
+end $$;
+
+CREATE FUNCTION sluice.disable_target(target text, clearings bigint, gone boolean) RETURNS boolean
+    LANGUAGE plpgsql
+    AS $$
+#variable_conflict use_variable
+declare
+    reason text;
+    notice record;
+begin
+    perform from sluice.targets t where t.name = target for no key update;
+    reason := sluice.disable_reason(target, clearings, gone);
+    if reason is null then
+        return false;
+    end if;
+    update sluice.targets t set disabled = reason, clearings = t.clearings + 1, xid = pg_current_xact_id() where t.name = target;
+
+    select t.settings ->> 'on_disable' as recipient, json_build_object(
+        'target', t.name, 'tenant', t.settings ->> 'tenant', 'reason', reason,
+        'failing_since', to_char(coalesce(s.first_failure, now()) at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'))::text as body
+    into notice
+    from sluice.targets t, sluice.target_streak(t.name, t.last_orphan, 'infinity') s where t.name = target;
+    -- A recipient that was deleted by force must not keep the target from being disabled.
+    if notice.recipient is not null and (sluice.callback_fault('on_disable', notice.recipient)).fault is null then
+        perform sluice.store_jobs(array[notice.recipient], null, null, null, '{application/json}', array[convert_to(notice.body, 'UTF8')],
+            null, null, null, null, null, null, null, null);
+    end if;
+    return true;
+end $$;
+
 CREATE FUNCTION sluice.duration(written text) RETURNS interval
     LANGUAGE sql STABLE
     RETURN make_interval(secs => date_part('epoch'::text, (written)::interval));
@@ -422,8 +511,8 @@ begin
         returning job_id, failures, key, queue as job
     )
     select array_agg(job_id), array_agg(job) filter (where key <> ''),
-        -- A job that is given up on gets one more attempt, which says so. One that expires doesn't.
-        array_agg(failures + (error <> 'expired')::integer) filter (where end_state = 'dead')
+        -- A job that is given up on gets one more attempt, which says so. One that expires, or whose target is disabled, doesn't.
+        array_agg(failures + (error not in ('expired', 'disabled'))::integer) filter (where end_state = 'dead')
     into ids, keyed, numbers
     from gone;
 
@@ -459,59 +548,15 @@ CREATE FUNCTION sluice.enqueue(
     SET search_path TO 'pg_catalog', 'pg_temp'
     AS $$
 declare
-    body_type constant regtype := pg_typeof(body);
-    body_text text;
-    bytes     bytea := body_bytes;
-    max_body  bigint;
-    cause     text;
-    options   jsonb[];
+    content constant record := sluice.body_of(body, body_bytes, content_type);
+    options jsonb[];
 begin
-    -- The cast of another type to text may be the caller's own code, which must not run as this function's owner.
-    if body_type <> all ('{text,varchar,bpchar,json,jsonb,boolean,smallint,integer,bigint,numeric}'::regtype[]) then
-        raise using errcode = '22023', message = format('body: is of type %s; %s', body_type,
-            case when body_type = 'bytea'::regtype then 'pass it as body_bytes' else 'pass text or JSON, such as to_jsonb(value)' end);
-    end if;
-    body_text := body::text;
-
-    if body_text is not null and bytes is not null then
-        raise using errcode = '22023', message = 'body, body_bytes: give one of them, not both';
-    elsif body_text is not null then
-        if content_type is null and body_type <> all ('{json,jsonb}'::regtype[]) then
-            begin
-                perform body_text::json;
-            exception when data_exception or statement_too_complex then
-                get stacked diagnostics cause = pg_exception_detail;
-                raise using errcode = '22023', detail = cause,
-                    message = 'body: is not JSON; set content_type to send other text';
-            end;
-        end if;
-        bytes := convert_to(body_text, 'UTF8');
-        content_type := coalesce(content_type, 'application/json');
-    elsif bytes is not null then
-        content_type := coalesce(content_type, 'application/octet-stream');
-    end if;
-
-    select s.max_body into max_body from sluice.settings s;
-    if octet_length(bytes) > max_body then
-        raise using errcode = '22023',
-            message = format('body: is %s bytes, over the limit of %s (SLUICE_MAX_BODY)', octet_length(bytes), max_body);
-    end if;
-
     if num_nonnulls(expires_in, expires_at, timeout, debounce_key, debounce_max) > 0 then
-        if expires_at not between '1970-01-01Z' and '9999-01-01Z' then
-            raise using errcode = '22023', message = 'expires_at: must be in the years 1970 to 9998';
-        end if;
-        -- The bounds only keep the text readable. sluice.timing_fault refuses what is near them.
-        select array[jsonb_strip_nulls(
-            jsonb_object_agg(field, case when span is not null then trim_scale(greatest(0, least(extract(epoch from span), 1e9))) || 's' end)
-            || jsonb_build_object('debounce_key', debounce_key, 'expires_at', to_char(expires_at at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')))]
-        into options
-        from (values ('expires_in', expires_in), ('timeout', timeout), ('debounce_max', debounce_max)) spans (field, span);
+        options := sluice.timing_options(expires_in, expires_at, timeout, debounce_key, debounce_max);
     end if;
-
     perform sluice.wake_at_commit();
     return (select sluice.job_ref(ids[1], nonces[1], id_key) from sluice.store_jobs(
-        array[target], array[url], array[method], array[nullif(headers, 'null')], array[content_type], array[bytes],
+        array[target], array[url], array[method], array[nullif(headers, 'null')], array[content.content_type], array[content.bytes],
         array[delay], array[run_at], array[priority], array[key], array[idempotency_key],
         array[max_attempts], array[parent], null, array[on_success], array[on_dead], options));
 end $$;
@@ -527,6 +572,7 @@ declare
     settled   bigint[];
     doomed    bigint[];
     spared    bigint[];
+    events    bigint[];
 begin
     -- A job belongs to whoever locks its row in finished: a replay and retention begin there too.
     ended := array(select job_id from sluice.finished where job_id = any (job_ids) order by job_id for update);
@@ -555,7 +601,9 @@ begin
     perform sluice.free_keys(doomed);
     delete from sluice.finished where job_id = any (doomed);
     delete from sluice.attempts where job_id = any (doomed);
-    delete from sluice.jobs where id = any (doomed);
+    with gone as (delete from sluice.jobs where id = any (doomed) returning event_id)
+    select array(select distinct event_id from gone) into events;
+    perform sluice.release_events(events);
     perform sluice.audit_jobs(entry, erased);
 end $$;
 
@@ -631,6 +679,7 @@ begin
     new.url_login := false;
     new.spent_secrets := null;
     new.sealed := null;
+    new.disabled := null;
     delete from sluice.target_tallies where target = new.name;
     return new;
 end $$;
@@ -1144,6 +1193,19 @@ begin
         || coalesce(':' || nullif(port, case part[1] when 'http' then 80 else 443 end)::text, '');
 end $_$;
 
+CREATE FUNCTION sluice.patterns_of(topic text) RETURNS text[]
+    LANGUAGE plpgsql IMMUTABLE
+    AS $$
+declare
+    parts    constant text[] := string_to_array(topic, '.');
+    patterns text[] := array['*', topic];
+begin
+    for i in 1 .. cardinality(parts) - 1 loop
+        patterns := patterns || (array_to_string(parts[:i], '.') || '.*');
+    end loop;
+    return patterns;
+end $$;
+
 CREATE FUNCTION sluice.plain_url(INOUT url text, INOUT headers jsonb, OUT fault text) RETURNS record
     LANGUAGE plpgsql STABLE
     AS $_$
@@ -1188,6 +1250,42 @@ begin
     from regexp_matches(concat(part[2], ':', part[3]), '%..|.', 'g') with ordinality p (piece, n);
     headers := coalesce(headers, '{}') || jsonb_build_object('Authorization', 'Basic ' || replace(encode(login, 'base64'), chr(10), ''));
 end $_$;
+
+CREATE FUNCTION sluice.public_event_id(id bigint, nonce uuid, key bytea) RETURNS text
+    LANGUAGE sql IMMUTABLE
+    RETURN ('evt'::text || substr(sluice.job_ref(id, nonce, key), 4));
+
+CREATE FUNCTION sluice.publish(
+    topic text DEFAULT NULL::text,
+    tenant text DEFAULT NULL::text,
+    body anycompatible DEFAULT NULL::text,
+    body_bytes bytea DEFAULT NULL::bytea,
+    content_type text DEFAULT NULL::text,
+    delay interval DEFAULT NULL::interval,
+    run_at timestamp with time zone DEFAULT NULL::timestamp with time zone,
+    priority bigint DEFAULT NULL::bigint,
+    key text DEFAULT NULL::text,
+    idempotency_key text DEFAULT NULL::text,
+    expires_in interval DEFAULT NULL::interval,
+    expires_at timestamp with time zone DEFAULT NULL::timestamp with time zone,
+    debounce_key text DEFAULT NULL::text,
+    debounce_max interval DEFAULT NULL::interval
+) RETURNS text
+    LANGUAGE plpgsql SECURITY DEFINER
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    AS $$
+declare
+    content constant record := sluice.body_of(body, body_bytes, content_type);
+    options jsonb[];
+begin
+    if num_nonnulls(expires_in, expires_at, debounce_key, debounce_max) > 0 then
+        options := sluice.timing_options(expires_in, expires_at, null, debounce_key, debounce_max);
+    end if;
+    perform sluice.wake_at_commit();
+    return (select sluice.public_event_id(ids[1], nonces[1], id_key) from sluice.store_events(
+        array[topic], array[tenant], array[content.content_type], array[content.bytes], array[delay], array[run_at],
+        array[priority], array[key], array[idempotency_key], options));
+end $$;
 
 CREATE FUNCTION sluice.punycode(label text) RETURNS text
     LANGUAGE plpgsql IMMUTABLE
@@ -1326,6 +1424,19 @@ end $_$;
 CREATE FUNCTION sluice.quoted(value text) RETURNS text
     LANGUAGE sql STABLE
     RETURN (to_json(CASE WHEN (length(value) > 64) THEN ("left"(value, 64) || '...'::text) ELSE value END))::text;
+
+CREATE FUNCTION sluice.release_events(event_ids bigint[]) RETURNS void
+    LANGUAGE plpgsql
+    AS $$
+begin
+    if cardinality(array_remove(event_ids, null)) = 0 then
+        return;
+    end if;
+    -- Of two transactions that delete an event's last jobs, the later one then sees what the other did.
+    perform from sluice.events where id = any (event_ids) order by id for update;
+    delete from sluice.events e
+    where id = any (event_ids) and (select true from sluice.jobs where event_id = e.id and event_id > 0 limit 1) is null;
+end $$;
 
 CREATE FUNCTION sluice.route(
     target text,
@@ -1565,6 +1676,168 @@ CREATE FUNCTION sluice.silent_at(p sluice.pulses) RETURNS timestamp with time zo
     LANGUAGE sql STABLE
     RETURN ((p).at + CASE WHEN (((p).open > 0) OR (((((p).succeeded + (p).retried) + (p).died) + (p).interrupted) > 0)) THEN '00:00:10'::interval ELSE '00:00:25'::interval END);
 
+CREATE FUNCTION sluice.store_events(
+    topics text[],
+    tenants text[],
+    content_types text[],
+    bodies bytea[],
+    delays interval[],
+    run_ats timestamp with time zone[],
+    priorities bigint[],
+    keys text[],
+    idempotency_keys text[],
+    option_sets jsonb[],
+    traceparents text[] DEFAULT NULL::text[],
+    tracestates text[] DEFAULT NULL::text[],
+    enqueuers text[] DEFAULT NULL::text[],
+    INOUT nonces uuid[] DEFAULT NULL::uuid[],
+    OUT ids bigint[],
+    OUT duplicates boolean[],
+    OUT id_key bytea,
+    OUT job_events integer[],
+    OUT job_ids bigint[],
+    OUT job_nonces uuid[],
+    OUT job_targets text[]
+) RETURNS record
+    LANGUAGE plpgsql
+    SET search_path TO 'pg_catalog', 'pg_temp'
+    SET enable_seqscan TO 'off'
+    SET plan_cache_mode TO 'force_generic_plan'
+    SET standard_conforming_strings TO 'on'
+    SET jit TO 'off'
+    AS $$
+#variable_conflict use_column
+declare
+    total       constant integer := cardinality(bodies);
+    most_jobs   constant integer := 50000;
+    moment      constant timestamptz := clock_timestamp();
+    made        integer := 0;
+    fault       text;
+    patterns    text[];
+    hearers     text[];
+    dues        timestamptz[];
+    -- The jobs to make, unless their event is a duplicate.
+    places      integer[] := '{}';
+    names       text[] := '{}';
+    is_heard    boolean[];
+    earlier     record;
+    queued_jobs sluice.queue[];
+begin
+    select k.key into id_key from sluice.id_key k where k.only_row;
+    if current_setting('synchronous_commit') = 'off' then
+        perform set_config('synchronous_commit', 'on', true);
+    end if;
+    -- "sluiceJT", which no enqueuer takes alone: see sluice.admit_dispatcher.
+    perform pg_advisory_xact_lock_shared(x'736c756963654a54'::bigint);
+    if exists (select from sluice.live_dispatchers() where knows < 13) then
+        raise using errcode = '22023', detail = 'job 1',
+            message = 'topic: a dispatcher of an earlier release is running, which can''t send events; finish the upgrade first';
+    end if;
+
+    for i in 1 .. total loop
+        dues[i] := greatest(moment, run_ats[i], moment + delays[i]);
+        fault := coalesce(
+            case when topics[i] is null then 'topic: is required' end,
+            sluice.tenant_fault(tenants[i]),
+            sluice.options_fault(null, null, null, content_types[i], delays[i], run_ats[i], priorities[i], keys[i], idempotency_keys[i], null, null),
+            case when option_sets[i] is not null then sluice.timing_fault(option_sets[i], dues[i], moment, null) end);
+        if fault is not null then
+            raise using errcode = '22023', message = fault, detail = 'job ' || i;
+        end if;
+        topics[i] := lower(topics[i] collate "C");
+        if topics[i] is distinct from topics[i - 1] then
+            if not exists (select from sluice.topics t where t.name = topics[i]) then
+                raise using errcode = '23503', detail = 'job ' || i, message = format('topic: there is no topic %s', sluice.quoted(topics[i]));
+            end if;
+            patterns := sluice.patterns_of(topics[i]);
+        end if;
+        hearers := array(select distinct target from sluice.subscriptions where tenant = coalesce(tenants[i], '') and pattern = any (patterns) order by 1);
+        if made + cardinality(hearers) > most_jobs then
+            raise using errcode = '54000', detail = 'job ' || i, message = format('topic: this would make more than %s jobs at once', most_jobs);
+        end if;
+        for j in 1 .. cardinality(hearers) loop
+            made := made + 1;
+            places[made] := i;
+            names[made] := hearers[j];
+        end loop;
+        is_heard[i] := hearers <> '{}';
+        ids[i] := nextval('sluice.events_id_seq');
+        if nonces[i] is null then
+            nonces[i] := sluice.new_nonce();
+        end if;
+    end loop;
+
+    with asked as not materialized (
+        select generate_series(1, total) as place, unnest(ids) as id, unnest(nonces) as nonce, unnest(topics) as topic, unnest(tenants) as tenant,
+            unnest(idempotency_keys) as idempotency_key, unnest(is_heard) as is_heard, unnest(bodies) as body
+    ), stored as (
+        -- In sorted order, because two batches in opposite orders would deadlock.
+        insert into sluice.events (id, created_at, nonce, topic, tenant, idempotency_key, digest, body)
+        select id, moment, nonce, topic, coalesce(tenant, ''), idempotency_key,
+            case when idempotency_key is not null then sha256(coalesce(body, '')) end, case when is_heard then coalesce(body, '') end
+        from asked
+        order by idempotency_key collate "C", topic collate "C", tenant collate "C", place
+        on conflict (idempotency_key, topic, tenant) where idempotency_key is not null do nothing
+        returning id
+    )
+    select array_agg(id not in (select id from stored) order by place) into duplicates from unnest(ids) with ordinality e (id, place);
+
+    with event as materialized (
+        select generate_series(1, total) as place, unnest(duplicates) as is_duplicate, unnest(ids) as event_id, unnest(topics) as topic,
+            unnest(tenants) as tenant, unnest(dues) as due_at, unnest(priorities) as priority, unnest(keys) as key, unnest(option_sets) as options,
+            unnest(content_types) as content_type, octet_length(unnest(bodies)) as body_size,
+            unnest(traceparents) as traceparent, unnest(tracestates) as tracestate, unnest(enqueuers) as enqueued_by
+    ), job as materialized (
+        -- Ids follow the order of the events, which an ordered key keeps.
+        select nextval('sluice.job_ids') as id, sluice.new_nonce() as nonce, *,
+            (select sluice.duration(t.settings ->> 'max_age') from sluice.targets t where t.name = target and t.settings ? 'max_age') as max_age
+        from (select * from unnest(places, names) hearer (place, target) join event using (place) where not is_duplicate order by place, target) each_job
+    ), stored as (
+        insert into sluice.jobs (id, created_at, run_at, nonce, priority, target, key, traceparent, tracestate, enqueued_by,
+            content_type, options, body, event_id, topic, tenant)
+        select id, moment, nullif(due_at, moment), nonce, coalesce(priority, 0), target, coalesce(key, ''), traceparent, tracestate, enqueued_by,
+            content_type, options, '', event_id, topic, tenant
+        from job
+    ), queued as (
+        insert into sluice.queue (job_id, due_at, body_size, priority, target, key, alarm, debounce_key, debounce_xid, debounce_since)
+        select id, due_at, coalesce(body_size, 0), coalesce(priority, 0), target, coalesce(key, ''),
+            case when options ? 'debounce_key' then moment
+                when options is not null or max_age is not null then sluice.alarm_for(least(due_at + max_age, sluice.expiry_of(options, due_at, null))) end,
+            options ->> 'debounce_key', case when options ? 'debounce_key' then pg_current_xact_id() end, case when options ? 'debounce_key' then moment end
+        from job
+        returning queue as job
+    )
+    select array_agg(place), array_agg(id), array_agg(nonce), array_agg(target), array(select job from queued)
+    into job_events, job_ids, job_nonces, job_targets, queued_jobs from job;
+    perform sluice.announce(queued_jobs);
+
+    for i in 1 .. total loop
+        continue when not duplicates[i];
+        select array[e.id] as ids, array[e.nonce] as nonces, e.digest = sha256(coalesce(bodies[i], '')) as same, jobs.* into earlier
+        from sluice.events e, lateral (
+            select array_agg(id) as job_ids, array_agg(nonce) as job_nonces, array_agg(target) as job_targets
+            from (select id, nonce, target from sluice.jobs where event_id = e.id and event_id > 0 order by id + 0) its
+        ) jobs
+        where e.idempotency_key = idempotency_keys[i] and e.topic = topics[i] and e.tenant = coalesce(tenants[i], '');
+        if not found then
+            -- Retention has just freed the key.
+            select true as same, * into earlier from sluice.store_events(
+                topics[i:i], tenants[i:i], content_types[i:i], bodies[i:i], delays[i:i], run_ats[i:i], priorities[i:i], keys[i:i],
+                idempotency_keys[i:i], option_sets[i:i], traceparents[i:i], tracestates[i:i], enqueuers[i:i]);
+            duplicates[i] := earlier.duplicates[1];
+        elsif not earlier.same then
+            raise using errcode = '23505', detail = 'job ' || i,
+                message = format('idempotency_key: %s was used for an event with another body', sluice.quoted(idempotency_keys[i]));
+        end if;
+        ids[i] := earlier.ids[1];
+        nonces[i] := earlier.nonces[1];
+        job_events := job_events || array_fill(i, array[coalesce(cardinality(earlier.job_ids), 0)]);
+        job_ids := job_ids || earlier.job_ids;
+        job_nonces := job_nonces || earlier.job_nonces;
+        job_targets := job_targets || earlier.job_targets;
+    end loop;
+end $$;
+
 CREATE FUNCTION sluice.store_jobs(
     targets text[],
     urls text[],
@@ -1616,9 +1889,11 @@ declare
     earlier     record;
     names       text[];
     max_age     interval;
+    its_tenant  text;
     -- These stay null unless a job has one.
     alarms      timestamptz[];
     debounces   text[];
+    tenants     text[];
     is_guarded  boolean;
     queued_jobs sluice.queue[];
     unsettled   boolean[] := array_fill(true, array[total]);
@@ -1660,6 +1935,7 @@ begin
             elsif route.missing then
                 new_targets[i] := route.name;
             end if;
+            its_tenant := route.settings ->> 'tenant';
             max_age := null;
             if route.settings ? 'max_age' then
                 max_age := sluice.duration(route.settings ->> 'max_age');
@@ -1677,6 +1953,12 @@ begin
             end if;
         end if;
         names[i] := route.name;
+        if its_tenant is not null then
+            if tenants is null then
+                tenants := array_fill(null::text, array[total]);
+            end if;
+            tenants[i] := its_tenant;
+        end if;
         ids[i] := nextval('sluice.job_ids');
         if make_nonces then
             nonces[i] := sluice.new_nonce();
@@ -1695,7 +1977,7 @@ begin
                 if is_guarded is null then
                     -- "sluiceJT", which no enqueuer takes alone: see sluice.admit_dispatcher.
                     perform pg_advisory_xact_lock_shared(x'736c756963654a54'::bigint);
-                    is_guarded := not exists (select from sluice.live_dispatchers() where knows < 12);
+                    is_guarded := not exists (select from sluice.live_dispatchers() where knows < 13);
                 end if;
                 if not is_guarded then
                     raise using errcode = '22023', detail = 'job ' || i, message = (select min(field) from jsonb_object_keys(option_sets[i] - 'sealed_headers') field)
@@ -1742,10 +2024,10 @@ begin
         with stored as (
             insert into sluice.jobs (id, created_at, run_at, nonce, max_attempts, priority, target, key,
                 idempotency_key, parent, on_success, on_dead, url, method, headers, traceparent, tracestate, enqueued_by,
-                content_type, options, body)
+                content_type, options, tenant, body)
             select id, moment, nullif(due_at, moment), nonce, max_attempts, coalesce(priority, 0), target, coalesce(key, ''),
                 idempotency_key, parent, lower(on_success collate "C"), lower(on_dead collate "C"),
-                url, method, headers, traceparent, tracestate, enqueued_by, content_type, options, coalesce(body, '')
+                url, method, headers, traceparent, tracestate, enqueued_by, content_type, options, tenant, coalesce(body, '')
             from (
                 select unnest(fresh) as is_fresh, unnest(ids) as id, unnest(dues) as due_at, unnest(nonces) as nonce,
                     unnest(attempt_limits) as max_attempts, unnest(priorities) as priority, unnest(names) as target,
@@ -1753,7 +2035,7 @@ begin
                     unnest(on_successes) as on_success, unnest(on_deads) as on_dead, unnest(option_sets) as options,
                     unnest(urls) as url, unnest(methods) as method, unnest(header_sets) as headers,
                     unnest(traceparents) as traceparent, unnest(tracestates) as tracestate, unnest(enqueuers) as enqueued_by,
-                    unnest(content_types) as content_type, unnest(bodies) as body
+                    unnest(content_types) as content_type, unnest(tenants) as tenant, unnest(bodies) as body
             ) job
             where is_fresh
         ), queued as (
@@ -1802,6 +2084,20 @@ begin
         end loop;
         exit when true <> all (unsettled);
     end loop;
+end $$;
+
+CREATE FUNCTION sluice.subscribe() RETURNS trigger
+    LANGUAGE plpgsql
+    AS $$
+begin
+    delete from sluice.subscriptions
+    where tenant = coalesce(old.settings ->> 'tenant', '') and target = old.name
+      and pattern = any (array(select jsonb_array_elements_text(old.settings -> 'topics')));
+    if not new.deleted and new.retired_at is null then
+        insert into sluice.subscriptions (tenant, pattern, target)
+        select coalesce(new.settings ->> 'tenant', ''), jsonb_array_elements_text(new.settings -> 'topics'), new.name;
+    end if;
+    return null;
 end $$;
 
 CREATE FUNCTION sluice.table_size(relation oid) RETURNS bigint
@@ -1854,6 +2150,10 @@ CREATE FUNCTION sluice.target_streak(target text, incarnation bigint, before tim
            WHERE ((t.target = target_streak.target) AND (t.incarnation = target_streak.incarnation) AND (t.period < target_streak.before))) tallies;
 END;
 
+CREATE FUNCTION sluice.tenant_fault(tenant text) RETURNS text
+    LANGUAGE sql IMMUTABLE
+    RETURN CASE WHEN (tenant = ''::text) THEN 'tenant: is empty; leave it out if there is none'::text WHEN (octet_length(tenant) > 255) THEN 'tenant: is longer than 255 bytes'::text WHEN ((tenant ~~ ' %'::text) OR (tenant ~~ '% '::text) OR ((tenant COLLATE "C") ~ '[[:cntrl:]]'::text)) THEN 'tenant: has a space at an end, or a control character'::text ELSE NULL::text END;
+
 CREATE FUNCTION sluice.tick(names text[], versions bigint[], nexts timestamp with time zone[], faults text[]) RETURNS integer
     LANGUAGE sql
     RETURN (SELECT count(*) AS count FROM sluice.run_ticks(tick.names, tick.versions, tick.nexts, tick.faults) run_ticks(place, refusal, dead_job));
@@ -1881,6 +2181,28 @@ begin
         when options ? 'debounce_max' and not options ? 'debounce_key' then 'debounce_max: needs a debounce_key'
         when moment + sluice.duration(options ->> 'debounce_max') < due then 'debounce_max: is shorter than the job''s own delay'
     end;
+end $$;
+
+CREATE FUNCTION sluice.timing_options(
+    expires_in interval,
+    expires_at timestamp with time zone,
+    timeout interval,
+    debounce_key text,
+    debounce_max interval,
+    OUT options jsonb[]
+) RETURNS jsonb[]
+    LANGUAGE plpgsql STABLE
+    AS $$
+begin
+    if expires_at not between '1970-01-01Z' and '9999-01-01Z' then
+        raise using errcode = '22023', message = 'expires_at: must be in the years 1970 to 9998';
+    end if;
+    -- The bounds only keep the text readable. sluice.timing_fault refuses what is near them.
+    select array[jsonb_strip_nulls(
+        jsonb_object_agg(field, case when span is not null then trim_scale(greatest(0, least(extract(epoch from span), 1e9))) || 's' end)
+        || jsonb_build_object('debounce_key', debounce_key, 'expires_at', to_char(expires_at at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')))]
+    into options
+    from (values ('expires_in', expires_in), ('timeout', timeout), ('debounce_max', debounce_max)) spans (field, span);
 end $$;
 
 CREATE FUNCTION sluice.url_fault(url text) RETURNS text
@@ -2148,6 +2470,27 @@ CREATE TABLE sluice.censuses (
 )
 WITH (vacuum_truncate=off);
 
+CREATE TABLE sluice.events (
+    id bigint NOT NULL,
+    created_at timestamp with time zone NOT NULL,
+    nonce uuid NOT NULL,
+    topic text NOT NULL COLLATE pg_catalog."C",
+    tenant text NOT NULL COLLATE pg_catalog."C",
+    idempotency_key text COLLATE pg_catalog."C",
+    digest bytea,
+    body bytea
+)
+WITH (autovacuum_vacuum_scale_factor='0.1', autovacuum_vacuum_cost_limit='1000', vacuum_truncate=off, toast.autovacuum_vacuum_scale_factor='0.1', toast.autovacuum_vacuum_cost_limit='1000', toast.vacuum_truncate=off);
+
+ALTER TABLE sluice.events ALTER COLUMN id ADD GENERATED BY DEFAULT AS IDENTITY (
+    SEQUENCE NAME sluice.events_id_seq
+    START WITH 1
+    INCREMENT BY 1
+    NO MINVALUE
+    NO MAXVALUE
+    CACHE 1
+);
+
 CREATE TABLE sluice.form_receipts (
     id bytea NOT NULL,
     at timestamp with time zone DEFAULT now() NOT NULL,
@@ -2203,7 +2546,10 @@ CREATE TABLE sluice.jobs (
     options jsonb,
     enqueued_by text COLLATE pg_catalog."C",
     tracestate text,
-    ages_from timestamp with time zone
+    ages_from timestamp with time zone,
+    event_id bigint,
+    tenant text COLLATE pg_catalog."C",
+    topic text COLLATE pg_catalog."C"
 )
 WITH (autovacuum_vacuum_scale_factor='0.1', autovacuum_vacuum_cost_limit='1000', vacuum_truncate=off, toast.autovacuum_vacuum_scale_factor='0.1', toast.autovacuum_vacuum_cost_limit='1000', toast.vacuum_truncate=off);
 
@@ -2390,6 +2736,12 @@ CREATE TABLE sluice.sign_outs (
     ends_at timestamp with time zone NOT NULL
 );
 
+CREATE TABLE sluice.subscriptions (
+    tenant text NOT NULL COLLATE pg_catalog."C",
+    pattern text NOT NULL COLLATE pg_catalog."C",
+    target text NOT NULL COLLATE pg_catalog."C"
+);
+
 CREATE TABLE sluice.target_use (
     at timestamp with time zone NOT NULL,
     dispatcher bigint NOT NULL,
@@ -2414,6 +2766,8 @@ CREATE TABLE sluice.targets (
     spent_secrets text[],
     sealed text,
     needs_alarms boolean DEFAULT false NOT NULL,
+    disabled text,
+    cleared_at timestamp with time zone,
     CONSTRAINT sealed_or_plain CHECK (((sealed IS NULL) OR (secret = ''::text)))
 );
 
@@ -2458,6 +2812,15 @@ CREATE TABLE sluice.tokens (
     created_at timestamp with time zone DEFAULT now() NOT NULL
 );
 
+CREATE TABLE sluice.topics (
+    name text NOT NULL COLLATE pg_catalog."C",
+    spelling text,
+    owner text COLLATE pg_catalog."C",
+    revision uuid DEFAULT gen_random_uuid() NOT NULL,
+    description text DEFAULT ''::text NOT NULL,
+    example text
+);
+
 ALTER TABLE ONLY sluice.audit
     ADD CONSTRAINT audit_pkey PRIMARY KEY (at, id);
 
@@ -2478,6 +2841,9 @@ ALTER TABLE ONLY sluice.dispatchers
 
 ALTER TABLE ONLY sluice.epoch
     ADD CONSTRAINT epoch_pkey PRIMARY KEY (only_row);
+
+ALTER TABLE ONLY sluice.events
+    ADD CONSTRAINT events_pkey PRIMARY KEY (id);
 
 ALTER TABLE ONLY sluice.finished
     ADD CONSTRAINT finished_pkey PRIMARY KEY (job_id);
@@ -2530,6 +2896,9 @@ ALTER TABLE ONLY sluice.shares
 ALTER TABLE ONLY sluice.sign_outs
     ADD CONSTRAINT sign_outs_pkey PRIMARY KEY (session);
 
+ALTER TABLE ONLY sluice.subscriptions
+    ADD CONSTRAINT subscriptions_pkey PRIMARY KEY (tenant, pattern, target);
+
 ALTER TABLE ONLY sluice.target_tallies
     ADD CONSTRAINT target_tallies_pkey PRIMARY KEY (target, incarnation, period, dispatcher);
 
@@ -2548,6 +2917,9 @@ ALTER TABLE ONLY sluice.token_uses
 ALTER TABLE ONLY sluice.tokens
     ADD CONSTRAINT tokens_pkey PRIMARY KEY (name);
 
+ALTER TABLE ONLY sluice.topics
+    ADD CONSTRAINT topics_pkey PRIMARY KEY (name);
+
 CREATE INDEX arrivals_by_xid ON sluice.arrivals USING btree (xid);
 
 CREATE INDEX attempts_by_job ON sluice.attempts USING btree (job_id, started_at);
@@ -2564,6 +2936,10 @@ CREATE INDEX budgets_by_owner ON sluice.budgets USING btree (owner) WHERE (owner
 
 CREATE INDEX dispatchers_by_expiry ON sluice.dispatchers USING btree ((expires_at AT TIME ZONE 'UTC'::text));
 
+CREATE UNIQUE INDEX events_by_idempotency_key ON sluice.events USING btree (idempotency_key, topic, tenant) WHERE (idempotency_key IS NOT NULL);
+
+CREATE INDEX events_unheard ON sluice.events USING btree (created_at) WHERE (body IS NULL);
+
 CREATE INDEX finished_by_state ON sluice.finished USING btree (state, ((job_id + 0))) WHERE (state <> 'succeeded'::text);
 
 CREATE INDEX finished_by_target ON sluice.finished USING btree (target, state, ((job_id + 0))) WHERE (target IS NOT NULL);
@@ -2572,6 +2948,8 @@ CREATE INDEX finished_by_time ON sluice.finished USING btree (((state = 'dead'::
 
 CREATE INDEX form_receipts_by_time ON sluice.form_receipts USING btree (at);
 
+CREATE INDEX jobs_by_event ON sluice.jobs USING btree (event_id, ((id + 0))) WHERE (event_id > 0);
+
 CREATE INDEX jobs_by_idempotency_key ON sluice.jobs USING btree (idempotency_key, ((id + 0))) WHERE (idempotency_key <> ''::text);
 
 CREATE INDEX jobs_by_key ON sluice.jobs USING btree (key, ((id + 0))) WHERE (key <> ''::text);
@@ -2579,6 +2957,8 @@ CREATE INDEX jobs_by_key ON sluice.jobs USING btree (key, ((id + 0))) WHERE (key
 CREATE INDEX jobs_by_parent ON sluice.jobs USING btree (parent, ((id + 0))) WHERE (parent IS NOT NULL);
 
 CREATE INDEX jobs_by_target ON sluice.jobs USING btree (target, ((id + 0)));
+
+CREATE INDEX jobs_by_tenant ON sluice.jobs USING btree (tenant, ((id + 0))) WHERE (tenant <> ''::text);
 
 CREATE INDEX marks_by_end ON sluice.marks USING btree ((until AT TIME ZONE 'UTC'::text));
 
@@ -2624,6 +3004,8 @@ CREATE INDEX targets_retired ON sluice.targets USING btree (deleted, retired_at)
 
 CREATE INDEX timers_due ON sluice.timers USING btree (due_at, ((schedule || ''::text))) WHERE (due_at IS NOT NULL);
 
+CREATE INDEX topics_by_owner ON sluice.topics USING btree (owner) WHERE (owner IS NOT NULL);
+
 CREATE TRIGGER admit BEFORE INSERT ON sluice.dispatchers FOR EACH ROW EXECUTE FUNCTION sluice.admit_dispatcher();
 
 CREATE TRIGGER forget BEFORE UPDATE ON sluice.targets FOR EACH ROW WHEN ((new.deleted AND (new.retired_at IS NULL))) EXECUTE FUNCTION sluice.forget_target();
@@ -2631,6 +3013,8 @@ CREATE TRIGGER forget BEFORE UPDATE ON sluice.targets FOR EACH ROW WHEN ((new.de
 CREATE TRIGGER keep_max_body BEFORE UPDATE ON sluice.settings FOR EACH ROW EXECUTE FUNCTION sluice.keep_max_body();
 
 CREATE TRIGGER note_max_age BEFORE UPDATE ON sluice.targets FOR EACH ROW WHEN (((new.settings ? 'max_age'::text) AND ((new.settings -> 'max_age'::text) IS DISTINCT FROM (old.settings -> 'max_age'::text)))) EXECUTE FUNCTION sluice.note_max_age();
+
+CREATE TRIGGER subscribe AFTER UPDATE ON sluice.targets FOR EACH ROW WHEN ((((old.settings ? 'topics'::text) OR (new.settings ? 'topics'::text)) AND ((old.settings <> new.settings) OR (old.deleted <> new.deleted) OR (old.retired_at IS DISTINCT FROM new.retired_at)))) EXECUTE FUNCTION sluice.subscribe();
 
 ALTER TABLE ONLY sluice.budget_actions
     ADD CONSTRAINT budget_actions_budget_fkey FOREIGN KEY (budget) REFERENCES sluice.budgets(name) ON DELETE CASCADE;
@@ -2655,6 +3039,8 @@ REVOKE ALL ON FUNCTION sluice.audit_jobs(entry jsonb, jobs bigint) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.aurora_readers() FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION sluice.body_of(body anyelement, INOUT bytes bytea, INOUT content_type text) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION sluice.bury_tick(schedule text, fault text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.call_back(job_ids bigint[], states text[], attempts integer[], statuses smallint[], errors text[], responses bytea[], truncations boolean[]) FROM PUBLIC;
@@ -2664,6 +3050,10 @@ REVOKE ALL ON FUNCTION sluice.callback_fault(field text, name text, OUT fault te
 REVOKE ALL ON FUNCTION sluice.cancels_pending(job_ids bigint[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.debounce(targets text[], keys text[], memos jsonb[], most integer, claimer bigint, starting bigint[]) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.disable_reason(target text, clearings bigint, gone boolean) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.disable_target(target text, clearings bigint, gone boolean) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.duration(written text) FROM PUBLIC;
 
@@ -2717,13 +3107,21 @@ REVOKE ALL ON FUNCTION sluice.options_fault(url text, method text, headers jsonb
 
 REVOKE ALL ON FUNCTION sluice.origin(url text) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION sluice.patterns_of(topic text) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION sluice.plain_url(INOUT url text, INOUT headers jsonb, OUT fault text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.public_event_id(id bigint, nonce uuid, key bytea) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.publish(topic text, tenant text, body anycompatible, body_bytes bytea, content_type text, delay interval, run_at timestamp with time zone, priority bigint, key text, idempotency_key text, expires_in interval, expires_at timestamp with time zone, debounce_key text, debounce_max interval) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.punycode(label text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.queue_depth(settled boolean, OUT unfinished bigint, OUT backlog bigint, OUT paused bigint, OUT exact boolean, OUT oldest_due timestamp with time zone, OUT oldest_target text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.quoted(value text) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.release_events(event_ids bigint[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.route(target text, url text, method text, OUT name text, OUT missing boolean, OUT fault text, OUT code text) FROM PUBLIC;
 
@@ -2739,7 +3137,11 @@ REVOKE ALL ON FUNCTION sluice.settle_attempt(id bigint, error text, response byt
 
 REVOKE ALL ON FUNCTION sluice.silent_at(p sluice.pulses) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION sluice.store_events(topics text[], tenants text[], content_types text[], bodies bytea[], delays interval[], run_ats timestamp with time zone[], priorities bigint[], keys text[], idempotency_keys text[], option_sets jsonb[], traceparents text[], tracestates text[], enqueuers text[], INOUT nonces uuid[], OUT ids bigint[], OUT duplicates boolean[], OUT id_key bytea, OUT job_events integer[], OUT job_ids bigint[], OUT job_nonces uuid[], OUT job_targets text[]) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION sluice.store_jobs(targets text[], urls text[], methods text[], header_sets jsonb[], content_types text[], bodies bytea[], delays interval[], run_ats timestamp with time zone[], priorities bigint[], keys text[], idempotency_keys text[], attempt_limits bigint[], parents text[], traceparents text[], on_successes text[], on_deads text[], option_sets jsonb[], INOUT nonces uuid[], tracestates text[], enqueuers text[], checked_targets text[], OUT ids bigint[], OUT id_key bytea, OUT dues timestamp with time zone[], OUT moment timestamp with time zone, OUT states text[], OUT new_targets text[]) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.subscribe() FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.table_size(relation oid) FROM PUBLIC;
 
@@ -2747,9 +3149,13 @@ REVOKE ALL ON FUNCTION sluice.target_of(target text, url text) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.target_streak(target text, incarnation bigint, before timestamp with time zone) FROM PUBLIC;
 
+REVOKE ALL ON FUNCTION sluice.tenant_fault(tenant text) FROM PUBLIC;
+
 REVOKE ALL ON FUNCTION sluice.tick(names text[], versions bigint[], nexts timestamp with time zone[], faults text[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.timing_fault(options jsonb, due timestamp with time zone, moment timestamp with time zone, settings jsonb) FROM PUBLIC;
+
+REVOKE ALL ON FUNCTION sluice.timing_options(expires_in interval, expires_at timestamp with time zone, timeout interval, debounce_key text, debounce_max interval, OUT options jsonb[]) FROM PUBLIC;
 
 REVOKE ALL ON FUNCTION sluice.url_fault(url text) FROM PUBLIC;
 

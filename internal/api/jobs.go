@@ -35,8 +35,7 @@ func (s *Server) postJobs(c echo.Context) error {
 		return err
 	}
 	err := s.withJSON(c, batchLimit, func(body []byte) error {
-		lines := strings.HasPrefix(strings.ToLower(c.Request().Header.Get(echo.HeaderContentType)), "application/x-ndjson")
-		request, err := job.Parse(body, lines, s.MaxBody())
+		request, err := job.Parse(body, comesInLines(c), s.MaxBody())
 		if err != nil {
 			return err
 		}
@@ -44,13 +43,17 @@ func (s *Server) postJobs(c echo.Context) error {
 		if batch && wait > 0 {
 			return problem.Invalid.Errorf("wait: is for a single job; for a batch, wait for each job by its id")
 		}
-		receipts, err = s.enqueue(c, request)
+		receipts, err = s.enqueue(c, s.enqueuer, request)
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	return s.accept(c, receipts, batch, wait)
+}
+
+func comesInLines(c echo.Context) bool {
+	return strings.HasPrefix(strings.ToLower(c.Request().Header.Get(echo.HeaderContentType)), "application/x-ndjson")
 }
 
 type rawOptions struct {
@@ -79,7 +82,7 @@ func (s *Server) postRawJob(c echo.Context) error {
 		if err != nil {
 			return err
 		}
-		receipts, err = s.enqueue(c, request)
+		receipts, err = s.enqueue(c, s.enqueuer, request)
 		return err
 	})
 	if job.UnknownTarget(err) {
@@ -91,7 +94,7 @@ func (s *Server) postRawJob(c echo.Context) error {
 	return s.accept(c, receipts, false, options.wait)
 }
 
-func (s *Server) enqueue(c echo.Context, request *job.Request) ([]job.Receipt, error) {
+func (s *Server) enqueue(c echo.Context, with *job.Enqueuer, request *job.Request) ([]job.Receipt, error) {
 	header := c.Request().Header
 	for _, key := range header.Values("Idempotency-Key") {
 		if request.Batch {
@@ -101,7 +104,7 @@ func (s *Server) enqueue(c echo.Context, request *job.Request) ([]job.Receipt, e
 			return nil, err
 		}
 	}
-	return s.storeTraced(c.Request(), callerOf(c), request)
+	return s.storeTraced(c.Request(), with, callerOf(c), request)
 }
 
 // accept answers for stored jobs.
@@ -115,16 +118,20 @@ func (s *Server) accept(c echo.Context, receipts []job.Receipt, batch bool, wait
 	}
 	s.makeTargets(c, receipts)
 	if batch {
-		// Receipts take memory too, so a client that doesn't read them must not keep them for long.
-		if err := http.NewResponseController(c.Response()).SetWriteDeadline(time.Now().Add(receiptsTimeout)); err != nil {
-			return err
-		}
-		return reply(c, http.StatusAccepted, receiptList{receipts})
+		return acceptBatch(c, receiptList{receipts})
 	}
 	if wait > 0 {
 		return s.awaitEnqueued(c, receipts[0], wait)
 	}
 	return reply(c, http.StatusAccepted, receipts[0])
+}
+
+func acceptBatch[T receiptList | eventReceiptList](c echo.Context, receipts T) error {
+	// Receipts take memory too, so a client that doesn't read them must not keep them for long.
+	if err := http.NewResponseController(c.Response()).SetWriteDeadline(time.Now().Add(receiptsTimeout)); err != nil {
+		return err
+	}
+	return reply(c, http.StatusAccepted, receipts)
 }
 
 // makeTargets makes the automatic targets of stored jobs, so that they can be read at once.

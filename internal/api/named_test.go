@@ -13,6 +13,7 @@ var namedKinds = map[string]string{
 	"targets":   `{"url": "https://app.example.com/%d"}`,
 	"schedules": `{"cron": "@daily", "job": {"target": "email", "headers": {"A": "%d"}}}`,
 	"budgets":   `{"match": {"role": "reports"}, "max_concurrent": %d}`,
+	"topics":    `{"example": %d}`,
 }
 
 func (c cluster) etag(path string) string {
@@ -60,7 +61,7 @@ func TestAnotherSpellingReplacesNothing(t *testing.T) {
 		c.Call(409, put, at+"ep_2abcde", strings.Replace(shown, "ep_2AbCdE", "ep_2aBcDe", 1))
 
 		changes := [][3]string{{del}}
-		if kind != "budgets" {
+		if kind == "targets" || kind == "schedules" {
 			changes = append(changes, [3]string{post, "/pause"})
 		}
 		if kind == "targets" {
@@ -123,7 +124,7 @@ func TestChangesOnConditions(t *testing.T) {
 		c.Call(412, put, path, second, "If-None-Match", tag)
 		c.Call(412, put, path, second, "If-Match", `""`)
 		c.Call(412, del, path, "", "If-Match", old)
-		if kind != "budgets" {
+		if kind == "targets" || kind == "schedules" {
 			c.Call(412, post, path+"/pause", "", "If-Match", old)
 		}
 		if kind == "targets" {

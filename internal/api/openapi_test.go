@@ -65,6 +65,7 @@ func TestRealTrafficKeepsToOpenAPI(t *testing.T) {
 	c.tourDeliveries()
 	c.tourTeams()
 	c.tourJobTime()
+	c.tourEvents()
 	for _, path := range []string{"/v1/health", "/metrics", "/healthz", "/readyz", "/openapi.json"} {
 		c.keeps(200, get, path, "")
 	}
@@ -151,6 +152,7 @@ func (c *contract) tourJobs() {
 func (c *contract) tourSchedulesAndBudgets() {
 	for kind, settings := range map[string]string{
 		"schedules": `{"cron": "0 2 1 1 *", "timezone": "Europe/Oslo", "paused": true, "job": {"target": "email", "body": [1]}}`,
+		"topics":    `{"description": "Paid", "example": {"order": 42}}`,
 		"budgets":   `{"match": {"tags": {"a": "b"}, "role": "reports", "application_name": "bi"}, "max_concurrent": 1, "max_duration": "5m", "mode": "warn"}`,
 	} {
 		path := "/v1/" + kind
@@ -160,7 +162,7 @@ func (c *contract) tourSchedulesAndBudgets() {
 		page := sluicetest.Decode[struct{ Next string }](c.t, c.keeps(200, get, path+"?limit=1", ""))
 		c.keeps(200, get, path+"?cursor="+page.Next, "")
 		c.keeps(204, del, path+"/b", "")
-		c.breaks(422, put, path+"/a", `{"name": "a"}`)
+		c.breaks(422, put, path+"/a", `{"name": "a", "size": 1}`)
 	}
 	c.keeps(200, post, "/v1/schedules/a/resume", "")
 	c.keeps(200, post, "/v1/schedules/a/pause", "")

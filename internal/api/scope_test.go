@@ -23,6 +23,7 @@ type teams struct {
 	ours []string
 	// waiting and dead are the other team's jobs.
 	waiting, dead string
+	event         string
 }
 
 func startTeams(t *testing.T) teams {
@@ -36,9 +37,11 @@ func startTeams(t *testing.T) teams {
 	c.Call(200, post, "/v1/apply", `{
 		"targets": {"theirs": {"url": "https://hush.example.com", "on_dead": "our_mail"}},
 		"schedules": {"theirs": {"cron": "@yearly", "job": {"target": "our_mail", "body": "hush"}}},
+		"topics": {"theirs": {"description": "hush"}},
 		"budgets": {"theirs": {"match": {"role": "hush"}, "max_concurrent": 1}}}`)
 	c.waiting = c.Enqueue(`{"target": "theirs", "body": "hush", "key": "hush", "idempotency_key": "taken", "delay": "1h"}`)
 	c.dead = c.Enqueue(`{"target": "our-theirs", "body": "hush", "key": "hush"}`)
+	c.event = published(t, c.cluster, `{"topic": "theirs", "idempotency_key": "hush"}`).ID
 	c.exec("select sluice.end_jobs(array(select job_id from sluice.queue where target = 'our-theirs'), 'dead')")
 	return c
 }
@@ -47,7 +50,7 @@ func startTeams(t *testing.T) teams {
 func (c teams) theirRows() (digest string) {
 	c.t.Helper()
 	var parts []string
-	for _, table := range []string{"targets", "schedules", "budgets", "tokens", "jobs", "queue"} {
+	for _, table := range []string{"targets", "schedules", "topics", "budgets", "tokens", "jobs", "queue"} {
 		parts = append(parts, fmt.Sprintf(`(select string_agg(t::text, '' order by t::text) from sluice.%s t where t::text ~ 'theirs')`, table))
 	}
 	err := c.DB.QueryRow(c.t.Context(), "select md5(concat("+strings.Join(parts, ", ")+"))").Scan(&digest)
@@ -69,11 +72,11 @@ func (c teams) signIn() (headers []string, formToken string) {
 
 // open has the routes without a name or an id in their path that a team may use. Any other must refuse it.
 var open = map[string]int{
-	"GET /v1/jobs": 200, "GET /v1/targets": 200, "GET /v1/schedules": 200, "GET /metrics": 200, "GET /openapi.json": 200,
+	"GET /v1/jobs": 200, "GET /v1/targets": 200, "GET /v1/schedules": 200, "GET /v1/topics": 200, "GET /metrics": 200, "GET /openapi.json": 200,
 	"POST /v1/jobs/cancel": 200, "POST /v1/jobs/retry": 200, "POST /v1/jobs/delete": 200,
 	"GET /": 303, "GET /console": 303, "GET /console/sign-in": 200, "GET /console/targets": 200, "GET /console/new-target": 200,
 	"GET /console/jobs": 200, "GET /console/schedules": 200, "GET /console/replay": 200, "GET /console/erase": 200,
-	"POST /console/replay": 303, "POST /console/erase": 303,
+	"GET /console/topics": 200, "POST /console/replay": 303, "POST /console/erase": 303,
 }
 
 func TestNoRouteOrPageShowsOrChangesAnotherTeamsThings(t *testing.T) {
@@ -83,7 +86,9 @@ func TestNoRouteOrPageShowsOrChangesAnotherTeamsThings(t *testing.T) {
 	before := c.theirRows()
 	bodies := map[string]string{
 		"/v1/jobs": `{"target": "theirs"}`, "/v1/apply": `{"targets": {"theirs": {"url": "` + hook + `"}}}`,
-		"/v1/jobs/cancel": `{"state": "unfinished"}`, "/v1/jobs/retry": `{"state": "dead,scheduled"}`, "/v1/jobs/delete": `{"key": "hush"}`,
+		"/v1/events":       `{"topic": "theirs"}`,
+		"/v1/topics/:name": "{}",
+		"/v1/jobs/cancel":  `{"state": "unfinished"}`, "/v1/jobs/retry": `{"state": "dead,scheduled"}`, "/v1/jobs/delete": `{"key": "hush"}`,
 		"/v1/targets/:name": `{"url": "` + hook + `"}`, "/v1/schedules/:name": `{"cron": "@daily", "job": {"target": "our_mail"}}`,
 	}
 	form := url.Values{
@@ -107,7 +112,7 @@ func TestNoRouteOrPageShowsOrChangesAnotherTeamsThings(t *testing.T) {
 		cases := []string{"theirs", "theirs-absent"}
 		switch parameter := pathParameter.FindString(route.Path); {
 		case parameter == ":id":
-			want, cases = http.StatusNotFound, []string{c.waiting, c.dead, "job_" + strings.Repeat("0", 48), c.Job(c.dead).ShortID}
+			want, cases = http.StatusNotFound, []string{c.waiting, c.dead, c.event, "job_" + strings.Repeat("0", 48), c.Job(c.dead).ShortID}
 			// These take no token but that of one attempt.
 			if slices.Contains([]string{"complete", "fail", "extend"}, strings.TrimPrefix(route.Path, "/v1/jobs/:id/")) {
 				want = http.StatusUnauthorized

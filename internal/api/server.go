@@ -61,15 +61,16 @@ type Config struct {
 // Server answers the routes under /v1, /metrics, /openapi.json and the console.
 type Server struct {
 	Config
-	echo     *echo.Echo
-	routes   []wire.Route
-	tokens   *token.Directory
-	store    catalog.DB
-	activity *activity.Reader
-	targets  *target.Store
-	enqueuer *job.Enqueuer
-	waiters  *job.Waiters
-	monitor  *health.Monitor
+	echo      *echo.Echo
+	routes    []wire.Route
+	tokens    *token.Directory
+	store     catalog.DB
+	activity  *activity.Reader
+	targets   *target.Store
+	enqueuer  *job.Enqueuer
+	publisher *job.Enqueuer
+	waiters   *job.Waiters
+	monitor   *health.Monitor
 	// arriving and working bound the memory of large requests.
 	arriving, working *membudget.Budget
 }
@@ -84,14 +85,15 @@ func New(config Config) *Server {
 			Pool: config.Pool, Ready: config.Ready, Log: config.Log, Trouble: config.Trouble,
 			Admin: config.AdminTokens, Enqueue: config.EnqueueTokens, Metrics: config.MetricsTokens,
 		}),
-		store:    store,
-		activity: activity.NewReader(config.Pool),
-		targets:  target.NewStore(store),
-		enqueuer: job.NewEnqueuer(config.Pool),
-		waiters:  job.NewWaiters(config.Pool, config.Trouble),
-		monitor:  health.NewMonitor(config.Pool, config.Trouble, config.Health),
-		arriving: membudget.New(arrivingBytes),
-		working:  membudget.New(workingBytes),
+		store:     store,
+		activity:  activity.NewReader(config.Pool),
+		targets:   target.NewStore(store),
+		enqueuer:  job.NewEnqueuer(config.Pool),
+		publisher: job.NewPublisher(config.Pool),
+		waiters:   job.NewWaiters(config.Pool, config.Trouble),
+		monitor:   health.NewMonitor(config.Pool, config.Trouble, config.Health),
+		arriving:  membudget.New(arrivingBytes),
+		working:   membudget.New(workingBytes),
 	}
 	s.echo.HTTPErrorHandler = s.writeError
 	s.echo.Pre(middleware.RemoveTrailingSlash())
@@ -100,6 +102,7 @@ func New(config Config) *Server {
 
 	s.jobRoutes()
 	s.jobTimeRoutes()
+	s.eventRoutes()
 	s.kindRoutes()
 	s.applyRoutes()
 	s.auditRoutes()
@@ -164,11 +167,12 @@ func reply[T any](c echo.Context, status int, answer T) error {
 	return c.JSONBlob(status, append(text, '\n'))
 }
 
-// Run commits the enqueued jobs, and follows the stored tokens, until ctx ends.
+// Run commits the jobs and the events, and follows the stored tokens, until ctx ends.
 func (s *Server) Run(ctx context.Context) {
 	var following sync.WaitGroup
 	defer following.Wait()
 	following.Go(func() { s.tokens.Run(ctx) })
+	following.Go(func() { s.publisher.Run(ctx) })
 	s.enqueuer.Run(ctx)
 }
 

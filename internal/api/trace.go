@@ -17,7 +17,7 @@ import (
 
 // storeTraced enqueues the jobs with the request's trace headers, or with tracing on, with those of the enqueue's own span.
 // W3C Trace Context says to ignore headers that are not valid.
-func (s *Server) storeTraced(r *http.Request, by access.Caller, request *job.Request) (receipts []job.Receipt, err error) {
+func (s *Server) storeTraced(r *http.Request, with *job.Enqueuer, by access.Caller, request *job.Request) (receipts []job.Receipt, err error) {
 	parent := r.Header.Get("Traceparent")
 	if parent != "" || s.Tracer != nil {
 		traced := tracing.Headers{Parent: parent, State: strings.Join(r.Header.Values("Tracestate"), ",")}.Context()
@@ -28,7 +28,7 @@ func (s *Server) storeTraced(r *http.Request, by access.Caller, request *job.Req
 		}
 		carry(traced, request)
 	}
-	return s.enqueuer.Enqueue(r.Context(), by, request)
+	return with.Enqueue(r.Context(), by, request)
 }
 
 func carry(traced context.Context, request *job.Request) {

@@ -133,6 +133,7 @@ func (n *node) addDispatcher() error {
 		func(ctx context.Context) { vacuum.Run(ctx, pool, n.trouble) },
 		func(ctx context.Context) { target.RunRetirements(ctx, pool, n.log, n.trouble) },
 		func(ctx context.Context) { retention.Run(ctx, pool, n.trouble) },
+		func(ctx context.Context) { retention.PruneEvents(ctx, pool, n.trouble) },
 		func(ctx context.Context) { audit.Prune(ctx, pool, n.trouble) },
 		func(ctx context.Context) { keyring.Run(ctx, catalog.DB{Pool: pool, Keys: n.keys()}, n.log, n.trouble) },
 	)

@@ -55,7 +55,7 @@ func (s *jobSpec) refuseWithFile() error {
 func (a *app) buildJob(ctx context.Context, s *jobSpec, args []string) ([]byte, error) {
 	built := &s.fields
 	switch destination := args[0]; {
-	case !utf8.ValidString(destination), strings.ContainsAny(destination[:1], "{[@"):
+	case !isName(destination):
 		return nil, usagef("the first argument must be a target's name or a URL; the body comes after it")
 	case !strings.Contains(destination, "://"):
 		built.addText("target", destination)
@@ -71,13 +71,22 @@ func (a *app) buildJob(ctx context.Context, s *jobSpec, args []string) ([]byte, 
 		}
 		built.addAt([]string{"headers", name}, quote(strings.TrimSpace(value)))
 	}
-	if len(args) == 1 {
+	err := a.addBody(ctx, built, "job", args[1:])
+	return built.bytes(), err
+}
+
+// isName tells a first argument from a body that has come in its place.
+func isName(arg string) bool { return utf8.ValidString(arg) && !strings.ContainsAny(arg[:1], "{[@") }
+
+// addBody gives a job or an event the body that args have, if they have one.
+func (a *app) addBody(ctx context.Context, built *object, noun string, args []string) error {
+	if len(args) == 0 {
 		if m := mode(a.process.Stdin); m&fs.ModeNamedPipe != 0 || m.IsRegular() {
-			a.err.note("The job has no body. To read one from standard input, give - as BODY.")
+			a.err.note("The %s has no body. To read one from standard input, give - as BODY.", noun)
 		}
-		return built.bytes(), nil
+		return nil
 	}
-	body, err := a.readBody(ctx, args[1])
+	body, err := a.readBody(ctx, args[0])
 	switch {
 	case err != nil:
 	case !built.has("content_type"):
@@ -88,7 +97,7 @@ func (a *app) buildJob(ctx context.Context, s *jobSpec, args []string) ([]byte, 
 	default:
 		built.addText("body_base64", base64.StdEncoding.EncodeToString(body))
 	}
-	return built.bytes(), err
+	return err
 }
 
 func (a *app) readBody(ctx context.Context, arg string) ([]byte, error) {

@@ -140,6 +140,9 @@ func Mount(e *echo.Echo, config Config) {
 	route(http.MethodGet, Prefix+"/erase", s.confirmErasure, hasSession, s.WhenReady, signedIn)
 	act("/erase", manage, action{do: s.erase, again: s.showErasureAgain, long: true})
 
+	show("/topics", read, s.showTopics)
+	show("/events/:id", read, s.showEvent)
+
 	show("/schedules", read, s.showSchedules)
 	schedules := func(string) string { return Prefix + "/schedules" }
 	act("/schedules/:name/pause", operate, s.button(schedule.Kind, schedule.Pause, schedules, "The schedule %s is paused."))

@@ -14,7 +14,11 @@ const (
 	count kind = iota + 1
 	// counts is a list of whole numbers, or "none".
 	counts
+	// words is a list of names.
+	words
 	duration
+	// patience is a duration, or "never".
+	patience
 	flag
 	// targetName is the name of another target.
 	targetName

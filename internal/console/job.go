@@ -140,6 +140,8 @@ func timeline(j *job.Job) []event {
 	}
 	slices.SortStableFunc(events[1:], func(a, b event) int { return a.At.Compare(b.At) })
 	switch {
+	case j.Error != nil && *j.Error == "disabled":
+		return append(events, event{At: *j.FinishedAt, Title: "Not sent, since its target was disabled", Tone: j.State})
 	case j.Error != nil:
 		return append(events, event{At: *j.FinishedAt, Title: "Expired", Tone: j.State})
 	case j.ReplacedBy != nil:

@@ -9,6 +9,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"github.com/sluice/sluice/internal/base/jobid"
 	"github.com/sluice/sluice/internal/config/installation"
 	"github.com/sluice/sluice/internal/job"
 	"github.com/sluice/sluice/internal/wire"
@@ -35,6 +36,9 @@ func (s *console) showJobs(c echo.Context) error {
 		return c.Redirect(http.StatusSeeOther, v.Search.Page())
 	}
 	f := frame{Title: "Jobs", Section: "Jobs"}
+	if _, _, isEvent := jobid.ParseEvent(strings.ToLower(v.ID)); isEvent {
+		return c.Redirect(http.StatusSeeOther, Prefix+"/events/"+v.ID)
+	}
 	if v.ID != "" {
 		id, err := job.Resolve(c.Request().Context(), s.Pool, s.callerIn(c), v.ID)
 		if err == nil {

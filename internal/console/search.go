@@ -39,6 +39,9 @@ func searchIn(values url.Values) search {
 			{Path: "finished_since", Label: "Finished since", Example: "2h"},
 			{Path: "finished_until", Label: "Finished before", Example: "30m"},
 			{Path: "parent", Label: "Parent"},
+			{Path: "tenant", Label: "Tenant"},
+			{Path: "topic", Label: "Topic"},
+			{Path: "event", Label: "Event"},
 		}},
 	}.fill(values)}
 	for _, f := range s.Form.fields() {

@@ -80,6 +80,12 @@ func newSettings() *settings {
 			{Path: "max_response", Label: "Response kept", Default: "4KiB", Hint: "Up to 1MiB."},
 			{Path: "priority_scope", Label: "Priority counts within the", Default: "key", Options: []string{"target"}},
 		}},
+		{"Events", []*field{
+			{Path: "tenant", Label: "Tenant", Hint: "The customer whose endpoint it is. It can't be changed later."},
+			{Path: "topics", Label: "Topics", Example: "order.*, invoice.sent", Hint: "Names, prefixes, or * for all.", kind: words},
+			{Path: "disable_after", Label: "Disable after", Example: "5d", Hint: `Of failing, or "never". 5d with a tenant.`, kind: patience},
+			{Path: "on_disable", Label: "On disabling", Default: "no notice", Hint: "A target that is told of that.", kind: targetName},
+		}},
 		{"Callbacks", []*field{
 			{Path: "on_success", Label: "On success", Default: "no callback", Hint: outcome, kind: targetName},
 			{Path: "on_dead", Label: "On death", Default: "no callback", Hint: outcome, kind: targetName},
@@ -149,12 +155,16 @@ func (s *settings) Rows() []*header { return append(slices.Clone(s.Headers), &he
 // text turns a JSON value into what the field shows. It is the reverse of the method json.
 func (f field) text(value json.RawMessage) (text string) {
 	switch {
+	case f.kind == patience && string(value) == "false":
+		return "never"
 	case len(value) == 0, string(value) == "false":
 		return ""
 	case f.kind == flag:
 		return "true"
 	case f.kind == counts:
 		return cmp.Or(strings.ReplaceAll(strings.Trim(string(value), "[]"), ",", ", "), "none")
+	case f.kind == words:
+		return strings.NewReplacer("[", "", "]", "", `"`, "", ",", ", ").Replace(string(value))
 	case json.Unmarshal(value, &text) == nil:
 		return text
 	}
@@ -207,6 +217,8 @@ func (f field) json() string {
 		return ""
 	case f.kind == flag:
 		return "true"
+	case f.kind == patience && strings.EqualFold(text, "never"):
+		return "false"
 	case f.kind == count && grouped.MatchString(text):
 		return number(strings.NewReplacer(",", "", " ", "").Replace(text))
 	case f.kind == count:
@@ -214,13 +226,20 @@ func (f field) json() string {
 	case f.kind == counts && strings.EqualFold(text, "none"):
 		return "[]"
 	case f.kind == counts:
-		var items []string
-		for item := range strings.FieldsSeq(strings.NewReplacer(",", " ", ";", " ").Replace(text)) {
-			items = append(items, number(item))
-		}
-		return "[" + strings.Join(items, ",") + "]"
+		return array(text, number)
+	case f.kind == words:
+		return array(text, func(item string) string { return quote(strings.Trim(item, `"`)) })
 	}
 	return quote(text)
+}
+
+// array makes JSON of a list with commas, semicolons or spaces between its items.
+func array(text string, encode func(string) string) string {
+	var items []string
+	for item := range strings.FieldsSeq(strings.NewReplacer(",", " ", ";", " ").Replace(text)) {
+		items = append(items, encode(item))
+	}
+	return "[" + strings.Join(items, ",") + "]"
 }
 
 // number leaves what is not a number as a string, for the API to judge. That includes 1.000, which many write for a thousand.
@@ -243,6 +262,10 @@ func (s *settings) values() map[string]string {
 		if value := f.json(); value != "" {
 			values[f.Path] = value
 		}
+	}
+	// With a tenant it is on by default, so an empty box must be spelled out. A new tenant gets that default.
+	if s.Form.field("tenant").Was != "" && values["public_only"] == "" {
+		values["public_only"] = "false"
 	}
 	// To empty a stored rate removes all of it.
 	for _, rate := range []string{"rate.", "per_key.rate."} {

@@ -166,6 +166,7 @@ func TestALateCommitThatFillsARoundOfDebounceHidesNoJob(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	defer func() { _ = late.Rollback(t.Context()) }()
 	if _, err := late.Exec(t.Context(), fmt.Sprintf(enqueue, most)); err != nil {
 		t.Fatal(err)
 	}

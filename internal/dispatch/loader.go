@@ -65,6 +65,7 @@ func (l *loader) start(ctx context.Context, turns chan struct{}, all []shipment)
 		<-turns
 		l.debounce(ctx, all, payloads)
 		for _, s := range all {
+			l.refuse(ctx, s, payloads)
 			if s.batched {
 				s.encode(payloads)
 			}
@@ -79,7 +80,7 @@ func (s shipment) encode(payloads map[int64]*lease.Payload) {
 		for _, job := range request.Jobs {
 			if p := payloads[job.ID]; p != nil {
 				p.Body = push.Element{
-					ID: p.PublicID, Attempt: job.Attempt, Key: job.Key, ContentType: p.ContentType, Trace: p.Trace, Body: p.Body,
+					ID: p.PublicID, Attempt: job.Attempt, Key: job.Key, Topic: p.Topic, ContentType: p.ContentType, Trace: p.Trace, Body: p.Body,
 				}.JSON()
 			}
 		}
@@ -118,6 +119,29 @@ func (l *loader) debounce(ctx context.Context, all []shipment, payloads map[int6
 		} else if !isLeft {
 			payloads[id] = nil
 		}
+	}
+}
+
+// refuse ends the jobs of a disabled target, and deletes their payloads. Those that it doesn't end are given back.
+func (l *loader) refuse(ctx context.Context, s shipment, payloads map[int64]*lease.Payload) {
+	var ids []int64
+	for _, request := range s.requests {
+		if request.Target.Disabled == "" || request.Void() {
+			continue
+		}
+		for _, job := range request.Jobs {
+			ids = append(ids, job.ID)
+			delete(payloads, job.ID)
+		}
+	}
+	if ids == nil {
+		return
+	}
+	bounded, cancel := context.WithTimeout(ctx, dbTimeout)
+	defer cancel()
+	if err := l.lease.Refuse(bounded, s.name, ids); err != nil && ctx.Err() == nil {
+		l.trouble.Report("ending the jobs of a disabled target", err)
+		_ = db.Sleep(ctx, errorPause) // So that the jobs aren't claimed and given back in a tight loop.
 	}
 }
 

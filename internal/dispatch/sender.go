@@ -124,7 +124,7 @@ func (s *senders) attempt(ctx context.Context, request *scheduler.Request, long 
 		r.SetBatch(takeElements(request.Jobs))
 	} else {
 		r.JobID, r.Attempt, r.MaxAttempts = p.PublicID, job.Attempt, job.MaxAttempts(t)
-		r.ContentType, r.Trace, r.JobHeaders, r.Body = p.ContentType, p.Trace, headers, p.Body
+		r.ContentType, r.Trace, r.JobHeaders, r.Body, r.Topic = p.ContentType, p.Trace, headers, p.Body, p.Topic
 	}
 	if own := time.Duration(p.Options.Timeout); own > 0 && !t.Batch.On() {
 		r.Timeout = min(r.Timeout, own)

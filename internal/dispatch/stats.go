@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"math/rand/v2"
+	"net/http"
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/base/dbtime"
 	"github.com/sluice/sluice/internal/base/metrics"
 	"github.com/sluice/sluice/internal/catalog/target"
@@ -32,6 +34,8 @@ type tally struct {
 	mu       sync.Mutex
 	stats    lease.Stats
 	byTarget map[string]*targetTally
+	// failures has the targets with disable_after that have failed.
+	failures map[string]target.Failure
 }
 
 // targetTally is one target's use, for the console, and its part in the figures of the last hour.
@@ -87,7 +91,31 @@ func (t *tally) countAttempts(request *scheduler.Request, result *push.Result, o
 	if !result.Interrupted && !result.OurFault {
 		succeeded := its.use.Succeeded - before
 		its.attemptsOf(request.Target).Count(started.Add(result.Duration), result.Duration, int64(succeeded), int64(len(outcomes)-succeeded))
+		if succeeded == 0 {
+			// A job's own URL may be gone while the target is not.
+			t.noteFailure(request.Target, result.Status == http.StatusGone && request.Jobs[0].Payload.URL == "")
+		}
 	}
+}
+
+func (t *tally) noteFailure(of *target.Target, gone bool) {
+	if of.DisableAfter <= 0 {
+		return
+	}
+	if t.failures == nil {
+		t.failures = map[string]target.Failure{}
+	}
+	if known := t.failures[of.Name]; known.Clearings <= of.Clearings {
+		t.failures[of.Name] = target.Failure{Clearings: of.Clearings, Gone: gone || known.Gone && known.Clearings == of.Clearings}
+	}
+}
+
+// takeFailures returns those since the last call.
+func (t *tally) takeFailures() (failures map[string]target.Failure) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	failures, t.failures = t.failures, nil
+	return failures
 }
 
 // countSettled notes the end of an attempt that was finished later.
@@ -103,6 +131,7 @@ func (t *tally) countSettled(of *target.Target, succeeded bool) {
 		its.use.Failed++
 		t.stats.Retried++
 		its.attemptsOf(of).CountUntimed(now, 0, 1)
+		t.noteFailure(of, false)
 	}
 }
 
@@ -210,6 +239,7 @@ func (c *claimer) report(ctx, background context.Context) error {
 		r.storing.Unlock()
 		return err
 	}
+	failures := r.takeFailures()
 	stats, attempts := r.take(c.scheduler.OpenRequests(), c.scheduler.AddParked(c.lease.Running()))
 	stats.Span, stats.MaxOpen, stats.Oldest = time.Since(r.last), r.maxOpen, oldest
 	r.last, r.wasBusy = time.Now(), len(stats.Targets) > 0
@@ -220,6 +250,10 @@ func (c *claimer) report(ctx, background context.Context) error {
 		err := cmp.Or(c.lease.WriteStats(ctx, &stats), c.lease.WriteTallies(ctx, c.poller.Now(), attempts))
 		if err != nil && background.Err() == nil {
 			c.trouble.Report("storing stats", err)
+		}
+		// What is not done here is done after the target's next failure.
+		if err := c.store.Disable(ctx, access.Admin("a dispatcher", c.log), failures); err != nil && background.Err() == nil {
+			c.trouble.Report("disabling targets", err)
 		}
 	})
 	return nil

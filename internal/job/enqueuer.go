@@ -37,8 +37,10 @@ var errAlone = errors.New("commit alone")
 
 // Enqueuer stores jobs. Small requests that come at the same time share a commit.
 type Enqueuer struct {
-	pool  *pgxpool.Pool
-	small chan *member
+	pool *pgxpool.Pool
+	// insert stores jobs, or else events, in one transaction.
+	insert func(ctx context.Context, pool *pgxpool.Pool, jobs []Spec, lockTimeout time.Duration) ([]Receipt, error)
+	small  chan *member
 	// large keeps large requests from taking every connection.
 	large chan struct{}
 	// stored signals that jobs have been committed.
@@ -57,6 +59,7 @@ type member struct {
 func NewEnqueuer(pool *pgxpool.Pool) *Enqueuer {
 	return &Enqueuer{
 		pool:   pool,
+		insert: insert,
 		small:  make(chan *member),
 		large:  make(chan struct{}, max(1, pool.Config().MaxConns/2)),
 		stored: make(chan struct{}, 1),
@@ -158,7 +161,7 @@ func (e *Enqueuer) storeSmall(ctx context.Context, m *member) ([]Receipt, error)
 func (e *Enqueuer) storeAlone(ctx context.Context, jobs []Spec, lockTimeout time.Duration) ([]Receipt, error) {
 	deadline, _ := ctx.Deadline()
 	for pause := briefLockTimeout; ; pause = min(2*pause, 500*time.Millisecond) {
-		receipts, err := insert(ctx, e.pool, jobs, lockTimeout)
+		receipts, err := e.insert(ctx, e.pool, jobs, lockTimeout)
 		// An application's transaction takes idempotency keys in any order, so it can deadlock with a batch.
 		if !db.Contended(err) {
 			return receipts, err
@@ -197,13 +200,13 @@ func (e *Enqueuer) commit(ctx context.Context, group []*member) {
 		for _, m := range group {
 			jobs = append(jobs, m.jobs...)
 		}
-		receipts, err := insert(ctx, e.pool, jobs, briefLockTimeout)
+		receipts, err := e.insert(ctx, e.pool, jobs, briefLockTimeout)
 		r, refused := errors.AsType[*refusal](err)
 		if refused && len(group) > 1 {
 			var at int
 			at, r.position = holder(group, r.position)
-			// Its idempotency key may be taken by another member, whose job is not stored yet.
-			if problem.KindOf(r) == problem.Conflict {
+			// Its idempotency key may be taken by another member, whose job is not stored yet. And the others' jobs count towards a limit.
+			if kind := problem.KindOf(r); kind == problem.Conflict || kind == problem.TooLarge {
 				err = errAlone
 			}
 			group[at].done <- err

@@ -18,6 +18,8 @@ type Filter struct {
 	// States matches a job in any of them. Nil matches all.
 	States                      []string
 	Target, Key, IdempotencyKey pgtype.Text
+	// Event is an event's id.
+	Event, Topic, Tenant pgtype.Text
 	// Parent is a whole id or a short one.
 	Parent pgtype.Text
 	// Since is the first time of creation that matches, and Until the first that doesn't.
@@ -48,6 +50,15 @@ var FilterFields = wire.Fields[Filter]{
 	{Name: "parent", Is: wire.Text, Doc: "A job's id.",
 		Flag: "only children of the job with this `id`",
 		Read: wire.Into(readParent, func(f *Filter) *pgtype.Text { return &f.Parent })},
+	{Name: "event", Is: wire.Text, Doc: "An event's id.",
+		Flag: "only jobs of the event with this `id`",
+		Read: wire.Into(readEventID, func(f *Filter) *pgtype.Text { return &f.Event })},
+	{Name: "topic", Is: wire.Text, Doc: "A topic's name.",
+		Flag: "only jobs of events of this `topic`",
+		Read: wire.Into(readTopic, func(f *Filter) *pgtype.Text { return &f.Topic })},
+	{Name: "tenant", Is: wire.Text, Doc: "The tenant that the job's target had when the job was made. Compared byte for byte.",
+		Flag: "only jobs of this `tenant`",
+		Read: wire.Into(readTenant, func(f *Filter) *pgtype.Text { return &f.Tenant })},
 	{Name: "since", Is: wire.Time, Doc: "Enqueued at or after this.",
 		Flag: "only jobs created since this `time`, or since so long ago, such as 2h",
 		Read: wire.Into(readTime, func(f *Filter) *pgtype.Timestamptz { return &f.Since })},
@@ -116,6 +127,7 @@ func readParent(v input.Value) (pgtype.Text, error) {
 func (f *Filter) given() (names []string) {
 	for name, set := range map[string]bool{
 		"state": f.States != nil, "target": f.Target.Valid, "key": f.Key.Valid, "idempotency_key": f.IdempotencyKey.Valid, "parent": f.Parent.Valid,
+		"event": f.Event.Valid, "topic": f.Topic.Valid, "tenant": f.Tenant.Valid,
 		"since": f.Since.Valid, "until": f.Until.Valid, "finished_since": f.FinishedSince.Valid, "finished_until": f.FinishedUntil.Valid,
 	} {
 		if set {

@@ -29,7 +29,7 @@ var insertQuery = db.NewQuery[insertArgs](insertSQL)
 type insertArgs struct {
 	Targets, URLs, Methods, ContentTypes, Keys, IdempotencyKeys []pgtype.Text
 	Parents, Traceparents, OnSuccesses, OnDeads                 []pgtype.Text
-	Tracestates, Enqueuers, CheckedTargets                      []pgtype.Text
+	Tracestates, Enqueuers, CheckedTargets, Topics, Tenants     []pgtype.Text
 	HeaderSets, Bodies                                          [][]byte
 	Priorities, AttemptLimits                                   []pgtype.Int8
 	Delays                                                      []pgtype.Interval
@@ -81,6 +81,8 @@ type Receipt struct {
 	NextAttemptAt *time.Time `json:"next_attempt_at" doc:"null for a duplicate of a job that is running or has finished."`
 	// NewTarget names the job's automatic target, if that has yet to be made.
 	NewTarget string `json:"-"`
+	// Fanout is an event's, and nil for a job.
+	Fanout *Fanout `json:"-"`
 }
 
 // refusal is the database's objection to one job of an insert.
@@ -96,8 +98,11 @@ func (r *refusal) Error() string { return r.message }
 // Unwrap gives the problem to show.
 func (r *refusal) Unwrap() error {
 	kind := problem.Invalid
-	if r.code == "23505" {
+	switch r.code {
+	case "23505":
 		kind = problem.Conflict
+	case "54000":
+		kind = problem.TooLarge
 	}
 	return &problem.Error{Kind: kind, Detail: r.message}
 }
@@ -110,6 +115,17 @@ func UnknownTarget(err error) bool {
 
 // insert stores jobs in one transaction.
 func insert(ctx context.Context, pool *pgxpool.Pool, jobs []Spec, lockTimeout time.Duration) ([]Receipt, error) {
+	var answer inserted
+	if err := store(ctx, pool, insertQuery, jobs, lockTimeout, answer.scan); err != nil {
+		return nil, err
+	}
+	return answer.receipts(), nil
+}
+
+// store runs a query that stores jobs or events, in a transaction of its own.
+func store(
+	ctx context.Context, pool *pgxpool.Pool, storing db.Query[insertArgs], jobs []Spec, lockTimeout time.Duration, scan func(pgx.Row) error,
+) error {
 	text := func(field func(*Spec) pgtype.Text) []pgtype.Text {
 		return column(jobs, func(s *Spec) (pgtype.Text, bool) { return field(s), field(s).Valid })
 	}
@@ -118,7 +134,7 @@ func insert(ctx context.Context, pool *pgxpool.Pool, jobs []Spec, lockTimeout ti
 		nonces[i] = pgtype.UUID{Bytes: nonce, Valid: true}
 	}
 	tx := db.Begin(db.Mode{LockTimeout: lockTimeout, Timed: metrics.Enqueue})
-	query := insertQuery.Queue(tx, &insertArgs{
+	query := storing.Queue(tx, &insertArgs{
 		Targets:         text(func(s *Spec) pgtype.Text { return s.Target }),
 		URLs:            text(func(s *Spec) pgtype.Text { return s.URL }),
 		Methods:         text(func(s *Spec) pgtype.Text { return s.Method }),
@@ -139,10 +155,11 @@ func insert(ctx context.Context, pool *pgxpool.Pool, jobs []Spec, lockTimeout ti
 		OnSuccesses:     text(func(s *Spec) pgtype.Text { return s.OnSuccess }),
 		OnDeads:         text(func(s *Spec) pgtype.Text { return s.OnDead }),
 		OptionSets:      column(jobs, func(s *Spec) (*wire.JobOptions, bool) { return &s.Options, wire.StoredOptions(&s.Options) != nil }),
+		Topics:          text(func(s *Spec) pgtype.Text { return s.Topic }),
+		Tenants:         text(func(s *Spec) pgtype.Text { return s.Tenant }),
 		Nonces:          nonces,
 	})
-	var answer inserted
-	query.QueryRow(answer.scan)
+	query.QueryRow(scan)
 	if size(jobs) > groupBytes {
 		forgetArguments(tx, len(query.Arguments))
 	}
@@ -150,13 +167,10 @@ func insert(ctx context.Context, pool *pgxpool.Pool, jobs []Spec, lockTimeout ti
 	if server, ok := errors.AsType[*pgconn.PgError](err); ok {
 		r := &refusal{code: server.Code, message: server.Message}
 		if _, scanErr := fmt.Sscanf(server.Detail, "job %d", &r.position); scanErr == nil {
-			return nil, r
+			return r
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	return answer.receipts(), nil
+	return err
 }
 
 // forgetArguments queues a statement that does nothing with n arguments. A pgx connection keeps

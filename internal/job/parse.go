@@ -15,6 +15,8 @@ type Request struct {
 	Jobs []Spec
 	// Batch is set if they came as an array or as JSON Lines, however many there are.
 	Batch bool
+	// events is set if Jobs are events.
+	events bool
 }
 
 // at says which job of the request err is about. The first is 1.
@@ -22,21 +24,34 @@ func (r *Request) at(position int, err error) error {
 	if !r.Batch {
 		return err
 	}
-	return &problem.InBatch{Position: position, Err: err}
+	return &problem.InBatch{Position: position, Event: r.events, Err: err}
 }
 
 // Parse reads one job, an array of jobs, or jobs one after another. With lines set,
 // a single object counts as a batch of one.
 func Parse(raw []byte, lines bool, maxBody int) (*Request, error) {
+	return parse(&Request{Batch: lines}, raw, maxBody)
+}
+
+// ParseEvents is Parse for events.
+func ParseEvents(raw []byte, lines bool, maxBody int) (*Request, error) {
+	return parse(&Request{Batch: lines, events: true}, raw, maxBody)
+}
+
+func parse(request *Request, raw []byte, maxBody int) (*Request, error) {
+	fields, things, example := Fields, "jobs", `a job such as {"target": "email", "body": {}}`
+	if request.events {
+		fields, things, example = EventFields, "events", `an event such as {"topic": "order.paid", "body": {}}`
+	}
 	doc, err := input.NewDocument(raw)
 	if err != nil {
 		return nil, err
 	}
 	if doc.Done() {
-		return nil, problem.Unreadable.Errorf(`the request body is empty; send a job such as {"target": "email", "body": {}}`)
+		return nil, problem.Unreadable.Errorf("the request body is empty; send %s", example)
 	}
 	array := doc.Take('[')
-	request := &Request{Batch: array || lines}
+	request.Batch = request.Batch || array
 	var members []input.Value
 	atEnd := doc.Done
 	if array {
@@ -45,7 +60,7 @@ func Parse(raw []byte, lines bool, maxBody int) (*Request, error) {
 	for !atEnd() {
 		position := len(request.Jobs) + 1
 		if position > MaxBatch {
-			return nil, problem.TooLarge.Errorf("the request has more than %d jobs; split it", MaxBatch)
+			return nil, problem.TooLarge.Errorf("the request has more than %d %s; split it", MaxBatch, things)
 		}
 		begun := doc.At('{')
 		if members, err = doc.Object(members[:0]); err != nil {
@@ -57,7 +72,7 @@ func Parse(raw []byte, lines bool, maxBody int) (*Request, error) {
 		}
 		request.Batch = request.Batch || !doc.Done()
 		request.Jobs = append(request.Jobs, Spec{})
-		if err := request.Jobs[position-1].read(members, maxBody); err != nil {
+		if err := request.Jobs[position-1].read(fields, members, maxBody); err != nil {
 			return nil, request.at(position, err)
 		}
 	}

@@ -35,7 +35,7 @@ type Summary struct {
 	FinishBy        *time.Time `json:"finish_by,omitempty" doc:"Present while it is being finished later: when the attempt fails."`
 	ReplacedBy      *string    `json:"replaced_by,omitempty" doc:"The later job of its debounce_key, for which it was canceled."`
 	// Error has no text of a target's, since any token sees it.
-	Error *string `json:"error,omitempty" enum:"expired" doc:"Present if it is dead because its time ran out."`
+	Error *string `json:"error,omitempty" enum:"expired,disabled" doc:"Present if it is dead because its time ran out, or its target was disabled."`
 }
 
 // Details are a stored job without its body and its attempts.
@@ -54,6 +54,9 @@ type Details struct {
 	IdempotencyKey *string           `json:"idempotency_key,omitempty"`
 	MaxAttempts    *int              `json:"max_attempts,omitempty"`
 	Parent         *string           `json:"parent,omitempty"`
+	Event          *string           `json:"event,omitempty" doc:"The id of the event that made it."`
+	Topic          *string           `json:"topic,omitempty" doc:"That event's."`
+	Tenant         *string           `json:"tenant,omitempty"`
 	OnSuccess      *string           `json:"on_success,omitempty"`
 	OnDead         *string           `json:"on_dead,omitempty"`
 	RunAt          *time.Time        `json:"run_at,omitempty" doc:"Present if it was enqueued for later."`
@@ -153,7 +156,7 @@ func scan(row pgx.CollectableRow) (*Job, error) {
 	err := row.Scan(&j.number, &j.ID, &j.Target, &j.State, &j.CancelRequested, &j.URL, &j.Method, &j.Headers, &j.ContentType, &j.BodySize,
 		&j.Priority, &j.Key, &j.IdempotencyKey, &j.MaxAttempts, &j.Parent, &j.OnSuccess, &j.OnDead, &j.EnqueuedBy, &j.JobOptions,
 		&j.RunAt, &j.RetriedAt, &j.CreatedAt, &j.NextAttemptAt, &j.FinishedAt, &j.History, &j.WaitingFor,
-		&j.FinishBy, &j.ReplacedBy, &j.Error, &expiry, &j.Attempts)
+		&j.FinishBy, &j.ReplacedBy, &j.Error, &expiry, &j.Event, &j.Topic, &j.Tenant, &j.Attempts)
 	if err != nil {
 		return nil, err
 	}
@@ -186,7 +189,8 @@ func Body(ctx context.Context, pool *pgxpool.Pool, by access.Caller, id string) 
 	if err != nil {
 		return nil, "", err
 	}
-	const query = "select body, coalesce(content_type, '') from sluice.jobs where id = $1"
+	const query = `select coalesce((select e.body from sluice.events e where e.id = event_id), body), coalesce(content_type, '')
+		from sluice.jobs where id = $1`
 	err = db.Reading.QueryRow(ctx, pool, query, number).Scan(&body, &contentType)
 	return body, cmp.Or(contentType, octetStream), orNotFound(err, id)
 }

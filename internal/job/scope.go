@@ -28,6 +28,13 @@ func (r *Request) admit(by access.Caller) error {
 	}
 	for i := range r.Jobs {
 		s := &r.Jobs[i]
+		s.enqueuedBy = Text(by.Token())
+		if r.events {
+			if err := by.CheckReference("topic", s.Topic.String); err != nil {
+				return r.at(i+1, err)
+			}
+			continue
+		}
 		name := catalog.Fold(s.Target.String)
 		if !s.Target.Valid {
 			name = target.AutoName(s.URL.String)
@@ -36,7 +43,6 @@ func (r *Request) admit(by access.Caller) error {
 		if err := s.CheckScope(by, name); err != nil {
 			return r.at(i+1, err)
 		}
-		s.enqueuedBy = Text(by.Token())
 	}
 	return nil
 }

@@ -20,15 +20,17 @@ import (
 	"github.com/sluice/sluice/internal/wire"
 )
 
-// Spec is a job to be enqueued. A field that was not given is null.
+// Spec is a job to be enqueued, or an event to be published. A field that was not given is null.
 type Spec struct {
 	Target, URL, Method, ContentType pgtype.Text
 	Key, IdempotencyKey, Parent      pgtype.Text
 	Traceparent, Tracestate          pgtype.Text
 	OnSuccess, OnDead                pgtype.Text
-	Priority, MaxAttempts            pgtype.Int8
-	Delay                            pgtype.Interval
-	RunAt                            pgtype.Timestamptz
+	// Topic and Tenant are an event's.
+	Topic, Tenant         pgtype.Text
+	Priority, MaxAttempts pgtype.Int8
+	Delay                 pgtype.Interval
+	RunAt                 pgtype.Timestamptz
 	// Headers is a JSON object.
 	Headers []byte
 	Body    []byte
@@ -52,7 +54,10 @@ func size(jobs []Spec) (total int) {
 	for i := range jobs {
 		s := &jobs[i]
 		total += len(s.Body) + len(s.Headers)
-		for _, text := range []pgtype.Text{s.Target, s.URL, s.Method, s.ContentType, s.Key, s.IdempotencyKey, s.Parent, s.OnSuccess, s.OnDead, s.Tracestate} {
+		for _, text := range []pgtype.Text{
+			s.Target, s.URL, s.Method, s.ContentType, s.Key, s.IdempotencyKey, s.Parent, s.OnSuccess, s.OnDead, s.Tracestate,
+			s.Topic, s.Tenant,
+		} {
 			total += len(text.String)
 		}
 	}
@@ -157,8 +162,8 @@ func (s *Spec) setBodyBase64(v input.Value) error {
 const octetStream = "application/octet-stream"
 
 // read fills s from the members of a job object.
-func (s *Spec) read(members []input.Value, maxBody int) error {
-	if err := Fields.Read(s, members); err != nil {
+func (s *Spec) read(fields wire.Fields[Spec], members []input.Value, maxBody int) error {
+	if err := fields.Read(s, members); err != nil {
 		return err
 	}
 	if len(s.Body) > maxBody {

@@ -31,7 +31,7 @@ func ReadTemplate(members []input.Value, maxBody int) (*Spec, error) {
 		}
 	}
 	spec := &Spec{}
-	err := spec.read(members, maxBody)
+	err := spec.read(Fields, members, maxBody)
 	if problem.KindOf(err) == problem.TooLarge {
 		return nil, problem.TooLarge.Errorf("job.%v", err)
 	}

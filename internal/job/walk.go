@@ -39,6 +39,8 @@ type matchArgs struct {
 	*Filter
 	Low, High    int64
 	Window, Most int
+	// EventID is the number of the filter's event.
+	EventID pgtype.Int8
 	// Scope is null for every target. Targets are those of the scope, if they are few.
 	Scope, Targets []string
 }
@@ -56,6 +58,8 @@ var (
 	jobsOfTarget         = source{"jobs", "id + 0", "target = @target", "true"}
 	jobsOfKey            = source{"jobs", "id + 0", "key = @key and key <> ''", "true"}
 	jobsOfIdempotencyKey = source{"jobs", "id + 0", "idempotency_key = @idempotency_key and idempotency_key <> ''", "true"}
+	jobsOfEvent          = source{"jobs", "id + 0", "event_id = @event_id and event_id > 0", "true"}
+	jobsOfTenant         = source{"jobs", "id + 0", "tenant = @tenant and tenant <> ''", "true"}
 	finishedJobs         = source{"finished", "job_id", "true", inFinished}
 	waitingJobs          = source{"queue", "job_id", "true", inQueue}
 	runningJobs          = source{"queue", "job_id + 0", "owner is not null", inQueue}
@@ -82,21 +86,27 @@ func (p path) query(d direction) string {
 	return "(" + strings.Join(parts, " limit @window) union all (") + " limit @window) order by 1 " + string(d)
 }
 
-// paths returns those that are likely to hold the fewest jobs besides the matches. There are two
-// for a key and something else, since either may have millions of jobs and the other a handful.
-func (f *Filter) paths() []path {
-	switch general := f.path(); {
+// paths returns those that are likely to hold the fewest jobs besides the matches. There are several for
+// a key or a tenant and something else, since either may have millions of jobs and the other a handful.
+func (f *Filter) paths() (paths []path) {
+	switch {
 	case f.IdempotencyKey.Valid:
 		return []path{{jobsOfIdempotencyKey}}
 	case f.Parent.Valid:
 		return []path{{jobsOfParent}}
-	case !f.Key.Valid || f.Key.String == "":
-		return []path{general}
-	case general[0] == allJobs:
-		return []path{{jobsOfKey}}
-	default:
-		return []path{{jobsOfKey}, general}
+	case f.Event.Valid:
+		return []path{{jobsOfEvent}}
 	}
+	if f.Key.Valid && f.Key.String != "" {
+		paths = append(paths, path{jobsOfKey})
+	}
+	if f.Tenant.Valid {
+		paths = append(paths, path{jobsOfTenant})
+	}
+	if general := f.path(); paths == nil || general[0] != allJobs {
+		paths = append(paths, general)
+	}
+	return paths
 }
 
 // path goes by the filter's states, target and times.
@@ -151,6 +161,8 @@ type walk struct {
 	steps int
 	// targets has those of the caller's scope that have jobs, if they are few and the filter names none.
 	targets []string
+	// event is the number of the filter's event.
+	event pgtype.Int8
 }
 
 func newWalk(pool *pgxpool.Pool, by access.Caller, f *Filter, d direction) *walk {
@@ -164,7 +176,7 @@ func (w *walk) narrow(ctx context.Context) error {
 	f := w.filter
 	since, until, finishedSince := f.Since, f.Until, f.FinishedSince
 	since.Time, until.Time = since.Time.Add(-idSkew), until.Time.Add(idSkew)
-	if f.Parent.Valid || f.IdempotencyKey.Valid || !f.wantsSuccesses() {
+	if f.Parent.Valid || f.IdempotencyKey.Valid || f.Event.Valid || !f.wantsSuccesses() {
 		// These have their own indexes, which are shorter than the list of all that finished.
 		finishedSince = pgtype.Timestamptz{}
 	}
@@ -180,11 +192,19 @@ func (w *walk) narrow(ctx context.Context) error {
 // begin looks up what the filter and the caller's scope stand for.
 func (w *walk) begin(ctx context.Context) (err error) {
 	f, scope := &w.filter, w.by.Scope()
+	if f.Event.Valid {
+		// Whoever may see a job sees its event's id, whatever the topic.
+		event, err := findEvent(ctx, w.pool, f.Event.String, nil)
+		if err != nil {
+			return err
+		}
+		w.event = pgtype.Int8{Int64: event.number, Valid: true}
+	}
 	if f.Parent.Valid {
 		f.Parent.String, err = Resolve(ctx, w.pool, w.by, f.Parent.String)
 		return err
 	}
-	if scope == nil || f.Target.Valid || f.IdempotencyKey.Valid {
+	if scope == nil || f.Target.Valid || f.IdempotencyKey.Valid || f.Event.Valid {
 		return nil
 	}
 	var all bool
@@ -218,7 +238,7 @@ func (w *walk) next(ctx context.Context, most int) (ids []int64, err error) {
 			return nil, err
 		}
 	}
-	args := &matchArgs{Filter: &w.filter, Low: w.low, High: w.high, Window: window, Most: most, Targets: w.targets}
+	args := &matchArgs{Filter: &w.filter, Low: w.low, High: w.high, Window: window, Most: most, EventID: w.event, Targets: w.targets}
 	if scope := w.by.Scope(); scope != nil {
 		args.Scope = scope.Like()
 	}

@@ -32,3 +32,10 @@ func (l *Lease) GiveUp(ctx context.Context, target string, waited time.Duration,
 		}
 	}
 }
+
+// Refuse makes dead, with no attempt, claimed jobs whose target is disabled. If it has been resumed, they stay as they are.
+func (l *Lease) Refuse(ctx context.Context, target string, ids []int64) error {
+	tx := l.begin(db.Mode{})
+	tx.Queue(refuseSQL, target, ids, l.ID)
+	return tx.Commit(ctx, l.Pool)
+}

@@ -31,6 +31,8 @@ var (
 	evictSQL string
 	//go:embed sql/finish.sql
 	finishSQL string
+	//go:embed sql/refuse.sql
+	refuseSQL string
 	//go:embed sql/give_up.sql
 	giveUpSQL string
 	//go:embed sql/heed_cancels.sql

@@ -25,11 +25,11 @@ const batchExcerpt = 256
 
 // Element is one job of a batch.
 type Element struct {
-	ID               string
-	Attempt          int
-	Key, ContentType string
-	Trace            tracing.Headers
-	Body             []byte
+	ID                      string
+	Attempt                 int
+	Key, Topic, ContentType string
+	Trace                   tracing.Headers
+	Body                    []byte
 }
 
 // JSON returns the element as it stands in the request. A body in JSON is there byte for byte, and any other in base64.
@@ -43,6 +43,7 @@ func (e Element) JSON() []byte {
 	text(`{"id":`, e.ID)
 	out = strconv.AppendInt(append(out, `,"attempt":`...), int64(e.Attempt), 10)
 	text(`,"key":`, e.Key)
+	text(`,"topic":`, e.Topic)
 	text(`,"traceparent":`, e.Trace.Parent)
 	text(`,"tracestate":`, e.Trace.State)
 	// JSON.stringify escapes half a surrogate pair, as of an emoji that was cut. That is JSON too, and only the last option allows it.

@@ -67,8 +67,8 @@ type Request struct {
 	Bearer bool
 	// DeniedHint, if set, is the Result's Error when the answer is a 401 or a 403.
 	DeniedHint string
-	// AttemptToken is sent unless it is empty.
-	AttemptToken string
+	// AttemptToken and Topic are sent unless they are empty.
+	AttemptToken, Topic string
 	// Room, if set, has up to Most bytes of the answer kept. It is asked for each n bytes beyond the first
 	// 4 KiB, and told the most that may still be wanted. An error from it cuts the answer there.
 	Room Room

@@ -127,6 +127,9 @@ func newHeader(r *Request, e *endpoint, userAgent string, now time.Time) header 
 	if r.AttemptToken != "" {
 		h = append(h, field{"Sluice-Attempt-Token", r.AttemptToken})
 	}
+	if r.Topic != "" {
+		h = append(h, field{"Sluice-Topic", r.Topic})
+	}
 	if r.batch != nil {
 		return append(h, field{"Sluice-Batch-Size", strconv.Itoa(len(r.batch))})
 	}
@@ -147,7 +150,7 @@ func (h header) check() error {
 func isReserved(canonicalName string) bool {
 	switch canonicalName {
 	case "Webhook-Id", "Webhook-Timestamp", "Webhook-Signature", "Sluice-Target", "Sluice-Attempt", "Sluice-Max-Attempts",
-		"Sluice-Attempt-Token", "Sluice-Batch-Size", "Host", "Content-Length", "Transfer-Encoding", "Trailer":
+		"Sluice-Attempt-Token", "Sluice-Topic", "Sluice-Batch-Size", "Host", "Content-Length", "Transfer-Encoding", "Trailer":
 		return true
 	}
 	return false

@@ -39,8 +39,10 @@ begin
     ), stored as (
         -- on_success and on_dead are empty, so a callback has none of its own.
         insert into sluice.jobs (id, created_at, nonce, priority, target, key, parent, on_success, on_dead,
-            traceparent, tracestate, content_type, body)
-        select id, created_at, sluice.new_nonce(), 0, target, key, parent, '', '', traceparent, tracestate, 'application/json', body from called
+            traceparent, tracestate, content_type, body, tenant)
+        select id, created_at, sluice.new_nonce(), 0, target, key, parent, '', '', traceparent, tracestate, 'application/json', body,
+            (select t.settings ->> 'tenant' from sluice.targets t where t.name = called.target)
+        from called
     ), queued as (
         insert into sluice.queue (job_id, due_at, body_size, priority, target, key, alarm)
         select id, created_at, octet_length(body), 0, target, key,

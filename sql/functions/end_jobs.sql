@@ -16,8 +16,8 @@ begin
         returning job_id, failures, key, queue as job
     )
     select array_agg(job_id), array_agg(job) filter (where key <> ''),
-        -- A job that is given up on gets one more attempt, which says so. One that expires doesn't.
-        array_agg(failures + (error <> 'expired')::integer) filter (where end_state = 'dead')
+        -- A job that is given up on gets one more attempt, which says so. One that expires, or whose target is disabled, doesn't.
+        array_agg(failures + (error not in ('expired', 'disabled'))::integer) filter (where end_state = 'dead')
     into ids, keyed, numbers
     from gone;
 

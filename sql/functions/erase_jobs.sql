@@ -10,6 +10,7 @@ declare
     settled   bigint[];
     doomed    bigint[];
     spared    bigint[];
+    events    bigint[];
 begin
     -- A job belongs to whoever locks its row in finished: a replay and retention begin there too.
     ended := array(select job_id from sluice.finished where job_id = any (job_ids) order by job_id for update);
@@ -38,6 +39,8 @@ begin
     perform sluice.free_keys(doomed);
     delete from sluice.finished where job_id = any (doomed);
     delete from sluice.attempts where job_id = any (doomed);
-    delete from sluice.jobs where id = any (doomed);
+    with gone as (delete from sluice.jobs where id = any (doomed) returning event_id)
+    select array(select distinct event_id from gone) into events;
+    perform sluice.release_events(events);
     perform sluice.audit_jobs(entry, erased);
 end $$;

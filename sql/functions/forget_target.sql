@@ -6,6 +6,7 @@ begin
     new.url_login := false;
     new.spent_secrets := null;
     new.sealed := null;
+    new.disabled := null;
     delete from sluice.target_tallies where target = new.name;
     return new;
 end $$;

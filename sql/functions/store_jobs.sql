@@ -42,9 +42,11 @@ declare
     earlier     record;
     names       text[];
     max_age     interval;
+    its_tenant  text;
     -- These stay null unless a job has one.
     alarms      timestamptz[];
     debounces   text[];
+    tenants     text[];
     is_guarded  boolean;
     queued_jobs sluice.queue[];
     unsettled   boolean[] := array_fill(true, array[total]);
@@ -86,6 +88,7 @@ begin
             elsif route.missing then
                 new_targets[i] := route.name;
             end if;
+            its_tenant := route.settings ->> 'tenant';
             max_age := null;
             if route.settings ? 'max_age' then
                 max_age := sluice.duration(route.settings ->> 'max_age');
@@ -103,6 +106,12 @@ begin
             end if;
         end if;
         names[i] := route.name;
+        if its_tenant is not null then
+            if tenants is null then
+                tenants := array_fill(null::text, array[total]);
+            end if;
+            tenants[i] := its_tenant;
+        end if;
         ids[i] := nextval('sluice.job_ids');
         if make_nonces then
             nonces[i] := sluice.new_nonce();
@@ -121,7 +130,7 @@ begin
                 if is_guarded is null then
                     -- "sluiceJT", which no enqueuer takes alone: see sluice.admit_dispatcher.
                     perform pg_advisory_xact_lock_shared(x'736c756963654a54'::bigint);
-                    is_guarded := not exists (select from sluice.live_dispatchers() where knows < 12);
+                    is_guarded := not exists (select from sluice.live_dispatchers() where knows < 13);
                 end if;
                 if not is_guarded then
                     raise using errcode = '22023', detail = 'job ' || i, message = (select min(field) from jsonb_object_keys(option_sets[i] - 'sealed_headers') field)
@@ -168,10 +177,10 @@ begin
         with stored as (
             insert into sluice.jobs (id, created_at, run_at, nonce, max_attempts, priority, target, key,
                 idempotency_key, parent, on_success, on_dead, url, method, headers, traceparent, tracestate, enqueued_by,
-                content_type, options, body)
+                content_type, options, tenant, body)
             select id, moment, nullif(due_at, moment), nonce, max_attempts, coalesce(priority, 0), target, coalesce(key, ''),
                 idempotency_key, parent, lower(on_success collate "C"), lower(on_dead collate "C"),
-                url, method, headers, traceparent, tracestate, enqueued_by, content_type, options, coalesce(body, '')
+                url, method, headers, traceparent, tracestate, enqueued_by, content_type, options, tenant, coalesce(body, '')
             from (
                 select unnest(fresh) as is_fresh, unnest(ids) as id, unnest(dues) as due_at, unnest(nonces) as nonce,
                     unnest(attempt_limits) as max_attempts, unnest(priorities) as priority, unnest(names) as target,
@@ -179,7 +188,7 @@ begin
                     unnest(on_successes) as on_success, unnest(on_deads) as on_dead, unnest(option_sets) as options,
                     unnest(urls) as url, unnest(methods) as method, unnest(header_sets) as headers,
                     unnest(traceparents) as traceparent, unnest(tracestates) as tracestate, unnest(enqueuers) as enqueued_by,
-                    unnest(content_types) as content_type, unnest(bodies) as body
+                    unnest(content_types) as content_type, unnest(tenants) as tenant, unnest(bodies) as body
             ) job
             where is_fresh
         ), queued as (

@@ -127,18 +127,5 @@ func scan(row pgx.CollectableRow) (e Entry, err error) {
 
 // Prune deletes the entries that are older than SLUICE_AUDIT_RETENTION, until ctx ends.
 func Prune(ctx context.Context, pool *pgxpool.Pool, trouble *db.ErrorLog) {
-	const batch = 2000
-	var mark time.Time
-	db.Repeat(ctx, trouble, "deleting old audit entries", func(ctx context.Context) (time.Duration, error) {
-		var last time.Time
-		var deleted int
-		if err := db.Durable.QueryRow(ctx, pool, pruneSQL, mark, batch).Scan(&last, &deleted); err != nil {
-			return 0, err
-		}
-		mark = last
-		if deleted == batch {
-			return 100 * time.Millisecond, nil
-		}
-		return time.Hour, nil
-	})
+	db.Prune(ctx, pool, trouble, "deleting old audit entries", pruneSQL, time.Hour)
 }

@@ -93,6 +93,7 @@ var deliveryHeaders = []wire.Property{
 	{Name: "Sluice-Target", Is: wire.Text, Required: true},
 	{Name: "Sluice-Attempt", Is: wire.Integer.About("From 1."), Required: true},
 	{Name: "Sluice-Max-Attempts", Is: wire.Integer, Required: true},
+	{Name: "Sluice-Topic", Is: wire.Text.About("For a job that an event has made.")},
 	{Name: "Sluice-Attempt-Token", Is: wire.Text.About("For a target with finish_later: the bearer token that settles this attempt.")},
 }
 

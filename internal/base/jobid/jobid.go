@@ -12,7 +12,7 @@ import (
 	"strings"
 )
 
-const prefix = "job_"
+const prefix, eventPrefix = "job_", "evt_"
 
 // Nonce is a random UUID. Its version is 8, or 4 for a job of the first release, whose number is not masked.
 type Nonce = [16]byte
@@ -48,4 +48,16 @@ func Parse(id string) (masked int64, nonce Nonce, ok bool) {
 		return 0, nonce, false
 	}
 	return int64(binary.BigEndian.Uint64(raw)), Nonce(raw[8:]), true
+}
+
+// FormatEvent returns an event's id, which is made as a job's is.
+func FormatEvent(number int64, nonce Nonce, key []byte) string {
+	return eventPrefix + Format(number, nonce, key)[len(prefix):]
+}
+
+// ParseEvent takes an event's id apart.
+func ParseEvent(id string) (masked int64, nonce Nonce, ok bool) {
+	digits, isEvent := strings.CutPrefix(id, eventPrefix)
+	masked, nonce, ok = Parse(prefix + digits)
+	return masked, nonce, ok && isEvent
 }

@@ -47,14 +47,20 @@ func KindOf(err error) Kind {
 	return 0
 }
 
-// InBatch is an error about one job of a batch.
+// InBatch is an error about one job of a batch, or one event.
 type InBatch struct {
 	// Position counts from 1.
 	Position int
+	Event    bool
 	Err      error
 }
 
-func (e *InBatch) Error() string { return BatchPrefix(e.Position) + e.Err.Error() }
+func (e *InBatch) Error() string {
+	if e.Event {
+		return fmt.Sprintf("event %d: %v", e.Position, e.Err)
+	}
+	return BatchPrefix(e.Position) + e.Err.Error()
+}
 
 func (e *InBatch) Unwrap() error { return e.Err }
 

@@ -8,11 +8,12 @@ import (
 	"github.com/sluice/sluice/internal/catalog/schedule"
 	"github.com/sluice/sluice/internal/catalog/target"
 	"github.com/sluice/sluice/internal/catalog/token"
+	"github.com/sluice/sluice/internal/catalog/topic"
 	"github.com/sluice/sluice/internal/dbwatch/governor"
 )
 
 // All has each kind that a document can declare, after those that it can name.
-var All = []*catalog.Kind{target.Kind, schedule.Kind, governor.Kind}
+var All = []*catalog.Kind{topic.Kind, target.Kind, schedule.Kind, governor.Kind}
 
 // Served also has those that no document can declare.
 var Served = append(slices.Clip(All), token.Kind)

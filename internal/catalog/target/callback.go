@@ -26,6 +26,9 @@ func changedCallbacks(before, after *Target) (changed []callback) {
 	if after.OnDead != "" && after.OnDead != before.OnDead {
 		changed = append(changed, callback{"on_dead", after.OnDead})
 	}
+	if after.OnDisable != "" && after.OnDisable != before.OnDisable {
+		changed = append(changed, callback{"on_disable", after.OnDisable})
+	}
 	return changed
 }
 

@@ -31,11 +31,17 @@ type edit struct {
 	// login is the Authorization that the given url stands for, and givenAuthorization is that header as it was given.
 	login              string
 	givenAuthorization *string
+	// oldTenant is empty for a new target. statedReach is set if public_only is given, and defaultReach if it has its default.
+	oldTenant                 string
+	statedReach, defaultReach bool
 }
 
 // replace makes t a target in service, with the settings in fields and the defaults for the rest.
 func (t *Target) replace(fields []input.Value) error {
-	e := edit{Target: t, oldURL: t.URL, oldKey: t.TLS.Key, oldHeaders: t.Headers}
+	e := edit{Target: t, oldURL: t.URL, oldKey: t.TLS.Key, oldHeaders: t.Headers, defaultReach: true}
+	if !t.Deleted {
+		e.oldTenant = t.Tenant
+	}
 	if t.Unopened != nil {
 		// A new secret would otherwise be made, and the stored one lost, though the key may be missing only here.
 		if !slices.ContainsFunc(fields, func(v input.Value) bool { return v.Key == "secret" && !v.Null() }) {
@@ -52,7 +58,7 @@ func (t Target) Check(fields []input.Value) error { return t.replace(fields) }
 
 // merge changes only the settings in fields, as a JSON merge patch does.
 func (t *Target) merge(fields []input.Value) error {
-	e := edit{Target: t, oldURL: t.URL, oldKey: t.TLS.Key, oldHeaders: t.Headers}
+	e := edit{Target: t, oldURL: t.URL, oldKey: t.TLS.Key, oldHeaders: t.Headers, oldTenant: t.Tenant}
 	t.Headers = maps.Clone(t.Headers)
 	return e.apply(fields)
 }
@@ -94,6 +100,9 @@ func (e *edit) apply(fields []input.Value) error {
 		return err
 	}
 	if err := e.checkTiming(); err != nil {
+		return err
+	}
+	if err := e.settleTenant(); err != nil {
 		return err
 	}
 	return checkHeaders(e.Headers)
@@ -165,11 +174,11 @@ var settingFields = wire.Fields[edit]{
 		Read: func(e *edit, v input.Value) error { return mergeObject(&e.TLS, TLS{}, v, tlsFields) }},
 	{Name: "allow_overrides", Is: wire.Bool, Doc: "Jobs may set url and method.",
 		Read: func(e *edit, v input.Value) error { return set(&e.AllowOverrides, false, v, input.Value.Bool) }},
-	{Name: "public_only", Is: wire.Bool, Doc: "Ignore SLUICE_ALLOW_NETWORKS.",
-		Read: func(e *edit, v input.Value) error { return set(&e.PublicOnly, false, v, input.Value.Bool) }},
+	{Name: "public_only", Is: wire.Bool, Doc: "Ignore SLUICE_ALLOW_NETWORKS. By default it is on for a target with a tenant.",
+		Read: (*edit).setPublicOnly},
 	{Name: "secret", Is: wire.Text, Doc: "whsec_ and 24 to 64 bytes in base64. By default one is made, or kept.",
 		Read: (*edit).setSecret},
-}.With(timingFields...).With(catalog.CommonFields[edit]("status", "retiring")...)
+}.With(timingFields...).With(eventFields...).With(catalog.CommonFields[edit]("status", "retiring")...)
 
 var retryFields = wire.Fields[Retry]{
 	{Name: "max_attempts", Is: wire.Between(1, maxAttempts), Doc: "25 by default.",

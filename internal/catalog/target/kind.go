@@ -41,8 +41,8 @@ var (
 		Do: modify(func(t *Target) { t.Paused = true }),
 	}
 	Resume = catalog.Verb{
-		Name: "resume", Past: "Resumed", Summary: "Start a target's deliveries again, and end any hold or outage", Needs: access.Operate,
-		Do: modify(func(t *Target) { t.Paused, t.Clearings = false, t.Clearings+1 }),
+		Name: "resume", Past: "Resumed", Summary: "Start a target's deliveries again, and end any hold, outage or disabling", Needs: access.Operate,
+		Do: modify(func(t *Target) { t.Paused, t.Disabled, t.Clearings = false, "", t.Clearings+1 }),
 	}
 	// Clear ends an outage and any holds, as Resume does, but leaves a pause as it is.
 	Clear = catalog.Verb{Name: "clear", Needs: access.Operate, Do: modify(func(t *Target) { t.Clearings++ })}
@@ -91,7 +91,9 @@ func rewrite(ctx context.Context, tx catalog.Tx, t *Target, change func(*Target)
 	}
 	var batch pgx.Batch
 	queueSave(&batch, keys, &before, t)
-	queueCallbackChecks(&batch, &before, t, func(fault error) error { return fault })
+	asItIs := func(fault error) error { return fault }
+	queueCallbackChecks(&batch, &before, t, asItIs)
+	queueTopicCheck(&batch, &before, t, asItIs)
 	return tx.SendBatch(ctx, &batch).Close()
 }
 
@@ -180,6 +182,7 @@ func (kindStore) Put(ctx context.Context, tx catalog.Tx, puts []*catalog.Put) er
 		if p.Created || p.Repaired || len(p.Differing) > 0 || after.Spelling != before.Spelling || after.urlLogin != before.urlLogin {
 			queueSave(&saves, keys, before, after)
 		}
+		queueTopicCheck(&checks, before, after, p.Place)
 		if p.Path != "" {
 			before = &Target{} // A document must be whole, so even the callbacks that it leaves as they are get checked.
 		}

@@ -15,6 +15,9 @@ func permit(by access.Caller, before, after *Target) error {
 			return err
 		}
 	}
+	if err := permitEvents(by, before, after); err != nil {
+		return err
+	}
 	if !before.Deleted && after.Secret != before.Secret && !by.Can(access.Secrets) {
 		return problem.Forbidden.Errorf("secret: to replace it needs a token that can secrets; leave it out to keep it")
 	}

@@ -56,8 +56,8 @@ func scanner(keys seal.Keys) pgx.RowToFunc[*Target] {
 		var settings, oldSecrets []byte
 		var sealed *string
 		s := &t.Status
-		err := row.Scan(&t.Name, &settings, &t.Secret, &oldSecrets, &sealed, &t.Paused, &t.Deleted, &t.LastOrphan, &t.Clearings, &t.Owner,
-			&t.Retiring, &t.Spelling, &t.urlLogin, &t.spentSecrets, &s.State, &s.Reason, &s.Until, &s.FailingSince, &s.LastSuccessAt)
+		err := row.Scan(&t.Name, &settings, &t.Secret, &oldSecrets, &sealed, &t.Paused, &t.Disabled, &t.Deleted, &t.LastOrphan, &t.Clearings,
+			&t.Owner, &t.Retiring, &t.Spelling, &t.urlLogin, &t.spentSecrets, &s.State, &s.Reason, &s.Until, &s.FailingSince, &s.LastSuccessAt)
 		if err != nil {
 			return nil, err
 		}
@@ -65,7 +65,7 @@ func scanner(keys seal.Keys) pgx.RowToFunc[*Target] {
 		if t.Deleted {
 			// What a retired target's tombstone keeps is of no use until it is revived.
 			settings, oldSecrets, sealed, t.Secret, t.Paused = []byte("{}"), []byte("[]"), nil, "", false
-			t.urlLogin, t.spentSecrets = false, nil
+			t.urlLogin, t.spentSecrets, t.Disabled = false, nil, ""
 		}
 		t.decode(settings, oldSecrets, sealed, keys)
 		return t, nil

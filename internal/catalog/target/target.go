@@ -26,6 +26,8 @@ type Target struct {
 	Secret     string
 	OldSecrets []OldSecret
 	Paused     bool
+	// Disabled is why its jobs are dead without a request, or empty.
+	Disabled string
 	// Unreadable marks stored settings that this version can't read in full. It counts as paused until they are put anew.
 	Unreadable bool
 	// Unopened says why this process can't open its sealed secrets, which makes it Unreadable too.
@@ -53,7 +55,7 @@ type Target struct {
 }
 
 // States lists those that a target can be in.
-var States = []string{"active", "failing", "paused", "held", "down"}
+var States = []string{"active", "failing", "paused", "held", "down", "disabled"}
 
 // Status says whether a target gets deliveries, and if not, why.
 type Status struct {
@@ -97,6 +99,10 @@ type Settings struct {
 	PriorityScope  string            `json:"priority_scope,omitempty" enum:"key,target"`
 	OnSuccess      string            `json:"on_success,omitempty"`
 	OnDead         string            `json:"on_dead,omitempty"`
+	Tenant         string            `json:"tenant,omitempty"`
+	Topics         []string          `json:"topics,omitempty"`
+	DisableAfter   Patience          `json:"disable_after,omitzero"`
+	OnDisable      string            `json:"on_disable,omitempty"`
 	Auth           Auth              `json:"auth,omitzero"`
 	TLS            TLS               `json:"tls,omitzero"`
 	AllowOverrides bool              `json:"allow_overrides"`

@@ -7,12 +7,16 @@ import (
 	"github.com/sluice/sluice/internal/lease"
 )
 
-// dropExpired ends those jobs of the request that is about to start whose time has run out. It reports whether that left none.
+// dropExpired ends those jobs of the request that is about to start whose time has run out, or that are another tenant's.
+// It reports whether that left none.
 func (t *Target) dropExpired(now time.Time, r *Request) bool {
 	var outcomes []lease.Outcome
 	for i := range r.Jobs {
 		j := &r.Jobs[i]
-		if at := j.Payload.Expiry(time.Duration(t.stored.MaxAge)); !at.IsZero() && !at.After(t.databaseNow()) {
+		switch at := j.Payload.Expiry(time.Duration(t.stored.MaxAge)); {
+		case j.Payload.Misaddressed:
+			outcomes = append(outcomes, lease.Outcome{Ref: j.Ref, Fate: lease.Canceled})
+		case !at.IsZero() && !at.After(t.databaseNow()):
 			outcomes = append(outcomes, lease.Expired(j.Job))
 		}
 	}

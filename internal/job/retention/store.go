@@ -81,6 +81,6 @@ type batch struct {
 }
 
 func expire(ctx context.Context, pool *pgxpool.Pool, dead bool, from, cutoff time.Time) (b batch, err error) {
-	err = lossy.QueryRow(ctx, pool, expireSQL, dead, from, cutoff, batchRows).Scan(&b.jobs, &b.filled, &b.last, &b.missed)
+	err = lossy.QueryRow(ctx, pool, expireSQL, dead, from, cutoff, batchRows).Scan(&b.jobs, &b.filled, &b.last, &b.missed, nil)
 	return b, err
 }

@@ -15,10 +15,11 @@ with candidate (id, plausible) as materialized (
             from sluice.finished where job_id = candidate.id
         ) is not true then false
         when num_nonnulls(@target::text, @key::text, @parent::text, @since::timestamptz, @until::timestamptz,
-            @idempotency_key::text, @scope::text[]) = 0 then true
+            @idempotency_key::text, @scope::text[], @event_id::bigint, @topic::text, @tenant::text) = 0 then true
         else (
             select (target <> @target or key <> @key or coalesce(parent, '') <> @parent or created_at < @since or created_at >= @until
-                or coalesce(idempotency_key, '') <> @idempotency_key or not target like any (@scope)) is not true
+                or coalesce(idempotency_key, '') <> @idempotency_key or not target like any (@scope)
+                or coalesce(event_id, 0) <> @event_id or coalesce(topic, '') <> @topic or coalesce(tenant, '') <> @tenant) is not true
             from sluice.jobs where id = candidate.id)
     end
     limit @most

@@ -33,10 +33,11 @@ with ended as materialized (
     set retried_at = statement_timestamp(), ages_from = 'infinity',
         history = (select sluice.with_event(history, 'replay', state, statement_timestamp(), finished_at) from sluice.finished where job_id = id)
     where id = any (array(select job_id from gone))
-    returning id, retried_at, octet_length(body) as body_size, priority, target, key
+    returning id, retried_at, priority, target, key,
+        coalesce((select octet_length(e.body) from sluice.events e where e.id = event_id), octet_length(body)) as body_size
 ), queued as (
     insert into sluice.queue (job_id, due_at, body_size, priority, target, key)
-    select * from back
+    select id, retried_at, body_size, priority, target, key from back
     returning queue as job
 )
 select total.*, sluice.audit_jobs($3, replayed)

@@ -41,6 +41,7 @@ func (r *round) putTargets() {
 	for _, t := range targets {
 		r.call(apis, http.MethodPut, "/v1/targets/"+t.Name, t.settings(url), http.StatusCreated, http.StatusOK)
 	}
+	r.subscribe(url)
 }
 
 func (r *round) readJob(via []string, id string) check.Reading {

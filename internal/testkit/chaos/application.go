@@ -34,6 +34,10 @@ func (r *round) transact(o *order) error {
 	batch.Queue("insert into orders values ($1)", o.first)
 	for i := range o.jobs {
 		j := &o.jobs[i]
+		if j.Target == subscriber {
+			queuePublish(&batch, j, o.bodies[i])
+			continue
+		}
 		batch.Queue(enqueueSQL, j.Target, j.Key, string(o.bodies[i]), j.Delay, j.MaxAttempts, j.Priority, j.ExpiresIn, j.Timeout, j.DebounceKey).
 			QueryRow(func(row pgx.Row) error { return row.Scan(&j.ID) })
 	}

@@ -40,6 +40,7 @@ func (r *round) place(o *order) {
 	start := r.clock.now()
 	if !o.sql {
 		r.post(o)
+		r.publish(o)
 	} else if err := r.transact(o); err != nil && !db.Unavailable(err) {
 		r.Fatalf("the application's transaction: %v", err)
 	}
@@ -72,14 +73,22 @@ type receipt struct {
 	Duplicate bool
 }
 
-// post sends an order to the API until it is accepted. The idempotency keys make that safe.
+// post sends an order's jobs, but for its events, to the API until they are accepted. The idempotency keys make that safe.
 func (r *round) post(o *order) {
-	specs := make([]spec, len(o.jobs))
-	for i, j := range o.jobs {
-		specs[i] = spec{
+	var specs []spec
+	var jobs []*check.Job
+	for i := range o.jobs {
+		j := &o.jobs[i]
+		if j.Target == subscriber {
+			continue
+		}
+		jobs, specs = append(jobs, j), append(specs, spec{
 			j.Target, j.Key, o.bodies[i], j.Delay.Seconds(), j.MaxAttempts, strconv.Itoa(o.first + i),
 			j.Priority, j.ExpiresIn.Seconds(), j.Timeout.Seconds(), j.DebounceKey,
-		}
+		})
+	}
+	if specs == nil {
+		return
 	}
 	body, err := json.Marshal(specs)
 	r.must(err)
@@ -95,7 +104,7 @@ func (r *round) post(o *order) {
 		r.Fatalf("%d jobs got %d receipts", len(specs), len(receipts))
 	}
 	for i, got := range receipts {
-		j := &o.jobs[i]
+		j := jobs[i]
 		j.ID, j.Accepted, j.Duplicate = got.ID, true, got.Duplicate
 	}
 }

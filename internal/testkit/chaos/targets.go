@@ -63,6 +63,7 @@ var targets = []target{
 		Target:    check.Target{Name: "later", Concurrency: 4, Ordered: true, FinishLater: 2 * time.Second, CallsBack: true},
 		perSecond: 6, keys: 8, work: 30 * time.Millisecond,
 	},
+	{Target: check.Target{Name: subscriber, Concurrency: 4, Ordered: true, CallsBack: true}, perSecond: 15, keys: 6, work: 10 * time.Millisecond, shape: published},
 	// Its slots are full when a fault comes, and its requests may outlast the grace and the lease.
 	{Target: check.Target{Name: "long", Concurrency: 9, CallsBack: true}, perSecond: 4, work: 2 * Lease, shape: timingOut},
 }
@@ -78,6 +79,9 @@ func debounced(rng *rand.Rand, j *check.Job, _ *script) {
 func snoozing(rng *rand.Rand, _ *check.Job, s *script) {
 	s.Snooze = between(rng, 0, 500*time.Millisecond)
 }
+
+// published leaves a job its target's attempts, since an event can't set them.
+func published(_ *rand.Rand, j *check.Job, _ *script) { j.MaxAttempts = maxAttempts }
 
 func ranked(rng *rand.Rand, j *check.Job, _ *script) { j.Priority = rng.IntN(3) - 1 }
 

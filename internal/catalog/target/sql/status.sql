@@ -1,12 +1,13 @@
 -- Follows columns.sql. The caller adds a WHERE clause.
     status.state,
     case status.state
+        when 'disabled' then disabled
         when 'down' then share.outage ->> 'reason'
         when 'held' then format('it answered %s with Retry-After', hold.status)
         when 'failing' then format('its last %s failed', case tally.streak when 1 then 'attempt' else tally.streak || ' attempts' end)
     end,
     case status.state when 'down' then (share.outage ->> 'next_probe')::timestamptz when 'held' then hold.until end,
-    case when tally.failing then tally.first_failure end, tally.last_success
+    case when tally.failing or disabled is not null then tally.first_failure end, tally.last_success
 from sluice.targets t
 left join lateral (select outage from sluice.shares where target = t.name order by version desc limit 1) share on true
 left join lateral (
@@ -22,6 +23,7 @@ cross join lateral (
 ) tally
 cross join lateral (
     select case
+        when disabled is not null then 'disabled'
         when paused then 'paused'
         when share.outage is not null then 'down'
         when hold.until is not null then 'held'

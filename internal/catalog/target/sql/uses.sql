@@ -1,7 +1,7 @@
 -- All that is set up to send jobs to a target. The caller adds a query. name > '' lets both tables be read by index.
 with uses (target, kind, name, field, owner, retiring) as not materialized (
     select settings ->> field, 'target', name, field, owner, retired_at is not null
-    from sluice.targets, unnest('{on_success, on_dead}'::text[]) field
+    from sluice.targets, unnest('{on_success, on_dead, on_disable}'::text[]) field
     where name > '' and not deleted and settings ->> field is not null
     union all
     select lower(used.target collate "C"), 'schedule', name, field, owner, false

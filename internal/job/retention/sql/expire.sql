@@ -38,6 +38,7 @@ with batch as materialized (
     delete from sluice.finished where ctid = any (array(select finished from batch))
 ), jobs as (
     delete from sluice.jobs where ctid = any (array(select job from batch))
+    returning event_id
 ), attempts as (
     delete from sluice.attempts where ctid = any (array(select unnest(attempts) from batch))
 ), keys as (
@@ -51,5 +52,5 @@ select jobs, filled, last, (
       and (job_id in (select job_id from batch)) is not true
     order by finished_at
     limit 1
-)
+), sluice.release_events(array(select distinct event_id from jobs))
 from total
