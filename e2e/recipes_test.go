@@ -468,5 +468,8 @@ func followWebhooks(r *reader) {
 	r.arrival(r.Enqueue(`{"target": "endpoint-43"}`))
 	r.has(call(http.StatusOK, "GET /v1/targets/endpoint-42"), `"state":"paused"`)
 	r.Enqueue(`{"target": "endpoint-50", "delay": "1h"}`)
-	r.changesOnly("canceled", []string{waiting}, func() { call(http.StatusNoContent, "DELETE /v1/targets/endpoint-42?force=true") })
+	r.changesOnly("canceled", []string{waiting}, func() {
+		call(http.StatusNoContent, "DELETE /v1/targets/endpoint-42?force=true")
+		r.Await(waiting, "canceled") // The dispatcher may have got to it first.
+	})
 }

@@ -47,7 +47,7 @@ groups:
           description: Their jobs wait, and use no attempts. `GET /v1/targets?status=down` lists them, with the reasons.
 
       - alert: SluiceTargetFailing
-        expr: max by (target) (sluice_target_state{state=~"failing|down"}) == 1
+        expr: max by (target) (sluice_target_state{state=~"failing|down|disabled"}) == 1
         for: 10m
         labels: {severity: warning}
         annotations:

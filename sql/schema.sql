@@ -479,7 +479,8 @@ begin
 
     select t.settings ->> 'on_disable' as recipient, json_build_object(
         'target', t.name, 'tenant', t.settings ->> 'tenant', 'reason', reason,
-        'failing_since', to_char(coalesce(s.first_failure, now()) at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'))::text as body
+        -- Another dispatcher's first failures may not be tallied yet.
+        'replay_since', to_char((coalesce(s.first_failure, now()) - interval '1 minute') at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'))::text as body
     into notice
     from sluice.targets t, sluice.target_streak(t.name, t.last_orphan, 'infinity') s where t.name = target;
     -- A recipient that was deleted by force must not keep the target from being disabled.
@@ -1711,6 +1712,7 @@ declare
     total       constant integer := cardinality(bodies);
     most_jobs   constant integer := 50000;
     moment      constant timestamptz := clock_timestamp();
+    given_sets  constant jsonb[] := option_sets;
     made        integer := 0;
     fault       text;
     patterns    text[];
@@ -1750,6 +1752,10 @@ begin
                 raise using errcode = '23503', detail = 'job ' || i, message = format('topic: there is no topic %s', sluice.quoted(topics[i]));
             end if;
             patterns := sluice.patterns_of(topics[i]);
+        end if;
+        if option_sets[i] ? 'debounce_key' then
+            -- So that an event replaces none of another topic, which may be another team's.
+            option_sets[i] := option_sets[i] || jsonb_build_object('debounce_key', topics[i] || ' ' || (option_sets[i] ->> 'debounce_key'));
         end if;
         hearers := array(select distinct target from sluice.subscriptions where tenant = coalesce(tenants[i], '') and pattern = any (patterns) order by 1);
         if made + cardinality(hearers) > most_jobs then
@@ -1823,7 +1829,7 @@ begin
             -- Retention has just freed the key.
             select true as same, * into earlier from sluice.store_events(
                 topics[i:i], tenants[i:i], content_types[i:i], bodies[i:i], delays[i:i], run_ats[i:i], priorities[i:i], keys[i:i],
-                idempotency_keys[i:i], option_sets[i:i], traceparents[i:i], tracestates[i:i], enqueuers[i:i]);
+                idempotency_keys[i:i], given_sets[i:i], traceparents[i:i], tracestates[i:i], enqueuers[i:i]);
             duplicates[i] := earlier.duplicates[1];
         elsif not earlier.same then
             raise using errcode = '23505', detail = 'job ' || i,

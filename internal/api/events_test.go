@@ -179,6 +179,9 @@ func TestATeamPublishesAndHearsOnlyItsOwnTopics(t *testing.T) {
 	c.refuses(403, "public_only", put, "/v1/targets/order.line.hook", subscribe(`"public_only": false`), team...)
 	c.Call(201, put, "/v1/targets/order.line.hook", subscribe(`"topics": ["order.line.*"]`), team...)
 
+	c.Target("order.line.wide", hook, `"topics": ["*"]`)
+	c.refuses(403, "topics", patch, "/v1/targets/order.line.wide", `{"tenant": "acme"}`, team...)
+
 	c.refuses(403, "topic", post, "/v1/events", `{"topic": "order.paid"}`, team...)
 	own := published(t, c, `{"topic": "order.line.added", "tenant": "acme"}`, team...)
 	equal(t, "the jobs that it is told of", own.targets(), "order.line.hook")

@@ -80,6 +80,13 @@ func TestAnotherSpellingReplacesNothing(t *testing.T) {
 		c.Call(204, del, at+"ep_2abcde", "")
 		c.Call(201, put, at+"ep_2aBcDe", first)
 
+		equal(t, kind+" at once", c.putAtOnce(func(i int) (string, string, []string) {
+			return at + []string{"ab", "aB", "Ab", "AB"}[i], first, nil
+		}), "[201 409 409 409]")
+
+		if kind == "topics" {
+			continue // The previous release had none.
+		}
 		// The previous release stored no spelling.
 		forget := "update sluice." + kind + " set spelling = null where name = 'ep_2abcde'"
 		c.exec(forget)
@@ -90,10 +97,6 @@ func TestAnotherSpellingReplacesNothing(t *testing.T) {
 		c.exec(forget)
 		contains(t, c.Call(200, post, "/v1/apply?owner=a", document("EP_2abcde")).Body, `"unchanged"`)
 		c.Call(409, put, at+"ep_2AbCdE", second)
-
-		equal(t, kind+" at once", c.putAtOnce(func(i int) (string, string, []string) {
-			return at + []string{"ab", "aB", "Ab", "AB"}[i], first, nil
-		}), "[201 409 409 409]")
 	}
 	c.Call(200, post, "/v1/targets/Email/resume", "")
 	// The previous release deletes a target and makes it anew without a word of its spelling.

@@ -195,7 +195,7 @@ func TestCompletion(t *testing.T) {
 		"schedules put nightly ":              "email\nhook\n",
 		"jobs retry --state dead --target em": "email\n",
 		"jobs list --state ":                  "scheduled\nready\nrunning\nsucceeded\ndead\ncanceled\nunfinished\n",
-		"targets list --status ":              "active\nfailing\npaused\nheld\ndown\n",
+		"targets list --status ":              "active\nfailing\npaused\nheld\ndown\ndisabled\n",
 	} {
 		equal(t, sh.ok(strings.Split("__complete "+line, " ")...), want+":4\n")
 	}

@@ -42,7 +42,7 @@ func TestAFailingEndpointIsDisabledWithOneNoticeAndRecovers(t *testing.T) {
 
 			var notice struct {
 				Target, Tenant, Reason string
-				FailingSince           string `json:"failing_since"`
+				ReplaySince            string `json:"replay_since"`
 			}
 			if err := json.Unmarshal([]byte(notices.Await(1)[0].Body), &notice); err != nil {
 				t.Fatal(err)
@@ -58,7 +58,7 @@ func TestAFailingEndpointIsDisabledWithOneNoticeAndRecovers(t *testing.T) {
 
 			mended.Store(true)
 			c.Call(200, "POST", "/v1/targets/ep/resume", "")
-			c.Call(200, "POST", "/v1/jobs/retry", `{"state": "dead", "target": "ep", "finished_since": "`+notice.FailingSince+`"}`)
+			c.Call(200, "POST", "/v1/jobs/retry", `{"state": "dead", "target": "ep", "finished_since": "`+notice.ReplaySince+`"}`)
 			for _, id := range ids {
 				c.Await(id, job.Succeeded)
 			}

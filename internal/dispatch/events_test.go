@@ -73,6 +73,7 @@ func TestAnEventNeverReachesATargetThatAnotherTenantHasTakenOver(t *testing.T) {
 	c.Call(204, "DELETE", "/v1/targets/ep", "")
 	subscriber(c, "ep", r.URL, "globex", "")
 	run(`select sluice.publish(topic => 'order.paid', tenant => 'acme', body => '"for acme"')`)
+	run(`select sluice.enqueue(target => 'ep', body => '"for acme"')`)
 	if err := tx.Commit(t.Context()); err != nil {
 		t.Fatal(err)
 	}
@@ -82,7 +83,7 @@ func TestAnEventNeverReachesATargetThatAnotherTenantHasTakenOver(t *testing.T) {
 	if sent := r.Deliveries(); len(sent) != 1 || !strings.Contains(sent[0].Body, "globex") {
 		t.Errorf("globex got %d requests: %v", len(sent), sent)
 	}
-	c.AwaitCount(1, "select count(*) from sluice.finished where state = 'canceled'")
+	c.AwaitCount(2, "select count(*) from sluice.finished where state = 'canceled'")
 }
 
 func TestAnEventsTimeHoldsForEachOfItsJobs(t *testing.T) {
@@ -96,6 +97,8 @@ func TestAnEventsTimeHoldsForEachOfItsJobs(t *testing.T) {
 	}
 	const debounced = `"tenant": "acme", "debounce_key": "k", "delay": "1h"`
 	first, second := publish(t, c, debounced), publish(t, c, debounced)
+	c.Call(201, "PUT", "/v1/topics/order.sent", "{}")
+	c.Call(202, "POST", "/v1/events", `{"topic": "order.sent", `+debounced+"}") // It replaces neither.
 	stale := slices.Concat(publish(t, c, `"tenant": "acme", "expires_at": "2020-01-01T00:00:00Z"`).Jobs, publish(t, c, `"tenant": "globex"`).Jobs)
 	c.Dispatcher()
 	for i := range 2 {

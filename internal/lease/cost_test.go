@@ -2,6 +2,7 @@ package lease
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"testing"
 	"time"
@@ -144,7 +145,12 @@ func TestAnOpenTransactionsArrivalsCostAPollNothing(t *testing.T) {
 	q.begin("select count(sluice.enqueue('t')) from generate_series(1, 10000)")
 	q.enqueue(1, 0) // This moves xmax past the open transaction.
 	c.poll()
-	if later := q.measured(c, func() { c.poll() }); later > first+15 {
+	// Each transaction of another test that ends on this server costs one poll a few pages, so take the least of several.
+	later := math.MaxInt
+	for range 10 {
+		later = min(later, q.measured(c, func() { c.poll() }))
+	}
+	if later > first+15 {
 		t.Errorf("a poll read %d buffers, against %d before", later, first)
 	}
 }

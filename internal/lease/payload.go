@@ -36,8 +36,10 @@ type Payload struct {
 	Options           wire.JobOptions
 	// Topic is that of the event that made the job.
 	Topic string
-	// Misaddressed is set if the target is not of the event's tenant. It was made anew, or given a tenant, since the publisher's snapshot.
-	Misaddressed bool
+	// Tenant counts if the job is Addressed: it is an event's, or its target had a tenant.
+	// It is Misaddressed if its target now has another in the database, which a producer's old snapshot may have hidden.
+	Tenant                  string
+	Addressed, Misaddressed bool
 }
 
 // Expiry returns when the job expires, given its target's max_age, or zero if it doesn't. sluice.expiry_of does the same.
@@ -82,20 +84,20 @@ func (l *Lease) Payloads(ctx context.Context, ids []int64) (map[int64]*Payload, 
 // payloadRow is a row of payloads.sql.
 type payloadRow struct {
 	Payload
-	id                                          int64
-	nonce                                       pgtype.UUID
-	idKey                                       pgtype.DriverBytes
-	maxAttempts                                 pgtype.Int4
-	url, method, traceparent, tracestate, topic pgtype.Text
-	misaddressed                                pgtype.Bool
-	options                                     *wire.JobOptions
+	id                                                  int64
+	nonce                                               pgtype.UUID
+	idKey                                               pgtype.DriverBytes
+	maxAttempts                                         pgtype.Int4
+	url, method, traceparent, tracestate, topic, tenant pgtype.Text
+	misaddressed                                        pgtype.Bool
+	options                                             *wire.JobOptions
 }
 
 func (r *payloadRow) columns() []any {
 	return []any{
 		&r.id, &r.nonce, &r.idKey, &r.ContentType, &r.Body, &r.FirstDue,
 		&r.maxAttempts, &r.url, &r.method, &r.Headers, &r.traceparent, &r.tracestate, &r.OnSuccess, &r.OnDead, &r.options,
-		&r.AgesFrom, &r.Sealed, &r.topic, &r.misaddressed,
+		&r.AgesFrom, &r.Sealed, &r.topic, &r.tenant, &r.misaddressed,
 	}
 }
 
@@ -104,7 +106,7 @@ func (r *payloadRow) payload() *Payload {
 	p.PublicID = jobid.Format(r.id, r.nonce.Bytes, r.idKey)
 	p.MaxAttempts, p.URL, p.Method = r.maxAttempts.Int32, r.url.String, r.method.String
 	p.Trace = tracing.Headers{Parent: r.traceparent.String, State: r.tracestate.String}
-	p.Topic, p.Misaddressed = r.topic.String, r.misaddressed.Bool
+	p.Topic, p.Tenant, p.Addressed, p.Misaddressed = r.topic.String, r.tenant.String, r.misaddressed.Valid, r.misaddressed.Bool
 	if r.options != nil {
 		p.Options = *r.options
 	}

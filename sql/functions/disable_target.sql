@@ -15,7 +15,8 @@ begin
 
     select t.settings ->> 'on_disable' as recipient, json_build_object(
         'target', t.name, 'tenant', t.settings ->> 'tenant', 'reason', reason,
-        'failing_since', to_char(coalesce(s.first_failure, now()) at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'))::text as body
+        -- Another dispatcher's first failures may not be tallied yet.
+        'replay_since', to_char((coalesce(s.first_failure, now()) - interval '1 minute') at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"'))::text as body
     into notice
     from sluice.targets t, sluice.target_streak(t.name, t.last_orphan, 'infinity') s where t.name = target;
     -- A recipient that was deleted by force must not keep the target from being disabled.

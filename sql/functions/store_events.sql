@@ -20,6 +20,7 @@ declare
     total       constant integer := cardinality(bodies);
     most_jobs   constant integer := 50000;
     moment      constant timestamptz := clock_timestamp();
+    given_sets  constant jsonb[] := option_sets;
     made        integer := 0;
     fault       text;
     patterns    text[];
@@ -59,6 +60,10 @@ begin
                 raise using errcode = '23503', detail = 'job ' || i, message = format('topic: there is no topic %s', sluice.quoted(topics[i]));
             end if;
             patterns := sluice.patterns_of(topics[i]);
+        end if;
+        if option_sets[i] ? 'debounce_key' then
+            -- So that an event replaces none of another topic, which may be another team's.
+            option_sets[i] := option_sets[i] || jsonb_build_object('debounce_key', topics[i] || ' ' || (option_sets[i] ->> 'debounce_key'));
         end if;
         hearers := array(select distinct target from sluice.subscriptions where tenant = coalesce(tenants[i], '') and pattern = any (patterns) order by 1);
         if made + cardinality(hearers) > most_jobs then
@@ -132,7 +137,7 @@ begin
             -- Retention has just freed the key.
             select true as same, * into earlier from sluice.store_events(
                 topics[i:i], tenants[i:i], content_types[i:i], bodies[i:i], delays[i:i], run_ats[i:i], priorities[i:i], keys[i:i],
-                idempotency_keys[i:i], option_sets[i:i], traceparents[i:i], tracestates[i:i], enqueuers[i:i]);
+                idempotency_keys[i:i], given_sets[i:i], traceparents[i:i], tracestates[i:i], enqueuers[i:i]);
             duplicates[i] := earlier.duplicates[1];
         elsif not earlier.same then
             raise using errcode = '23505', detail = 'job ' || i,

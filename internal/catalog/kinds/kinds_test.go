@@ -83,7 +83,7 @@ func TestEveryChangeIsCheckedLockedAndAudited(t *testing.T) {
 		}
 	}
 	var stored int
-	if err := pool.QueryRow(ctx, "select count(*) from sluice.audit").Scan(&stored); err != nil || stored != len(changes)+len(deletions) {
+	if err := pool.QueryRow(ctx, "select pg_catalog.count(*) from sluice.audit").Scan(&stored); err != nil || stored != len(changes)+len(deletions) {
 		t.Errorf("the audit log has %d entries (%v), want one for each of the %d changes", stored, err, len(changes)+len(deletions))
 	}
 }

@@ -95,7 +95,11 @@ func addedTopics(before, after *Target) []string {
 
 // permitEvents keeps a team from hearing another's topics, and from opening the private networks to a customer.
 func permitEvents(by access.Caller, before, after *Target) error {
-	for _, pattern := range addedTopics(before, after) {
+	checked := addedTopics(before, after)
+	if after.Tenant != before.Tenant {
+		checked = after.Topics // They now stand for other events.
+	}
+	for _, pattern := range checked {
 		// A scope that has "order.*" as a name has every name that begins with "order.".
 		if err := by.CheckReference("topics", pattern); err != nil {
 			return err

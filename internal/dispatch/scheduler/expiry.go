@@ -16,6 +16,9 @@ func (t *Target) dropExpired(now time.Time, r *Request) bool {
 		switch at := j.Payload.Expiry(time.Duration(t.stored.MaxAge)); {
 		case j.Payload.Misaddressed:
 			outcomes = append(outcomes, lease.Outcome{Ref: j.Ref, Fate: lease.Canceled})
+		case j.Payload.Addressed && j.Payload.Tenant != t.stored.Tenant:
+			// What we know of the target is out of date.
+			outcomes = append(outcomes, lease.Outcome{Ref: j.Ref, Fate: lease.Released})
 		case !at.IsZero() && !at.After(t.databaseNow()):
 			outcomes = append(outcomes, lease.Expired(j.Job))
 		}

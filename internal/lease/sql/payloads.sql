@@ -7,6 +7,8 @@ select id, nonce, (select key from sluice.id_key where only_row), coalesce(conte
         select jsonb_build_object('schedule', h.schedule, 'sealed', h.sealed) from sluice.sealed_headers h
         where h.id = (options ->> 'sealed_headers')::bigint), '{}')
     end,
-    topic, case when event_id is not null then tenant is distinct from (select settings ->> 'tenant' from sluice.targets where name = target) end
+    topic, tenant, case when event_id is not null or tenant is not null then
+        tenant is distinct from (select settings ->> 'tenant' from sluice.targets where name = target)
+    end
 from sluice.jobs
 where id = any ($1)

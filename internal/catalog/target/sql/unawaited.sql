@@ -4,5 +4,5 @@
   and name <> all ($3::text[])
   and name <> all (array(
       select distinct settings ->> field
-      from sluice.targets, unnest('{on_success, on_dead}'::text[]) field
+      from sluice.targets, unnest('{on_success, on_dead, on_disable}'::text[]) field
       where name > '' and settings ->> field is not null and (not deleted or name = any ($3))))

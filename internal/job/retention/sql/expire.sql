@@ -17,8 +17,13 @@ with batch as materialized (
                 for update skip locked
             ) f
             left join lateral (
-                select ctid, target, idempotency_key, (pg_column_size(body) + coalesce(pg_column_size(headers), 0)) / 2000 as pieces
-                from sluice.jobs where id = f.job_id offset 0
+                select ctid, target, idempotency_key, (pg_column_size(body) + coalesce(pg_column_size(headers), 0) + case
+                    -- An event's body counts with the last of its jobs.
+                    when event_id is null then 0
+                    when (select true from sluice.jobs later where event_id = job.event_id and event_id > 0 and id + 0 > job.id limit 1) then 0
+                    else coalesce((select pg_column_size(body) from sluice.events where id = job.event_id), 0)
+                end) / 2000 as pieces
+                from sluice.jobs job where id = f.job_id offset 0
             ) j on true
             left join lateral (
                 select ctid from sluice.idempotency_keys
