@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/base/dbtime"
 	"github.com/sluice/sluice/internal/base/metrics"
 	"github.com/sluice/sluice/internal/catalog/target"
@@ -252,7 +251,7 @@ func (c *claimer) report(ctx, background context.Context) error {
 			c.trouble.Report("storing stats", err)
 		}
 		// What is not done here is done after the target's next failure.
-		if err := c.store.Disable(ctx, access.Admin("a dispatcher", c.log), failures); err != nil && background.Err() == nil {
+		if err := c.store.Disable(ctx, c.log, failures); err != nil && background.Err() == nil {
 			c.trouble.Report("disabling targets", err)
 		}
 	})

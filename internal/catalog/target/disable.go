@@ -3,6 +3,7 @@ package target
 import (
 	"context"
 	"encoding/json"
+	"log/slog"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -61,7 +62,7 @@ type Failure struct {
 }
 
 // Disable disables those of the targets for which a failure was the last straw. The attempts must have been tallied.
-func (s *Store) Disable(ctx context.Context, by access.Caller, failures map[string]Failure) error {
+func (s *Store) Disable(ctx context.Context, log *slog.Logger, failures map[string]Failure) error {
 	if len(failures) == 0 {
 		return nil
 	}
@@ -78,7 +79,7 @@ func (s *Store) Disable(ctx context.Context, by access.Caller, failures map[stri
 		return err
 	}
 	for _, name := range due {
-		if err := s.disable(ctx, by, name, failures[name]); err != nil {
+		if err := s.disable(ctx, access.Admin("a dispatcher", log), name, failures[name]); err != nil {
 			return err
 		}
 	}
