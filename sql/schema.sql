@@ -2157,8 +2157,8 @@ CREATE FUNCTION sluice.target_streak(target text, incarnation bigint, before tim
 END;
 
 CREATE FUNCTION sluice.tenant_fault(tenant text) RETURNS text
-    LANGUAGE sql IMMUTABLE
-    RETURN CASE WHEN (tenant = ''::text) THEN 'tenant: is empty; leave it out if there is none'::text WHEN (octet_length(tenant) > 255) THEN 'tenant: is longer than 255 bytes'::text WHEN ((tenant ~~ ' %'::text) OR (tenant ~~ '% '::text) OR ((tenant COLLATE "C") ~ '[[:cntrl:]]'::text)) THEN 'tenant: has a space at an end, or a control character'::text ELSE NULL::text END;
+    LANGUAGE sql STABLE
+    RETURN CASE WHEN (tenant = ''::text) THEN 'tenant: is empty; leave it out if there is none'::text WHEN (octet_length(tenant) > 255) THEN 'tenant: is longer than 255 bytes'::text WHEN ((tenant ~~ ' %'::text) OR (tenant ~~ '% '::text) OR ((tenant COLLATE "C") ~ '[[:cntrl:]]'::text)) THEN 'tenant: has a space at an end, or a control character'::text WHEN (current_setting('server_encoding'::text) <> 'UTF8'::text) THEN NULL::text WHEN (NOT (tenant IS NFC NORMALIZED)) THEN 'tenant: has an accent apart from its letter, so it would not match text that looks the same; write it in Unicode''s form NFC'::text ELSE NULL::text END;
 
 CREATE FUNCTION sluice.tick(names text[], versions bigint[], nexts timestamp with time zone[], faults text[]) RETURNS integer
     LANGUAGE sql

@@ -81,6 +81,7 @@ func TestEventsAreStoredAllOrNotAtAll(t *testing.T) {
 	for bad, detail := range map[string]string{
 		`{"topic": "order.payed"}`:                      `topic: there is no topic "order.payed"`,
 		`{"topic": "order.*"}`:                          `topic: "order.*" is not a topic's name`,
+		`{"topic": "order.paid", "tenant": "e\u0301"}`:  "tenant: has an accent",
 		`{"tenant": "acme"}`:                            "topic: is required",
 		`{"topic": "order.paid", "tenant": ""}`:         "tenant: is empty",
 		`{"topic": "order.paid", "tenant": "acme "}`:    "tenant: has a space",
@@ -91,7 +92,7 @@ func TestEventsAreStoredAllOrNotAtAll(t *testing.T) {
 	} {
 		c.refuses(422, "event 2: "+detail, post, "/v1/events", array(good, bad))
 	}
-	for _, arguments := range []string{"'order.payed'", "null", "'order.paid', ''", "'order.paid', ' acme'", "'order.paid', body => 'x'"} {
+	for _, arguments := range []string{"'order.payed'", "null", "'order.paid', ''", "'order.paid', ' acme'", "'order.paid', 'e\u0301'", "'order.paid', body => 'x'"} {
 		if _, err := c.DB.Exec(t.Context(), "select sluice.publish('order.paid', 'acme'), sluice.publish("+arguments+")"); err == nil {
 			t.Errorf("sluice.publish(%s) was accepted", arguments)
 		}

@@ -6,6 +6,7 @@ import (
 	"unicode"
 
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/sluice/sluice/internal/access"
 	"github.com/sluice/sluice/internal/base/input"
@@ -37,6 +38,8 @@ func ReadTenant(v input.Value) (string, error) {
 		return "", v.Errorf("is empty; leave it out if there is none")
 	case strings.TrimSpace(tenant) != tenant || strings.ContainsFunc(tenant, unicode.IsControl):
 		return "", v.Errorf("has a space at an end, or a control character")
+	case !norm.NFC.IsNormalString(tenant):
+		return "", v.Errorf("has an accent apart from its letter, so it would not match text that looks the same; write it in Unicode's form NFC")
 	}
 	return tenant, nil
 }
