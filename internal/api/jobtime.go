@@ -56,7 +56,7 @@ func (s *Server) jobTimeRoutes() {
 			Errors:  []int{http.StatusUnauthorized, http.StatusConflict},
 		}
 		s.routes = append(s.routes, route)
-		s.echo.Add(post, route.Path, s.settleAttempt(r.report), s.whenReady)
+		s.echo.Add(post, route.Path, s.settleAttempt(r.report), s.whenReady, refuseQuery)
 	}
 }
 
@@ -90,9 +90,6 @@ func (s *Server) settleAttempt(report job.Report) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		ctx, cancel := dbContext(c)
 		defer cancel()
-		if err := readParams[struct{}](c, nil, nil); err != nil {
-			return err
-		}
 		attempt, err := job.FindAttempt(ctx, s.Pool, param(c, "id"), bearerOf(c.Request()))
 		if errors.Is(err, job.ErrForged) {
 			return unauthorized(c, err.Error())

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -33,10 +32,7 @@ func (s *console) confirmErasure(c echo.Context) error {
 	} else if err != nil {
 		return err
 	}
-	until, err := time.Parse(time.RFC3339Nano, exact.Get("until"))
-	if err != nil || until.After(tally.Began) {
-		exact.Set("until", tally.Began.Format(time.RFC3339Nano))
-	}
+	endBy(exact, "until", tally.Began)
 	return s.renderErasure(c, frame{Here: asked.Page()}, eraseView{asked, exact, tally})
 }
 

@@ -47,6 +47,14 @@ func (s *console) inBulk(c echo.Context, action job.Action, exact url.Values, dr
 	return action.All(ctx, s.Pool, s.callerIn(c), filter, dryRun)
 }
 
+// endBy makes a filter's upper bound no later than the count, so that the action takes no job that was not counted.
+func endBy(exact url.Values, bound string, counted time.Time) {
+	until, err := time.Parse(time.RFC3339Nano, exact.Get(bound))
+	if err != nil || until.After(counted) {
+		exact.Set(bound, counted.Format(time.RFC3339Nano))
+	}
+}
+
 // confirmReplay is reached by a button of the filter's form, so it counts what the screen shows, applied or not.
 func (s *console) confirmReplay(c echo.Context) error {
 	asked := deadIn(c.QueryParams())
@@ -60,10 +68,7 @@ func (s *console) confirmReplay(c echo.Context) error {
 	} else if err != nil {
 		return err
 	}
-	until, err := time.Parse(time.RFC3339Nano, exact.Get("finished_until"))
-	if err != nil || until.After(tally.Began) {
-		exact.Set("finished_until", tally.Began.Format(time.RFC3339Nano))
-	}
+	endBy(exact, "finished_until", tally.Began)
 	return s.renderReplay(c, frame{Here: asked.Page()}, replayView{asked, exact, tally.Count})
 }
 

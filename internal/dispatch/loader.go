@@ -108,8 +108,7 @@ func (l *loader) debounce(ctx context.Context, all []shipment, payloads map[int6
 	defer cancel()
 	started, err := l.debouncer.Weigh(bounded, keys, ids)
 	if err != nil && ctx.Err() == nil {
-		l.trouble.Report("debouncing jobs", err)
-		_ = db.Sleep(ctx, errorPause) // So that the jobs aren't claimed and given back in a tight loop.
+		l.reportAndPause(ctx, "debouncing jobs", err)
 	}
 	slices.Sort(started)
 	for _, id := range ids {
@@ -140,8 +139,7 @@ func (l *loader) refuse(ctx context.Context, s shipment, payloads map[int64]*lea
 	bounded, cancel := context.WithTimeout(ctx, dbTimeout)
 	defer cancel()
 	if err := l.lease.Refuse(bounded, s.name, ids); err != nil && ctx.Err() == nil {
-		l.trouble.Report("ending the jobs of a disabled target", err)
-		_ = db.Sleep(ctx, errorPause) // So that the jobs aren't claimed and given back in a tight loop.
+		l.reportAndPause(ctx, "ending the jobs of a disabled target", err)
 	}
 }
 
@@ -161,8 +159,13 @@ func (l *loader) read(ctx context.Context, all []shipment) map[int64]*lease.Payl
 	defer cancel()
 	payloads, err := l.lease.Payloads(bounded, ids)
 	if err != nil {
-		l.trouble.Report("reading bodies", err)
-		_ = db.Sleep(ctx, errorPause) // So that the jobs aren't claimed and given back in a tight loop.
+		l.reportAndPause(ctx, "reading bodies", err)
 	}
 	return payloads
+}
+
+// reportAndPause keeps the jobs of a step that failed from being claimed and given back in a tight loop.
+func (l *loader) reportAndPause(ctx context.Context, doing string, err error) {
+	l.trouble.Report(doing, err)
+	_ = db.Sleep(ctx, errorPause) // The jobs are given back either way.
 }
